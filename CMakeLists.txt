@@ -1,0 +1,103 @@
+cmake_minimum_required(VERSION 3.20)
+project(gpubench VERSION 0.1.0 LANGUAGES C)
+
+set(GPUBENCH_CUDA AUTO CACHE STRING "Build the CUDA backend: AUTO, ON or OFF")
+option(GPUBENCH_TESTS "Build the tests and the simulated GPU" OFF)
+option(GPUBENCH_WERROR "Make warnings errors" OFF)
+option(GPUBENCH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_SOURCE_DIR}/cmake)
+
+find_package(Threads REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS C)
+find_package(MPI REQUIRED COMPONENTS C)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.1)
+pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson>=1.7.13)
+pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
+include(Cuda)
+
+# What all of our own targets share. RUNPATH, unlike RPATH, lets LD_LIBRARY_PATH choose libraries.
+add_library(settings INTERFACE)
+target_include_directories(settings INTERFACE ${CMAKE_SOURCE_DIR} ${CMAKE_SOURCE_DIR}/harness)
+target_compile_definitions(settings INTERFACE _GNU_SOURCE GPUBENCH_VERSION="${PROJECT_VERSION}")
+target_compile_options(settings INTERFACE
+  "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wstrict-prototypes;-Wno-missing-field-initializers>"
+  "$<$<AND:$<COMPILE_LANGUAGE:C>,$<BOOL:${GPUBENCH_WERROR}>>:-Werror>")
+target_link_options(settings INTERFACE -Wl,--enable-new-dtags -Wl,--as-needed)
+target_link_libraries(settings INTERFACE Threads::Threads m ${CMAKE_DL_LIBS})
+
+add_library(product INTERFACE)
+target_link_libraries(product INTERFACE settings)
+if(GPUBENCH_SANITIZE)
+  target_compile_options(product INTERFACE
+    "$<$<COMPILE_LANGUAGE:C>:-g;-fsanitize=address,undefined;-fno-sanitize-recover=all>")
+  target_link_options(product INTERFACE -fsanitize=address,undefined)
+endif()
+
+function(glob_sources variable)
+  list(TRANSFORM ARGN PREPEND ${CMAKE_SOURCE_DIR}/)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+glob_sources(sources harness/base/*.c harness/discovery/*.c harness/workloads/catalog.c)
+add_library(base STATIC ${sources} harness/placement/visible.c)
+target_link_libraries(base PUBLIC product PkgConfig::CJSON)
+
+# gpubench itself: MPI, hwloc and cJSON, and never CUDA.
+glob_sources(sources harness/cli/*.c harness/cluster/*.c harness/placement/*.c harness/plan/*.c
+             harness/report/*.c harness/verdict/*.c)
+list(FILTER sources EXCLUDE REGEX "/(main|visible)\\.c$")
+add_library(supervisor STATIC ${sources})
+target_link_libraries(supervisor PUBLIC base MPI::MPI_C PkgConfig::HWLOC)
+target_compile_definitions(supervisor PRIVATE BUILD_MPIEXEC="${MPIEXEC_EXECUTABLE}")
+add_executable(gpubench harness/cli/main.c)
+target_link_libraries(gpubench PRIVATE supervisor)
+
+glob_sources(sources harness/helper/*.c)
+add_executable(gpubench-helper ${sources})
+target_link_libraries(gpubench-helper PRIVATE base)
+
+# The workers: the same lanes and workloads, linked with one backend each.
+glob_sources(sources harness/worker/*.c harness/workloads/*.c harness/backend/*.c)
+list(FILTER sources EXCLUDE REGEX "/(main|catalog)\\.c$")
+add_library(lane OBJECT ${sources})
+target_link_libraries(lane PUBLIC base)
+
+function(add_worker backend)
+  target_link_libraries(backend-${backend} PUBLIC base)
+  add_executable(gpubench-worker-${backend} harness/worker/main.c)
+  target_link_libraries(gpubench-worker-${backend} PRIVATE lane backend-${backend})
+  set_target_properties(gpubench-worker-${backend} PROPERTIES LINKER_LANGUAGE C)
+  add_dependencies(gpubench gpubench-worker-${backend} gpubench-helper)
+endfunction()
+
+glob_sources(sources harness/backend/cpu/*.c kernels/cpu/*.c)
+add_library(backend-cpu STATIC ${sources})
+target_link_libraries(backend-cpu PUBLIC PkgConfig::OPENBLAS OpenMP::OpenMP_C)
+add_worker(cpu)
+
+if(HAVE_CUDA)
+  glob_sources(sources harness/backend/cuda/*.c kernels/cuda/*.cu)
+  add_library(backend-cuda STATIC ${sources})
+  target_link_libraries(backend-cuda PUBLIC CUDA::cudart CUDA::cublasLt NCCL::nccl)
+  target_compile_options(backend-cuda PRIVATE
+    "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;-Xptxas=-warn-spills>"
+    "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${GPUBENCH_WERROR}>>:-Werror=all-warnings>")
+  add_worker(cuda)
+else()
+  file(REMOVE ${CMAKE_BINARY_DIR}/gpubench-worker-cuda) # from an earlier configuration
+endif()
+
+if(GPUBENCH_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,66 @@
+# Sets HAVE_CUDA, and with it the CUDA language, the toolkit's targets and NCCL::nccl.
+set(HAVE_CUDA FALSE)
+
+macro(without_cuda why)
+  if(GPUBENCH_CUDA STREQUAL "ON")
+    message(FATAL_ERROR "Cannot build the CUDA backend: ${why}")
+  endif()
+  file(GLOB gpu_files /dev/nvidia[0-9]*)
+  if(gpu_files AND GPUBENCH_CUDA)
+    message(WARNING "This machine has an NVIDIA GPU, but only the CPU backend is built: ${why}")
+  else()
+    message(STATUS "Building only the CPU backend: ${why}")
+  endif()
+  return()
+endmacro()
+
+if(NOT GPUBENCH_CUDA)
+  without_cuda("GPUBENCH_CUDA is OFF.")
+endif()
+
+find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda
+             PATH_SUFFIXES bin)
+if(NOT CMAKE_CUDA_COMPILER)
+  without_cuda("no CUDA toolkit was found. Install CUDA 12 or 13, or set CUDA_HOME.")
+endif()
+execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known ERROR_QUIET)
+if(NOT known MATCHES "sm_90" OR known MATCHES "sm_35")
+  without_cuda("${CMAKE_CUDA_COMPILER} is older than CUDA 12.")
+endif()
+
+# Machine code for every generation that this nvcc knows, and PTX for those still to come.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  foreach(architecture 75 80 86 89 90 100 120)
+    if(known MATCHES "sm_${architecture}\n")
+      list(APPEND architectures ${architecture}-real)
+    endif()
+  endforeach()
+  set(CMAKE_CUDA_ARCHITECTURES ${architectures} 75-virtual CACHE STRING "GPUs to compile for")
+endif()
+set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+enable_language(CUDA)
+find_package(CUDAToolkit)
+if(NOT TARGET CUDA::cudart OR NOT TARGET CUDA::cublasLt)
+  without_cuda("the CUDA toolkit has no cuBLASLt. Install libcublas-dev.")
+endif()
+
+# NVIDIA's wheel has no libnccl.so link, so its versioned name is looked for too.
+set(wheels)
+string(REPLACE ":" "/..;" prefixes "$ENV{PATH}:")
+foreach(prefix $ENV{VIRTUAL_ENV} $ENV{CONDA_PREFIX} ${prefixes} $ENV{HOME}/.local)
+  file(GLOB found ${prefix}/lib/python3*/*-packages/nvidia/nccl)
+  list(APPEND wheels ${found})
+endforeach()
+set(places HINTS ${NCCL_HOME} ENV NCCL_HOME ${CUDAToolkit_LIBRARY_DIR}/.. PATHS ${wheels})
+find_path(NCCL_INCLUDE_DIR nccl.h ${places} PATH_SUFFIXES include)
+find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 NAMES_PER_DIR ${places} PATH_SUFFIXES lib lib64)
+if(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
+  without_cuda("NCCL was not found. Install libnccl-dev, or set NCCL_HOME, or run: \
+pip install nvidia-nccl-cu${CUDAToolkit_VERSION_MAJOR}")
+endif()
+add_library(NCCL::nccl SHARED IMPORTED)
+set_target_properties(NCCL::nccl PROPERTIES IMPORTED_LOCATION ${NCCL_LIBRARY}
+                      INTERFACE_INCLUDE_DIRECTORIES ${NCCL_INCLUDE_DIR})
+
+set(HAVE_CUDA TRUE)
+message(STATUS "Building the CUDA backend: CUDA ${CUDAToolkit_VERSION}, ${NCCL_LIBRARY}")

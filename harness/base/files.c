@@ -1,0 +1,104 @@
+#include "base/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+bool file_read_short(char *out, size_t size, const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+
+    out[0] = '\0';
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    out[fread(out, 1, size - 1, file)] = '\0';
+    bool good = !ferror(file);
+    fclose(file);
+    const char *trimmed = text_trim(out);
+    memmove(out, trimmed, strlen(trimmed) + 1);
+    return good;
+}
+
+enum status file_read(const char *path, size_t limit_bytes, char **content, size_t *length)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return FAIL(STATUS_USAGE, "cannot read %s: %s", path, strerror(errno));
+    char *data = NULL;
+    size_t used = 0, room = 0;
+    do {
+        room = room ? 2 * room : 64 * KIB;
+        room = room > limit_bytes ? limit_bytes + 1 : room;
+        data = reallocate(data, room + 1, 1);
+        used += fread(data + used, 1, room - used, file);
+    } while (used == room && used <= limit_bytes);
+
+    enum status status = STATUS_OK;
+    if (ferror(file))
+        status = FAIL(STATUS_USAGE, "cannot read %s: %s", path, strerror(errno));
+    else if (used > limit_bytes)
+        status = FAIL(STATUS_USAGE, "%s is larger than the limit of %s", path,
+                      format_bytes(limit_bytes).text);
+    fclose(file);
+    if (status != STATUS_OK) {
+        free(data);
+        return status;
+    }
+    data[used] = '\0';
+    *content = data;
+    *length = used;
+    return STATUS_OK;
+}
+
+bool file_write_all(int fd, const void *data, size_t bytes)
+{
+    for (const char *rest = data; bytes > 0;) {
+        ssize_t written = write(fd, rest, bytes);
+        if (written < 0 && errno != EINTR)
+            return false;
+        if (written > 0) {
+            rest += written;
+            bytes -= (size_t)written;
+        }
+    }
+    return true;
+}
+
+void file_close(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *walk)
+{
+    (void)info, (void)kind, (void)walk;
+    remove(path);
+    return 0;
+}
+
+void file_remove_tree(const char *path)
+{
+    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+const char *system_root(void)
+{
+    const char *root = getenv("GPUBENCH_SYSROOT");
+    return root ? root : "";
+}

@@ -1,0 +1,24 @@
+/* Reading and removing files. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/status.h"
+
+/* Reads the start of the file that the format names, trimmed. For /proc and /sys. */
+bool file_read_short(char *out, size_t size, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Reads a user's file or pipe whole and adds a NUL. The caller frees *content. */
+enum status file_read(const char *path, size_t limit_bytes, char **content, size_t *length);
+
+/* Sets errno on failure. */
+bool file_write_all(int fd, const void *data, size_t bytes);
+/* Closes *fd unless it is -1, and makes it -1. */
+void file_close(int *fd);
+/* Never follows a symbolic link. */
+void file_remove_tree(const char *path);
+
+/* What stands before /proc, /sys and /dev where they describe the machine: "" or
+ * GPUBENCH_SYSROOT. */
+const char *system_root(void);

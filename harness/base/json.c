@@ -1,0 +1,152 @@
+#include "base/json.h"
+
+#include <iconv.h>
+#include <limits.h>
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "base/text.h"
+
+static enum status syntax_error(const char *name, const char *text, const char *at,
+                                const char *what)
+{
+    int line = 1, column = 1;
+    for (; text < at; text++) {
+        column = *text == '\n' ? 1 : column + ((*text & 0xc0) != 0x80);
+        line += *text == '\n';
+    }
+    return FAIL(STATUS_USAGE, "%s:%d:%d: %s", name, line, column, what);
+}
+
+static enum status parse_utf8(const char *name, const char *text, size_t length, cJSON **root)
+{
+    if (strlen(text) < length)
+        return syntax_error(name, text, text + strlen(text), "a NUL byte; this is not JSON text");
+    if (text_starts(text, "\xef\xbb\xbf"))
+        text += 3;
+    if (!text[strspn(text, " \t\r\n")])
+        return FAIL(STATUS_USAGE, "%s is empty", name);
+    const char *end = text;
+    *root = cJSON_ParseWithOpts(text, &end, true);
+    if (*root)
+        return STATUS_OK;
+    return syntax_error(name, text, end,
+                        *end ? "not valid JSON (it has no comments, single quotes or trailing commas)"
+                             : "the JSON ends too early");
+}
+
+static const char *utf16_encoding(const unsigned char *bytes, size_t length)
+{
+    if (length < 2)
+        return NULL;
+    if ((bytes[0] == 0xff && bytes[1] == 0xfe) || (bytes[0] && !bytes[1]))
+        return "UTF-16LE";
+    if ((bytes[0] == 0xfe && bytes[1] == 0xff) || (!bytes[0] && bytes[1]))
+        return "UTF-16BE";
+    return NULL;
+}
+
+enum status json_parse(const char *name, const char *content, size_t length, cJSON **root)
+{
+    const char *encoding = utf16_encoding((const unsigned char *)content, length);
+    if (!encoding)
+        return parse_utf8(name, content, length, root);
+
+    size_t room = 2 * length;
+    char *utf8 = allocate(room + 1, 1), *out = utf8, *in = (char *)content;
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    bool opened = (intptr_t)converter != -1;
+    enum status status =
+        opened && iconv(converter, &in, &length, &out, &room) != (size_t)-1
+            ? parse_utf8(name, utf8, (size_t)(out - utf8), root)
+            : FAIL(STATUS_USAGE, "%s looks like UTF-16 but cannot be decoded; save it as UTF-8",
+                   name);
+    if (opened)
+        iconv_close(converter);
+    free(utf8);
+    return status;
+}
+
+enum status json_read_file(const char *path, size_t limit_bytes, cJSON **root)
+{
+    char *content = NULL;
+    size_t length = 0;
+    TRY(file_read(path, limit_bytes, &content, &length));
+    enum status status = json_parse(path, content, length, root);
+    free(content);
+    return status;
+}
+
+static cJSON *add(cJSON *parent, const char *key, cJSON *item)
+{
+    if (key)
+        cJSON_AddItemToObject(parent, key, item);
+    else
+        cJSON_AddItemToArray(parent, item);
+    return item;
+}
+
+cJSON *json_add_object(cJSON *parent, const char *key)
+{
+    return add(parent, key, cJSON_CreateObject());
+}
+
+void json_add_text(cJSON *parent, const char *key, const char *text)
+{
+    cJSON *item = add(parent, key, text && *text ? cJSON_CreateString(text) : cJSON_CreateNull());
+    if (cJSON_IsString(item))
+        text_make_utf8(item->valuestring);
+}
+
+void json_add_count(cJSON *parent, const char *key, long long count)
+{
+    add(parent, key, cJSON_CreateNumber((double)count));
+}
+
+void json_add_figure(cJSON *parent, const char *key, double figure)
+{
+    char digits[32];
+    TEXT_SET(digits, "%.6g", figure);
+    add(parent, key,
+        isfinite(figure) ? cJSON_CreateNumber(strtod(digits, NULL)) : cJSON_CreateNull());
+}
+
+cJSON *json_member(const cJSON *object, const char *key)
+{
+    return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+}
+
+const char *json_text(const cJSON *object, const char *key)
+{
+    const char *text = cJSON_GetStringValue(json_member(object, key));
+    return text ? text : "";
+}
+
+double json_number(const cJSON *object, const char *key)
+{
+    const cJSON *item = json_member(object, key);
+    return item && cJSON_IsNumber(item) ? item->valuedouble : NAN;
+}
+
+int json_int(const cJSON *object, const char *key)
+{
+    double number = json_number(object, key);
+    return fabs(number) <= INT_MAX ? (int)number : 0;
+}
+
+bool json_is(const cJSON *object, const char *key, const char *text)
+{
+    return strcmp(json_text(object, key), text) == 0;
+}
+
+void json_print(const cJSON *root)
+{
+    char *text = cJSON_Print(root);
+    if (text)
+        puts(text);
+    cJSON_free(text);
+}

@@ -1,0 +1,32 @@
+/* Conveniences over cJSON. */
+#pragma once
+
+#include <cjson/cJSON.h>
+#include <stdbool.h>
+
+#include "base/status.h"
+
+/* Reads a file that a person may have edited: UTF-8 or UTF-16, with or without a byte-order mark.
+ * A syntax error names the file, line and column. */
+enum status json_read_file(const char *path, size_t limit_bytes, cJSON **root);
+/* The same for content in memory, which must have a NUL after it. */
+enum status json_parse(const char *name, const char *content, size_t length, cJSON **root);
+
+/* A NULL key appends to an array. */
+cJSON *json_add_object(cJSON *parent, const char *key);
+/* Any bytes are safe to add. NULL or empty text becomes null. */
+void json_add_text(cJSON *parent, const char *key, const char *text);
+/* A whole number, kept exactly. */
+void json_add_count(cJSON *parent, const char *key, long long count);
+/* A measured figure, kept to six digits. NaN becomes null. */
+void json_add_figure(cJSON *parent, const char *key, double figure);
+
+/* Where the member is absent or of another type, these give NULL, "", NaN and 0. */
+cJSON *json_member(const cJSON *object, const char *key);
+const char *json_text(const cJSON *object, const char *key);
+double json_number(const cJSON *object, const char *key);
+int json_int(const cJSON *object, const char *key);
+bool json_is(const cJSON *object, const char *key, const char *text);
+
+/* Prints the tree and a line feed on stdout. */
+void json_print(const cJSON *root);

@@ -1,0 +1,198 @@
+#include "base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <math.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/text.h"
+
+struct environment environment_copy(void)
+{
+    struct environment copy = {0};
+    while (environ[copy.count])
+        copy.count++;
+    copy.entries = allocate((size_t)copy.count + 1, sizeof *copy.entries);
+    for (int i = 0; i < copy.count; i++)
+        copy.entries[i] = duplicate(environ[i]);
+    return copy;
+}
+
+void environment_set(struct environment *environment, const char *name, const char *value)
+{
+    size_t length = strlen(name);
+    int kept = 0;
+    for (int i = 0; i < environment->count; i++) {
+        char *entry = environment->entries[i];
+        if (strncmp(entry, name, length) == 0 && entry[length] == '=')
+            free(entry);
+        else
+            environment->entries[kept++] = entry;
+    }
+    environment->entries = reallocate(environment->entries, (size_t)kept + 2, sizeof(char *));
+    if (value) {
+        size_t size = length + strlen(value) + 2;
+        environment->entries[kept] = allocate(size, 1);
+        text_format(environment->entries[kept++], size, "%s=%s", name, value);
+    }
+    environment->entries[kept] = NULL;
+    environment->count = kept;
+}
+
+void environment_free(struct environment *environment)
+{
+    for (int i = 0; i < environment->count; i++)
+        free(environment->entries[i]);
+    free(environment->entries);
+    *environment = (struct environment){0};
+}
+
+static void close_inherited(posix_spawn_file_actions_t *actions)
+{
+#if __GLIBC_PREREQ(2, 34)
+    posix_spawn_file_actions_addclosefrom_np(actions, CHILD_EXTRA_FD + 1);
+#else
+    for (int fd = CHILD_EXTRA_FD + 1, end = (int)fmin(getdtablesize(), 65536); fd < end; fd++)
+        if (fcntl(fd, F_GETFD) == 0)
+            posix_spawn_file_actions_addclose(actions, fd);
+#endif
+}
+
+enum status process_spawn(const char *const *argv, const struct environment *environment,
+                          struct child_files files, pid_t *pid)
+{
+    const int sources[] = {files.input, files.output, files.errors, files.extra};
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    for (int fd = 0; fd < COUNT_OF(sources); fd++) {
+        if (sources[fd] < 0)
+            posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+        else
+            posix_spawn_file_actions_adddup2(&actions, sources[fd], fd);
+    }
+    close_inherited(&actions);
+
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+    int error = posix_spawnp(pid, argv[0], &actions, &attributes, (char *const *)argv,
+                             environment ? environment->entries : environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    if (error)
+        return FAIL(STATUS_ENVIRONMENT, "cannot start %s: %s", argv[0], strerror(error));
+    return STATUS_OK;
+}
+
+bool process_wait(pid_t pid, double seconds, int *wait_status)
+{
+    double start = clock_seconds();
+    for (;;) {
+        pid_t ended = waitpid(pid, wait_status, WNOHANG);
+        if (ended == pid || (ended < 0 && errno != EINTR))
+            return true;
+        double waited = clock_seconds() - start;
+        if (waited >= seconds)
+            return false;
+        clock_sleep(fmin(0.02, 0.0005 + waited / 10));
+    }
+}
+
+bool process_end(pid_t pid, double seconds, int *wait_status)
+{
+    if (process_wait(pid, seconds, wait_status))
+        return true;
+    kill(-pid, SIGKILL);
+    process_wait(pid, 1, wait_status); /* a process stuck in a driver may never die */
+    return false;
+}
+
+void process_describe_end(int wait_status, char *out, size_t size)
+{
+    if (WIFSIGNALED(wait_status))
+        text_format(out, size, "was killed by signal %d (%s)", WTERMSIG(wait_status),
+                    strsignal(WTERMSIG(wait_status)));
+    else
+        text_format(out, size, "exited with status %d", WEXITSTATUS(wait_status));
+}
+
+enum status process_run(const char *const *argv, const struct environment *environment,
+                        const char *input, int extra_fd, double seconds,
+                        struct process_result *result)
+{
+    /* Files, not pipes: a daemon that keeps its output open must not keep us waiting. */
+    int in = memfd_create("input", MFD_CLOEXEC), out = memfd_create("output", MFD_CLOEXEC);
+    *result = (struct process_result){0};
+    pid_t pid = 0;
+    enum status status = STATUS_OK;
+    if (in < 0 || out < 0 || pwrite(in, input, strlen(input), 0) < 0)
+        status = FAIL(STATUS_ENVIRONMENT, "cannot start %s: %s", argv[0], strerror(errno));
+    else
+        status = process_spawn(argv, environment, (struct child_files){in, out, out, extra_fd},
+                               &pid);
+    if (status == STATUS_OK) {
+        result->timed_out = !process_end(pid, seconds, &result->wait_status);
+        char raw[sizeof result->output] = "";
+        if (pread(out, raw, sizeof raw - 1, 0) > 0)
+            TEXT_SET(result->output, "%s", text_trim(raw));
+    }
+    file_close(&in);
+    file_close(&out);
+    return status;
+}
+
+bool process_inspect(pid_t pid, struct process_info *info)
+{
+    char line[512];
+    if (!file_read_short(line, sizeof line, "/proc/%d/stat", (int)pid))
+        return false;
+    const char *open = strchr(line, '('), *close = strrchr(line, ')');
+    if (!open || !close || strlen(close) < 5)
+        return false;
+    TEXT_SET(info->name, "%.*s", (int)(close - open - 1), open + 1);
+    info->state = close[2];
+    info->parent = (pid_t)strtol(close + 4, NULL, 10);
+    return true;
+}
+
+bool program_on_path(const char *name, char *path, size_t size)
+{
+    const char *rest = getenv("PATH");
+    while (rest && *rest) {
+        size_t length = strcspn(rest, ":");
+        if (length && text_format(path, size, "%.*s/%s", (int)length, rest, name) &&
+            access(path, X_OK) == 0)
+            return true;
+        rest += length + (rest[length] == ':');
+    }
+    return false;
+}
+
+void program_own_path(const char *sibling, char *path, size_t size)
+{
+    char own[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", own, sizeof own - 1) < 0)
+        TEXT_SET(own, "./%s", program_invocation_short_name);
+    char *slash = strrchr(own, '/');
+    if (sibling && slash)
+        text_format(path, size, "%.*s/%s", (int)(slash - own), own, sibling);
+    else
+        text_format(path, size, "%s", own);
+}

@@ -1,0 +1,47 @@
+#include "base/status.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static _Thread_local char message[FAILURE_TEXT_MAX];
+
+void failure_set(const char *format, ...)
+{
+    char fresh[sizeof message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(fresh, sizeof fresh, format, arguments);
+    va_end(arguments);
+    memcpy(message, fresh, sizeof message);
+}
+
+const char *failure_text(void)
+{
+    return message;
+}
+
+static void *checked(void *memory)
+{
+    if (!memory) {
+        fputs("gpubench: out of memory\n", stderr);
+        abort();
+    }
+    return memory;
+}
+
+void *allocate(size_t count, size_t size)
+{
+    return checked(calloc(count ? count : 1, size));
+}
+
+void *reallocate(void *memory, size_t count, size_t size)
+{
+    return checked(reallocarray(memory, count ? count : 1, size));
+}
+
+char *duplicate(const char *text)
+{
+    return checked(strdup(text));
+}

@@ -1,0 +1,150 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+bool text_format(char *out, size_t size, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(out, size, format, arguments);
+    va_end(arguments);
+    return length >= 0 && (size_t)length < size;
+}
+
+bool text_append(char *out, size_t size, const char *format, ...)
+{
+    size_t used = strlen(out);
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(out + used, size - used, format, arguments);
+    va_end(arguments);
+    return length >= 0 && (size_t)length < size - used;
+}
+
+bool text_starts(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+char *text_trim(char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    size_t length = strlen(text);
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    return text;
+}
+
+const char *text_plural(long long count)
+{
+    return count == 1 ? "" : "s";
+}
+
+int text_index(const char *const *words, const char *word)
+{
+    for (int i = 0; words[i]; i++)
+        if (strcmp(words[i], word) == 0)
+            return i;
+    return -1;
+}
+
+static int least(int a, int b)
+{
+    return a < b ? a : b;
+}
+
+/* Levenshtein distance over the first WORD_MAX characters, ignoring case. */
+static int distance(const char *a, const char *b)
+{
+    enum { WORD_MAX = 63 };
+    int row[WORD_MAX + 1] = {0};
+    int columns = (int)strnlen(b, WORD_MAX);
+    for (int j = 0; j <= columns; j++)
+        row[j] = j;
+    for (int i = 0; i < WORD_MAX && a[i]; i++) {
+        int diagonal = row[0]++;
+        for (int j = 0; j < columns; j++) {
+            int swap = diagonal + (tolower((unsigned char)a[i]) != tolower((unsigned char)b[j]));
+            diagonal = row[j + 1];
+            row[j + 1] = least(swap, least(row[j], row[j + 1]) + 1);
+        }
+    }
+    return row[columns];
+}
+
+const char *text_nearest(const char *const *words, const char *word)
+{
+    const char *best = "";
+    int best_distance = INT_MAX;
+    for (; *words; words++) {
+        int d = strlen(word) >= 3 && text_starts(*words, word) ? 1 : distance(*words, word);
+        if (d < best_distance) {
+            best = *words;
+            best_distance = d;
+        }
+    }
+    return best;
+}
+
+void text_join(char *out, size_t size, const char *const *words, const char *separator)
+{
+    out[0] = '\0';
+    for (int i = 0; words[i]; i++)
+        text_append(out, size, "%s%s", i ? separator : "", words[i]);
+}
+
+void text_ranges(char *out, size_t size, const int *numbers, int count)
+{
+    out[0] = '\0';
+    for (int first = 0, last = 0; first < count; first = ++last) {
+        while (last + 1 < count && numbers[last + 1] == numbers[last] + 1)
+            last++;
+        text_append(out, size, "%s%d", first ? "," : "", numbers[first]);
+        if (last > first)
+            text_append(out, size, "-%d", numbers[last]);
+    }
+}
+
+/* The length of the well-formed UTF-8 sequence at s, or 0. */
+static int sequence_length(const unsigned char *s)
+{
+    if (s[0] < 0x80)
+        return 1;
+    if (s[0] < 0xc2 || s[0] > 0xf4)
+        return 0;
+    int length = s[0] < 0xe0 ? 2 : s[0] < 0xf0 ? 3 : 4;
+    int low = s[0] == 0xe0 ? 0xa0 : s[0] == 0xf0 ? 0x90 : 0x80;
+    int high = s[0] == 0xed ? 0x9f : s[0] == 0xf4 ? 0x8f : 0xbf;
+    if (s[1] < low || s[1] > high)
+        return 0;
+    for (int i = 2; i < length; i++)
+        if ((s[i] & 0xc0) != 0x80)
+            return 0;
+    return length;
+}
+
+void text_make_utf8(char *text)
+{
+    while (*text) {
+        int length = sequence_length((const unsigned char *)text);
+        if (length == 0)
+            *text = '?';
+        text += length ? length : 1;
+    }
+}
+
+void text_make_printable(char *text)
+{
+    text_make_utf8(text);
+    for (unsigned char *s = (unsigned char *)text; *s; s++) {
+        if (s[0] == 0xc2 && s[1] < 0xa0)
+            s[0] = s[1] = '?';
+        else if ((*s < ' ' && *s != '\n') || *s == 0x7f)
+            *s = '?';
+    }
+}

@@ -1,0 +1,33 @@
+/* Strings: bounded formatting, lists, spelling hints and untrusted text. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Both truncate, and return false if they had to. */
+bool text_format(char *out, size_t size, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+bool text_append(char *out, size_t size, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+#define TEXT_SET(array, ...) text_format(array, sizeof(array), __VA_ARGS__)
+#define TEXT_ADD(array, ...) text_append(array, sizeof(array), __VA_ARGS__)
+
+bool text_starts(const char *text, const char *prefix);
+/* Cuts white space from both ends in place; returns the new start. */
+char *text_trim(char *text);
+/* "s" unless count is one. */
+const char *text_plural(long long count);
+
+/* Word lists end with NULL. */
+int text_index(const char *const *words, const char *word); /* -1 if absent */
+const char *text_nearest(const char *const *words, const char *word);
+void text_join(char *out, size_t size, const char *const *words, const char *separator);
+
+/* Ascending numbers as "0-3,7". */
+void text_ranges(char *out, size_t size, const int *numbers, int count);
+
+/* Replaces bytes that are not UTF-8 with '?', so that the text may go into JSON. */
+void text_make_utf8(char *text);
+/* The same, and control characters too, so that it may go to a terminal. Keeps line feeds. */
+void text_make_printable(char *text);

@@ -1,0 +1,188 @@
+#include "cli/arguments.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/commands.h"
+
+#define CONFIG_LIMIT_BYTES MIB
+enum { HELP_COLUMN = 26 };
+
+static bool takes(enum command command, const struct option_entry *entry)
+{
+    return entry->commands & (1U << command);
+}
+
+static const struct option_entry *find(enum command command, const char *name, char letter)
+{
+    for (const struct option_entry *entry = option_table; entry->name; entry++)
+        if (takes(command, entry) && (name ? strcmp(entry->name, name) == 0 : entry->letter == letter))
+            return entry;
+    return NULL;
+}
+
+static const char *nearest(enum command command, const char *name)
+{
+    const char *names[OPTIONS_MAX] = {0};
+    int count = 0;
+    for (const struct option_entry *entry = option_table; entry->name; entry++)
+        if (takes(command, entry))
+            names[count++] = entry->name;
+    return text_nearest(names, name);
+}
+
+static enum status give(struct arguments *arguments, const struct option_entry *entry,
+                        const char *text)
+{
+    TRY(option_set(entry, text, &arguments->options));
+    char **given = &arguments->given[entry - option_table];
+    free(*given);
+    *given = duplicate(text);
+    return STATUS_OK;
+}
+
+/* Takes one option from the front of *words. */
+static enum status parse_option(struct arguments *arguments, char ***words)
+{
+    const char *word = *(*words)++;
+    const bool is_long = word[1] == '-';
+    const size_t length = strcspn(word, "=");
+    char name[64];
+    TEXT_SET(name, "%.*s", (int)length - 1 - is_long, word + 1 + is_long);
+    const struct option_entry *entry = is_long       ? find(arguments->command, name, 0)
+                                       : length == 2 ? find(arguments->command, NULL, name[0])
+                                                     : NULL;
+    if (!entry)
+        return FAIL(STATUS_USAGE, "unknown option %.*s; did you mean --%s? See: gpubench %s --help",
+                    (int)length, word, nearest(arguments->command, name),
+                    commands[arguments->command].name);
+
+    const char *value = word[length] ? word + length + 1 : entry->kind == OPTION_FLAG ? "true" : NULL;
+    if (!value && **words && !text_starts(**words, "--"))
+        value = *(*words)++;
+    if (!value)
+        return FAIL(STATUS_USAGE, "--%s needs a value: --%s %s", entry->name, entry->name,
+                    entry->placeholder);
+    if (give(arguments, entry, value) != STATUS_OK)
+        return FAIL(STATUS_USAGE, "--%s: %s", entry->name, failure_text());
+    return STATUS_OK;
+}
+
+static bool append_scalar(const cJSON *item, char *out, size_t size)
+{
+    if (cJSON_IsNumber(item))
+        return text_append(out, size, "%.15g", item->valuedouble);
+    if (cJSON_IsBool(item))
+        return text_append(out, size, "%s", cJSON_IsTrue(item) ? "true" : "false");
+    return cJSON_IsString(item) && text_append(out, size, "%s", item->valuestring);
+}
+
+/* A config value as it would be typed: a list's items joined with commas. */
+static enum status config_text(const cJSON *value, char *out, size_t size)
+{
+    const cJSON *item = NULL;
+    bool good = cJSON_IsArray(value) || append_scalar(value, out, size);
+    cJSON_ArrayForEach(item, value)
+        good = good && text_append(out, size, "%s", item == value->child ? "" : ",") &&
+               append_scalar(item, out, size);
+    return good ? STATUS_OK
+                : FAIL(STATUS_USAGE, "the value must be a short string, a number or a list of them");
+}
+
+static enum status apply_config(struct arguments *arguments, const char *path, const cJSON *config)
+{
+    if (!cJSON_IsObject(config))
+        return FAIL(STATUS_USAGE, "%s must hold one JSON object, like {\"streams\": [1, 4]}", path);
+    bool seen[OPTIONS_MAX] = {0};
+    const cJSON *value = NULL;
+    cJSON_ArrayForEach(value, config) {
+        const char *key = value->string;
+        const struct option_entry *entry = find(arguments->command, key, 0);
+        if (!entry)
+            return FAIL(STATUS_USAGE, "%s: unknown key \"%s\"; did you mean \"%s\"?", path, key,
+                        nearest(arguments->command, key));
+        if (strcmp(key, "config") == 0 || strcmp(key, "help") == 0)
+            return FAIL(STATUS_USAGE, "%s: \"%s\" belongs on the command line", path, key);
+        if (seen[entry - option_table])
+            return FAIL(STATUS_USAGE, "%s: \"%s\" is given twice", path, key);
+        seen[entry - option_table] = true;
+
+        char text[2 * PATH_MAX] = "";
+        struct options overridden = {0};
+        if (config_text(value, text, sizeof text) != STATUS_OK ||
+            (arguments->given[entry - option_table] ? option_set(entry, text, &overridden)
+                                                    : give(arguments, entry, text)) != STATUS_OK)
+            return FAIL(STATUS_USAGE, "%s: \"%s\": %s", path, key, failure_text());
+    }
+    return STATUS_OK;
+}
+
+enum status arguments_parse(enum command command, char **words, struct arguments *arguments)
+{
+    *arguments = (struct arguments){.command = command};
+    for (const struct option_entry *entry = option_table; entry->name; entry++)
+        if (entry->preset && (takes(command, entry) || entry->kind != OPTION_SECONDS))
+            TRY(option_set(entry, entry->preset, &arguments->options));
+
+    const bool takes_words = commands[command].operands;
+    while (*words && (*words)[0] == '-' && (*words)[1] && strcmp(*words, "--") != 0)
+        TRY(parse_option(arguments, &words));
+    arguments->rest = words + (*words && strcmp(*words, "--") == 0);
+    if (*arguments->rest && !takes_words)
+        return FAIL(STATUS_USAGE,
+                    "unexpected argument '%s'; lists have commas and no blanks, as in --ranks 1,2",
+                    *arguments->rest);
+    if (!arguments->options.config[0] || arguments->options.help)
+        return STATUS_OK;
+
+    cJSON *config = NULL;
+    TRY(json_read_file(arguments->options.config, CONFIG_LIMIT_BYTES, &config));
+    enum status status = apply_config(arguments, arguments->options.config, config);
+    cJSON_Delete(config);
+    return status;
+}
+
+void arguments_free(struct arguments *arguments)
+{
+    for (int i = 0; i < OPTIONS_MAX; i++) {
+        free(arguments->given[i]);
+        arguments->given[i] = NULL;
+    }
+}
+
+void arguments_print_help(enum command command, FILE *out)
+{
+    for (const struct option_entry *entry = option_table; entry->name; entry++) {
+        char lead[64] = "  ", choices[512] = "";
+        if (!takes(command, entry))
+            continue;
+        if (entry->letter)
+            TEXT_ADD(lead, "-%c, ", entry->letter);
+        TEXT_ADD(lead, "--%s %s", entry->name, entry->placeholder);
+        if (strlen(lead) >= HELP_COLUMN) {
+            fprintf(out, "%s\n", lead);
+            lead[0] = '\0';
+        }
+        TEXT_ADD(lead, "%*s", HELP_COLUMN - (int)strlen(lead), "");
+        if (option_words(entry))
+            text_join(choices, sizeof choices, option_words(entry), ", ");
+        print_wrapped(out, lead, "%s%s%s%s%s%s", choices, choices[0] ? ": " : "", entry->help,
+                      entry->preset ? " (default: " : "", entry->preset ? entry->preset : "",
+                      entry->preset ? ")" : "");
+    }
+}
+
+cJSON *arguments_echo(const struct arguments *arguments)
+{
+    cJSON *echo = cJSON_CreateObject();
+    for (const struct option_entry *entry = option_table; entry->name; entry++) {
+        const char *given = arguments->given[entry - option_table];
+        /* Without the paths, a run from the echo does not overwrite the report that it came from. */
+        if (takes(arguments->command, entry) && entry->kind != OPTION_PATH &&
+            (given || entry->preset))
+            json_add_text(echo, entry->name, given ? given : entry->preset);
+    }
+    return echo;
+}

@@ -1,0 +1,60 @@
+/* The command line and --config. One table declares every option; parsing, --help and the report's
+ * echo all read it. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/json.h"
+#include "plan/options.h"
+
+enum command { COMMAND_RUN, COMMAND_MAP, COMMAND_COUNT };
+
+enum option_kind {
+    OPTION_FLAG,
+    OPTION_WORD,  /* one of `words`, kept as its index */
+    OPTION_WORDS, /* a list of them */
+    OPTION_COUNT, /* from 1 to `limit` */
+    OPTION_COUNT_OR_AUTO,
+    OPTION_COUNTS,
+    OPTION_BYTES, /* from `limit` upwards */
+    OPTION_SIZES,
+    OPTION_SHAPES,
+    OPTION_SECONDS,
+    OPTION_PATH,
+    OPTION_DEVICES,
+};
+
+struct option_entry {
+    const char *name;
+    unsigned commands; /* a bit for each that takes it */
+    enum option_kind kind;
+    size_t offset; /* in struct options */
+    const char *placeholder, *help;
+    const char *preset; /* the default, as it would be typed; NULL if it is worked out */
+    const char *const *words;
+    const char *const *(*find_words)(void);
+    int limit;
+    char letter;
+};
+
+enum { OPTIONS_MAX = 96 };
+/* Ends with an entry that has no name. */
+extern const struct option_entry option_table[];
+
+const char *const *option_words(const struct option_entry *entry);
+/* Parses the text into the entry's field. */
+enum status option_set(const struct option_entry *entry, const char *text, struct options *options);
+
+struct arguments {
+    enum command command;
+    struct options options;
+    char *given[OPTIONS_MAX]; /* as typed, by index in the table; NULL if absent */
+    char **rest;              /* the words after the options */
+};
+
+/* `words` follow the command's name and end with NULL. The command line wins over --config. */
+enum status arguments_parse(enum command command, char **words, struct arguments *arguments);
+void arguments_free(struct arguments *arguments);
+void arguments_print_help(enum command command, FILE *out);
+/* The options in force, in the form that --config reads. */
+cJSON *arguments_echo(const struct arguments *arguments);

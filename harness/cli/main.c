@@ -1,0 +1,51 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "placement/launcher.h"
+
+static enum status dispatch(char **argv)
+{
+    const char *names[COMMAND_COUNT + 1] = {0}, *first = argv[1] ? argv[1] : "-";
+    const bool speaks = launcher_detect().rank <= 0;
+    for (int i = 0; i < COMMAND_COUNT; i++)
+        names[i] = commands[i].name;
+
+    if (strcmp(first, "--version") == 0 || strcmp(first, "help") == 0) {
+        if (speaks && first[0] == '-')
+            puts("gpubench " GPUBENCH_VERSION);
+        else if (speaks)
+            command_print_help(COMMAND_RUN);
+        return STATUS_OK;
+    }
+    int named = text_index(names, first);
+    if (named < 0 && first[0] != '-') {
+        if (speaks)
+            log_message("unknown command '%s'; did you mean '%s'? See: gpubench --help", first,
+                        text_nearest(names, first));
+        return speaks ? STATUS_USAGE : STATUS_OK;
+    }
+    struct invocation invocation = {named < 0 ? COMMAND_RUN : (enum command)named, argv,
+                                    argv + 1 + (named >= 0)};
+    return commands[invocation.command].main(&invocation);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 1)
+        return STATUS_USAGE;
+    /* A closed standard stream's number must not go to one of our own files. */
+    for (int fd = 0; fd <= 2; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+
+    enum status status = dispatch(argv);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == STATUS_OK) {
+        log_message("cannot write to standard output: %s", strerror(errno));
+        status = STATUS_ENVIRONMENT;
+    }
+    return (int)status;
+}

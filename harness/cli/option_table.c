@@ -1,0 +1,67 @@
+#include "cli/arguments.h"
+
+#define RUN (1U << COMMAND_RUN)
+#define MAP (1U << COMMAND_MAP)
+#define FIELD(name) offsetof(struct options, name)
+
+const struct option_entry option_table[] = {
+    {"backend", RUN | MAP, OPTION_WORD, FIELD(backend), "NAME",
+     "auto takes the CPU only where no node has an NVIDIA GPU", "auto", backend_names},
+    {"np", RUN | MAP, OPTION_COUNT_OR_AUTO, FIELD(np), "N",
+     "ranks to start without a launcher; auto is one for each visible GPU, or up to 4 on the CPU",
+     .limit = 4096},
+    {"devices", RUN | MAP, OPTION_DEVICES, FIELD(devices), "LIST",
+     "GPUs to use, as indices, ranges or UUIDs; wins over CUDA_VISIBLE_DEVICES"},
+    {"gpus-per-rank", RUN | MAP, OPTION_COUNT, FIELD(gpus_per_rank), "N",
+     "GPUs that each MPI rank drives, a thread for each", "1", .limit = GPUS_MAX},
+    {"threads", RUN | MAP, OPTION_COUNT, FIELD(threads), "N",
+     "threads for each rank on the CPU backend (default: fill the cores)", .limit = CPU_SETSIZE},
+    {"bind", RUN | MAP, OPTION_WORD, FIELD(binding), "HOW",
+     "auto gives each rank the CPUs next to its GPU; none leaves them as they are", "auto",
+     binding_names},
+    {"topology", MAP, OPTION_PATH, FIELD(topology), "FILE",
+     "plan for a machine saved with 'lstopo FILE.xml'"},
+
+    {"workloads", RUN, OPTION_WORDS, FIELD(workloads), "LIST",
+     "what to measure (default: vecadd, matmul and allreduce)", .find_words = workload_names},
+    {"variants", RUN, OPTION_WORDS, FIELD(variants), "LIST",
+     "whose matmul (default: vendor and tiled)", .find_words = variant_names},
+    {"dtype", RUN, OPTION_WORDS, FIELD(dtypes), "LIST", "matmul's element types (default: f32)",
+     .words = dtype_names},
+    {"size", RUN, OPTION_SIZES, FIELD(sizes), "LIST",
+     "bytes in each buffer of vecadd and allreduce; K M G and KiB MiB GiB are binary, KB MB GB "
+     "decimal (default: one that fills the device and a small one)"},
+    {"shape", RUN, OPTION_SHAPES, FIELD(shapes), "LIST",
+     "matmul's sizes, N or MxNxK (default: as for --size)"},
+    {"modes", RUN, OPTION_WORDS, FIELD(modes), "LIST",
+     "a process for each rank, one for each node, or a process for each under MPS",
+     .words = mode_names},
+    {"ranks", RUN, OPTION_COUNTS, FIELD(ranks), "LIST", "rank counts (default: 1, 2, 4 ... all)",
+     .limit = LANES_MAX},
+    {"share", RUN, OPTION_COUNTS, FIELD(share), "LIST",
+     "numbers of ranks to pack on the first GPU, however many the job has", .limit = 48},
+    {"streams", RUN, OPTION_COUNTS, FIELD(streams), "LIST", "streams for each rank",
+     .limit = STREAMS_MAX},
+    {"scaling", RUN, OPTION_WORD, FIELD(scaling), "HOW",
+     "weak gives every rank the size; strong divides it among them", "weak", scaling_names},
+    {"transport", RUN, OPTION_WORD, FIELD(transport), "NAME",
+     "for collectives; auto is nccl where every rank has its own GPU, else mpi", "auto",
+     transport_names},
+    {"mps-thread-percentage", RUN, OPTION_COUNTS, FIELD(mps_thread_percentages), "LIST",
+     "share of a GPU that each MPS client may use; a list sweeps", .limit = 100},
+    {"mps-memory-limit", RUN, OPTION_BYTES, FIELD(mps_memory_bytes), "SIZE",
+     "GPU memory that each MPS client may use", .limit = MIB},
+    {"time", RUN, OPTION_SECONDS, FIELD(seconds_per_result), "SECONDS",
+     "measuring time for each result; under 0.6, modes and streams get no verdict", "0.6"},
+    {"timeout", RUN | MAP, OPTION_SECONDS, FIELD(timeout_seconds), "SECONDS",
+     "how long without progress counts as a hang", "60"},
+
+    {"output", RUN, OPTION_PATH, FIELD(output), "FILE",
+     "the JSON report; - is standard output (default: a new file under results/)", .letter = 'o'},
+    {"config", RUN, OPTION_PATH, FIELD(config), "FILE", "a JSON object of these options"},
+    {"json", MAP, OPTION_FLAG, FIELD(json), "", "print JSON"},
+    {"help", ~0U, OPTION_FLAG, FIELD(help), "", "show this", .letter = 'h'},
+    {0},
+};
+
+_Static_assert(COUNT_OF(option_table) <= OPTIONS_MAX, "struct arguments has room for each");

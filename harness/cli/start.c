@@ -1,0 +1,121 @@
+#include "cli/start.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/output.h"
+#include "base/text.h"
+#include "placement/launcher.h"
+
+enum { CPU_RANKS_MAX = 4, PATIENCE_MARGIN_SECONDS = 10 };
+
+static enum status count_ranks(const struct options *options, struct setup *setup, int *ranks)
+{
+    setup_discover(options, setup);
+    cpu_set_t allowed;
+    launcher_allowed_cpus(&allowed);
+    int devices = CPU_COUNT(&allowed) / (options->threads ? options->threads : 1);
+    devices = devices < CPU_RANKS_MAX ? devices : CPU_RANKS_MAX;
+    if (setup_expects_gpus(options, setup->discovery)) {
+        char host[HOST_MAX] = "", where[128];
+        gethostname(host, sizeof host - 1);
+        TEXT_SET(where, "rank 0 on %s", host);
+        TRY(setup_check_gpus(setup->discovery, where));
+        devices = setup->discovery->probe.gpu_count;
+    }
+    *ranks = options->np > 0 ? options->np : devices / options->gpus_per_rank;
+    return STATUS_OK;
+}
+
+/* The mpirun of the MPI that we were built with comes before whichever is on PATH. */
+static const char *find_mpirun(void)
+{
+    const char *chosen = getenv("GPUBENCH_MPIRUN");
+    return chosen ? chosen : access(BUILD_MPIEXEC, X_OK) == 0 ? BUILD_MPIEXEC : "mpirun";
+}
+
+/* The options go as they were resolved: a --config that was a pipe cannot be read again. */
+static enum status become_mpirun(const struct arguments *arguments, int ranks)
+{
+    char own[PATH_MAX], count[16], slots[32], *argv[OPTIONS_MAX + 16] = {0};
+    program_own_path(NULL, own, sizeof own);
+    TEXT_SET(count, "%d", ranks);
+    TEXT_SET(slots, "localhost:%d", ranks);
+    const char *fixed[] = {find_mpirun(), "-np", count,
+#ifdef OPEN_MPI
+                           "--host", slots, "--oversubscribe", "--bind-to", "none",
+#endif
+                           own, commands[arguments->command].name};
+    int used = 0;
+    for (; used < COUNT_OF(fixed); used++)
+        argv[used] = duplicate(fixed[used]);
+    for (int i = 0; option_table[i].name; i++)
+        if (arguments->given[i] && strcmp(option_table[i].name, "config") != 0 &&
+            asprintf(&argv[used], "--%s=%s", option_table[i].name, arguments->given[i]) >= 0)
+            used++;
+
+    setenv("OMPI_ALLOW_RUN_AS_ROOT", "1", 0);
+    setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1", 0);
+    setenv("OMPI_MCA_orte_execute_quiet", "1", 0);   /* we explain our own exit status */
+    setenv("OMPI_MCA_plm_rsh_agent", "/bin/false", 0); /* it wants one, even for this node alone */
+    execvp(argv[0], argv);
+    failure_set("cannot start %d ranks: %s: %s.\nNext: install Open MPI, or set GPUBENCH_MPIRUN, or "
+                "use --np 1.", ranks, argv[0], strerror(errno));
+    while (used-- > 0)
+        free(argv[used]);
+    return STATUS_ENVIRONMENT;
+}
+
+static enum status start_alone(struct job_start *start)
+{
+    const struct options *options = &start->arguments.options;
+    struct output output;
+    int ranks = 1;
+    if (options->output[0])
+        TRY(output_open(&output, options->output));
+    TRY(count_ranks(options, &start->setup, &ranks));
+    return ranks > 1 ? become_mpirun(&start->arguments, ranks) : STATUS_OK;
+}
+
+enum status start_job(const struct invocation *invocation, struct job_start *start)
+{
+    struct options *options = &start->arguments.options;
+    struct cluster *cluster = &start->cluster;
+    const struct launcher launcher = launcher_detect();
+    enum status parsed = STATUS_OK;
+    /* Only rank 0 reads the options: other nodes may not have the --config file. */
+    if (launcher.rank <= 0)
+        parsed = arguments_parse(invocation->command, invocation->words, &start->arguments);
+    if (parsed == STATUS_OK && options->help)
+        command_print_help(invocation->command);
+    if (!launcher.name) {
+        if (parsed != STATUS_OK || options->help || options->topology[0])
+            return parsed;
+        TRY(start_alone(start));
+    }
+
+    start->joined = true;
+    TRY(cluster_start(cluster));
+    TRY(cluster_agree(cluster, parsed));
+    MPI_Bcast(options, sizeof *options, MPI_BYTE, 0, MPI_COMM_WORLD);
+    /* Finding the devices takes two helpers, and each may use the whole timeout. */
+    cluster->patience_seconds = 3 * options->timeout_seconds + PATIENCE_MARGIN_SECONDS;
+    if (options->np > 0 && options->np != cluster->size && !options->topology[0])
+        return FAIL(STATUS_USAGE, "--np is %d, but the launcher started %d rank%s; leave --np out",
+                    options->np, cluster->size, text_plural(cluster->size));
+    return cluster_agree(cluster, STATUS_OK);
+}
+
+enum status finish_job(struct job_start *start, enum status status, bool already_said)
+{
+    setup_free(&start->setup);
+    arguments_free(&start->arguments);
+    if (start->joined)
+        return cluster_finish(&start->cluster, status, already_said);
+    if (status != STATUS_OK && !already_said)
+        log_message("%s", failure_text());
+    return status;
+}

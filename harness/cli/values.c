@@ -1,0 +1,122 @@
+/* An option's text, turned into its field. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/arguments.h"
+
+enum { EDGE_MAX = 1 << 28 }; /* keeps every matrix's bytes far below 2^64 */
+
+const char *const *option_words(const struct option_entry *entry)
+{
+    return entry->find_words ? entry->find_words() : entry->words;
+}
+
+static enum status parse_word(const struct option_entry *entry, const char *text, int *index)
+{
+    char choices[512];
+    *index = text_index(option_words(entry), text);
+    if (*index >= 0)
+        return STATUS_OK;
+    text_join(choices, sizeof choices, option_words(entry), ", ");
+    return FAIL(STATUS_USAGE, "'%s' is not one of %s", text, choices);
+}
+
+static enum status parse_count(const char *text, int limit, int *count)
+{
+    int64_t value = 0;
+    TRY(parse_integer(text, 1, limit, &value));
+    *count = (int)value;
+    return STATUS_OK;
+}
+
+static enum status parse_size(const char *text, struct extent *extent)
+{
+    TRY(parse_bytes(text, &extent->bytes));
+    if (extent->bytes == 0 || extent->bytes % sizeof(float))
+        return FAIL(STATUS_USAGE, "'%s' is not a positive multiple of 4 bytes, the size of an f32",
+                    text);
+    return STATUS_OK;
+}
+
+static enum status parse_shape(const char *text, struct extent *extent)
+{
+    char copy[64], *rest = copy;
+    int edges[3] = {0}, count = 0;
+    bool good = TEXT_SET(copy, "%s", text);
+    for (const char *part; good && (part = strsep(&rest, "xX")); count++)
+        good = count < 3 && parse_count(part, EDGE_MAX, &edges[count]) == STATUS_OK;
+    if (!good || count == 2)
+        return FAIL(STATUS_USAGE, "'%s' is not N or MxNxK with each from 1 to %d", text, EDGE_MAX);
+    extent->shape = (struct shape){(uint64_t)edges[0], (uint64_t)edges[count == 3 ? 1 : 0],
+                                   (uint64_t)edges[count - 1]};
+    return STATUS_OK;
+}
+
+static enum status add_item(const struct option_entry *entry, const char *text, void *field)
+{
+    if (entry->kind == OPTION_WORDS || entry->kind == OPTION_COUNTS) {
+        int value = 0;
+        TRY(entry->kind == OPTION_WORDS ? parse_word(entry, text, &value)
+                                        : parse_count(text, entry->limit, &value));
+        list_add(field, value);
+        return STATUS_OK;
+    }
+    struct extent_list *list = field;
+    struct extent extent = {0};
+    TRY(entry->kind == OPTION_SIZES ? parse_size(text, &extent) : parse_shape(text, &extent));
+    for (int i = 0; i < list->count; i++)
+        if (memcmp(&list->values[i], &extent, sizeof extent) == 0)
+            return STATUS_OK;
+    list->values[list->count++] = extent;
+    return STATUS_OK;
+}
+
+static enum status parse_list(const struct option_entry *entry, const char *text, void *field)
+{
+    if (visible_entries(text) > LIST_MAX)
+        return FAIL(STATUS_USAGE, "a list holds at most %d values", LIST_MAX);
+    *(int *)field = 0; /* both kinds of list start with their count */
+    enum status status = STATUS_OK;
+    char *copy = duplicate(text), *rest = copy;
+    for (char *item; status == STATUS_OK && (item = strsep(&rest, ","));)
+        status = add_item(entry, text_trim(item), field);
+    free(copy);
+    return status;
+}
+
+enum status option_set(const struct option_entry *entry, const char *text, struct options *options)
+{
+    void *field = (char *)options + entry->offset;
+    if (!*text)
+        return FAIL(STATUS_USAGE, "the value is empty");
+    switch (entry->kind) {
+    case OPTION_FLAG:
+        *(bool *)field = strcmp(text, "true") == 0;
+        return *(bool *)field || strcmp(text, "false") == 0
+                   ? STATUS_OK
+                   : FAIL(STATUS_USAGE, "'%s' is neither true nor false", text);
+    case OPTION_WORD:
+        return parse_word(entry, text, field);
+    case OPTION_COUNT_OR_AUTO:
+        *(int *)field = NP_AUTO;
+        return strcmp(text, "auto") == 0 ? STATUS_OK : parse_count(text, entry->limit, field);
+    case OPTION_COUNT:
+        return parse_count(text, entry->limit, field);
+    case OPTION_BYTES:
+        TRY(parse_bytes(text, field));
+        return *(uint64_t *)field >= (uint64_t)entry->limit
+                   ? STATUS_OK
+                   : FAIL(STATUS_USAGE, "'%s' is under %s; give a unit, as in 20GB", text,
+                          format_bytes((uint64_t)entry->limit).text);
+    case OPTION_SECONDS:
+        return parse_seconds(text, field);
+    case OPTION_PATH:
+        return text_format(field, PATH_MAX, "%s", text) ? STATUS_OK
+                                                        : FAIL(STATUS_USAGE, "the path is too long");
+    case OPTION_DEVICES:
+        return visible_expand(text, field, VISIBLE_TEXT_MAX);
+    default:
+        return parse_list(entry, text, field);
+    }
+}

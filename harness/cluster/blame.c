@@ -1,0 +1,114 @@
+#include "cluster/blame.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+/* Weakest first. */
+enum evidence { NONE, BUSY, SILENT, STOPPED, PEER_ERROR, LOST, WRONG, REFUSAL, ERROR, CRASH };
+enum { LANES_NAMED = 4 };
+
+static const char *const phase_names[PHASE_COUNT] = {
+    "start-up", "prepare", "NCCL connect", "tuning",  "warm-up",
+    "poisoning", "measure", "validate",     "release", "shutdown"};
+
+static enum evidence evidence_of(const struct testimony *lane, double longest_silence)
+{
+    switch (lane->state) {
+    case LANE_CRASHED:
+        return CRASH;
+    case LANE_FAILED:
+        return lane->status == STATUS_PEER ? PEER_ERROR : lane->status == STATUS_FAULT ? ERROR : REFUSAL;
+    case LANE_LOST:
+        return LOST;
+    case LANE_WORKING:
+        return lane->stopped ? STOPPED : lane->silent_seconds >= longest_silence / 2 ? SILENT : BUSY;
+    default:
+        return lane->status == STATUS_WRONG ? WRONG : NONE;
+    }
+}
+
+static void describe(const struct testimony *lane, enum evidence evidence, const char *ending,
+                     const char *where, char *out, size_t size)
+{
+    if (evidence == CRASH)
+        text_append(out, size, "the worker crashed with signal %d (%s) in %s.", lane->signal,
+                    strsignal(lane->signal), where);
+    else if (evidence == LOST)
+        text_append(out, size, "the worker %s in %s.", *ending ? ending : "died", where);
+    else if (evidence <= STOPPED)
+        text_append(out, size, "no progress for %.0f s in %s%s.", lane->silent_seconds, where,
+                    evidence == STOPPED ? "; the worker's process is stopped" : "");
+    else
+        text_append(out, size, "%s in %s: %s.", evidence == WRONG ? "wrong result" : "error", where,
+                    lane->text);
+}
+
+static void advise(const struct measurement *m, const struct fault *fault, int arrived, char *out,
+                   size_t size)
+{
+    const char *host = m->layout->lanes[fault->positions[0]].node.host;
+    if (fault->count > LANES_NAMED)
+        text_append(out, size, "\nSo did %d more ranks.", fault->count - LANES_NAMED);
+    text_append(out, size, "\n");
+    if (fault->outcome == RESULT_TIMEOUT && arrived > 0)
+        text_append(out, size, "The other %d rank%s had arrived. ", arrived, text_plural(arrived));
+    else if (fault->outcome == RESULT_TIMEOUT && fault->count > 1 && m->transport && fault->phase)
+        text_append(out, size, "A collective waits for all, so any one of them may be the cause; "
+                               "NCCL_DEBUG=INFO shows more. ");
+    if (m->layout->backend == BACKEND_CUDA)
+        text_append(out, size, "Next: gpubench doctor on %s", host);
+    else
+        text_append(out, size, "Next: check dmesg on %s", host);
+    text_append(out, size, "%s.", fault->outcome == RESULT_TIMEOUT
+                                      ? ", or raise --timeout if the work is just slow" : "");
+}
+
+struct fault blame(const struct measurement *m, enum phase phase, const struct testimony *lanes,
+                   int count)
+{
+    double longest = 0;
+    const char *ending = ""; /* only the rank that started a worker learns how it ended */
+    for (int i = 0; i < count; i++) {
+        if (lanes[i].state == LANE_WORKING && lanes[i].silent_seconds > longest)
+            longest = lanes[i].silent_seconds;
+        if (lanes[i].state == LANE_LOST && !*ending)
+            ending = lanes[i].text;
+    }
+    enum evidence strongest = NONE;
+    int arrived = 0;
+    for (int i = 0; i < count; i++) {
+        enum evidence evidence = evidence_of(&lanes[i], longest);
+        strongest = evidence > strongest ? evidence : strongest;
+        arrived += evidence == NONE;
+    }
+
+    struct fault fault = {.phase = phase, .phase_name = phase_names[phase], .layout = m->layout};
+    fault.outcome = strongest == WRONG     ? RESULT_WRONG
+                    : strongest == REFUSAL ? RESULT_SKIPPED
+                    : strongest <= STOPPED ? RESULT_TIMEOUT
+                                           : RESULT_CRASHED;
+    fault.positions = allocate((size_t)count, sizeof *fault.positions);
+    char label[96], where[192], who[256];
+    measurement_label(m, label, sizeof label);
+    TEXT_SET(where, "%s (%s), mode %s", label, fault.phase_name, mode_names[m->mode]);
+    for (int i = 0; i < count; i++) {
+        if (evidence_of(&lanes[i], longest) != strongest)
+            continue;
+        if (fault.count == 0)
+            fault.cause = strongest == CRASH || strongest == LOST ? STATUS_OK : lanes[i].status;
+        fault.positions[fault.count++] = i;
+        if (fault.count > LANES_NAMED || (strongest == REFUSAL && fault.count > 1))
+            continue;
+        lane_describe(&m->layout->lanes[i], who, sizeof who);
+        TEXT_ADD(fault.text, "%s%s: ", fault.count > 1 ? "\n" : "", who);
+        if (strongest == REFUSAL)
+            TEXT_ADD(fault.text, "%s", lanes[i].text);
+        else
+            describe(&lanes[i], strongest, lanes[i].text[0] ? lanes[i].text : ending, where,
+                     fault.text, sizeof fault.text);
+    }
+    if (strongest != REFUSAL)
+        advise(m, &fault, arrived, fault.text, sizeof fault.text);
+    return fault;
+}

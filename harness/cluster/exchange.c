@@ -1,0 +1,157 @@
+#include "cluster/exchange.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cluster/watchdog.h"
+
+#define MEETING_SECONDS 0.25
+
+enum { SOME_WORKING = 1, SOME_FAILED = 2, SOME_WANT_ID = 4, SOME_WANT_ALLREDUCE = 8 };
+
+/* This rank's lanes are in order of position, so those in use come first. */
+static int own_lanes(const struct exchange *x)
+{
+    int count = 0;
+    while (count < x->crew->lane_count && x->crew->lanes[count].position < x->measurement->lanes)
+        count++;
+    return count;
+}
+
+static unsigned standing(const struct exchange *x, double allowed_seconds)
+{
+    unsigned flags = 0;
+    for (int i = 0; i < own_lanes(x); i++) {
+        const struct crew_lane *lane = &x->crew->lanes[i];
+        if (lane->state == LANE_WORKING)
+            flags |= clock_seconds() - lane->since > allowed_seconds ? SOME_FAILED : SOME_WORKING;
+        else if (lane->state == LANE_ASKING)
+            flags |= lane->reply.kind == REPLY_WANT_ID ? SOME_WANT_ID : SOME_WANT_ALLREDUCE;
+        else if (lane->state >= LANE_FAILED)
+            flags |= SOME_FAILED;
+    }
+    return flags;
+}
+
+static void serve(const struct exchange *x, unsigned wanted, double seconds)
+{
+    struct crew_lane *lanes = x->crew->lanes;
+    const int count = own_lanes(x);
+    if (wanted & SOME_WANT_ID) {
+        struct comm_id id = count ? lanes[0].reply.id : (struct comm_id){0};
+        MPI_Bcast(&id, sizeof id, MPI_BYTE, x->measurement->layout->lanes[0].place.owner,
+                  MPI_COMM_WORLD);
+        for (int i = 0; i < count; i++)
+            lanes[i].order.id = id;
+    } else {
+        if (*x->active == MPI_COMM_NULL)
+            MPI_Comm_split(MPI_COMM_WORLD, count > 0, 0, x->active);
+        watchdog_expect(seconds + x->cluster->patience_seconds);
+        if (count > 0)
+            host_allreduce(*x->active, lanes, count);
+    }
+    for (int i = 0; i < count; i++)
+        crew_send(&lanes[i]);
+}
+
+static void send_order(const struct exchange *x, const struct order *order)
+{
+    for (int i = 0; i < x->crew->lane_count; i++) {
+        struct crew_lane *lane = &x->crew->lanes[i];
+        const struct lane *where = &x->measurement->layout->lanes[lane->position];
+        if (i >= own_lanes(x) || (order->phase == PHASE_START && lane->position < x->crew->started)) {
+            lane->state = lane->state < LANE_FAILED ? LANE_IDLE : lane->state;
+            continue;
+        }
+        lane->order = *order;
+        if (order->phase == PHASE_PREPARE)
+            lane->order.task = measurement_task(x->measurement, lane->position);
+        if (order->phase == PHASE_START) {
+            struct lane_setup *setup = &lane->order.setup;
+            *setup = (struct lane_setup){.numa_node = -1, .threads = where->place.threads};
+            TEXT_SET(setup->uuid, "%s", where->place.gpu.uuid);
+            if (where->node.real) {
+                setup->cpus = where->place.cpus;
+                setup->numa_node = where->place.numa_node;
+            }
+        }
+        crew_send(lane);
+    }
+}
+
+bool exchange_order(const struct exchange *x, const struct order *order, double seconds)
+{
+    const double allowed = seconds + x->crew->base->options->timeout_seconds;
+    if (order->phase == PHASE_MEASURE)
+        MPI_Barrier(MPI_COMM_WORLD); /* ranks wake from their sleep milliseconds apart */
+    const double start = clock_seconds();
+    double due = start + seconds;
+    watchdog_expect(seconds + x->cluster->patience_seconds);
+    send_order(x, order);
+
+    for (;;) {
+        unsigned own = 0;
+        double meeting = fmax(clock_seconds(), fmin(due, clock_seconds() + 1)) + MEETING_SECONDS;
+        do /* listen before judging: this process may have been suspended */
+            crew_listen(x->crew, own ? meeting - clock_seconds() : 0);
+        while ((own = standing(x, allowed)) & SOME_WORKING && !(own & SOME_FAILED) &&
+               clock_seconds() < meeting);
+
+        /* A rank that is not in a host collective waits for those that are. */
+        unsigned all = cluster_combine(x->cluster, own, due);
+        if (all & SOME_FAILED)
+            return false;
+        if (all & SOME_WORKING)
+            continue;
+        if (!all)
+            break;
+        serve(x, all, seconds);
+        due = clock_seconds() + (own ? 0 : seconds);
+    }
+    /* The window opens at the barrier, not when a lane gets round to it. */
+    for (int i = 0; i < own_lanes(x) && x->measurement->transport != TRANSPORT_MPI; i++)
+        x->crew->lanes[i].reply.window.start = start;
+    return true;
+}
+
+struct figures *exchange_figures(const struct exchange *x)
+{
+    const size_t count = (size_t)x->measurement->lanes;
+    struct figures *all = allocate(count, sizeof *all);
+    for (int i = 0; i < own_lanes(x); i++) {
+        const struct reply *reply = &x->crew->lanes[i].reply;
+        struct figures *own = &all[x->crew->lanes[i].position];
+        own->window = reply->window;
+        own->work = reply->work;
+        own->choice = reply->choice;
+        own->wrong = reply->status == STATUS_WRONG;
+    }
+    cluster_merge(all, count * sizeof *all);
+    return all;
+}
+
+struct fault exchange_blame(const struct exchange *x, enum phase phase)
+{
+    const int count = x->measurement->lanes;
+    struct testimony *all = allocate((size_t)count, sizeof *all);
+    crew_listen(x->crew, 0);
+    for (int i = 0; i < own_lanes(x); i++) {
+        const struct crew_lane *lane = &x->crew->lanes[i];
+        struct testimony *own = &all[lane->position];
+        struct process_info info;
+        own->state = lane->state;
+        own->silent_seconds = clock_seconds() - lane->since;
+        own->stopped = lane->pid && process_inspect(lane->pid, &info) && info.state == 'T';
+        if (lane->state >= LANE_DONE) {
+            own->status = lane->reply.status;
+            own->signal = lane->reply.signal;
+            TEXT_SET(own->text, "%s", lane->reply.text);
+        }
+    }
+    cluster_merge(all, (size_t)count * sizeof *all);
+    struct fault fault = blame(x->measurement, phase, all, count);
+    free(all);
+    return fault;
+}

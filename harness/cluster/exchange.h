@@ -1,0 +1,34 @@
+/* An order to the lanes of all ranks, from its sending until all have answered or one has failed.
+ * Ranks never block on a lane: they meet several times a second and tell each other how their own
+ * lanes stand, so a dead lane cannot strand anyone. All of this is collective. */
+#pragma once
+
+#include "cluster/blame.h"
+#include "cluster/cluster.h"
+
+/* What every rank learns of every lane after an exchange. */
+struct figures {
+    struct window window;
+    double work;
+    int choice;
+    bool wrong;
+};
+
+struct exchange {
+    const struct cluster *cluster;
+    struct crew *crew;
+    const struct measurement *measurement;
+    MPI_Comm *active; /* for the mpi transport; made when first needed, freed by the caller */
+};
+
+/* Gives the order to the measurement's lanes; PHASE_START goes only to those that need it.
+ * `seconds` is how long it should take. False if a lane failed or hung. */
+bool exchange_order(const struct exchange *exchange, const struct order *order, double seconds);
+
+/* After an order: an entry for each of the measurement's lanes. The caller frees it. */
+struct figures *exchange_figures(const struct exchange *exchange);
+/* After a failure or a wrong result. */
+struct fault exchange_blame(const struct exchange *exchange, enum phase phase);
+
+/* Answers REPLY_WANT_ALLREDUCE for this rank's first `count` lanes. */
+void host_allreduce(MPI_Comm ranks, struct crew_lane *lanes, int count);

@@ -1,0 +1,33 @@
+/* From a job's ranks to its lanes: the backend, the devices and their placement. */
+#pragma once
+
+#include "base/json.h"
+#include "cluster/cluster.h"
+#include "plan/layout.h"
+#include "plan/options.h"
+
+struct setup {
+    struct discovery *discovery; /* this rank's */
+    struct layout spread, packed;
+    char backend_note[256]; /* why auto took the CPU */
+    cJSON *warnings;        /* an array of strings, on rank 0 */
+};
+
+/* Not collective. Finds this process's devices, unless setup->discovery has them already. */
+void setup_discover(const struct options *options, struct setup *setup);
+/* Not collective. True if this process has GPUs, or ought to have. */
+bool setup_expects_gpus(const struct options *options, const struct discovery *discovery);
+/* Not collective. Fails with the diagnosis unless this process can use the GPUs that it was given. */
+enum status setup_check_gpus(const struct discovery *discovery, const char *where);
+
+/* With packed_lanes, also packs that many on the first GPU. */
+enum status setup_make(const struct cluster *cluster, const struct options *options,
+                       int (*packed_lanes)(const struct options *, enum backend),
+                       struct setup *setup);
+void setup_free(struct setup *setup);
+
+/* Not collective. What a rank offers to placement. */
+void setup_inventory(const struct discovery *discovery, hwloc_topology_t topology, bool bind,
+                     struct rank_inventory *inventory);
+/* Not collective. Says what the placement of a node's lanes gave up, a line for each thing. */
+void setup_describe_losses(const struct place *places, int count, char *out, size_t size);

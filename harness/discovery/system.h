@@ -1,0 +1,13 @@
+/* Facts from /proc, /sys and /dev. Paths are taken below system_root(). */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* How many files match the pattern. */
+int system_count(const char *pattern);
+/* NVIDIA display and 3D controllers on the PCI bus, whether or not a driver has them. */
+int system_gpus_on_bus(void);
+bool system_in_container(void);
+/* What this process could still allocate: the node's free memory, or less under a cgroup. */
+uint64_t system_free_bytes(void);

@@ -1,0 +1,29 @@
+/* gpubench-helper: the small processes that gpubench starts, other than workers.
+ *   survey     writes a struct survey to descriptor 3
+ *   guardian   serves the socket on descriptor 3 */
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "discovery/survey.h"
+#include "helper/guardian.h"
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], "survey") == 0) {
+        static struct survey survey;
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        survey_take(&survey);
+        return file_write_all(CHILD_EXTRA_FD, &survey, sizeof survey) ? STATUS_OK : STATUS_FAULT;
+    }
+    if (argc == 2 && strcmp(argv[1], "guardian") == 0) {
+        guardian_serve(CHILD_EXTRA_FD);
+        return STATUS_OK;
+    }
+    log_message("%s is a part of gpubench; run gpubench instead", program_invocation_short_name);
+    return STATUS_USAGE;
+}

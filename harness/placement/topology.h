@@ -1,0 +1,18 @@
+/* The machine as hwloc describes it, live or saved. */
+#pragma once
+
+#include <hwloc.h>
+#include <sched.h>
+
+#include "base/status.h"
+#include "discovery/survey.h"
+
+/* Loads the file, or if it is "", HWLOC_XMLFILE, or else this machine. Unlike hwloc it never takes
+ * this machine in place of a file that it cannot read. */
+enum status topology_load(const char *file, hwloc_topology_t *topology);
+
+void topology_cpus(hwloc_const_cpuset_t from, cpu_set_t *cpus);
+/* The largest last-level cache. */
+uint64_t topology_cache_bytes(hwloc_topology_t topology);
+/* The NVIDIA GPUs of a saved machine, in PCI order, as NVML would list them. */
+void topology_survey(hwloc_topology_t topology, struct survey *survey);

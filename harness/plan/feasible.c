@@ -1,0 +1,101 @@
+/* What cannot run on this layout, with the reason and the remedy. */
+#include "base/text.h"
+#include "discovery/mps_control.h"
+#include "plan/plan.h"
+
+#define SKIP(m, ...) (void)TEXT_SET((m)->skip, __VA_ARGS__)
+
+static bool any_mig(const struct measurement *m)
+{
+    for (int i = 0; i < m->lanes; i++)
+        if (lane_is_mig(&m->layout->lanes[i]))
+            return true;
+    return false;
+}
+
+void plan_choose_transport(const struct plan *plan, struct measurement *m)
+{
+    enum transport asked = (enum transport)plan->options->transport;
+    bool shared = m->usage.most_on_device > 1;
+    if (!workload_catalog[m->workload].collective)
+        m->transport = TRANSPORT_NONE;
+    else if (asked == TRANSPORT_NCCL_SHARED && !shared)
+        m->transport = TRANSPORT_NCCL;
+    else if (asked != TRANSPORT_NONE)
+        m->transport = asked;
+    else if (m->layout->backend == BACKEND_CPU || shared || any_mig(m))
+        m->transport = TRANSPORT_MPI;
+    else
+        m->transport = TRANSPORT_NCCL;
+}
+
+static void check_transport(struct measurement *m)
+{
+    const struct lane *lanes = m->layout->lanes;
+    if (m->transport == TRANSPORT_NONE)
+        return;
+    if (m->lanes == 1)
+        SKIP(m, "a collective needs two ranks or more: start more, with --np 2 or mpirun");
+    else if (m->transport == TRANSPORT_MPI && lanes[0].place.owner == lanes[m->lanes - 1].place.owner &&
+             m->usage.most_on_device == 1)
+        SKIP(m, "these ranks are lanes of one MPI process, so MPI would carry nothing");
+    else if (m->transport == TRANSPORT_MPI)
+        return;
+    else if (m->layout->backend == BACKEND_CPU)
+        SKIP(m, "NCCL needs GPUs, and this run is on the CPU: use --transport mpi");
+    else if (any_mig(m))
+        SKIP(m, "NCCL does not support MIG devices: use --transport mpi");
+    else if (m->transport == TRANSPORT_NCCL && m->usage.most_on_device > 1)
+        SKIP(m, "NCCL refuses two ranks on one GPU: use --transport mpi or nccl-shared");
+    else if (m->transport == TRANSPORT_NCCL_SHARED && m->mode == MODE_SINGLE)
+        SKIP(m, "nccl-shared needs a process for each rank: use --modes multi,mps");
+}
+
+static void check_dtype(struct measurement *m, const struct lane *lane)
+{
+    static const int needs[DTYPE_COUNT] = {[DTYPE_TF32] = 80, [DTYPE_BF16] = 80, [DTYPE_FP8] = 89};
+    const struct workload_info *info = &workload_catalog[m->workload];
+    const struct gpu *gpu = &lane->place.gpu;
+    if (m->dtype != DTYPE_F32 && !info->any_dtype)
+        SKIP(m, "the %s variant is f32 only: use --variants vendor", info->variant);
+    else if (m->layout->backend == BACKEND_CPU && m->dtype != DTYPE_F32 && m->dtype != DTYPE_F64)
+        SKIP(m, "%s needs a GPU; the CPU backend has f32 and f64", dtype_names[m->dtype]);
+    else if (m->layout->backend == BACKEND_CUDA && gpu->capability < needs[m->dtype])
+        SKIP(m, "%s needs compute capability %d.%d, and the %s has %d.%d", dtype_names[m->dtype],
+             needs[m->dtype] / 10, needs[m->dtype] % 10, gpu->name, gpu->capability / 10,
+             gpu->capability % 10);
+}
+
+static void check_mode(struct measurement *m, const struct lane *lane, bool first_on_node)
+{
+    const char *host = lane->node.host;
+    const bool exclusive = lane->place.gpu.compute_mode == COMPUTE_EXCLUSIVE;
+    const bool site_daemon = lane->node.site_mps_servers >= 0;
+    if (m->mode == MODE_MPS && m->layout->backend == BACKEND_CPU)
+        SKIP(m, "MPS needs an NVIDIA GPU, and this run is on the CPU");
+    else if (m->mode == MODE_MPS && !lane->node.mps_installed)
+        SKIP(m, MPS_CONTROL " is not on PATH on %s: it comes with the driver, in the package "
+                "nvidia-cuda-mps or nvidia-compute-utils", host);
+    else if (!lane->leader_can_open && (m->mode == MODE_SINGLE || (m->mode == MODE_MPS && !site_daemon)))
+        SKIP(m, "on %s each task is confined to its own GPU, and this mode needs one process that "
+                "opens them all: use srun --gpus-per-node=N --gpu-bind=none", host);
+    else if (m->mode == MODE_SINGLE && lane_is_mig(lane) && !first_on_node && lane->place.turn == 0)
+        SKIP(m, "one process cannot count on driving several MIG devices: use --modes multi,mps");
+    else if (m->mode != MODE_MPS && exclusive && lane->node.site_mps_servers > 0)
+        SKIP(m, "the site's MPS server on %s holds GPU %s in exclusive mode, so only mps can run: "
+                "ask for a job without MPS", host, lane->place.gpu.pci);
+    else if (m->mode == MODE_MULTI && exclusive && lane->place.turn > 0)
+        SKIP(m, "GPU %s on %s is in exclusive-process mode, so processes cannot share it without "
+                "MPS: an administrator can run nvidia-smi -c DEFAULT", lane->place.gpu.pci, host);
+}
+
+void plan_check_feasible(struct measurement *m)
+{
+    const struct lane *lanes = m->layout->lanes;
+    for (int i = 0; i < m->lanes && !m->skip[0]; i++) {
+        check_dtype(m, &lanes[i]);
+        check_mode(m, &lanes[i], i == 0 || !lanes_share_node(&lanes[i], &lanes[i - 1]));
+    }
+    if (!m->skip[0])
+        check_transport(m);
+}

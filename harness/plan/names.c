@@ -1,0 +1,55 @@
+/* What a measurement is called, by programs and by people. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "plan/plan.h"
+
+void measurement_id(const struct plan *plan, const struct measurement *m, char *out, size_t size)
+{
+    const struct workload_info *info = &workload_catalog[m->workload];
+    const struct options *options = plan->options;
+    const struct shape s = m->extent.shape;
+    text_format(out, size, "%s/%s/%s/", info->name, info->variant, dtype_names[m->dtype]);
+    if (info->shaped)
+        text_append(out, size, "shape=%" PRIu64 "x%" PRIu64 "x%" PRIu64, s.m, s.n, s.k);
+    else
+        text_append(out, size, "size=%" PRIu64, m->extent.bytes);
+    text_append(out, size, "/%s/ranks=%d", mode_names[m->mode], m->lanes);
+    if (m->layout->backend == BACKEND_CUDA)
+        text_append(out, size, "/gpus=%d", m->usage.devices);
+    else
+        text_append(out, size, "/cores=%d/threads=%d", m->usage.cores,
+                    m->layout->lanes[0].place.threads);
+    text_append(out, size, "/nodes=%d/streams=%d", m->usage.nodes, m->streams);
+
+    /* What follows is absent at its default, so that new settings leave old ids as they are. */
+    if (m->transport)
+        text_append(out, size, "/transport=%s", transport_names[m->transport]);
+    if (m->divided)
+        text_append(out, size, "/scaling=strong");
+    if (m->mps_thread_percentage)
+        text_append(out, size, "/mps-threads=%d", m->mps_thread_percentage);
+    if (m->mode == MODE_MPS && options->mps_memory_bytes)
+        text_append(out, size, "/mps-memory=%" PRIu64, options->mps_memory_bytes);
+    if (options->gpus_per_rank > 1 && !m->layout->packed)
+        text_append(out, size, "/gpus-per-rank=%d", options->gpus_per_rank);
+    if (options->binding == BIND_NONE)
+        text_append(out, size, "/bind=none");
+}
+
+void measurement_label(const struct measurement *m, char *out, size_t size)
+{
+    const struct workload_info *info = &workload_catalog[m->workload];
+    const struct shape s = m->extent.shape;
+    text_format(out, size, "%s ", info->name);
+    if (!workload_is_headline(m->workload))
+        text_append(out, size, "%s ", info->variant);
+    if (m->dtype != DTYPE_F32)
+        text_append(out, size, "%s ", dtype_names[m->dtype]);
+    if (!info->shaped)
+        text_append(out, size, "%s", format_bytes(m->extent.bytes).text);
+    else if (s.m == s.n && s.m == s.k)
+        text_append(out, size, "%" PRIu64, s.m);
+    else
+        text_append(out, size, "%" PRIu64 "x%" PRIu64 "x%" PRIu64, s.m, s.n, s.k);
+}

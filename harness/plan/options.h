@@ -1,0 +1,50 @@
+/* What the user asked for. Plain data, so that rank 0 can send it to the others. */
+#pragma once
+
+#include <limits.h>
+#include <sched.h>
+
+#include "discovery/discover.h"
+#include "workloads/catalog.h"
+
+enum mode { MODE_MULTI, MODE_SINGLE, MODE_MPS, MODE_COUNT };
+enum scaling { SCALING_WEAK, SCALING_STRONG };
+enum binding { BIND_AUTO, BIND_NONE };
+
+/* By enum value; each ends with NULL. TRANSPORT_NONE is called "auto". */
+extern const char *const backend_names[], *const mode_names[], *const scaling_names[],
+    *const binding_names[], *const dtype_names[], *const transport_names[];
+const char *const *workload_names(void);
+const char *const *variant_names(void);
+
+enum { LIST_MAX = 64, LANES_MAX = 65536, NP_AUTO = -1 };
+
+/* Lists have no repeats. An empty one was not given. */
+struct int_list {
+    int count, values[LIST_MAX];
+};
+struct extent_list {
+    int count;
+    struct extent values[LIST_MAX];
+};
+
+bool list_has(const struct int_list *list, int value);
+void list_add(struct int_list *list, int value);
+
+struct options {
+    /* Placement. */
+    int backend, np, gpus_per_rank, threads, binding;
+    char devices[VISIBLE_TEXT_MAX];
+    char topology[PATH_MAX];
+
+    /* What to measure. Workloads and variants are indices into their lists of names. */
+    struct int_list workloads, variants, dtypes, modes, ranks, share, streams;
+    struct extent_list sizes, shapes;
+    int scaling, transport;
+    struct int_list mps_thread_percentages;
+    uint64_t mps_memory_bytes;
+    double seconds_per_result, timeout_seconds;
+
+    char output[PATH_MAX], config[PATH_MAX];
+    bool json, help;
+};

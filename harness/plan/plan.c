@@ -1,0 +1,305 @@
+#include "plan/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+/* A product of lists: one of the questions that the default run answers, or the user's grid. */
+struct grid {
+    struct int_list modes, ranks, streams;
+    bool packed;
+    bool large, small;    /* which default sizes */
+    bool compute, collective, headline, other_variants; /* which workloads */
+    bool needs_comparison; /* leave out what has nothing to be compared with */
+};
+
+#define LIST(...) ((struct int_list){(int)(sizeof((int[]){__VA_ARGS__}) / sizeof(int)), {__VA_ARGS__}})
+#define ALL_MODES LIST(MODE_MULTI, MODE_SINGLE, MODE_MPS)
+
+static bool grid_given(const struct options *options)
+{
+    return options->modes.count || options->ranks.count || options->streams.count ||
+           options->share.count;
+}
+
+static int list_largest(const struct int_list *list)
+{
+    int largest = 0;
+    for (int i = 0; i < list->count; i++)
+        largest = list->values[i] > largest ? list->values[i] : largest;
+    return largest;
+}
+
+int plan_packed_lanes(const struct options *options, enum backend backend)
+{
+    if (backend != BACKEND_CUDA)
+        return 0;
+    return grid_given(options) ? list_largest(&options->share) : DEFAULT_SHARE;
+}
+
+/* Doubles within the first node, then multiplies the nodes by `factor`, and ends with all. */
+static struct int_list rank_counts(const struct layout *layout, int factor)
+{
+    struct int_list counts = {0};
+    for (int lanes = 1, nodes = 0, next_lanes = 1, next_nodes = 1; lanes <= layout->count; lanes++) {
+        bool node_ends = lanes == layout->count ||
+                         !lanes_share_node(&layout->lanes[lanes - 1], &layout->lanes[lanes]);
+        if (nodes == 0 && lanes == next_lanes) {
+            list_add(&counts, lanes);
+            next_lanes *= factor > 64 ? factor / 32 : 2;
+        }
+        if (node_ends && ++nodes == next_nodes) {
+            list_add(&counts, lanes);
+            next_nodes *= factor;
+        }
+    }
+    list_add(&counts, layout->count);
+    return counts;
+}
+
+static bool workload_selected(const struct options *options, int workload)
+{
+    const struct workload_info *info = &workload_catalog[workload];
+    int variant = text_index(variant_names(), info->variant);
+    if (options->workloads.count &&
+        !list_has(&options->workloads, text_index(workload_names(), info->name)))
+        return false;
+    if (variant >= 0 && options->variants.count)
+        return list_has(&options->variants, variant);
+    if (!workload_is_headline(workload))
+        return !info->opt_in && (!options->dtypes.count || list_has(&options->dtypes, DTYPE_F32));
+    return !info->opt_in || options->workloads.count;
+}
+
+static bool same_measurement(const struct measurement *a, const struct measurement *b)
+{
+    return a->workload == b->workload && a->dtype == b->dtype && a->size_class == b->size_class &&
+           memcmp(&a->extent, &b->extent, sizeof a->extent) == 0 && a->lanes == b->lanes &&
+           a->streams == b->streams && measurements_share_workers(a, b);
+}
+
+static void add_one(struct plan *plan, const struct measurement *m)
+{
+    for (int i = 0; i < plan->count; i++)
+        if (same_measurement(&plan->items[i], m))
+            return;
+    plan->items[plan->count++] = *m;
+}
+
+static void add_sizes(struct plan *plan, const struct grid *grid, struct measurement m)
+{
+    const struct options *options = plan->options;
+    const struct extent_list *given =
+        workload_catalog[m.workload].shaped ? &options->shapes : &options->sizes;
+    for (int i = 0; i < (given->count ? given->count : 2) && plan->count <= PLAN_MAX; i++) {
+        m.size_class = given->count ? SIZE_GIVEN : (enum size_class)i;
+        m.extent = given->count ? given->values[i] : (struct extent){0};
+        if (given->count || (i == SIZE_LARGE ? grid->large : grid->small))
+            add_one(plan, &m);
+    }
+}
+
+static void add_workloads(struct plan *plan, const struct grid *grid, struct measurement m)
+{
+    const struct options *options = plan->options;
+    for (m.workload = 0; m.workload < workload_count; m.workload++) {
+        const struct workload_info *info = &workload_catalog[m.workload];
+        bool headline = workload_is_headline(m.workload) || options->variants.count;
+        if (!workload_selected(options, m.workload) ||
+            !(info->collective ? grid->collective : grid->compute) ||
+            !(headline ? grid->headline : grid->other_variants))
+            continue;
+        /* One rank has nobody to talk to. Say so only where that leaves no result at all. */
+        if (info->collective && m.lanes == 1 && list_largest(&grid->ranks) > 1)
+            continue;
+        plan_choose_transport(plan, &m);
+        if (grid->needs_comparison && m.mode != MODE_MULTI && info->collective &&
+            (m.transport == TRANSPORT_MPI || m.lanes == 1))
+            continue;
+        m.divided = options->scaling == SCALING_STRONG && !info->collective;
+        struct int_list dtypes =
+            info->shaped && options->dtypes.count && (info->any_dtype || options->variants.count)
+                ? options->dtypes
+                : LIST(DTYPE_F32);
+        for (int i = 0; i < dtypes.count; i++) {
+            m.dtype = (enum dtype)dtypes.values[i];
+            add_sizes(plan, grid, m);
+        }
+    }
+}
+
+static void add_grid(struct plan *plan, struct grid grid)
+{
+    const struct int_list *given = &plan->options->mps_thread_percentages;
+    for (int r = 0; r < grid.ranks.count; r++) {
+        struct measurement m = {.layout = plan->spread, .lanes = grid.ranks.values[r]};
+        /* The job's own ranks may be packed already. */
+        if (grid.packed &&
+            (m.lanes > plan->spread->count || layout_usage(plan->spread, m.lanes).devices > 1))
+            m.layout = plan->packed;
+        m.usage = layout_usage(m.layout, m.lanes);
+        for (int i = 0; i < grid.modes.count; i++) {
+            m.mode = (enum mode)grid.modes.values[i];
+            struct int_list limits = m.mode == MODE_MPS && given->count ? *given : LIST(0);
+            for (int j = 0; j < limits.count * grid.streams.count; j++) {
+                m.mps_thread_percentage = limits.values[j % limits.count];
+                m.streams = grid.streams.values[j / limits.count];
+                add_workloads(plan, &grid, m);
+            }
+        }
+    }
+}
+
+static void add_questions(struct plan *plan, int factor)
+{
+    const struct grid base = {LIST(MODE_MULTI), LIST(1),         LIST(1),         .large = true,
+                              .small = true,    .compute = true, .headline = true};
+    struct grid alone = base, scale = base, talk = base, modes = base, share = base;
+    alone.streams = LIST(1, 4); /* what more streams give */
+    add_grid(plan, alone);
+    alone.streams = LIST(1);
+    alone.other_variants = true;
+    alone.small = false;
+    add_grid(plan, alone);
+
+    scale.ranks = talk.ranks = rank_counts(plan->spread, factor); /* how it scales */
+    scale.small = talk.compute = false;
+    talk.collective = true;
+    add_grid(plan, scale);
+    add_grid(plan, talk);
+
+    modes.modes = share.modes = ALL_MODES; /* how the modes compare */
+    modes.ranks = LIST(plan->spread->count);
+    modes.collective = modes.needs_comparison = true;
+    add_grid(plan, modes);
+
+    share.ranks = LIST(DEFAULT_SHARE); /* what sharing one GPU gives */
+    share.packed = true;
+    if (plan->packed->count)
+        add_grid(plan, share);
+}
+
+/* A large job gets fewer rank counts, until the plain command stays within its limit. */
+static int default_factor(const struct plan *plan)
+{
+    const struct options *plain = &(struct options){0};
+    struct plan trial = {plain, plan->spread, plan->packed, 0, plan->items};
+    int factor = 1;
+    do {
+        trial.count = 0;
+        add_questions(&trial, factor *= 2);
+    } while (trial.count > DEFAULT_PLAN_MAX && factor < LANES_MAX / 4);
+    return factor;
+}
+
+static void add_given_grid(struct plan *plan)
+{
+    const struct options *o = plan->options;
+    struct grid grid = {.modes = o->modes.count ? o->modes : ALL_MODES,
+                        .ranks = o->ranks.count   ? o->ranks
+                                 : o->share.count ? LIST(1)
+                                                  : rank_counts(plan->spread, 2),
+                        .streams = o->streams.count ? o->streams : LIST(1),
+                        .needs_comparison = !o->modes.count};
+    grid.large = grid.small = grid.compute = grid.headline = grid.other_variants = true;
+    grid.collective = o->ranks.count || !o->share.count || o->workloads.count;
+    add_grid(plan, grid);
+    grid.ranks = o->share;
+    grid.packed = true;
+    grid.collective = false; /* one rank owns all packed lanes, so nothing would travel */
+    add_grid(plan, grid);
+}
+
+/* An option that would change nothing is a mistake, and the user should hear of it. */
+static enum status check_options(const struct options *o, const struct layout *spread)
+{
+    bool sized = false, shaped = false, collective = false;
+    for (int i = 0; i < workload_count; i++) {
+        if (workload_selected(o, i)) {
+            *(workload_catalog[i].shaped ? &shaped : &sized) = true;
+            collective |= workload_catalog[i].collective;
+        }
+    }
+    if (list_largest(&o->ranks) > spread->count)
+        return FAIL(STATUS_USAGE, "--ranks asks for %d ranks, but the job has %d",
+                    list_largest(&o->ranks), spread->count);
+    if (o->sizes.count && !sized)
+        return FAIL(STATUS_USAGE, "--size applies to none of these workloads; matmul takes --shape");
+    if (!shaped && (o->shapes.count || o->variants.count))
+        return FAIL(STATUS_USAGE, "--%s applies only to matmul, which is not in --workloads",
+                    o->shapes.count ? "shape" : "variants");
+    if (!shaped && list_largest(&o->dtypes) != DTYPE_F32)
+        return FAIL(STATUS_USAGE, "--dtype: only matmul has types other than f32");
+    if (o->transport && !collective)
+        return FAIL(STATUS_USAGE, "--transport applies only to collectives, and none is selected");
+    if (o->modes.count && !list_has(&o->modes, MODE_MPS) &&
+        (o->mps_thread_percentages.count || o->mps_memory_bytes))
+        return FAIL(STATUS_USAGE, "the MPS limits apply only to mps, which is not in --modes");
+    if (o->share.count && spread->backend == BACKEND_CPU)
+        return FAIL(STATUS_USAGE, "--share packs ranks on a GPU, and this run is on the CPU");
+    return STATUS_OK;
+}
+
+static int compare_workers(const struct measurement *a, const struct measurement *b)
+{
+    const int keys[][2] = {
+        {(int)a->mode, (int)b->mode},
+        {a->layout->packed, b->layout->packed},
+        {a->transport == TRANSPORT_NCCL_SHARED, b->transport == TRANSPORT_NCCL_SHARED},
+        {a->mps_thread_percentage, b->mps_thread_percentage},
+    };
+    for (int i = 0; i < COUNT_OF(keys); i++)
+        if (keys[i][0] != keys[i][1])
+            return keys[i][0] - keys[i][1];
+    return 0;
+}
+
+bool measurements_share_workers(const struct measurement *a, const struct measurement *b)
+{
+    return compare_workers(a, b) == 0;
+}
+
+/* A total order, since every rank must sort alike. */
+static int by_turn(const void *first, const void *second)
+{
+    const struct measurement *a = first, *b = second;
+    const int keys[] = {compare_workers(a, b),
+                        a->lanes - b->lanes,
+                        a->workload - b->workload,
+                        (int)a->dtype - (int)b->dtype,
+                        (int)a->size_class - (int)b->size_class,
+                        (a->extent.bytes > b->extent.bytes) - (a->extent.bytes < b->extent.bytes),
+                        (a->extent.shape.m > b->extent.shape.m) -
+                            (a->extent.shape.m < b->extent.shape.m),
+                        memcmp(&a->extent, &b->extent, sizeof a->extent)};
+    for (int i = 0; i < COUNT_OF(keys); i++)
+        if (keys[i])
+            return keys[i];
+    return a->streams - b->streams;
+}
+
+enum status plan_make(const struct options *options, const struct layout *spread,
+                      const struct layout *packed, struct plan *plan)
+{
+    *plan = (struct plan){options, spread, packed, 0, NULL};
+    TRY(check_options(options, spread));
+    plan->items = allocate(PLAN_MAX + 1, sizeof *plan->items);
+    if (grid_given(options))
+        add_given_grid(plan);
+    else
+        add_questions(plan, default_factor(plan));
+    if (plan->count > PLAN_MAX)
+        return FAIL(STATUS_USAGE, "these options make more than %d results; split the run",
+                    PLAN_MAX);
+    qsort(plan->items, (size_t)plan->count, sizeof *plan->items, by_turn);
+    for (int i = 0; i < plan->count; i++)
+        plan_check_feasible(&plan->items[i]);
+    return plan_choose_sizes(plan);
+}
+
+void plan_free(struct plan *plan)
+{
+    free(plan->items);
+    *plan = (struct plan){0};
+}

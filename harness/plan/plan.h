@@ -1,0 +1,54 @@
+/* The results that a run will take, in the order that it takes them. Every rank works the same
+ * plan out from the options and the layouts. */
+#pragma once
+
+#include "plan/layout.h"
+#include "plan/options.h"
+
+enum { PLAN_MAX = 2000, DEFAULT_PLAN_MAX = 60, DEFAULT_SHARE = 4, REASON_MAX = 1024 };
+
+enum size_class { SIZE_LARGE, SIZE_SMALL, SIZE_GIVEN };
+
+struct measurement {
+    int workload;
+    enum dtype dtype;
+    enum size_class size_class;
+    struct extent extent; /* for each lane, or with `divided`, for all together */
+    bool divided;
+    enum mode mode;
+    int mps_thread_percentage; /* 0 for no limit */
+    const struct layout *layout;
+    int lanes, streams;
+    struct usage usage;
+    enum transport transport;
+    char skip[REASON_MAX]; /* why it cannot run and what to do; "" if it can */
+};
+
+struct plan {
+    const struct options *options;
+    const struct layout *spread, *packed;
+    int count;
+    struct measurement *items;
+};
+
+/* How many lanes the options want packed on one GPU. */
+int plan_packed_lanes(const struct options *options, enum backend backend);
+
+enum status plan_make(const struct options *options, const struct layout *spread,
+                      const struct layout *packed, struct plan *plan);
+void plan_free(struct plan *plan);
+
+/* True if the same workers can take both. */
+bool measurements_share_workers(const struct measurement *a, const struct measurement *b);
+struct task measurement_task(const struct measurement *measurement, int position);
+
+/* Every setting that shapes the figure. */
+void measurement_id(const struct plan *plan, const struct measurement *measurement, char *out,
+                    size_t size);
+/* "matmul tiled 1024", "vecadd 1 GiB". */
+void measurement_label(const struct measurement *measurement, char *out, size_t size);
+
+/* The steps of plan_make. */
+void plan_choose_transport(const struct plan *plan, struct measurement *measurement);
+void plan_check_feasible(struct measurement *measurement);
+enum status plan_choose_sizes(struct plan *plan);

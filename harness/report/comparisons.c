@@ -1,0 +1,127 @@
+/* Ratios between results that differ in one thing: rank count, mode or streams. */
+#include <string.h>
+
+#include "report/report.h"
+#include "report/statistics.h"
+
+enum axis { AXIS_RANKS, AXIS_MODE, AXIS_STREAMS };
+
+struct point {
+    const struct measurement *m;
+    const struct result *result;
+};
+
+static double value_of(struct point point)
+{
+    return median(point.result->samples, point.result->sample_count);
+}
+
+static bool same_mode(const struct measurement *a, const struct measurement *b)
+{
+    return a->mode == b->mode && a->mps_thread_percentage == b->mps_thread_percentage;
+}
+
+/* Whether b could stand as a's baseline. No ratio crosses transports. */
+static bool comparable(const struct measurement *a, const struct measurement *b, enum axis axis)
+{
+    if (a->workload != b->workload || a->dtype != b->dtype || a->transport != b->transport ||
+        memcmp(&a->extent, &b->extent, sizeof a->extent) != 0)
+        return false;
+    bool same_lanes = a->lanes == b->lanes && a->layout == b->layout;
+    switch (axis) {
+    case AXIS_RANKS:
+        return a->streams == b->streams && (same_mode(a, b) || b->mode == MODE_MULTI) &&
+               (same_lanes ? same_mode(a, b) : b->lanes < a->lanes) &&
+               b->usage.devices <= a->usage.devices && (a->layout->packed || !b->layout->packed);
+    case AXIS_MODE: /* host MPI runs in the ranks, whatever the workers' mode */
+        return same_lanes && a->streams == b->streams && a->mode != MODE_MULTI &&
+               b->mode == MODE_MULTI && a->transport != TRANSPORT_MPI;
+    default:
+        return same_lanes && same_mode(a, b) && b->streams < a->streams;
+    }
+}
+
+/* The fewest ranks or streams, in the same mode if that has been measured. */
+static struct point find_baseline(const struct record *record, const struct measurement *m,
+                                  enum axis axis)
+{
+    struct point best = {0};
+    for (int i = 0; i < record->plan->count; i++) {
+        const struct measurement *b = &record->plan->items[i];
+        if (record->results[i].status != RESULT_OK || !comparable(m, b, axis))
+            continue;
+        int order = !best.m ? -1 : b->lanes + b->streams - best.m->lanes - best.m->streams;
+        if (order < 0 || (order == 0 && same_mode(m, b)))
+            best = (struct point){b, &record->results[i]};
+    }
+    return best;
+}
+
+static cJSON *add_entry(cJSON *list, const struct plan *plan, struct point point, struct point base)
+{
+    char id[ID_MAX];
+    cJSON *out = json_add_object(list, NULL);
+    measurement_id(plan, point.m, id, sizeof id);
+    json_add_text(out, "id", id);
+    measurement_id(plan, base.m, id, sizeof id);
+    json_add_text(out, "baseline", id);
+    json_add_text(out, "workload", workload_catalog[point.m->workload].name);
+    json_add_text(out, "mode", mode_names[point.m->mode]);
+    json_add_count(out, "ranks", point.m->lanes);
+    json_add_count(out, "gpus", point.m->layout->backend == BACKEND_CUDA ? point.m->usage.devices : 0);
+    json_add_count(out, "streams", point.m->streams);
+    return out;
+}
+
+static void add_scaling(cJSON *out, struct point point, struct point base)
+{
+    const struct usage now = point.m->usage, then = base.m->usage;
+    const bool collective = workload_catalog[point.m->workload].collective;
+    const double ratio = value_of(point) / value_of(base);
+    const double hardware = point.m->layout->backend == BACKEND_CUDA
+                                ? (double)now.devices / then.devices
+                                : (double)now.cores / then.cores;
+    const bool only_shares = point.m != base.m && hardware == 1;
+    json_add_figure(out, "speedup", collective ? NAN : ratio);
+    json_add_figure(out, "efficiency", collective || only_shares ? NAN : ratio / hardware);
+    json_add_figure(out, "gain", !collective && only_shares ? ratio : NAN);
+    json_add_figure(out, "bandwidth_kept", collective ? ratio : NAN);
+}
+
+static struct series series_of(const struct result *result)
+{
+    return (struct series){result->samples, result->sample_count, result->rounds};
+}
+
+static void add_verdict(cJSON *out, struct point point, struct point base)
+{
+    const double ratio = value_of(point) / value_of(base);
+    const double noise = noise_between(series_of(base.result), series_of(point.result));
+    const double window =
+        fmin(point.result->shortest_window_seconds, base.result->shortest_window_seconds);
+    json_add_figure(out, "ratio", ratio);
+    json_add_figure(out, "noise", noise);
+    json_add_text(out, "verdict",
+                  window < COMPARABLE_SECONDS - 1e-9 || isinf(noise) ? "unresolved"
+                  : ratio > 1 + noise                                ? "faster"
+                  : ratio < 1 / (1 + noise)                          ? "slower"
+                                                                     : "same");
+}
+
+void report_add_comparisons(cJSON *report, const struct record *record)
+{
+    static const char *const keys[] = {"scaling", "modes", "streams"};
+    const struct plan *plan = record->plan;
+    for (enum axis axis = AXIS_RANKS; axis <= AXIS_STREAMS; axis++) {
+        cJSON *list = cJSON_AddArrayToObject(report, keys[axis]);
+        for (int i = 0; i < plan->count; i++) {
+            const struct point point = {&plan->items[i], &record->results[i]};
+            if (point.result->status != RESULT_OK)
+                continue;
+            const struct point base = find_baseline(record, point.m, axis);
+            if (base.m)
+                (axis == AXIS_RANKS ? add_scaling : add_verdict)(add_entry(list, plan, point, base),
+                                                                 point, base);
+        }
+    }
+}

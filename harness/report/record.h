@@ -1,0 +1,59 @@
+/* What a run has found so far. Every rank keeps the outcomes; only rank 0 keeps the figures. */
+#pragma once
+
+#include "base/json.h"
+#include "plan/plan.h"
+#include "worker/link.h"
+
+/* Samples are taken in this many rounds, with the other results of the same workers in between. */
+enum { ROUNDS = 3 };
+
+enum result_status {
+    RESULT_PENDING,
+    RESULT_OK,
+    RESULT_SKIPPED,
+    RESULT_WRONG,
+    RESULT_CRASHED,
+    RESULT_TIMEOUT,
+};
+
+struct fault {
+    enum result_status outcome;
+    enum status cause; /* what the first lane reported, if it did */
+    enum phase phase;
+    const char *phase_name;
+    const struct layout *layout;
+    int count, *positions; /* of the lanes to blame */
+    char text[FAILURE_TEXT_MAX];
+};
+
+struct lane_total {
+    double work, device_seconds;
+};
+
+struct result {
+    enum result_status status;
+    struct fault *fault; /* unless it is ok, or the plan skipped it */
+    int rounds;          /* finished */
+    int choice;
+    double step_seconds; /* the shortest yet */
+
+    int sample_count;
+    double *samples; /* in the workload's unit; each round adds as many */
+    double shortest_window_seconds;
+    struct lane_total *lanes;
+    const char *mps_evidence;
+};
+
+struct record {
+    const struct plan *plan;
+    struct result *results; /* one for each measurement */
+    cJSON *errors;          /* strings: faults that belong to no result */
+    cJSON *notes;           /* strings */
+};
+
+void record_open(struct record *record, const struct plan *plan);
+void record_free(struct record *record);
+/* Ends the result, which takes over the fault's positions. Its figures no longer count. */
+void result_end(struct result *result, const struct fault *fault);
+enum status record_status(const struct record *record);

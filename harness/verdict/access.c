@@ -1,0 +1,224 @@
+/* The causes that keep a process from listing GPUs, from the hardware upwards. */
+#include <errno.h>
+#include <glob.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "discovery/system.h"
+#include "verdict/diagnosis.h"
+
+enum { CUDA_STUB = 34, CUDA_OLD_DRIVER = 35, CUDA_DRIVER_MISMATCH = 803, CUDA_UNKNOWN = 999 };
+
+#define ERROR(...) findings_add(findings, SEVERITY_ERROR, __VA_ARGS__)
+
+static const char *driver_library(const struct probe *probe)
+{
+    for (int i = 0; i < probe->library_count; i++)
+        if (strcmp(probe->libraries[i].name, "cuda_driver") == 0 && probe->libraries[i].path[0])
+            return probe->libraries[i].path;
+    return "libcuda.so.1";
+}
+
+static bool nvml_said(const struct survey *survey, int code)
+{
+    for (int i = 0; i < survey->count; i++)
+        if (survey->gpus[i].error == code)
+            return true;
+    return survey->error == code;
+}
+
+void diagnose_list(const struct discovery *d, struct findings *findings)
+{
+    enum severity severity = d->probe.gpu_count ? SEVERITY_WARNING : SEVERITY_ERROR;
+    if (!d->list_name)
+        return;
+    char fix[512];
+    bool option = d->list_name[0] == '-';
+    if (d->list.suggestion[0])
+        TEXT_SET(fix, "%s%s", option ? "--devices " : "export CUDA_VISIBLE_DEVICES=",
+                 d->list.suggestion);
+    else
+        TEXT_SET(fix, "%s", option ? "choose from: nvidia-smi -L" : "unset CUDA_VISIBLE_DEVICES");
+
+    /* Without NVML's list of GPUs, only the driver's count can show that entries were lost. */
+    if (d->list.hides_all)
+        findings_add(findings, severity, "visible-list", fix, "%s='%s' hides every GPU",
+                     d->list_name, d->list_text);
+    else if (d->survey.count > 0 && d->list.problem[0])
+        findings_add(findings, severity, "visible-list", fix, "%s='%.200s' leaves %d GPU%s: %s",
+                     d->list_name, d->list_text, d->list.count, text_plural(d->list.count),
+                     d->list.problem);
+    else if (d->probe.gpu_count > 0 && d->probe.gpu_count < visible_entries(d->list_text) &&
+             (d->survey.count == 0 || d->probe.gpu_count != d->list.count))
+        findings_add(findings, severity, "visible-list", fix,
+                     "the driver reads only the first %d of the entries in %s='%.200s'",
+                     d->probe.gpu_count, d->list_name, d->list_text);
+}
+
+static void check_helpers(const struct discovery *d, struct findings *findings)
+{
+    const char *detail = d->probed.detail;
+    if (d->probed.answer == ANSWER_HUNG || d->surveyed.answer == ANSWER_HUNG)
+        ERROR("driver-hang", "sudo dmesg | grep NVRM; a driver that hangs usually needs a reboot",
+              "%s hangs in start-up: %s", d->probed.answer == ANSWER_HUNG ? "CUDA" : "NVML",
+              d->probed.answer == ANSWER_HUNG ? detail : d->surveyed.detail);
+    else if (d->probed.answer == ANSWER_CRASHED)
+        ERROR("driver-crash", "sudo dmesg | grep NVRM; reinstall the driver if it recurs",
+              "the worker crashed in start-up, listing the GPUs: it %s", detail);
+    else if (d->probed.answer == ANSWER_NOT_BUILT)
+        ERROR("no-cuda-backend",
+              "install the CUDA toolkit (12 or 13) and NCCL (or set NCCL_HOME, or: pip install "
+              "nvidia-nccl-cu13), then run scripts/quickstart again",
+              "this gpubench was built without its CUDA backend: %s is missing", detail);
+    else if (d->probed.answer == ANSWER_UNLOADABLE)
+        ERROR("library-missing",
+              text_starts(detail, "libnccl")
+                  ? "install libnccl2, or set NCCL_HOME, or: pip install nvidia-nccl-cu13 (or -cu12)"
+                  : "install that release of the CUDA toolkit, or set CUDA_HOME to it",
+              "the CUDA worker cannot load %s", detail);
+}
+
+static void check_scheduler(struct findings *findings)
+{
+    const char *slurm = getenv("SLURM_JOB_ID"), *pbs = getenv("PBS_JOBID");
+    const char *pbs_gpus = getenv("NGPUS") ? getenv("NGPUS") : getenv("PBS_NGPUS");
+    if (slurm && !getenv("SLURM_JOB_GPUS") && !getenv("SLURM_STEP_GPUS") &&
+        !getenv("SLURM_GPUS_ON_NODE"))
+        ERROR("slurm-allocation", "ask for GPUs: srun --gres=gpu:1 (or the same with sbatch)",
+              "Slurm job %s was given no GPU", slurm);
+    else if (pbs && !getenv("PBS_GPUFILE") && (!pbs_gpus || strcmp(pbs_gpus, "0") == 0))
+        ERROR("pbs-allocation", "ask for GPUs: qsub -l select=1:ngpus=1",
+              "PBS job %s shows no sign of having been given a GPU", pbs);
+}
+
+/* access() answers as open() would, cgroups included, and does not wake the driver. */
+static void check_device_files(const struct survey *survey, struct findings *findings)
+{
+    char pattern[PATH_MAX], denied[256] = "", blocked[256] = "", fix[128] = "ls -l /dev/nvidia*";
+    glob_t found;
+    TEXT_SET(pattern, "%s/dev/nvidia{ctl,-uvm,[0-9]*}", system_root());
+    if (glob(pattern, GLOB_BRACE, NULL, &found) == 0) {
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+            const char *path = found.gl_pathv[i];
+            struct stat info;
+            int error = access(path, R_OK | W_OK) == 0 ? 0 : errno;
+            if (error == EPERM && !blocked[0])
+                TEXT_SET(blocked, "opening %s is not permitted, whatever its mode", path);
+            if (error == EACCES && !denied[0] && stat(path, &info) == 0) {
+                TEXT_SET(denied, "%s has mode %03o and group %u, which leaves this user out", path,
+                         info.st_mode & 0777, info.st_gid);
+                TEXT_SET(fix, "sudo usermod -aG %u $USER  and log in again", info.st_gid);
+            }
+        }
+        globfree(&found);
+    }
+    if (denied[0] || nvml_said(survey, NVML_NO_PERMISSION))
+        ERROR("permissions", fix, "%s",
+              denied[0] ? denied : "this user may not open the GPU's device file (NVML error 4)");
+    if (blocked[0] || nvml_said(survey, NVML_OPERATING_SYSTEM))
+        ERROR("cgroup",
+              "ask the scheduler or the container runtime for the GPU (srun --gres=gpu:1, docker "
+              "run --gpus all); restart a container that has lost it",
+              "a device cgroup denies the GPU: %s", blocked[0] ? blocked : "NVML error 17");
+}
+
+static void check_driver_library(const struct discovery *d, struct findings *findings)
+{
+    const struct probe *probe = &d->probe;
+    char kernel[256];
+    file_read_short(kernel, sizeof kernel, "%s/proc/driver/nvidia/version", system_root());
+    kernel[strcspn(kernel, "\n")] = '\0';
+    if (probe->error == CUDA_STUB)
+        ERROR("stub-library", "remove the stubs directory from LD_LIBRARY_PATH",
+              "%s is the toolkit's link-time stub, not a driver (CUDA error 34)",
+              driver_library(probe));
+    else if (probe->error == CUDA_OLD_DRIVER && probe->driver_version == 0)
+        ERROR("no-driver",
+              "install NVIDIA's driver: sudo apt install nvidia-driver (Debian), sudo "
+              "ubuntu-drivers install (Ubuntu)",
+              "the driver's library, libcuda.so.1, cannot be loaded (CUDA error 35)");
+    else if (probe->error == CUDA_OLD_DRIVER)
+        ERROR("driver-too-old",
+              "install a newer driver (CUDA 12 needs 525, CUDA 13 needs 580), or rebuild with an "
+              "older toolkit",
+              "the driver supports CUDA %d.%d and this build needs CUDA %d (CUDA error 35)",
+              probe->driver_version / 1000, probe->driver_version % 1000 / 10,
+              probe->runtime_version / 1000);
+    else if (probe->error == CUDA_DRIVER_MISMATCH || d->survey.error == NVML_VERSION_MISMATCH)
+        ERROR("driver-mismatch", "sudo reboot  (usually the driver was upgraded while loaded)",
+              "%s and the kernel module (%s) are of different driver versions",
+              driver_library(probe), kernel[0] ? kernel : "version unknown");
+}
+
+/* True if nothing further down can be judged. */
+static bool check_platform(const struct discovery *d, struct findings *findings)
+{
+    const char *exposed = getenv("NVIDIA_VISIBLE_DEVICES");
+    bool driver_works = d->survey.count > 0 || system_count("/dev/nvidia[0-9]*") > 0;
+    if (system_in_container() && !driver_works && (system_gpus_on_bus() || exposed)) {
+        ERROR("container",
+              "docker run --gpus all, apptainer --nv, or in Kubernetes a limit of nvidia.com/gpu",
+              "this container was given no GPU: it has no /dev/nvidia0, and "
+              "NVIDIA_VISIBLE_DEVICES is %s", exposed ? exposed : "unset");
+        return true;
+    }
+    if (!discovery_has_hardware(d)) {
+        ERROR("no-gpu", "run on a GPU node; lspci -d 10de: lists NVIDIA's devices",
+              "there is no NVIDIA GPU on this node's PCI bus");
+        return true;
+    }
+    if (d->survey.error && d->probe.driver_version > 0 && !system_count("/proc/driver/nvidia") &&
+        (d->probe.error == CUDA_NO_DEVICE || d->survey.error == NVML_DRIVER_NOT_LOADED)) {
+        ERROR("kernel-module", "sudo modprobe nvidia  (with Secure Boot it must be signed)",
+              "the driver's kernel module is not loaded: there is no /proc/driver/nvidia");
+        return true;
+    }
+    return false;
+}
+
+static void check_mig(const struct survey *survey, struct findings *findings)
+{
+    for (int i = 0; i < survey->whole_count; i++) {
+        bool has_instance = false;
+        for (int j = survey->whole_count; j < survey->count; j++)
+            has_instance |= survey->gpus[j].parent == i;
+        char fix[160];
+        TEXT_SET(fix, "sudo nvidia-smi -i %d -mig 0  turns it off; sudo nvidia-smi mig -i %d -cgi "
+                 "PROFILE -C  makes an instance", i, i);
+        if (survey->gpus[i].mig_enabled && !has_instance)
+            ERROR("mig", fix, "GPU %d (%s) is in MIG mode and has no instance", i,
+                  survey->gpus[i].gpu.pci);
+    }
+}
+
+void diagnose_access(const struct discovery *d, struct findings *findings)
+{
+    const int errors_before = findings_at_least(findings, SEVERITY_ERROR);
+    if (d->probe.gpu_count == 0) {
+        check_scheduler(findings);
+        if (check_platform(d, findings))
+            return;
+        check_device_files(&d->survey, findings);
+        if (d->probe.error == CUDA_UNKNOWN && !system_count("/dev/nvidia-uvm"))
+            ERROR("uvm-module", "sudo nvidia-modprobe -u -c 0",
+                  "/dev/nvidia-uvm is missing (CUDA error 999)");
+    }
+    check_helpers(d, findings);
+    check_driver_library(d, findings);
+    check_mig(&d->survey, findings);
+    for (int i = 0; i < d->survey.whole_count; i++)
+        if (d->survey.gpus[i].error == NVML_GPU_IS_LOST)
+            ERROR("off-the-bus", "sudo dmesg | grep 'Xid.*79'; power-cycle the node",
+                  "GPU %d has fallen off the PCI bus (NVML error 15)", i);
+    diagnose_list(d, findings);
+
+    bool explained = findings_at_least(findings, SEVERITY_ERROR) > errors_before;
+    if (d->probe.gpu_count == 0 && (!explained || (d->probe.error >= 802 && d->probe.error <= 811 &&
+                                                   d->probe.error != CUDA_DRIVER_MISMATCH)))
+        diagnose_code(d->probe.error, "", d->probe.error_text, findings);
+}

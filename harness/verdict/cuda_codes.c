@@ -1,0 +1,54 @@
+/* What CUDA's error codes mean to someone who wants to use the GPU. */
+#include "verdict/diagnosis.h"
+
+#define MPS_RESTART "read the logs in $CUDA_MPS_LOG_DIRECTORY, then: echo quit | nvidia-cuda-mps-control"
+#define NEWER_DRIVER "install a newer driver (CUDA 12 needs 525, CUDA 13 needs 580), or rebuild with an older toolkit"
+#define REBUILD "cmake -S . -B build -DCMAKE_CUDA_ARCHITECTURES=native && cmake --build build"
+
+static const struct {
+    int first, last;
+    const char *cause, *meaning, *fix;
+} codes[] = {
+    {2, 2, "out-of-memory", "its memory is taken",
+     "find the holder with: sudo fuser -v /dev/nvidia*  (it may be in another container)"},
+    {36, 36, "driver-too-old", "the driver lacks a call that this CUDA runtime makes", NEWER_DRIVER},
+    {46, 46, "gpu-busy", "it is held by another process or closed to compute work",
+     "nvidia-smi -q -d COMPUTE,PIDS"},
+    {98, 98, "no-kernel-image", "this build has no code for it", REBUILD},
+    {209, 209, "no-kernel-image", "this build has no code for it", REBUILD},
+    {214, 214, "ecc", "its memory has an uncorrectable error",
+     "drain the node, then: sudo nvidia-smi --gpu-reset; replace the GPU if it recurs"},
+    {220, 220, "nvlink", "an NVLink has an uncorrectable error",
+     "nvidia-smi nvlink -e; then drain the node and: sudo nvidia-smi --gpu-reset"},
+    {221, 223, "ptx", "it needs PTX compiled, which this driver cannot or may not do",
+     "unset CUDA_DISABLE_PTX_JIT, or build for this GPU: " REBUILD},
+    {226, 226, "contained-fault", "the GPU contained a hardware fault",
+     "sudo dmesg | grep Xid; then drain the node and: sudo nvidia-smi --gpu-reset"},
+    {802, 802, "fabric-manager", "the NVSwitch fabric is not up",
+     "sudo systemctl restart nvidia-fabricmanager  (its version must equal the driver's)"},
+    {804, 804, "forward-compatibility",
+     "a forward-compatibility libcuda is loaded, and this GPU does not support that",
+     "remove the cuda/compat directory from LD_LIBRARY_PATH and /etc/ld.so.conf.d, then: sudo ldconfig"},
+    {805, 806, "mps", "the MPS daemon or server cannot be reached", MPS_RESTART},
+    {807, 807, "mps", "the MPS server is not ready; after a fault it waits for its clients to exit",
+     "echo ps | nvidia-cuda-mps-control  lists the clients to end"},
+    {808, 809, "mps", "the MPS server has no room for another client",
+     "run fewer clients, or: export CUDA_DEVICE_MAX_CONNECTIONS=1"},
+    {810, 810, "mps", "the MPS server ended this client", MPS_RESTART},
+    {811, 811, "mps", "MPS does not run kernels that launch kernels",
+     "run without MPS: export CUDA_MPS_PIPE_DIRECTORY=/nonexistent"},
+};
+
+void diagnose_code(int code, const char *where, const char *text, struct findings *findings)
+{
+    const char *colon = *where ? ": " : "";
+    for (int i = 0; i < COUNT_OF(codes); i++) {
+        if (code >= codes[i].first && code <= codes[i].last) {
+            findings_add(findings, SEVERITY_ERROR, codes[i].cause, codes[i].fix,
+                         "%s%s%s (CUDA error %d)", where, colon, codes[i].meaning, code);
+            return;
+        }
+    }
+    findings_add(findings, SEVERITY_ERROR, "cuda-error", "nvidia-smi; sudo dmesg | grep NVRM",
+                 "%s%s%s (CUDA error %d)", where, colon, text, code);
+}

@@ -1,0 +1,57 @@
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "verdict/diagnosis.h"
+
+void findings_add(struct findings *findings, enum severity severity, const char *cause,
+                  const char *fix, const char *evidence_format, ...)
+{
+    findings->items =
+        reallocate(findings->items, (size_t)findings->count + 1, sizeof *findings->items);
+    struct finding *finding = &findings->items[findings->count++];
+    memset(finding, 0, sizeof *finding); /* findings travel between ranks and are compared whole */
+    finding->severity = severity;
+    TEXT_SET(finding->cause, "%s", cause);
+    TEXT_SET(finding->fix, "%s", fix);
+    va_list arguments;
+    va_start(arguments, evidence_format);
+    vsnprintf(finding->evidence, sizeof finding->evidence, evidence_format, arguments);
+    va_end(arguments);
+}
+
+bool findings_have(const struct findings *findings, const char *cause)
+{
+    for (int i = 0; i < findings->count; i++)
+        if (strcmp(findings->items[i].cause, cause) == 0)
+            return true;
+    return false;
+}
+
+int findings_at_least(const struct findings *findings, enum severity severity)
+{
+    int count = 0;
+    for (int i = 0; i < findings->count; i++)
+        count += findings->items[i].severity >= severity;
+    return count;
+}
+
+void findings_describe(const struct findings *findings, enum severity severity, char *out,
+                       size_t size)
+{
+    out[0] = '\0';
+    for (int i = 0; i < findings->count; i++) {
+        const struct finding *finding = &findings->items[i];
+        if (finding->severity >= severity)
+            text_append(out, size, "%s%s.\nFix: %s", out[0] ? "\n" : "", finding->evidence,
+                        finding->fix);
+    }
+}
+
+void findings_free(struct findings *findings)
+{
+    free(findings->items);
+    *findings = (struct findings){0};
+}

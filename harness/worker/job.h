@@ -1,0 +1,67 @@
+/* One task on one lane: its streams and buffers, from prepare to release. */
+#pragma once
+
+#include "backend/comm.h"
+#include "kernels/verify.h"
+#include "workloads/catalog.h"
+
+enum { JOB_SEED = 2026, JOB_ALLOCATIONS_MAX = 16 };
+
+/* Device memory with a slot for each of the task's. */
+struct buffer {
+    void *data;
+    struct slots slots;
+    uint64_t element_bytes;
+};
+
+struct job {
+    struct task task;
+    const struct workload *workload;
+    struct device *device;
+    struct stream *streams[STREAMS_MAX];
+    struct comm *comm; /* on NCCL transports */
+    int choice;        /* below `choices` */
+
+    /* Set by the workload. */
+    void *state;
+    struct buffer output;
+    const struct buffer *collective_input;
+    double work; /* bytes or floating-point operations in one operation */
+    int choices; /* ways to do the same operation, if there are several */
+
+    struct event *start, *end, *joins[STREAMS_MAX];
+    uint64_t operations; /* in the latest window */
+    struct tally *tally;
+    void *allocations[JOB_ALLOCATIONS_MAX];
+    int allocation_count;
+};
+
+/* The lane's side. After a failed open, the job must still be closed. */
+enum status job_open(struct job *job, struct device *device, const struct task *task);
+enum status job_poison(struct job *job);
+/* STATUS_WRONG unless every element that the latest window wrote is right. */
+enum status job_validate(struct job *job);
+void job_close(struct job *job);
+
+/* The workload's side. The job frees what these allocate. */
+enum status job_allocate(struct job *job, uint64_t bytes, void **memory);
+enum status job_buffer(struct job *job, uint64_t length, uint64_t element_bytes,
+                       struct buffer *buffer);
+enum status job_fill(struct job *job, const struct buffer *buffer, struct pattern pattern);
+
+#define LAUNCH(kernel, ...) backend_launched(kernel(__VA_ARGS__), #kernel)
+
+static inline struct queue job_queue(const struct job *job, int stream)
+{
+    return stream_queue(job->streams[stream]);
+}
+
+static inline void *buffer_slot(const struct buffer *buffer, int slot)
+{
+    return (char *)buffer->data + (uint64_t)slot * buffer->slots.stride * buffer->element_bytes;
+}
+
+static inline uint64_t buffer_bytes(const struct buffer *buffer)
+{
+    return buffer->slots.count * buffer->slots.stride * buffer->element_bytes;
+}

@@ -1,0 +1,16 @@
+/* The timed loop. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "worker/job.h"
+#include "worker/link.h"
+
+/* Once set, loops queue no more work. */
+extern atomic_bool timing_cancelled;
+
+/* A step is one operation on each stream. Returns when the device has finished them all. */
+enum status timing_run(struct job *job, uint64_t steps, struct window *window);
+
+/* Tries each of the job's choices and leaves the fastest in job->choice. */
+enum status timing_tune(struct job *job);

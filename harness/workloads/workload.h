@@ -1,0 +1,18 @@
+/* A workload knows its arithmetic and nothing of timing, statistics or output. */
+#pragma once
+
+#include "worker/job.h"
+
+struct workload {
+    /* Allocates and fills the inputs, and sets the job's output and its work per operation. */
+    enum status (*prepare)(struct job *job);
+    /* Queues one operation. It never allocates, frees or waits: beside NCCL that deadlocks. */
+    enum status (*step)(struct job *job, int stream, int slot);
+    /* Queues a check of the job's output, as far as `written` goes. */
+    enum status (*validate)(struct job *job, struct slots written, struct tally *tally);
+    /* Optional: frees what the job does not own. Called after a failed prepare too. */
+    void (*release)(struct job *job);
+    size_t state_bytes; /* of job->state, which starts zeroed */
+};
+
+const struct workload *workload_operations(int workload);

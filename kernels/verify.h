@@ -1,0 +1,100 @@
+/* Seeded inputs, and checks of outputs against them. A check works each expected element out from
+ * the seed, so it trusts neither the measured kernel nor the stored inputs. */
+#pragma once
+
+#include "kernels/dtype.h"
+
+/* Checks count the elements that are right, so one that never ran cannot pass. */
+struct tally {
+    unsigned long long right;
+    unsigned long long first_wrong; /* the lowest wrong index; starts at ULLONG_MAX */
+};
+
+ANYWHERE uint32_t noise_mix(uint32_t x)
+{
+    x = (x ^ (x >> 16)) * 0x85ebca6bU;
+    x = (x ^ (x >> 13)) * 0xc2b2ae35U;
+    return x ^ (x >> 16);
+}
+
+/* An odd multiple of 2^-bits between -1 and 1, so never zero. Bits go up to 23. */
+ANYWHERE float noise(uint32_t seed, uint64_t index, int bits)
+{
+    uint32_t key = noise_mix(seed) + (uint32_t)(index >> 32) * 0x7f4a7c15U;
+    int32_t draw = (int32_t)(noise_mix((uint32_t)index * 0x9e3779b1U + key) >> (32 - bits));
+    return (float)(2 * draw + 1 - (1 << bits)) * (1.0F / (float)(1 << bits));
+}
+
+/* A weighted sum of two noise vectors. Patterns with one seed add by adding their weights, and
+ * exactly so while (first + second) * 2^bits is at most 2^24. */
+struct pattern {
+    uint32_t seed;
+    int bits;
+    float first, second;
+};
+
+ANYWHERE float pattern_at(struct pattern pattern, uint64_t index)
+{
+    return pattern.first * noise(pattern.seed, index, pattern.bits) +
+           pattern.second * noise(~pattern.seed, index, pattern.bits);
+}
+
+KERNEL_API int kernel_pattern_fill(struct queue queue, float *data, uint64_t count,
+                                   struct pattern pattern);
+KERNEL_API int kernel_pattern_check(struct queue queue, const float *data, struct slots slots,
+                                    struct pattern pattern, struct tally *tally);
+
+/* A's rows and B's columns repeat with these periods, so every element of C is one of a small
+ * table of dot products. They are primes: no tile size lines up with them. */
+enum { PERIOD_A = 251, PERIOD_B = 257 };
+
+/* A matrix made of `lines` lines (rows of A, columns of B) of `depth` elements. */
+struct operand {
+    uint32_t seed, period;
+    enum dtype dtype;
+    bool lines_are_columns; /* how it is stored */
+    uint64_t lines, depth;
+};
+
+/* Uses every significant bit of the type: sparse bits draw less power and flatter a GPU. */
+ANYWHERE double operand_at(struct operand operand, uint64_t line, uint64_t k)
+{
+    uint64_t index = line % operand.period * operand.depth + k;
+    enum dtype dtype = operand.dtype;
+    int bits = dtype == DTYPE_FP8                          ? 4
+               : dtype == DTYPE_BF16                       ? 8
+               : dtype == DTYPE_F16 || dtype == DTYPE_TF32 ? 11
+                                                           : 23;
+    double value = noise(operand.seed, index, bits);
+    if (dtype == DTYPE_F64)
+        value += noise(~operand.seed, index, 23) * 0x1p-26;
+    return value;
+}
+
+ANYWHERE double operand_stored_at(struct operand operand, uint64_t offset)
+{
+    return operand.lines_are_columns
+               ? operand_at(operand, offset % operand.lines, offset / operand.lines)
+               : operand_at(operand, offset / operand.depth, offset % operand.depth);
+}
+
+struct product {
+    enum dtype dtype; /* of the stored product */
+    uint64_t columns;
+    double absolute_error, relative_error;
+};
+
+/* Written so that NaN fails. */
+ANYWHERE bool product_matches(struct product product, double value, double expected)
+{
+    return fabs(value - expected) <=
+           product.absolute_error + product.relative_error * fabs(expected);
+}
+
+/* Every slot gets the same matrix. */
+KERNEL_API int kernel_operand_fill(struct queue queue, void *data, struct slots slots,
+                                   struct operand operand);
+/* `reference` is the PERIOD_A x PERIOD_B table, in device memory. */
+KERNEL_API int kernel_product_check(struct queue queue, const void *data, struct slots slots,
+                                    struct product product, const double *reference,
+                                    struct tally *tally);
