@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(gpubench VERSION 0.1.0 LANGUAGES C)
 
 set(GPUBENCH_CUDA AUTO CACHE STRING "Build the CUDA backend: AUTO, ON or OFF")
-option(GPUBENCH_TESTS "Build the tests and the simulated GPU" OFF)
+option(GPUBENCH_TESTS "Build the simulated GPU and, where cmocka is installed, the unit tests" ON)
 option(GPUBENCH_WERROR "Make warnings errors" OFF)
 option(GPUBENCH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
@@ -99,5 +99,8 @@ endif()
 
 if(GPUBENCH_TESTS)
   enable_testing()
-  add_subdirectory(tests)
+  if(HAVE_CUDA)
+    add_subdirectory(tests/gpusim)
+  endif()
+  add_subdirectory(tests/unit)
 endif()

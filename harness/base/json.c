@@ -34,9 +34,10 @@ static enum status parse_utf8(const char *name, const char *text, size_t length,
     *root = cJSON_ParseWithOpts(text, &end, true);
     if (*root)
         return STATUS_OK;
-    return syntax_error(name, text, end,
-                        *end ? "not valid JSON (it has no comments, single quotes or trailing commas)"
-                             : "the JSON ends too early");
+    return syntax_error(
+        name, text, end,
+        *end ? "not valid JSON (it has no comments, single quotes or trailing commas)"
+             : "the JSON ends too early");
 }
 
 static const char *utf16_encoding(const unsigned char *bytes, size_t length)

@@ -145,8 +145,8 @@ enum status process_run(const char *const *argv, const struct environment *envir
     if (in < 0 || out < 0 || pwrite(in, input, strlen(input), 0) < 0)
         status = FAIL(STATUS_ENVIRONMENT, "cannot start %s: %s", argv[0], strerror(errno));
     else
-        status = process_spawn(argv, environment, (struct child_files){in, out, out, extra_fd},
-                               &pid);
+        status =
+            process_spawn(argv, environment, (struct child_files){in, out, out, extra_fd}, &pid);
     if (status == STATUS_OK) {
         result->timed_out = !process_end(pid, seconds, &result->wait_status);
         char raw[sizeof result->output] = "";

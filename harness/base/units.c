@@ -36,9 +36,9 @@ static bool parse_scaled(const char *text, const struct unit *units, double *val
 enum status parse_bytes(const char *text, uint64_t *bytes)
 {
     static const struct unit units[] = {
-        {"", 1},     {"B", 1},        {"K", 0x1p10}, {"KiB", 0x1p10}, {"KB", 1e3},
-        {"M", 0x1p20}, {"MiB", 0x1p20}, {"MB", 1e6},   {"G", 0x1p30},   {"GiB", 0x1p30},
-        {"GB", 1e9}, {"T", 0x1p40},   {"TiB", 0x1p40}, {"TB", 1e12},  {NULL, 0}};
+        {"", 1},       {"B", 1},        {"K", 0x1p10},   {"KiB", 0x1p10}, {"KB", 1e3},
+        {"M", 0x1p20}, {"MiB", 0x1p20}, {"MB", 1e6},     {"G", 0x1p30},   {"GiB", 0x1p30},
+        {"GB", 1e9},   {"T", 0x1p40},   {"TiB", 0x1p40}, {"TB", 1e12},    {NULL, 0}};
     double value = 0;
     if (!parse_scaled(text, units, &value))
         return FAIL(STATUS_USAGE, "'%s' is not a size; write one like 4096, 64K, 1.5GiB or 2GB",
@@ -65,7 +65,7 @@ enum status parse_integer(const char *text, int64_t low, int64_t high, int64_t *
 
 enum status parse_seconds(const char *text, double *seconds)
 {
-    static const struct unit units[] = {{"", 1},     {"s", 1},  {"ms", 1e-3}, {"m", 60},
+    static const struct unit units[] = {{"", 1},     {"s", 1},    {"ms", 1e-3}, {"m", 60},
                                         {"min", 60}, {"h", 3600}, {"d", 86400}, {NULL, 0}};
     if (!parse_scaled(text, units, seconds) || *seconds < 1e-3 || *seconds > 365 * 86400.0)
         return FAIL(STATUS_USAGE,

@@ -18,7 +18,8 @@ static bool takes(enum command command, const struct option_entry *entry)
 static const struct option_entry *find(enum command command, const char *name, char letter)
 {
     for (const struct option_entry *entry = option_table; entry->name; entry++)
-        if (takes(command, entry) && (name ? strcmp(entry->name, name) == 0 : entry->letter == letter))
+        if (takes(command, entry) &&
+            (name ? strcmp(entry->name, name) == 0 : entry->letter == letter))
             return entry;
     return NULL;
 }
@@ -59,7 +60,9 @@ static enum status parse_option(struct arguments *arguments, char ***words)
                     (int)length, word, nearest(arguments->command, name),
                     commands[arguments->command].name);
 
-    const char *value = word[length] ? word + length + 1 : entry->kind == OPTION_FLAG ? "true" : NULL;
+    const char *value = word[length]                 ? word + length + 1
+                        : entry->kind == OPTION_FLAG ? "true"
+                                                     : NULL;
     if (!value && **words && !text_starts(**words, "--"))
         value = *(*words)++;
     if (!value)
@@ -84,11 +87,12 @@ static enum status config_text(const cJSON *value, char *out, size_t size)
 {
     const cJSON *item = NULL;
     bool good = cJSON_IsArray(value) || append_scalar(value, out, size);
-    cJSON_ArrayForEach(item, value)
+    cJSON_ArrayForEach (item, value)
         good = good && text_append(out, size, "%s", item == value->child ? "" : ",") &&
                append_scalar(item, out, size);
-    return good ? STATUS_OK
-                : FAIL(STATUS_USAGE, "the value must be a short string, a number or a list of them");
+    return good
+               ? STATUS_OK
+               : FAIL(STATUS_USAGE, "the value must be a short string, a number or a list of them");
 }
 
 static enum status apply_config(struct arguments *arguments, const char *path, const cJSON *config)
@@ -97,7 +101,7 @@ static enum status apply_config(struct arguments *arguments, const char *path, c
         return FAIL(STATUS_USAGE, "%s must hold one JSON object, like {\"streams\": [1, 4]}", path);
     bool seen[OPTIONS_MAX] = {0};
     const cJSON *value = NULL;
-    cJSON_ArrayForEach(value, config) {
+    cJSON_ArrayForEach (value, config) {
         const char *key = value->string;
         const struct option_entry *entry = find(arguments->command, key, 0);
         if (!entry)
@@ -179,7 +183,8 @@ cJSON *arguments_echo(const struct arguments *arguments)
     cJSON *echo = cJSON_CreateObject();
     for (const struct option_entry *entry = option_table; entry->name; entry++) {
         const char *given = arguments->given[entry - option_table];
-        /* Without the paths, a run from the echo does not overwrite the report that it came from. */
+        /* Without the paths, a run from the echo does not overwrite the report that it came from.
+         */
         if (takes(arguments->command, entry) && entry->kind != OPTION_PATH &&
             (given || entry->preset))
             json_add_text(echo, entry->name, given ? given : entry->preset);

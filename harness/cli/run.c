@@ -56,7 +56,9 @@ static cJSON *make_report(const struct run *run, bool finished)
     cJSON *report = cJSON_CreateObject();
     json_add_count(report, "schema_version", SCHEMA_VERSION);
     json_add_text(report, "status",
-                  !finished ? "incomplete" : record_status(&run->record) ? "failed" : "ok");
+                  !finished                     ? "incomplete"
+                  : record_status(&run->record) ? "failed"
+                                                : "ok");
     json_add_text(report, "backend", backend_names[setup->spread.backend]);
     json_add_text(report, "backend_reason", setup->backend_note);
     json_add_figure(report, "elapsed_seconds", clock_seconds() - run->began);
@@ -147,7 +149,8 @@ static void adopt_mps_limit(struct options *options)
     if (percentage >= 1 && percentage < 100 && !options->mps_thread_percentages.count &&
         (!options->modes.count || list_has(&options->modes, MODE_MPS)))
         list_add(&options->mps_thread_percentages, (int)percentage);
-    MPI_Bcast(&options->mps_thread_percentages, sizeof(struct int_list), MPI_BYTE, 0, MPI_COMM_WORLD);
+    MPI_Bcast(&options->mps_thread_percentages, sizeof(struct int_list), MPI_BYTE, 0,
+              MPI_COMM_WORLD);
 }
 
 static enum status run_job(struct run *run, char **argv)

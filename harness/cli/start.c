@@ -44,11 +44,18 @@ static enum status become_mpirun(const struct arguments *arguments, int ranks)
     program_own_path(NULL, own, sizeof own);
     TEXT_SET(count, "%d", ranks);
     TEXT_SET(slots, "localhost:%d", ranks);
-    const char *fixed[] = {find_mpirun(), "-np", count,
+    const char *fixed[] = {find_mpirun(),
+                           "-np",
+                           count,
 #ifdef OPEN_MPI
-                           "--host", slots, "--oversubscribe", "--bind-to", "none",
+                           "--host",
+                           slots,
+                           "--oversubscribe",
+                           "--bind-to",
+                           "none",
 #endif
-                           own, commands[arguments->command].name};
+                           own,
+                           commands[arguments->command].name};
     int used = 0;
     for (; used < COUNT_OF(fixed); used++)
         argv[used] = duplicate(fixed[used]);
@@ -59,11 +66,13 @@ static enum status become_mpirun(const struct arguments *arguments, int ranks)
 
     setenv("OMPI_ALLOW_RUN_AS_ROOT", "1", 0);
     setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1", 0);
-    setenv("OMPI_MCA_orte_execute_quiet", "1", 0);   /* we explain our own exit status */
+    setenv("OMPI_MCA_orte_execute_quiet", "1", 0);     /* we explain our own exit status */
     setenv("OMPI_MCA_plm_rsh_agent", "/bin/false", 0); /* it wants one, even for this node alone */
     execvp(argv[0], argv);
-    failure_set("cannot start %d ranks: %s: %s.\nNext: install Open MPI, or set GPUBENCH_MPIRUN, or "
-                "use --np 1.", ranks, argv[0], strerror(errno));
+    failure_set(
+        "cannot start %d ranks: %s: %s.\nNext: install Open MPI, or set GPUBENCH_MPIRUN, or "
+        "use --np 1.",
+        ranks, argv[0], strerror(errno));
     while (used-- > 0)
         free(argv[used]);
     return STATUS_ENVIRONMENT;

@@ -112,8 +112,9 @@ enum status option_set(const struct option_entry *entry, const char *text, struc
     case OPTION_SECONDS:
         return parse_seconds(text, field);
     case OPTION_PATH:
-        return text_format(field, PATH_MAX, "%s", text) ? STATUS_OK
-                                                        : FAIL(STATUS_USAGE, "the path is too long");
+        return text_format(field, PATH_MAX, "%s", text)
+                   ? STATUS_OK
+                   : FAIL(STATUS_USAGE, "the path is too long");
     case OPTION_DEVICES:
         return visible_expand(text, field, VISIBLE_TEXT_MAX);
     default:

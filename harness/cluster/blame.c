@@ -9,7 +9,7 @@ enum evidence { NONE, BUSY, SILENT, STOPPED, PEER_ERROR, LOST, WRONG, REFUSAL, E
 enum { LANES_NAMED = 4 };
 
 static const char *const phase_names[PHASE_COUNT] = {
-    "start-up", "prepare", "NCCL connect", "tuning",  "warm-up",
+    "start-up",  "prepare", "NCCL connect", "tuning",  "warm-up",
     "poisoning", "measure", "validate",     "release", "shutdown"};
 
 static enum evidence evidence_of(const struct testimony *lane, double longest_silence)
@@ -18,11 +18,15 @@ static enum evidence evidence_of(const struct testimony *lane, double longest_si
     case LANE_CRASHED:
         return CRASH;
     case LANE_FAILED:
-        return lane->status == STATUS_PEER ? PEER_ERROR : lane->status == STATUS_FAULT ? ERROR : REFUSAL;
+        return lane->status == STATUS_PEER    ? PEER_ERROR
+               : lane->status == STATUS_FAULT ? ERROR
+                                              : REFUSAL;
     case LANE_LOST:
         return LOST;
     case LANE_WORKING:
-        return lane->stopped ? STOPPED : lane->silent_seconds >= longest_silence / 2 ? SILENT : BUSY;
+        return lane->stopped                                 ? STOPPED
+               : lane->silent_seconds >= longest_silence / 2 ? SILENT
+                                                             : BUSY;
     default:
         return lane->status == STATUS_WRONG ? WRONG : NONE;
     }
@@ -49,19 +53,21 @@ static void advise(const struct measurement *m, const struct fault *fault, int a
 {
     const char *host = m->layout->lanes[fault->positions[0]].node.host;
     if (fault->count > LANES_NAMED)
-        text_append(out, size, "\nSo did %d more ranks.", fault->count - LANES_NAMED);
+        text_append(out, size, "\nThe report lists %d more ranks.", fault->count - LANES_NAMED);
     text_append(out, size, "\n");
     if (fault->outcome == RESULT_TIMEOUT && arrived > 0)
         text_append(out, size, "The other %d rank%s had arrived. ", arrived, text_plural(arrived));
     else if (fault->outcome == RESULT_TIMEOUT && fault->count > 1 && m->transport && fault->phase)
-        text_append(out, size, "A collective waits for all, so any one of them may be the cause; "
-                               "NCCL_DEBUG=INFO shows more. ");
+        text_append(out, size,
+                    "A collective waits for all, so any one of them may be the cause; "
+                    "NCCL_DEBUG=INFO shows more. ");
     if (m->layout->backend == BACKEND_CUDA)
         text_append(out, size, "Next: gpubench doctor on %s", host);
     else
         text_append(out, size, "Next: check dmesg on %s", host);
-    text_append(out, size, "%s.", fault->outcome == RESULT_TIMEOUT
-                                      ? ", or raise --timeout if the work is just slow" : "");
+    text_append(out, size, "%s.",
+                fault->outcome == RESULT_TIMEOUT ? ", or raise --timeout if the work is just slow"
+                                                 : "");
 }
 
 struct fault blame(const struct measurement *m, enum phase phase, const struct testimony *lanes,

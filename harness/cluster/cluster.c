@@ -22,12 +22,13 @@ static enum status foreign_launcher(const struct launcher *launcher)
     int length = 0;
     MPI_Get_library_version(version, &length);
     version[strcspn(version, ",\n")] = '\0';
-    return FAIL(STATUS_ENVIRONMENT,
-                "%s started %d copies, but each is alone: that launcher does not belong to the MPI "
-                "that gpubench was built with (%s).\nNext: use that MPI's mpirun%s, or rebuild with "
-                "-DMPI_C_COMPILER= set to the other MPI's mpicc.",
-                launcher->name, launcher->size, version,
-                strcmp(launcher->name, "Slurm") == 0 ? " or srun --mpi=pmix" : "");
+    return FAIL(
+        STATUS_ENVIRONMENT,
+        "%s started %d copies, but each is alone: that launcher does not belong to the MPI "
+        "that gpubench was built with (%s).\nNext: use that MPI's mpirun%s, or rebuild with "
+        "-DMPI_C_COMPILER= set to the other MPI's mpicc.",
+        launcher->name, launcher->size, version,
+        strcmp(launcher->name, "Slurm") == 0 ? " or srun --mpi=pmix" : "");
 }
 
 enum status cluster_start(struct cluster *cluster)

@@ -132,7 +132,8 @@ enum status crew_close(struct crew *crew, bool orderly)
     }
     enum status status = STATUS_OK;
     double deadline =
-        clock_seconds() + (orderly ? fmin(WORKER_EXIT_SECONDS, crew->base->options->timeout_seconds) : 0) +
+        clock_seconds() +
+        (orderly ? fmin(WORKER_EXIT_SECONDS, crew->base->options->timeout_seconds) : 0) +
         WORKER_DRAIN_SECONDS + 0.5;
     for (struct crew_worker *w = crew->workers; w < crew->workers + crew->worker_count; w++) {
         char who[256], how[80] = "hung";

@@ -61,7 +61,8 @@ static void send_order(const struct exchange *x, const struct order *order)
     for (int i = 0; i < x->crew->lane_count; i++) {
         struct crew_lane *lane = &x->crew->lanes[i];
         const struct lane *where = &x->measurement->layout->lanes[lane->position];
-        if (i >= own_lanes(x) || (order->phase == PHASE_START && lane->position < x->crew->started)) {
+        if (i >= own_lanes(x) ||
+            (order->phase == PHASE_START && lane->position < x->crew->started)) {
             lane->state = lane->state < LANE_FAILED ? LANE_IDLE : lane->state;
             continue;
         }
@@ -136,7 +137,10 @@ struct fault exchange_blame(const struct exchange *x, enum phase phase)
 {
     const int count = x->measurement->lanes;
     struct testimony *all = allocate((size_t)count, sizeof *all);
-    crew_listen(x->crew, 0);
+    /* Lanes that are about to fail in the same way should be named too. */
+    for (double end = clock_seconds() + MEETING_SECONDS;
+         standing(x, INFINITY) & SOME_WORKING && clock_seconds() < end;)
+        crew_listen(x->crew, end - clock_seconds());
     for (int i = 0; i < own_lanes(x); i++) {
         const struct crew_lane *lane = &x->crew->lanes[i];
         struct testimony *own = &all[lane->position];

@@ -38,7 +38,8 @@ static void show_progress(struct progress *progress, const struct record *record
     for (int i = 0; i < record->plan->count; i++)
         left += is_open(&record->results[i]) ? ROUNDS - record->results[i].rounds : 0;
     /* Until there is some history, go by the time asked for and a usual overhead. */
-    const double assumed = 5, usual = 1.4 * record->plan->options->seconds_per_result / ROUNDS + 0.02;
+    const double assumed = 5,
+                 usual = 1.4 * record->plan->options->seconds_per_result / ROUNDS + 0.02;
     double seconds = left * (now - progress->start + assumed * usual) / (done + assumed);
     char label[96];
     measurement_label(m, label, sizeof label);
@@ -91,14 +92,16 @@ static int earlier_choice(const struct record *record, const struct measurement 
     for (int i = 0; i < record->plan->count; i++) {
         const struct task other = measurement_task(&record->plan->items[i], 0);
         if (record->results[i].rounds > 0 && other.workload == task.workload &&
-            other.dtype == task.dtype && memcmp(&other.extent, &task.extent, sizeof task.extent) == 0)
+            other.dtype == task.dtype &&
+            memcmp(&other.extent, &task.extent, sizeof task.extent) == 0)
             return record->results[i].choice;
     }
     return m->transport ? 0 : -1;
 }
 
 /* Workers that cannot be what their mode says will not be that for larger measurements either. */
-static void skip_alike(struct record *record, const struct measurement *m, const struct fault *fault)
+static void skip_alike(struct record *record, const struct measurement *m,
+                       const struct fault *fault)
 {
     struct fault copy = *fault;
     copy.positions = NULL;
@@ -149,7 +152,8 @@ void measure_plan(struct session *session, void (*changed)(void *context), void 
     hangs.in_a_row = allocate((size_t)hangs.count, sizeof *hangs.in_a_row);
 
     for (int first = 0, end = 0; first < plan->count; first = end) {
-        while (end < plan->count && measurements_share_workers(&plan->items[first], &plan->items[end]))
+        while (end < plan->count &&
+               measurements_share_workers(&plan->items[first], &plan->items[end]))
             end++;
         for (int turn = 0; turn < ROUNDS * (end - first); turn++) {
             const int i = first + turn % (end - first);

@@ -17,7 +17,8 @@ struct session {
     const char *mps_evidence;
 };
 
-/* Makes sure that the measurement's lanes are up. If not, says why and leaves the session closed. */
+/* Makes sure that the measurement's lanes are up. If not, says why and leaves the session closed.
+ */
 bool session_start(struct session *session, const struct measurement *measurement,
                    struct fault *fault);
 /* After a fault the workers are not asked to leave, and the daemons' logs are kept. */

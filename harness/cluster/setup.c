@@ -44,8 +44,8 @@ static enum status diagnosed(const struct discovery *d, const char *where)
     findings_describe(&findings, SEVERITY_ERROR, text, sizeof text);
     findings_free(&findings);
     bool broke = d->probed.answer == ANSWER_HUNG || d->probed.answer == ANSWER_CRASHED;
-    bool asked_badly = d->list_name && d->list_name[0] == '-' && d->list.problem[0] &&
-                       d->survey.count > 0;
+    bool asked_badly =
+        d->list_name && d->list_name[0] == '-' && d->list.problem[0] && d->survey.count > 0;
     return FAIL(broke         ? STATUS_FAULT
                 : asked_badly ? STATUS_USAGE
                               : STATUS_ENVIRONMENT,
@@ -57,7 +57,8 @@ enum status setup_check_gpus(const struct discovery *d, const char *where)
     if (d->probe.gpu_count == 0)
         return diagnosed(d, where);
     /* The driver would carry on with fewer; someone who typed --devices wants these. */
-    if (d->list_name && d->list_name[0] == '-' && d->probe.gpu_count < visible_entries(d->list_text))
+    if (d->list_name && d->list_name[0] == '-' &&
+        d->probe.gpu_count < visible_entries(d->list_text))
         return FAIL(STATUS_USAGE, "--devices %s: %s finds only %d of them%s%s", d->list_text, where,
                     d->probe.gpu_count, d->list.problem[0] ? "; " : "", d->list.problem);
     return STATUS_OK;
@@ -112,8 +113,10 @@ void setup_describe_losses(const struct place *places, int count, char *out, siz
         inactive |= places[i].nic_reason == NIC_NONE_ACTIVE;
     }
     if (far)
-        text_append(out, size, "the job may use no CPU next to the GPU of %d rank%s, so they run "
-                    "on distant ones\n", far, text_plural(far));
+        text_append(out, size,
+                    "the job may use no CPU next to the GPU of %d rank%s, so they run "
+                    "on distant ones\n",
+                    far, text_plural(far));
     if (sharing)
         text_append(out, size, "there are too few cores for %d ranks, so some share one\n", count);
     if (inactive)
@@ -141,8 +144,8 @@ static enum status place_lanes(const struct discovery *own, const struct node *n
         lanes[i].place = places[i];
         lanes[i].node = node->facts;
         lanes[i].node.site_mps_servers = site_servers;
-        lanes[i].leader_can_open =
-            !places[i].visible_count || own->survey.count == 0 || survey_find(&own->survey, gpu->uuid);
+        lanes[i].leader_can_open = !places[i].visible_count || own->survey.count == 0 ||
+                                   survey_find(&own->survey, gpu->uuid);
     }
     if (losses)
         setup_describe_losses(places, total, losses, FAILURE_TEXT_MAX);
@@ -189,9 +192,9 @@ static enum status make_packed(const struct cluster *cluster, const struct optio
             CPU_OR(&copies[0].allowed, &copies[0].allowed, &node->ranks[i].allowed);
         for (int i = 1; i < count; i++)
             copies[i] = copies[0];
-        status = place_lanes(setup->discovery, node, copies, count,
-                             (struct placement_rules){1, 0, options->binding == BIND_AUTO}, lanes,
-                             NULL);
+        status =
+            place_lanes(setup->discovery, node, copies, count,
+                        (struct placement_rules){1, 0, options->binding == BIND_AUTO}, lanes, NULL);
         free(copies);
     }
     TRY(cluster_agree(cluster, status));
@@ -238,9 +241,11 @@ static void describe_neighbours(const struct cluster *cluster, const struct setu
             continue;
         const struct installed_gpu *gpu = survey_find(&setup->discovery->survey, place->gpu.uuid);
         if (gpu && gpu->process_count)
-            text_append(out, size, "%sGPU %s is in use by other processes (pid %d%s), which may "
-                        "lower its figures", out[0] ? "\n" : "", place->gpu.pci,
-                        gpu->processes[0].pid, gpu->process_count > 1 ? " and more" : "");
+            text_append(out, size,
+                        "%sGPU %s is in use by other processes (pid %d%s), which may "
+                        "lower its figures",
+                        out[0] ? "\n" : "", place->gpu.pci, gpu->processes[0].pid,
+                        gpu->process_count > 1 ? " and more" : "");
     }
 }
 
@@ -251,9 +256,12 @@ static void describe_hca(const struct cluster *cluster, char *out, size_t size)
     TEXT_SET(own, "%s", value ? value : "");
     memcpy(first, own, sizeof own);
     MPI_Bcast(first, sizeof first, MPI_CHAR, 0, cluster->node);
-    text_format(out, size, "%s", strcmp(own, first) == 0 ? "" :
-                "NCCL_IB_HCA differs between the ranks of a node, and NCCL cannot build its rings "
-                "that way: give them all the same list, or unset it");
+    text_format(
+        out, size, "%s",
+        strcmp(own, first) == 0
+            ? ""
+            : "NCCL_IB_HCA differs between the ranks of a node, and NCCL cannot build its rings "
+              "that way: give them all the same list, or unset it");
 }
 
 static void collect_warnings(const struct cluster *cluster, struct node *node, struct setup *setup)

@@ -17,7 +17,8 @@ struct setup {
 void setup_discover(const struct options *options, struct setup *setup);
 /* Not collective. True if this process has GPUs, or ought to have. */
 bool setup_expects_gpus(const struct options *options, const struct discovery *discovery);
-/* Not collective. Fails with the diagnosis unless this process can use the GPUs that it was given. */
+/* Not collective. Fails with the diagnosis unless this process can use the GPUs that it was given.
+ */
 enum status setup_check_gpus(const struct discovery *discovery, const char *where);
 
 /* With packed_lanes, also packs that many on the first GPU. */

@@ -6,7 +6,7 @@
 #include "report/statistics.h"
 
 /* Windows aim this much past their length, so that few come out short and have to be repeated. */
-#define WINDOW_MARGIN 1.12
+#define WINDOW_MARGIN 1.08
 #define WARM_UP_SHARE 0.1
 #define STEPS_MAX 1e10
 enum { WINDOWS_MAX = 50, WINDOW_ATTEMPTS = 4 };
@@ -39,7 +39,8 @@ static double common_window(const struct measurement *m, const struct figures *f
     for (int i = 0; i < m->lanes; i++) {
         start = fmin(start, figures[i].window.start);
         end = fmax(end, figures[i].window.end);
-        if (i + 1 == m->lanes || !lanes_share_node(&m->layout->lanes[i], &m->layout->lanes[i + 1])) {
+        if (i + 1 == m->lanes ||
+            !lanes_share_node(&m->layout->lanes[i], &m->layout->lanes[i + 1])) {
             longest = fmax(longest, end - start);
             start = INFINITY;
             end = 0;
@@ -117,10 +118,12 @@ static void add_sample(const struct visit *v, double steps)
 
 static bool take_window(struct visit *v, double seconds)
 {
+    /* Host MPI is in no comparison of modes, and its steps vary too much to promise a length. */
+    const bool exact = v->exchange.measurement->transport != TRANSPORT_MPI;
     double steps = 0;
-    for (int attempt = 0; attempt == 0 || (attempt < WINDOW_ATTEMPTS && v->seconds < seconds);
-         attempt++) {
-        steps = steps_for(v->result, WINDOW_MARGIN * seconds);
+    for (int attempt = 0;
+         attempt == 0 || (exact && attempt < WINDOW_ATTEMPTS && v->seconds < seconds); attempt++) {
+        steps = steps_for(v->result, exact ? WINDOW_MARGIN * seconds : seconds);
         if (!phase(v, PHASE_POISON) || !run_steps(v, PHASE_MEASURE, steps) || !validate(v))
             return false;
     }

@@ -25,7 +25,8 @@ int crew_device_list(const struct layout *layout, const struct lane *on_node,
 {
     int count = 0;
     out[0] = '\0';
-    /* The list ends at a GPU that a cgroup hides, and a process may get only its first MIG device. */
+    /* The list ends at a GPU that a cgroup hides, and a process may get only its first MIG device.
+     */
     for (int i = 0; i < own; i++)
         add_device(&layout->lanes[own_positions[i]], out, size, &count);
     for (int i = 0; i < layout->count; i++)

@@ -49,7 +49,8 @@ static bool extend_from(const char *prefix, const char *name, char *path, size_t
 
 bool library_path_extend(const char *name, char *path, size_t size)
 {
-    static const char *const variables[] = {"CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"};
+    static const char *const variables[] = {"CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV",
+                                            "CONDA_PREFIX"};
     for (int i = 0; i < COUNT_OF(variables); i++)
         if (extend_from(getenv(variables[i]), name, path, size))
             return true;
@@ -65,5 +66,6 @@ bool library_path_extend(const char *name, char *path, size_t size)
     }
     const char *home = getenv("HOME");
     TEXT_SET(prefix, "%s/.local", home ? home : "");
-    return extend_from(prefix, name, path, size) || extend_from("/usr/local/cuda", name, path, size);
+    return extend_from(prefix, name, path, size) ||
+           extend_from("/usr/local/cuda", name, path, size);
 }

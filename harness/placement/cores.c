@@ -1,4 +1,5 @@
-/* Lanes get the allowed CPUs next to their GPU, split by whole cores among those that share them. */
+/* Lanes get the allowed CPUs next to their GPU, split by whole cores among those that share them.
+ */
 #include <stdlib.h>
 
 #include "placement/placement.h"
@@ -49,7 +50,8 @@ static enum cpu_reason find_pool(hwloc_topology_t topology, const cpu_set_t *all
     return CPU_COUNT(pool) ? CPUS_NEAR : CPUS_NONE_NEAR_ALLOWED;
 }
 
-/* For a lane with no CPU of its own nearby: those that no GPU is next to, else the roomiest pool. */
+/* For a lane with no CPU of its own nearby: those that no GPU is next to, else the roomiest pool.
+ */
 static void borrow_pool(hwloc_topology_t topology, const cpu_set_t *allowed,
                         const struct place *places, cpu_set_t *pools, int count, int lane)
 {
@@ -61,7 +63,8 @@ static void borrow_pool(hwloc_topology_t topology, const cpu_set_t *allowed,
         CPU_AND(&common, &spare, &pools[i]);
         CPU_XOR(&spare, &spare, &common);
         CPU_AND(&common, allowed, &pools[i]);
-        double room = count_cores(topology, &pools[i]) / (count_equal(&pools[i], pools, count) + 1.0);
+        double room =
+            count_cores(topology, &pools[i]) / (count_equal(&pools[i], pools, count) + 1.0);
         if (CPU_EQUAL(&common, &pools[i]) && room > most) {
             most = room;
             roomiest = pools[i];

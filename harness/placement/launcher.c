@@ -95,10 +95,9 @@ struct launcher launcher_detect(void)
                                  number("PMI_SIZE"), -1, -1};
     if (!inner)
         return (struct launcher){NULL, -1, -1, -1, -1};
-    return (struct launcher){inner->name, number(inner->rank), number(inner->size),
-                             number(inner->local_rank),
-                             strcmp(inner->name, "Slurm") == 0 ? slurm_local_size()
-                                                               : number(inner->local_size)};
+    return (struct launcher){
+        inner->name, number(inner->rank), number(inner->size), number(inner->local_rank),
+        strcmp(inner->name, "Slurm") == 0 ? slurm_local_size() : number(inner->local_size)};
 }
 
 static bool pinned_by_default(void)

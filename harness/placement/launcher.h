@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 struct launcher {
-    const char *name; /* NULL if nobody launched us */
+    const char *name;                       /* NULL if nobody launched us */
     int rank, size, local_rank, local_size; /* -1 where it does not say */
 };
 

@@ -24,8 +24,9 @@ static enum nic_reason how_near(hwloc_topology_t topology, hwloc_obj_t anchor, h
     hwloc_obj_t common = placement_meeting_point(anchor, nic);
     if (common && hwloc_obj_type_is_io(common->type))
         return NIC_SAME_BRIDGE;
-    return anchor && hwloc_bitmap_intersects(hwloc_get_non_io_ancestor_obj(topology, anchor)->cpuset,
-                                             hwloc_get_non_io_ancestor_obj(topology, nic)->cpuset)
+    return anchor &&
+                   hwloc_bitmap_intersects(hwloc_get_non_io_ancestor_obj(topology, anchor)->cpuset,
+                                           hwloc_get_non_io_ancestor_obj(topology, nic)->cpuset)
                ? NIC_SAME_CPUS
                : NIC_FAR;
 }

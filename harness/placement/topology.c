@@ -32,14 +32,17 @@ static enum status load_xml(hwloc_topology_t topology, const char *file, const c
                     "%s is in hwloc's format %ld, which is too new for hwloc " HWLOC_VERSION
                     "; save it with: lstopo --export-xml-flags v2 machine.xml",
                     file, major);
-    return FAIL(STATUS_USAGE, "hwloc cannot read the topology file %s; HWLOC_XML_VERBOSE=1 says why",
-                file);
+    return FAIL(STATUS_USAGE,
+                "hwloc cannot read the topology file %s; HWLOC_XML_VERBOSE=1 says why", file);
 }
 
 enum status topology_load(const char *file, hwloc_topology_t *topology)
 {
-    if (!*file && getenv("HWLOC_XMLFILE"))
-        file = getenv("HWLOC_XMLFILE");
+    static const char *const variables[] = {"GPUBENCH_TOPOLOGY", "HWLOC_XMLFILE"};
+    for (int i = 0; i < COUNT_OF(variables) && !*file; i++) {
+        const char *named = getenv(variables[i]);
+        file = named ? named : "";
+    }
     char *xml = NULL;
     size_t length = 0;
     if (*file)

@@ -7,8 +7,9 @@
 #include "base/status.h"
 #include "discovery/survey.h"
 
-/* Loads the file, or if it is "", HWLOC_XMLFILE, or else this machine. Unlike hwloc it never takes
- * this machine in place of a file that it cannot read. */
+/* Loads the file, or if it is "", GPUBENCH_TOPOLOGY (which mpirun does not read), HWLOC_XMLFILE, or
+ * else this machine. Unlike hwloc it never takes this machine in place of a file that it cannot
+ * read. */
 enum status topology_load(const char *file, hwloc_topology_t *topology);
 
 void topology_cpus(hwloc_const_cpuset_t from, cpu_set_t *cpus);

@@ -10,9 +10,9 @@ enum { VISIBLE_TEXT_MAX = GPUS_MAX * 64 };
 
 struct visible_list {
     int count;
-    int gpus[GPUS_MAX];  /* indices in the survey */
-    bool hides_all;      /* on purpose: empty, -1, or Slurm's NoDevFiles */
-    char problem[512];   /* what was dropped without being meant, or "" */
+    int gpus[GPUS_MAX];                /* indices in the survey */
+    bool hides_all;                    /* on purpose: empty, -1, or Slurm's NoDevFiles */
+    char problem[512];                 /* what was dropped without being meant, or "" */
     char suggestion[VISIBLE_TEXT_MAX]; /* the value that was probably meant, or "" */
 };
 

@@ -36,7 +36,8 @@ static void check_transport(struct measurement *m)
         return;
     if (m->lanes == 1)
         SKIP(m, "a collective needs two ranks or more: start more, with --np 2 or mpirun");
-    else if (m->transport == TRANSPORT_MPI && lanes[0].place.owner == lanes[m->lanes - 1].place.owner &&
+    else if (m->transport == TRANSPORT_MPI &&
+             lanes[0].place.owner == lanes[m->lanes - 1].place.owner &&
              m->usage.most_on_device == 1)
         SKIP(m, "these ranks are lanes of one MPI process, so MPI would carry nothing");
     else if (m->transport == TRANSPORT_MPI)
@@ -74,19 +75,28 @@ static void check_mode(struct measurement *m, const struct lane *lane, bool firs
     if (m->mode == MODE_MPS && m->layout->backend == BACKEND_CPU)
         SKIP(m, "MPS needs an NVIDIA GPU, and this run is on the CPU");
     else if (m->mode == MODE_MPS && !lane->node.mps_installed)
-        SKIP(m, MPS_CONTROL " is not on PATH on %s: it comes with the driver, in the package "
-                "nvidia-cuda-mps or nvidia-compute-utils", host);
-    else if (!lane->leader_can_open && (m->mode == MODE_SINGLE || (m->mode == MODE_MPS && !site_daemon)))
-        SKIP(m, "on %s each task is confined to its own GPU, and this mode needs one process that "
-                "opens them all: use srun --gpus-per-node=N --gpu-bind=none", host);
+        SKIP(m,
+             MPS_CONTROL " is not on PATH on %s: it comes with the driver, in the package "
+                         "nvidia-cuda-mps or nvidia-compute-utils",
+             host);
+    else if (!lane->leader_can_open &&
+             (m->mode == MODE_SINGLE || (m->mode == MODE_MPS && !site_daemon)))
+        SKIP(m,
+             "on %s each task is confined to its own GPU, and this mode needs one process that "
+             "opens them all: use srun --gpus-per-node=N --gpu-bind=none",
+             host);
     else if (m->mode == MODE_SINGLE && lane_is_mig(lane) && !first_on_node && lane->place.turn == 0)
         SKIP(m, "one process cannot count on driving several MIG devices: use --modes multi,mps");
     else if (m->mode != MODE_MPS && exclusive && lane->node.site_mps_servers > 0)
-        SKIP(m, "the site's MPS server on %s holds GPU %s in exclusive mode, so only mps can run: "
-                "ask for a job without MPS", host, lane->place.gpu.pci);
+        SKIP(m,
+             "the site's MPS server on %s holds GPU %s in exclusive mode, so only mps can run: "
+             "ask for a job without MPS",
+             host, lane->place.gpu.pci);
     else if (m->mode == MODE_MULTI && exclusive && lane->place.turn > 0)
-        SKIP(m, "GPU %s on %s is in exclusive-process mode, so processes cannot share it without "
-                "MPS: an administrator can run nvidia-smi -c DEFAULT", lane->place.gpu.pci, host);
+        SKIP(m,
+             "GPU %s on %s is in exclusive-process mode, so processes cannot share it without "
+             "MPS: an administrator can run nvidia-smi -c DEFAULT",
+             lane->place.gpu.pci, host);
 }
 
 void plan_check_feasible(struct measurement *m)

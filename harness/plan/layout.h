@@ -8,7 +8,7 @@ struct node_facts {
     char host[HOST_MAX];
     int leader; /* the MPI rank that is first on the node */
     uint64_t free_bytes;
-    bool real;  /* false for a saved topology, whose CPUs cannot be bound to */
+    bool real; /* false for a saved topology, whose CPUs cannot be bound to */
     bool mps_installed;
     int site_mps_servers; /* of a daemon that already runs; -1 if there is none or it is avoided */
 };

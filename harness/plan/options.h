@@ -12,8 +12,9 @@ enum scaling { SCALING_WEAK, SCALING_STRONG };
 enum binding { BIND_AUTO, BIND_NONE };
 
 /* By enum value; each ends with NULL. TRANSPORT_NONE is called "auto". */
-extern const char *const backend_names[], *const mode_names[], *const scaling_names[],
-    *const binding_names[], *const dtype_names[], *const transport_names[];
+extern const char *const backend_names[],
+    *const mode_names[], *const scaling_names[], *const binding_names[],
+                                                     *const dtype_names[], *const transport_names[];
 const char *const *workload_names(void);
 const char *const *variant_names(void);
 

@@ -9,12 +9,13 @@
 struct grid {
     struct int_list modes, ranks, streams;
     bool packed;
-    bool large, small;    /* which default sizes */
+    bool large, small;                                  /* which default sizes */
     bool compute, collective, headline, other_variants; /* which workloads */
     bool needs_comparison; /* leave out what has nothing to be compared with */
 };
 
-#define LIST(...) ((struct int_list){(int)(sizeof((int[]){__VA_ARGS__}) / sizeof(int)), {__VA_ARGS__}})
+#define LIST(...)                                                                                  \
+    ((struct int_list){(int)(sizeof((int[]){__VA_ARGS__}) / sizeof(int)), {__VA_ARGS__}})
 #define ALL_MODES LIST(MODE_MULTI, MODE_SINGLE, MODE_MPS)
 
 static bool grid_given(const struct options *options)
@@ -42,7 +43,8 @@ int plan_packed_lanes(const struct options *options, enum backend backend)
 static struct int_list rank_counts(const struct layout *layout, int factor)
 {
     struct int_list counts = {0};
-    for (int lanes = 1, nodes = 0, next_lanes = 1, next_nodes = 1; lanes <= layout->count; lanes++) {
+    for (int lanes = 1, nodes = 0, next_lanes = 1, next_nodes = 1; lanes <= layout->count;
+         lanes++) {
         bool node_ends = lanes == layout->count ||
                          !lanes_share_node(&layout->lanes[lanes - 1], &layout->lanes[lanes]);
         if (nodes == 0 && lanes == next_lanes) {
@@ -156,10 +158,11 @@ static void add_questions(struct plan *plan, int factor)
     const struct grid base = {LIST(MODE_MULTI), LIST(1),         LIST(1),         .large = true,
                               .small = true,    .compute = true, .headline = true};
     struct grid alone = base, scale = base, talk = base, modes = base, share = base;
-    alone.streams = LIST(1, 4); /* what more streams give */
+    alone.streams = LIST(1, 4);                          /* what more streams give */
+    alone.large = plan->spread->backend == BACKEND_CUDA; /* the CPU takes them in turn anyway */
     add_grid(plan, alone);
     alone.streams = LIST(1);
-    alone.other_variants = true;
+    alone.large = alone.other_variants = true;
     alone.small = false;
     add_grid(plan, alone);
 
@@ -225,7 +228,8 @@ static enum status check_options(const struct options *o, const struct layout *s
         return FAIL(STATUS_USAGE, "--ranks asks for %d ranks, but the job has %d",
                     list_largest(&o->ranks), spread->count);
     if (o->sizes.count && !sized)
-        return FAIL(STATUS_USAGE, "--size applies to none of these workloads; matmul takes --shape");
+        return FAIL(STATUS_USAGE,
+                    "--size applies to none of these workloads; matmul takes --shape");
     if (!shaped && (o->shapes.count || o->variants.count))
         return FAIL(STATUS_USAGE, "--%s applies only to matmul, which is not in --workloads",
                     o->shapes.count ? "shape" : "variants");

@@ -26,7 +26,8 @@ struct task measurement_task(const struct measurement *m, int position)
      * MPI benchmarks are, on one pair of buffers. */
     uint64_t slot_bytes = task_slot_bytes(&task);
     uint64_t span = 2 * m->layout->lanes[position].place.gpu.cache_bytes;
-    uint64_t slots = slot_bytes && m->transport != TRANSPORT_MPI ? (span + slot_bytes - 1) / slot_bytes : 1;
+    uint64_t slots =
+        slot_bytes && m->transport != TRANSPORT_MPI ? (span + slot_bytes - 1) / slot_bytes : 1;
     slots = slots > SLOTS_MAX ? SLOTS_MAX : slots ? slots : 1;
     task.slots = (int)round_up(slots, (uint64_t)m->streams);
     return task;
@@ -64,7 +65,8 @@ static bool fits(const struct plan *plan, const struct measurement *m, double sh
             return short_of(why, "one GPU's memory", lane->node.host, own * (lane->place.turn + 1),
                             gpu_room);
         if (m->mode == MODE_MPS && limit > 0 && own > limit)
-            return short_of(why, "GPU memory under --mps-memory-limit", lane->node.host, own, limit);
+            return short_of(why, "GPU memory under --mps-memory-limit", lane->node.host, own,
+                            limit);
     }
     return true;
 }

@@ -68,7 +68,8 @@ static cJSON *add_entry(cJSON *list, const struct plan *plan, struct point point
     json_add_text(out, "workload", workload_catalog[point.m->workload].name);
     json_add_text(out, "mode", mode_names[point.m->mode]);
     json_add_count(out, "ranks", point.m->lanes);
-    json_add_count(out, "gpus", point.m->layout->backend == BACKEND_CUDA ? point.m->usage.devices : 0);
+    json_add_count(out, "gpus",
+                   point.m->layout->backend == BACKEND_CUDA ? point.m->usage.devices : 0);
     json_add_count(out, "streams", point.m->streams);
     return out;
 }
@@ -95,17 +96,20 @@ static struct series series_of(const struct result *result)
 
 static void add_verdict(cJSON *out, struct point point, struct point base)
 {
-    const double ratio = value_of(point) / value_of(base);
+    const double ratio = value_of(point) / value_of(base), change = fmax(ratio, 1 / ratio) - 1;
     const double noise = noise_between(series_of(base.result), series_of(point.result));
     const double window =
         fmin(point.result->shortest_window_seconds, base.result->shortest_window_seconds);
+    const char *verdict = "unresolved";
+    if (window >= COMPARABLE_SECONDS - 1e-9 && isfinite(noise)) {
+        if (change > noise)
+            verdict = ratio > 1 ? "faster" : "slower";
+        else if (change <= LARGEST_SAME)
+            verdict = "same";
+    }
     json_add_figure(out, "ratio", ratio);
     json_add_figure(out, "noise", noise);
-    json_add_text(out, "verdict",
-                  window < COMPARABLE_SECONDS - 1e-9 || isinf(noise) ? "unresolved"
-                  : ratio > 1 + noise                                ? "faster"
-                  : ratio < 1 / (1 + noise)                          ? "slower"
-                                                                     : "same");
+    json_add_text(out, "verdict", verdict);
 }
 
 void report_add_comparisons(cJSON *report, const struct record *record)

@@ -12,17 +12,38 @@
 #include "report/report.h"
 
 /* Whole names, and for NCCL's many settings, families of them. */
-static const char *const allowed_names[] = {
-    "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_DEVICE_MAX_CONNECTIONS",
-    "CUDA_LAUNCH_BLOCKING", "CUDA_MODULE_LOADING", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
-    "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT", "CUDA_MPS_CLIENT_PRIORITY", "NVIDIA_VISIBLE_DEVICES",
-    "NVIDIA_TF32_OVERRIDE", "OPENBLAS_CORETYPE", "OMPI_MCA_pml", "OMPI_MCA_btl", "OMPI_MCA_coll",
-    "UCX_NET_DEVICES", "UCX_TLS", "SLURM_JOB_ID", "PBS_JOBID", "NCCL_ALGO", "NCCL_PROTO",
-    "NCCL_DEBUG", "NCCL_NET", "NCCL_BUFFSIZE", "NCCL_NTHREADS", "NCCL_CROSS_NIC", "NCCL_TOPO_FILE",
-    "NCCL_NET_PLUGIN", "NCCL_COLLNET_ENABLE", NULL};
+static const char *const allowed_names[] = {"CUDA_VISIBLE_DEVICES",
+                                            "CUDA_DEVICE_ORDER",
+                                            "CUDA_DEVICE_MAX_CONNECTIONS",
+                                            "CUDA_LAUNCH_BLOCKING",
+                                            "CUDA_MODULE_LOADING",
+                                            "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
+                                            "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT",
+                                            "CUDA_MPS_CLIENT_PRIORITY",
+                                            "NVIDIA_VISIBLE_DEVICES",
+                                            "NVIDIA_TF32_OVERRIDE",
+                                            "OPENBLAS_CORETYPE",
+                                            "OMPI_MCA_pml",
+                                            "OMPI_MCA_btl",
+                                            "OMPI_MCA_coll",
+                                            "UCX_NET_DEVICES",
+                                            "UCX_TLS",
+                                            "SLURM_JOB_ID",
+                                            "PBS_JOBID",
+                                            "NCCL_ALGO",
+                                            "NCCL_PROTO",
+                                            "NCCL_DEBUG",
+                                            "NCCL_NET",
+                                            "NCCL_BUFFSIZE",
+                                            "NCCL_NTHREADS",
+                                            "NCCL_CROSS_NIC",
+                                            "NCCL_TOPO_FILE",
+                                            "NCCL_NET_PLUGIN",
+                                            "NCCL_COLLNET_ENABLE",
+                                            NULL};
 static const char *const allowed_families[] = {
-    "NCCL_IB_", "NCCL_P2P_", "NCCL_SHM_", "NCCL_SOCKET_", "NCCL_NET_GDR_", "NCCL_NVLS_",
-    "NCCL_PXN_", "NCCL_MIN_", "NCCL_MAX_", "NCCL_CUMEM_", "NCCL_MNNVL_"};
+    "NCCL_IB_",  "NCCL_P2P_", "NCCL_SHM_", "NCCL_SOCKET_", "NCCL_NET_GDR_", "NCCL_NVLS_",
+    "NCCL_PXN_", "NCCL_MIN_", "NCCL_MAX_", "NCCL_CUMEM_",  "NCCL_MNNVL_"};
 static const char *const secret_words[] = {"TOKEN", "SECRET", "PASS", "KEY", "AUTH", "CRED"};
 
 static bool is_allowed(const char *name)

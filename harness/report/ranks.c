@@ -27,7 +27,8 @@ static void add_reasons(cJSON *reasons, const struct place *place, int sharers)
     if (place->visible_count == 1)
         TEXT_SET(text, "the only one that it sees");
     else if (place->visible_count)
-        TEXT_SET(text, "the first of the least used among the %d that it sees", place->visible_count);
+        TEXT_SET(text, "the first of the least used among the %d that it sees",
+                 place->visible_count);
     if (place->visible_count && sharers > 1)
         TEXT_ADD(text, "; %d ranks share it", sharers);
     json_add_text(reasons, "device", text);
@@ -81,7 +82,8 @@ cJSON *report_ranks(const struct layout *layout)
         const struct lane *lane = &layout->lanes[i];
         node_start = lanes_share_node(lane, &layout->lanes[node_start]) ? node_start : i;
         int sharers = 0;
-        for (int j = node_start; j < layout->count && lanes_share_node(lane, &layout->lanes[j]); j++)
+        for (int j = node_start; j < layout->count && lanes_share_node(lane, &layout->lanes[j]);
+             j++)
             sharers += layout->lanes[j].place.device == lane->place.device;
         by_rank[lane->rank] = describe_lane(lane, sharers);
     }
@@ -99,7 +101,8 @@ static void fill_cells(const cJSON *rank, char cells[COLUMNS][CELL_MAX])
     const cJSON *device = json_member(rank, "device");
     const char *name = json_text(device, "name");
     TEXT_SET(cells[RANK], "%d", json_int(rank, "rank"));
-    TEXT_SET(cells[HOST], "%.*s", (int)strcspn(json_text(rank, "host"), "."), json_text(rank, "host"));
+    TEXT_SET(cells[HOST], "%.*s", (int)strcspn(json_text(rank, "host"), "."),
+             json_text(rank, "host"));
     TEXT_SET(cells[DEVICE], "%s", name + (text_starts(name, "NVIDIA ") ? strlen("NVIDIA ") : 0));
     TEXT_SET(cells[UUID], "%.12s", json_text(device, "uuid"));
     TEXT_SET(cells[PCI], "%s", json_text(device, "pci"));
@@ -128,7 +131,8 @@ static void print_reasons(const cJSON *ranks, const char *key, const char *title
     for (const cJSON *rank = ranks->child; rank; rank = rank->next, first++) {
         const char *reason = json_text(json_member(rank, "reasons"), key);
         int alike = 0, i = first;
-        for (const cJSON *other = rank; other && (alike || !said[first]); other = other->next, i++) {
+        for (const cJSON *other = rank; other && (alike || !said[first]);
+             other = other->next, i++) {
             if (json_is(json_member(other, "reasons"), key, reason)) {
                 said[i] = true;
                 numbers[alike++] = json_int(other, "rank");
@@ -149,7 +153,7 @@ void print_ranks(const cJSON *ranks, bool with_reasons)
     char cells[COLUMNS][CELL_MAX];
     int widths[COLUMNS] = {0}, total = -1, shown = 0;
     const cJSON *rank = NULL;
-    cJSON_ArrayForEach(rank, ranks) {
+    cJSON_ArrayForEach (rank, ranks) {
         fill_cells(rank, cells);
         for (int i = 0; i < COLUMNS; i++)
             if (cells[i][0])
@@ -163,7 +167,7 @@ void print_ranks(const cJSON *ranks, bool with_reasons)
     }
 
     print_cells(titles, widths);
-    cJSON_ArrayForEach(rank, ranks) {
+    cJSON_ArrayForEach (rank, ranks) {
         fill_cells(rank, cells);
         if (with_reasons || shown++ < ROWS_MAX)
             print_cells(cells, widths);

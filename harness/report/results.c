@@ -42,7 +42,8 @@ static void add_mps(cJSON *mps, const struct plan *plan, const struct measuremen
     bool site = false;
     for (int i = 0; i < m->lanes; i++)
         site |= m->layout->lanes[i].node.site_mps_servers >= 0;
-    json_add_figure(mps, "thread_percentage", m->mps_thread_percentage ? m->mps_thread_percentage : NAN);
+    json_add_figure(mps, "thread_percentage",
+                    m->mps_thread_percentage ? m->mps_thread_percentage : NAN);
     if (plan->options->mps_memory_bytes)
         json_add_count(mps, "memory_limit_bytes", (long long)plan->options->mps_memory_bytes);
     json_add_text(mps, "daemon", !result->mps_evidence ? NULL : site ? "site" : "private");

@@ -7,6 +7,8 @@
 #define COMPARABLE_SECONDS 0.2
 /* Two sets of workers differ by a few percent for reasons that no sample within either shows. */
 #define SMALLEST_DIFFERENCE 0.05
+/* A larger change is not called "no difference", however much noise hides it. */
+#define LARGEST_SAME 0.15
 
 double median(const double *values, int count);
 /* (largest - smallest) / median. */

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "report/report.h"
 
-enum { LABEL_WIDTH = 19, COLUMN_MAX = 32 };
+enum { LABEL_WIDTH = 20, COLUMN_MAX = 32 };
 
 /* A result with the comparisons that the report has for it. */
 struct row {
@@ -30,7 +30,7 @@ struct section {
 static const cJSON *find_by_id(const cJSON *list, const char *id)
 {
     const cJSON *item = NULL;
-    cJSON_ArrayForEach(item, list)
+    cJSON_ArrayForEach (item, list)
         if (json_is(item, "id", id))
             return item;
     return NULL;
@@ -52,7 +52,8 @@ static const cJSON *in_scaling(const struct row *row)
     const char *baseline = json_text(row->scaling, "baseline");
     char mode[COLUMN_MAX];
     TEXT_SET(mode, "/%s/", json_text(row->result, "mode"));
-    return !shares_one_gpu(row) && strstr(baseline, mode) ? unless_own_baseline(row->scaling) : NULL;
+    return !shares_one_gpu(row) && strstr(baseline, mode) ? unless_own_baseline(row->scaling)
+                                                          : NULL;
 }
 
 static const cJSON *in_modes(const struct row *row)
@@ -78,7 +79,8 @@ static void add_verdict(const cJSON *entry, char *out, size_t size)
     else if (json_is(entry, "verdict", "unresolved"))
         text_append(out, size, "  %.2fx ?", ratio);
     else if (entry)
-        text_append(out, size, "  %.*fx %s", ratio < 10 ? 2 : 0, ratio, json_text(entry, "verdict"));
+        text_append(out, size, "  %.*fx %s", ratio < 10 ? 2 : 0, ratio,
+                    json_text(entry, "verdict"));
 }
 
 static void finish_scaling(const struct row *row, char *out, size_t size)
@@ -117,7 +119,7 @@ static void format_label(const struct section *section, const cJSON *result, cha
     const char *transport = json_text(result, "transport");
     text_format(out, size, "%s", json_text(result, "label"));
     if (*transport && strcmp(transport, "nccl") != 0)
-        text_append(out, size, ", %s", transport);
+        text_append(out, size, " %s", transport);
     if (json_int(result, "streams") > 1 && section->belongs != in_streams)
         text_append(out, size, ", %d streams", json_int(result, "streams"));
     text_make_printable(out);
@@ -138,13 +140,13 @@ static void format_rate(const cJSON *result, char *out, size_t size)
     int step = 0;
     for (; value >= 9999.5 && step < 3 && unit[0] == 'G'; step++)
         value /= 1000;
-    if (value < 0.1 && unit[0] == 'G') {
+    if (value < 0.9995 && unit[0] == 'G') {
         value *= 1000;
         step = -1;
     }
     int decimals = value >= 999.5 ? 0 : value >= 99.95 ? 1 : 2;
-    text_format(out, size, "%5.*f %c%s", decimals, value, unit[0] == 'G' ? "MGTPE"[step + 1] : unit[0],
-                unit + (unit[0] != '\0'));
+    text_format(out, size, "%5.*f %c%s", decimals, value,
+                unit[0] == 'G' ? "MGTPE"[step + 1] : unit[0], unit + (unit[0] != '\0'));
 }
 
 static void print_row(const struct table *table, const struct section *section, struct row *row,
@@ -162,7 +164,7 @@ static void print_row(const struct table *table, const struct section *section, 
     format_rate(result, rate, sizeof rate);
     TEXT_SET(width, "%d/%d", json_int(result, "ranks"),
              json_int(result, table->on_gpu ? "gpus" : "cores"));
-    TEXT_SET(line, " %-*s %-7s%7s  %-13s %5.1f%%", LABEL_WIDTH, label, mode, width, rate,
+    TEXT_SET(line, " %-*s %-6s %6s  %-13s %5.1f%%", LABEL_WIDTH, label, mode, width, rate,
              100 * json_number(result, "spread"));
     if (section->finish_row)
         section->finish_row(row, line, sizeof line);
@@ -176,7 +178,7 @@ static void print_heading(const struct table *table, const struct section *secti
     if (*printed)
         return;
     print_wrapped(stdout, "", "\n%s%s", section->title, section->explanation);
-    printf(" %-*s mode %10s   rate         spread%s\n", LABEL_WIDTH - 1, "workload",
+    printf(" %-*s mode %-11s rate       spread%s\n", LABEL_WIDTH, "workload",
            table->on_gpu ? "ranks/GPUs" : "ranks/cores", section->columns);
     *printed = true;
 }
@@ -223,16 +225,18 @@ static void print_mps_answer(const struct table *table)
         if (verdict < 0 || !json_is(row->result, "mode", "mps"))
             continue;
         counts[verdict]++;
-        if (verdict == 0 && (!best || json_number(row->mode, "ratio") > json_number(best->mode, "ratio")))
+        if (verdict == 0 &&
+            (!best || json_number(row->mode, "ratio") > json_number(best->mode, "ratio")))
             best = row;
     }
     const int judged = counts[0] + counts[1] + counts[2];
     char text[512];
     if (best)
-        TEXT_SET(text, "Yes, in %d of %d comparisons; most for %s with %d ranks on %d GPU%s (%.2fx).",
-                 counts[0], judged, json_text(best->result, "label"), json_int(best->result, "ranks"),
-                 json_int(best->result, "gpus"), text_plural(json_int(best->result, "gpus")),
-                 json_number(best->mode, "ratio"));
+        TEXT_SET(text,
+                 "Yes, in %d of %d comparisons; most for %s with %d ranks on %d GPU%s (%.2fx).",
+                 counts[0], judged, json_text(best->result, "label"),
+                 json_int(best->result, "ranks"), json_int(best->result, "gpus"),
+                 text_plural(json_int(best->result, "gpus")), json_number(best->mode, "ratio"));
     else if (judged)
         TEXT_SET(text, "%s", counts[1] ? "No." : "No difference within the noise.");
     else
@@ -242,34 +246,40 @@ static void print_mps_answer(const struct table *table)
     print_wrapped(stdout, "", "\nDoes MPS help here? %s", text);
 }
 
-/* Results with the same status and reason are counted together. */
+/* Skipped for one reason, or failed in one way on the same ranks. */
+static bool same_problem(const cJSON *a, const cJSON *b)
+{
+    return json_is(a, "status", json_text(b, "status")) &&
+           (json_is(a, "status", "skipped")
+                ? json_is(a, "reason", json_text(b, "reason"))
+                : cJSON_Compare(json_member(a, "blamed"), json_member(b, "blamed"), true));
+}
+
 static void print_problems(const struct table *table)
 {
     for (struct row *row = table->rows; row < table->rows + table->count; row++) {
         if (row->shown)
             continue;
-        const char *status = json_text(row->result, "status");
-        const char *reason = json_text(row->result, "reason");
-        char what[160];
+        const cJSON *first = row->result;
+        const bool skipped = json_is(first, "status", "skipped");
         int count = 0;
         bool one_mode = true;
         for (struct row *other = row; other < table->rows + table->count; other++) {
-            if (json_is(other->result, "status", status) && json_is(other->result, "reason", reason)) {
+            if (same_problem(first, other->result)) {
                 other->shown = true;
-                one_mode &= json_is(other->result, "mode", json_text(row->result, "mode"));
+                one_mode &= json_is(other->result, "mode", json_text(first, "mode"));
                 count++;
             }
         }
+        char what[160];
         if (count > 1)
-            TEXT_SET(what, "%d %s%sresults", count, one_mode ? json_text(row->result, "mode") : "",
-                     one_mode ? " " : "");
+            TEXT_SET(what, "%d %s%sresults%s", count, one_mode ? json_text(first, "mode") : "",
+                     one_mode ? " " : "", skipped ? "" : ", of which this is the first");
         else
-            TEXT_SET(what, "%s, %s, %d rank%s", json_text(row->result, "label"),
-                     json_text(row->result, "mode"), json_int(row->result, "ranks"),
-                     text_plural(json_int(row->result, "ranks")));
-        bool skipped = strcmp(status, "skipped") == 0;
+            TEXT_SET(what, "%s, %s, %d rank%s", json_text(first, "label"), json_text(first, "mode"),
+                     json_int(first, "ranks"), text_plural(json_int(first, "ranks")));
         print_wrapped(stdout, "", "%s (%s):", skipped ? "Skipped" : "FAILED", what);
-        print_wrapped(stdout, "  ", "%s", reason);
+        print_wrapped(stdout, "  ", "%s", json_text(first, "reason"));
     }
 }
 
@@ -282,20 +292,23 @@ static void print_footnotes(const struct table *table, const cJSON *report)
                       json_is(row->streams, "verdict", "unresolved");
         any_mps |= json_is(row->result, "mode", "mps");
         measured += json_is(row->result, "status", "ok");
-        failed += !json_is(row->result, "status", "ok") && !json_is(row->result, "status", "skipped");
+        failed +=
+            !json_is(row->result, "status", "ok") && !json_is(row->result, "status", "skipped");
     }
     if (measured)
         print_wrapped(stdout, "",
                       "\nA rate is the median for all ranks together (for allreduce, the bus "
                       "bandwidth). Spread is the range of its samples. \"No difference\" is within "
                       "the noise.%s",
-                      unresolved ? " ? marks a ratio with no verdict: that needs --time 0.6." : "");
+                      unresolved
+                          ? " ? marks a ratio that noise or short windows leave open: raise --time."
+                          : "");
     if (any_mps)
         print_mps_answer(table);
     putchar('\n');
     print_problems(table);
     const cJSON *error = NULL;
-    cJSON_ArrayForEach(error, json_member(report, "errors"))
+    cJSON_ArrayForEach (error, json_member(report, "errors"))
         print_wrapped(stdout, "FAILED: ", "%s", cJSON_IsString(error) ? error->valuestring : "");
     printf("%d result%s measured and validated, %d skipped, %d failed.\n", measured,
            text_plural(measured), table->count - measured - failed, failed);
@@ -307,11 +320,12 @@ void print_results(const cJSON *report)
     struct table table = {allocate((size_t)cJSON_GetArraySize(results), sizeof *table.rows), 0,
                           json_is(report, "backend", "cuda")};
     bool strong = false;
-    cJSON_ArrayForEach(result, results) {
+    cJSON_ArrayForEach (result, results) {
         const char *id = json_text(result, "id");
-        table.rows[table.count++] = (struct row){result, find_by_id(json_member(report, "scaling"), id),
-                                                 find_by_id(json_member(report, "modes"), id),
-                                                 find_by_id(json_member(report, "streams"), id), false};
+        table.rows[table.count++] =
+            (struct row){result, find_by_id(json_member(report, "scaling"), id),
+                         find_by_id(json_member(report, "modes"), id),
+                         find_by_id(json_member(report, "streams"), id), false};
         strong |= json_is(result, "scaling", "strong");
     }
     const struct section sections[] = {
@@ -324,7 +338,7 @@ void print_results(const cJSON *report)
          "  against multi", in_modes, finish_modes},
         {"What does sharing one GPU give?", " (gain: against the first row)",
          "   gain  against multi", in_sharing, finish_sharing},
-        {"What do more streams give?", "", " streams against fewest", in_streams, finish_streams},
+        {"What do more streams give?", "", " streams against first", in_streams, finish_streams},
     };
     for (int i = 0; i < COUNT_OF(sections); i++)
         print_section(&table, &sections[i]);

@@ -40,8 +40,8 @@ void diagnose_list(const struct discovery *d, struct findings *findings)
     char fix[512];
     bool option = d->list_name[0] == '-';
     if (d->list.suggestion[0])
-        TEXT_SET(fix, "%s%s", option ? "--devices " : "export CUDA_VISIBLE_DEVICES=",
-                 d->list.suggestion);
+        TEXT_SET(fix, "%s%s",
+                 option ? "--devices " : "export CUDA_VISIBLE_DEVICES=", d->list.suggestion);
     else
         TEXT_SET(fix, "%s", option ? "choose from: nvidia-smi -L" : "unset CUDA_VISIBLE_DEVICES");
 
@@ -76,11 +76,12 @@ static void check_helpers(const struct discovery *d, struct findings *findings)
               "nvidia-nccl-cu13), then run scripts/quickstart again",
               "this gpubench was built without its CUDA backend: %s is missing", detail);
     else if (d->probed.answer == ANSWER_UNLOADABLE)
-        ERROR("library-missing",
-              text_starts(detail, "libnccl")
-                  ? "install libnccl2, or set NCCL_HOME, or: pip install nvidia-nccl-cu13 (or -cu12)"
-                  : "install that release of the CUDA toolkit, or set CUDA_HOME to it",
-              "the CUDA worker cannot load %s", detail);
+        ERROR(
+            "library-missing",
+            text_starts(detail, "libnccl")
+                ? "install libnccl2, or set NCCL_HOME, or: pip install nvidia-nccl-cu13 (or -cu12)"
+                : "install that release of the CUDA toolkit, or set CUDA_HOME to it",
+            "the CUDA worker cannot load %s", detail);
 }
 
 static void check_scheduler(struct findings *findings)
@@ -164,7 +165,8 @@ static bool check_platform(const struct discovery *d, struct findings *findings)
         ERROR("container",
               "docker run --gpus all, apptainer --nv, or in Kubernetes a limit of nvidia.com/gpu",
               "this container was given no GPU: it has no /dev/nvidia0, and "
-              "NVIDIA_VISIBLE_DEVICES is %s", exposed ? exposed : "unset");
+              "NVIDIA_VISIBLE_DEVICES is %s",
+              exposed ? exposed : "unset");
         return true;
     }
     if (!discovery_has_hardware(d)) {
@@ -188,8 +190,10 @@ static void check_mig(const struct survey *survey, struct findings *findings)
         for (int j = survey->whole_count; j < survey->count; j++)
             has_instance |= survey->gpus[j].parent == i;
         char fix[160];
-        TEXT_SET(fix, "sudo nvidia-smi -i %d -mig 0  turns it off; sudo nvidia-smi mig -i %d -cgi "
-                 "PROFILE -C  makes an instance", i, i);
+        TEXT_SET(fix,
+                 "sudo nvidia-smi -i %d -mig 0  turns it off; sudo nvidia-smi mig -i %d -cgi "
+                 "PROFILE -C  makes an instance",
+                 i, i);
         if (survey->gpus[i].mig_enabled && !has_instance)
             ERROR("mig", fix, "GPU %d (%s) is in MIG mode and has no instance", i,
                   survey->gpus[i].gpu.pci);

@@ -1,8 +1,11 @@
 /* What CUDA's error codes mean to someone who wants to use the GPU. */
 #include "verdict/diagnosis.h"
 
-#define MPS_RESTART "read the logs in $CUDA_MPS_LOG_DIRECTORY, then: echo quit | nvidia-cuda-mps-control"
-#define NEWER_DRIVER "install a newer driver (CUDA 12 needs 525, CUDA 13 needs 580), or rebuild with an older toolkit"
+#define MPS_RESTART                                                                                \
+    "read the logs in $CUDA_MPS_LOG_DIRECTORY, then: echo quit | nvidia-cuda-mps-control"
+#define NEWER_DRIVER                                                                               \
+    "install a newer driver (CUDA 12 needs 525, CUDA 13 needs 580), or rebuild with an older "     \
+    "toolkit"
 #define REBUILD "cmake -S . -B build -DCMAKE_CUDA_ARCHITECTURES=native && cmake --build build"
 
 static const struct {
@@ -11,7 +14,8 @@ static const struct {
 } codes[] = {
     {2, 2, "out-of-memory", "its memory is taken",
      "find the holder with: sudo fuser -v /dev/nvidia*  (it may be in another container)"},
-    {36, 36, "driver-too-old", "the driver lacks a call that this CUDA runtime makes", NEWER_DRIVER},
+    {36, 36, "driver-too-old", "the driver lacks a call that this CUDA runtime makes",
+     NEWER_DRIVER},
     {46, 46, "gpu-busy", "it is held by another process or closed to compute work",
      "nvidia-smi -q -d COMPUTE,PIDS"},
     {98, 98, "no-kernel-image", "this build has no code for it", REBUILD},
@@ -28,7 +32,8 @@ static const struct {
      "sudo systemctl restart nvidia-fabricmanager  (its version must equal the driver's)"},
     {804, 804, "forward-compatibility",
      "a forward-compatibility libcuda is loaded, and this GPU does not support that",
-     "remove the cuda/compat directory from LD_LIBRARY_PATH and /etc/ld.so.conf.d, then: sudo ldconfig"},
+     "remove the cuda/compat directory from LD_LIBRARY_PATH and /etc/ld.so.conf.d, then: sudo "
+     "ldconfig"},
     {805, 806, "mps", "the MPS daemon or server cannot be reached", MPS_RESTART},
     {807, 807, "mps", "the MPS server is not ready; after a fault it waits for its clients to exit",
      "echo ps | nvidia-cuda-mps-control  lists the clients to end"},

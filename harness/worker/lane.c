@@ -146,8 +146,8 @@ void lane_serve(int link)
     while (socket_receive(link, &order, sizeof order, NULL)) {
         struct reply reply = {0};
         reply.status = carry_out(&lane, &order, &reply);
-        reply.kind = reply.status == STATUS_OK || reply.status == STATUS_WRONG ? REPLY_DONE
-                                                                               : REPLY_FAILED;
+        reply.kind =
+            reply.status == STATUS_OK || reply.status == STATUS_WRONG ? REPLY_DONE : REPLY_FAILED;
         reply.choice = lane.job.choice;
         reply.work = lane.job.work * lane.job.task.streams;
         if (reply.status != STATUS_OK)

@@ -61,7 +61,7 @@ enum reply_kind {
 
 struct reply {
     enum reply_kind kind;
-    enum status status; /* done may also be STATUS_WRONG */
+    enum status status;            /* done may also be STATUS_WRONG */
     int position, generation, pid; /* REPLY_HELLO */
     int signal;
     enum mps_state mps;

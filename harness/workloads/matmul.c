@@ -28,7 +28,8 @@ static enum status matmul_prepare(struct job *job)
     TRY(make_operand(job, inputs.b, &x->b));
     TRY(job_buffer(job, s.m * s.n, dtype_bytes(dtype_of_product(dtype)), &job->output));
     TRY(job_allocate(job, reference_bytes, &x->reference));
-    return stream_upload(job->streams[0], x->reference, matmul_reference(dtype, s), reference_bytes);
+    return stream_upload(job->streams[0], x->reference, matmul_reference(dtype, s),
+                         reference_bytes);
 }
 
 static enum status matmul_validate(struct job *job, struct slots written, struct tally *tally)
@@ -65,14 +66,16 @@ static enum status tiled_step(struct job *job, int stream, int slot)
 {
     const struct matmul *x = job->state;
     return LAUNCH(kernel_matmul_tiled, job_queue(job, stream), buffer_slot(&x->a, slot),
-                  buffer_slot(&x->b, slot), buffer_slot(&job->output, slot), job->task.extent.shape);
+                  buffer_slot(&x->b, slot), buffer_slot(&job->output, slot),
+                  job->task.extent.shape);
 }
 
 static enum status naive_step(struct job *job, int stream, int slot)
 {
     const struct matmul *x = job->state;
     return LAUNCH(kernel_matmul_naive, job_queue(job, stream), buffer_slot(&x->a, slot),
-                  buffer_slot(&x->b, slot), buffer_slot(&job->output, slot), job->task.extent.shape);
+                  buffer_slot(&x->b, slot), buffer_slot(&job->output, slot),
+                  job->task.extent.shape);
 }
 
 const struct workload matmul_vendor_workload = {

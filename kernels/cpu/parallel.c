@@ -11,7 +11,8 @@ void parallel_for(int threads, uint64_t count, uint64_t granule, range_function 
 #pragma omp parallel for num_threads(threads) schedule(static, 1)
     for (int part = 0; part < threads; part++) {
         uint64_t begin = granules * (uint64_t)part / (uint64_t)threads * granule;
-        uint64_t end = smaller(granules * (uint64_t)(part + 1) / (uint64_t)threads * granule, count);
+        uint64_t end =
+            smaller(granules * (uint64_t)(part + 1) / (uint64_t)threads * granule, count);
         if (begin < end)
             function(context, begin, end);
     }

@@ -48,12 +48,13 @@ static __device__ __forceinline__ void spread_four(float *to, const float *from)
 }
 
 /* A is kept transposed. Its padding spreads the transposing stores over the banks. */
-struct __align__(16) slice {
+struct __align__(16) slice
+{
     float a[TILE_DEPTH][TILE + 4], b[TILE_DEPTH][TILE];
 };
 
-static __device__ __forceinline__ void multiply_slice(const struct slice *slice, int row, int column,
-                                                      float sums[8][8])
+static __device__ __forceinline__ void multiply_slice(const struct slice *slice, int row,
+                                                      int column, float sums[8][8])
 {
 #pragma unroll
     for (int k = 0; k < TILE_DEPTH; k++) {
@@ -95,7 +96,8 @@ static __device__ __forceinline__ void multiply_tile(const float *a, const float
     for (int k = 0; k < depth; k += TILE_DEPTH, buffer ^= 1) {
         const int a_left = whole ? 4 : tile_row + a_row < m ? depth - k - a_k : 0;
         const int b_left = whole ? 4 : k + b_k < depth ? n - tile_column - b_column : 0;
-        const float4 next_a = load_four(a, a_left, a_aligned), next_b = load_four(b, b_left, b_aligned);
+        const float4 next_a = load_four(a, a_left, a_aligned),
+                     next_b = load_four(b, b_left, b_aligned);
         a += TILE_DEPTH;
         b += (int64_t)TILE_DEPTH * n;
         if (k > 0)
@@ -116,8 +118,8 @@ static __device__ __forceinline__ void multiply_tile(const float *a, const float
         for (int half = 0; half < 2; half++) {
             const int c_column = tile_column + column + half * 32;
             if (whole || c_row < m)
-                store_four(c + (int64_t)c_row * n + c_column, &sums[i][half * 4], whole ? 4 : n - c_column,
-                           b_aligned);
+                store_four(c + (int64_t)c_row * n + c_column, &sums[i][half * 4],
+                           whole ? 4 : n - c_column, b_aligned);
         }
     }
 }

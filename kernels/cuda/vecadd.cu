@@ -12,7 +12,8 @@ int kernel_vecadd_choices(void)
 int kernel_vecadd(struct queue queue, int choice, const float *a, const float *b, float *c,
                   uint64_t count)
 {
-    unsigned threads = block_threads[choice], blocks = blocks_for(count / 4, threads * VECADD_LOADS);
+    unsigned threads = block_threads[choice],
+             blocks = blocks_for(count / 4, threads * VECADD_LOADS);
     vecadd<<<blocks, threads, 0, (cudaStream_t)queue.stream>>>(a, b, c, count);
     return cudaGetLastError();
 }

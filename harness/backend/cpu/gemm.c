@@ -37,11 +37,11 @@ static void multiply_rows(void *context, uint64_t begin, uint64_t end)
     int m = (int)(end - begin), n = (int)gemm->shape.n, k = (int)gemm->shape.k;
     uint64_t a = begin * gemm->shape.k, c = begin * gemm->shape.n;
     if (gemm->dtype == DTYPE_F64)
-        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, m, n, k, 1, (const double *)gemm->a + a,
-                    k, gemm->b, n, 0, (double *)gemm->c + c, n);
+        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, m, n, k, 1,
+                    (const double *)gemm->a + a, k, gemm->b, n, 0, (double *)gemm->c + c, n);
     else
-        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, m, n, k, 1, (const float *)gemm->a + a,
-                    k, gemm->b, n, 0, (float *)gemm->c + c, n);
+        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, m, n, k, 1,
+                    (const float *)gemm->a + a, k, gemm->b, n, 0, (float *)gemm->c + c, n);
 }
 
 enum status gemm_run(struct gemm *gemm, int choice, const void *a, const void *b, void *c)

@@ -1,0 +1,54 @@
+# Stand-ins for NVIDIA's libraries, in gpusim/lib and gpusim/bin of the build. Never installed.
+enable_language(CXX)
+
+add_library(sim-machine STATIC machine.c mps.c)
+target_link_libraries(sim-machine PUBLIC settings)
+target_include_directories(sim-machine PUBLIC .)
+target_include_directories(sim-machine SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${NCCL_INCLUDE_DIR})
+set_target_properties(sim-machine PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+# Kernel sources for the host, with every memory access reported to executor.c.
+function(host_kernels target source)
+  add_library(${target} OBJECT ${source})
+  set_source_files_properties(${source} PROPERTIES LANGUAGE CXX)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_STANDARD 17)
+  target_link_libraries(${target} PRIVATE sim-machine)
+  target_compile_options(${target} PRIVATE -O2 -fsanitize=thread,alignment -fno-exceptions
+                         -fno-strict-aliasing -Wall -Wno-unknown-pragmas -Wno-unused-function
+                         $<$<BOOL:${GPUBENCH_WERROR}>:-Werror>)
+endfunction()
+
+function(stand_in name major versioned)
+  add_library(sim-${name} SHARED ${ARGN})
+  target_link_libraries(sim-${name} PRIVATE sim-machine)
+  set_target_properties(sim-${name} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${major}
+                        LINKER_LANGUAGE C LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/gpusim/lib)
+  if(versioned)
+    set(script ${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
+    file(CONFIGURE OUTPUT ${script} CONTENT
+         "lib${name}.so.${major} { global: cu*; __cuda*; gpusim_*; __tsan_*; __ubsan_*; local: *; };")
+    target_link_options(sim-${name} PRIVATE -Wl,--version-script=${script} -Wl,-Bsymbolic-functions)
+  endif()
+endfunction()
+
+host_kernels(sim-kernels kernels.cu)
+stand_in(cudart ${CUDAToolkit_VERSION_MAJOR} TRUE runtime.c memory.c streams.c launch.c executor.c
+         $<TARGET_OBJECTS:sim-kernels>)
+stand_in(cublasLt ${CUDAToolkit_VERSION_MAJOR} TRUE cublaslt.c)
+stand_in(nccl 2 FALSE nccl.c)
+stand_in(nvidia-ml 1 FALSE nvml.c)
+target_link_libraries(sim-cublasLt PRIVATE sim-cudart)
+target_link_libraries(sim-nccl PRIVATE sim-cudart)
+
+add_executable(nvidia-cuda-mps-control mps_control.c)
+target_link_libraries(nvidia-cuda-mps-control PRIVATE sim-machine)
+set_target_properties(nvidia-cuda-mps-control PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/gpusim/bin)
+
+# A CUDA program with planted bugs, which shows that the simulator catches them.
+host_kernels(planted-kernels planted/host.cu)
+add_executable(planted planted/main.cu $<TARGET_OBJECTS:planted-kernels>)
+target_link_libraries(planted PRIVATE settings sim-cudart sim-nccl)
+target_include_directories(planted SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+set_target_properties(planted PROPERTIES ENABLE_EXPORTS ON CUDA_ARCHITECTURES 75-virtual
+                      CUDA_RUNTIME_LIBRARY None RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/gpusim)

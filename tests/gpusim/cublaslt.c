@@ -1,0 +1,306 @@
+/* cuBLASLt: column-major D = alpha op(A) op(B), with the type rules of its manual. */
+#include <cublasLt.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime.h"
+
+enum { ALGORITHMS = 3, WORKSPACE_NEEDED = 1 << 20, ALIGNMENT = 256 };
+
+struct cublasLtContext {
+    const struct device *device;
+};
+
+struct layout {
+    cudaDataType_t type;
+    uint64_t rows, columns, lead;
+};
+
+struct description {
+    cublasComputeType_t compute;
+    cudaDataType_t scale;
+    int32_t transpose_a;
+};
+
+struct preference {
+    uint64_t workspace_bytes;
+    uint32_t reductions;
+};
+
+struct product {
+    struct description how;
+    struct layout a, b, d;
+    const void *a_data, *b_data;
+    void *d_data;
+    double alpha;
+    uint64_t algorithm;
+};
+
+/* The sign takes one bit and the exponent the rest. */
+static const struct format {
+    cudaDataType_t type;
+    size_t bytes;
+    int fraction_bits, bias;
+} formats[] = {{CUDA_R_64F, 8, 52, 1023},
+               {CUDA_R_32F, 4, 23, 127},
+               {CUDA_R_16F, 2, 10, 15},
+               {CUDA_R_16BF, 2, 7, 127},
+               {CUDA_R_8F_E4M3, 1, 3, 7}};
+
+static const struct format *format_of(cudaDataType_t type)
+{
+    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
+        if (formats[i].type == type)
+            return &formats[i];
+    return NULL;
+}
+
+static double load(const struct format *f, const char *data, uint64_t index)
+{
+    uint64_t bits = 0, one = UINT64_C(1) << f->fraction_bits,
+             sign = UINT64_C(1) << (8 * f->bytes - 1);
+    memcpy(&bits, data + index * f->bytes, f->bytes);
+    int exponent = (int)((bits & ~sign) >> f->fraction_bits);
+    double value = ldexp((double)(bits % one + (exponent ? one : 0)),
+                         (exponent ? exponent : 1) - f->bias - f->fraction_bits);
+    return bits & sign ? -value : value;
+}
+
+static void store(const struct format *f, char *data, uint64_t index, double value)
+{
+    int exponent = value == 0 || ilogb(value) + f->bias < 1 ? 1 : ilogb(value) + f->bias;
+    uint64_t units = (uint64_t)rint(ldexp(fabs(value), f->fraction_bits + f->bias - exponent));
+    uint64_t bits = ((uint64_t)(exponent - 1) << f->fraction_bits) + units;
+    bits |= (uint64_t)(value < 0) << (8 * f->bytes - 1);
+    memcpy(data + index * f->bytes, &bits, f->bytes);
+}
+
+static size_t extent(struct layout l)
+{
+    return ((l.columns - 1) * l.lead + l.rows) * format_of(l.type)->bytes;
+}
+
+/* As dense rows of op(X), or of its transpose. */
+static double *unpack(struct layout l, const char *data, bool by_columns)
+{
+    double *out = malloc(l.rows * l.columns * sizeof *out);
+    for (uint64_t c = 0; out && c < l.columns; c++)
+        for (uint64_t r = 0; r < l.rows; r++)
+            out[by_columns ? c * l.rows + r : r * l.columns + c] =
+                load(format_of(l.type), data, c * l.lead + r);
+    return out;
+}
+
+static double dot(const double *x, const double *y, uint64_t k, bool wide)
+{
+    double sum = 0;
+    float narrow = 0;
+    for (uint64_t i = 0; i < k; i++) {
+        sum += x[i] * y[i];
+        narrow += (float)(x[i] * y[i]);
+    }
+    return wide ? sum : narrow;
+}
+
+static bool run_product(void *payload, struct device *device)
+{
+    const struct product *p = payload;
+    if (!gpusim_may_run(device))
+        return false;
+    const char *a = gpusim_span(device, p->a_data, extent(p->a), "cublasLtMatmul's A");
+    const char *b = gpusim_span(device, p->b_data, extent(p->b), "cublasLtMatmul's B");
+    char *d = gpusim_span(device, p->d_data, extent(p->d), "cublasLtMatmul's D");
+    if (device->fault)
+        return true;
+    const uint64_t m = p->d.rows, n = p->d.columns, k = p->b.rows;
+    double *rows = unpack(p->a, a, p->how.transpose_a), *columns = unpack(p->b, b, true);
+    for (uint64_t j = 0; rows && columns && j < n; j++)
+        for (uint64_t i = 0; i < m; i++)
+            store(format_of(p->d.type), d, j * p->d.lead + i,
+                  p->alpha * dot(rows + i * k, columns + j * k, k, p->a.type == CUDA_R_64F));
+    free(rows);
+    free(columns);
+    gpusim_corrupt(device, d + extent(p->d));
+    /* The heuristic's favourite is not the fastest. */
+    gpusim_charge(0, 2.0 * (double)(m * n * k) * (p->algorithm == 1 ? 4 : 5));
+    return true;
+}
+
+static cublasStatus_t check(cublasLtHandle_t handle, const struct product *p)
+{
+    const int gpu_capability = sim_fault("capability", handle->device->which.gpu);
+    const int capability = gpu_capability ? gpu_capability : 90;
+    const cudaDataType_t in = p->a.type;
+    const bool wide = in == CUDA_R_64F, transposed = p->how.transpose_a == CUBLAS_OP_T;
+    if ((transposed ? p->a.columns : p->a.rows) != p->d.rows || p->b.columns != p->d.columns ||
+        (transposed ? p->a.rows : p->a.columns) != p->b.rows || p->a.lead < p->a.rows ||
+        p->b.lead < p->b.rows || p->d.lead < p->d.rows)
+        return CUBLAS_STATUS_INVALID_VALUE;
+    bool good = p->b.type == in && p->how.scale == (wide ? CUDA_R_64F : CUDA_R_32F) &&
+                (p->how.compute == (wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F) ||
+                 (p->how.compute == CUBLAS_COMPUTE_32F_FAST_TF32 && in == CUDA_R_32F));
+    if (in == CUDA_R_8F_E4M3) /* TN only, and every leading dimension a multiple of 16 bytes */
+        good = good && capability >= 89 && transposed && p->d.type == CUDA_R_16BF &&
+               p->a.lead % 16 == 0 && p->b.lead % 16 == 0 && p->d.lead % 8 == 0;
+    else
+        good = good && p->d.type == in && (in != CUDA_R_16BF || capability >= 80);
+    return good ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED;
+}
+
+static struct product product_of(cublasLtMatmulDesc_t how, cublasLtMatrixLayout_t a,
+                                 cublasLtMatrixLayout_t b, cublasLtMatrixLayout_t d)
+{
+    return (struct product){*(struct description *)how, *(struct layout *)a, *(struct layout *)b,
+                            *(struct layout *)d};
+}
+
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc,
+                              const void *alpha, const void *A, cublasLtMatrixLayout_t Adesc,
+                              const void *B, cublasLtMatrixLayout_t Bdesc, const void *beta,
+                              const void *C, cublasLtMatrixLayout_t Cdesc, void *D,
+                              cublasLtMatrixLayout_t Ddesc, const cublasLtMatmulAlgo_t *algo,
+                              void *workspace, size_t workspaceSizeInBytes, cudaStream_t stream)
+{
+    struct product p = product_of(computeDesc, Adesc, Bdesc, Ddesc);
+    const bool wide = p.how.scale == CUDA_R_64F;
+    cublasStatus_t code = check(lightHandle, &p);
+    if (code != CUBLAS_STATUS_SUCCESS)
+        return code;
+    if (C == D && Cdesc != Ddesc)
+        return CUBLAS_STATUS_INVALID_VALUE;
+    /* The heuristic assumes 256-byte alignment unless told otherwise. Beta is not simulated. */
+    if (((uintptr_t)A | (uintptr_t)B | (uintptr_t)D | (uintptr_t)workspace) % ALIGNMENT || !algo ||
+        (algo->data[0] == 1 && (!workspace || workspaceSizeInBytes < WORKSPACE_NEEDED)) ||
+        (wide ? *(const double *)beta : *(const float *)beta) != 0)
+        return CUBLAS_STATUS_NOT_SUPPORTED;
+    p.a_data = A;
+    p.b_data = B;
+    p.d_data = D;
+    p.alpha = wide ? *(const double *)alpha : *(const float *)alpha;
+    p.algorithm = algo->data[0];
+    if (gpusim_stream_device(stream) != lightHandle->device ||
+        gpusim_current_device() != lightHandle->device ||
+        gpusim_enqueue(stream, run_product, &p, sizeof p) != cudaSuccess)
+        return CUBLAS_STATUS_EXECUTION_FAILED;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
+    cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t operationDesc, cublasLtMatrixLayout_t Adesc,
+    cublasLtMatrixLayout_t Bdesc, cublasLtMatrixLayout_t Cdesc, cublasLtMatrixLayout_t Ddesc,
+    cublasLtMatmulPreference_t preference, int requestedAlgoCount,
+    cublasLtMatmulHeuristicResult_t heuristicResultsArray[], int *returnAlgoCount)
+{
+    const struct product p = product_of(operationDesc, Adesc, Bdesc, Ddesc);
+    const bool roomy = ((struct preference *)preference)->workspace_bytes >= WORKSPACE_NEEDED;
+    cublasStatus_t code =
+        Cdesc && requestedAlgoCount > 0 ? check(lightHandle, &p) : CUBLAS_STATUS_INVALID_VALUE;
+    *returnAlgoCount = 0;
+    for (uint64_t i = 0; !code && i < ALGORITHMS && *returnAlgoCount < requestedAlgoCount; i++)
+        if (i != 1 || roomy)
+            heuristicResultsArray[(*returnAlgoCount)++] = (cublasLtMatmulHeuristicResult_t){
+                .algo.data = {i}, .workspaceSize = i == 1 ? WORKSPACE_NEEDED : 0};
+    return code;
+}
+
+static cublasStatus_t create(void *handle, const void *content, size_t bytes)
+{
+    void *copy = malloc(bytes);
+    if (!copy)
+        return CUBLAS_STATUS_ALLOC_FAILED;
+    *(void **)handle = memcpy(copy, content, bytes);
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+static cublasStatus_t destroy(void *handle)
+{
+    free(handle);
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+static cublasStatus_t set(void *field, size_t field_bytes, const void *value, size_t bytes)
+{
+    if (!field || bytes != field_bytes)
+        return CUBLAS_STATUS_INVALID_VALUE;
+    memcpy(field, value, bytes);
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtCreate(cublasLtHandle_t *lightHandle)
+{
+    struct cublasLtContext context = {gpusim_current_device()};
+    return context.device ? create(lightHandle, &context, sizeof context)
+                          : CUBLAS_STATUS_NOT_INITIALIZED;
+}
+
+cublasStatus_t cublasLtDestroy(cublasLtHandle_t lightHandle)
+{
+    return destroy(lightHandle);
+}
+
+cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *matmulDesc,
+                                        cublasComputeType_t computeType, cudaDataType_t scaleType)
+{
+    return create(matmulDesc, &(struct description){computeType, scaleType, CUBLAS_OP_N},
+                  sizeof(struct description));
+}
+
+cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t matmulDesc)
+{
+    return destroy(matmulDesc);
+}
+
+cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t matmulDesc,
+                                              cublasLtMatmulDescAttributes_t attr, const void *buf,
+                                              size_t sizeInBytes)
+{
+    int32_t *field = &((struct description *)matmulDesc)->transpose_a;
+    return set(attr == CUBLASLT_MATMUL_DESC_TRANSA ? field : NULL, sizeof *field, buf, sizeInBytes);
+}
+
+cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *matLayout, cudaDataType type,
+                                          uint64_t rows, uint64_t cols, int64_t ld)
+{
+    if (!format_of(type) || !rows || !cols || ld <= 0)
+        return CUBLAS_STATUS_INVALID_VALUE;
+    return create(matLayout, &(struct layout){type, rows, cols, (uint64_t)ld},
+                  sizeof(struct layout));
+}
+
+cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t matLayout)
+{
+    return destroy(matLayout);
+}
+
+cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *pref)
+{
+    return create(pref, &(struct preference){0, CUBLASLT_REDUCTION_SCHEME_MASK},
+                  sizeof(struct preference));
+}
+
+cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t pref)
+{
+    return destroy(pref);
+}
+
+cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t pref,
+                                                    cublasLtMatmulPreferenceAttributes_t attr,
+                                                    const void *buf, size_t sizeInBytes)
+{
+    struct preference *p = (struct preference *)pref;
+    if (attr == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES)
+        return set(&p->workspace_bytes, sizeof p->workspace_bytes, buf, sizeInBytes);
+    return set(attr == CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK ? &p->reductions : NULL,
+               sizeof p->reductions, buf, sizeInBytes);
+}
+
+size_t cublasLtGetVersion(void)
+{
+    return CUBLAS_VERSION;
+}
+
+const char *cublasLtGetStatusString(cublasStatus_t status)
+{
+    return status == CUBLAS_STATUS_NOT_SUPPORTED ? "not supported" : "simulated failure";
+}

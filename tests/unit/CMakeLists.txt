@@ -1,0 +1,25 @@
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND)
+  message(STATUS "Not building the unit tests: cmocka was not found.")
+  return()
+endif()
+
+function(unit_test name source)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "LINK;UNDER")
+  add_executable(test-${name} ${source})
+  target_link_libraries(test-${name} PRIVATE ${arg_LINK} PkgConfig::CMOCKA)
+  set_target_properties(test-${name} PROPERTIES LINKER_LANGUAGE C
+                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME ${name} COMMAND ${arg_UNDER} $<TARGET_FILE:test-${name}>)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300
+                       ENVIRONMENT "GPUBENCH_BUILD=${CMAKE_BINARY_DIR};OPENBLAS_NUM_THREADS=1")
+endfunction()
+
+foreach(name base blame plan statistics visible)
+  unit_test(${name} test_${name}.c LINK supervisor)
+endforeach()
+unit_test(workloads-cpu test_workloads.c LINK lane backend-cpu)
+if(HAVE_CUDA)
+  unit_test(workloads-cuda test_workloads.c LINK lane backend-cuda
+            UNDER ${CMAKE_SOURCE_DIR}/tests/gpusim/run --gpus 1 --)
+endif()

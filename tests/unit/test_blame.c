@@ -1,0 +1,64 @@
+#include "cluster/blame.h"
+#include "layouts.h"
+
+#define DONE                                                                                       \
+    {                                                                                              \
+        LANE_DONE                                                                                  \
+    }
+#define STUCK                                                                                      \
+    {                                                                                              \
+        LANE_WORKING, .silent_seconds = 60                                                         \
+    }
+
+static void check(const struct testimony lanes[4], enum result_status outcome, const char *blamed,
+                  const char *words)
+{
+    struct layout layout = make_layout(2, 2, 2, false);
+    const struct measurement m = {
+        .extent.bytes = MIB, .layout = &layout, .lanes = 4, .transport = TRANSPORT_NCCL};
+    struct fault fault = blame(&m, PHASE_CONNECT, lanes, 4);
+    char list[32];
+    text_ranges(list, sizeof list, fault.positions, fault.count);
+    assert_int_equal(fault.outcome, outcome);
+    assert_string_equal(list, blamed);
+    assert_contains(fault.text, words);
+    assert_contains(fault.text, "(NCCL connect)");
+    free(fault.positions);
+    free(layout.lanes);
+}
+#define CHECK(outcome, blamed, words, ...)                                                         \
+    check((struct testimony[4]){__VA_ARGS__}, outcome, blamed, words)
+
+TEST(peers_of_a_dead_lane_are_not_blamed)
+{
+    CHECK(RESULT_CRASHED, "3", "rank 3 on node1, GPU 0000:01:00.0 (GPU-1-1): the worker was killed",
+          STUCK, {LANE_FAILED, STATUS_PEER}, STUCK, {LANE_LOST, .text = "was killed"});
+}
+
+TEST(in_one_process_the_thread_that_faulted_is_blamed)
+{
+    CHECK(RESULT_CRASHED, "1", "signal 11", {LANE_LOST}, {LANE_CRASHED, .signal = 11}, DONE, DONE);
+}
+
+TEST(a_hang_blames_those_that_have_not_arrived)
+{
+    CHECK(RESULT_TIMEOUT, "2", "The other 2 ranks had arrived", DONE, {LANE_ASKING}, STUCK,
+          {LANE_WORKING, .silent_seconds = 1});
+}
+
+TEST(a_stopped_process_explains_a_stuck_collective)
+{
+    CHECK(RESULT_TIMEOUT, "1", "is stopped", STUCK, {LANE_WORKING, .stopped = true}, STUCK, STUCK);
+    CHECK(RESULT_TIMEOUT, "0-3", "any one of them may be the cause", STUCK, STUCK, STUCK, STUCK);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(peers_of_a_dead_lane_are_not_blamed),
+        cmocka_unit_test(in_one_process_the_thread_that_faulted_is_blamed),
+        cmocka_unit_test(a_hang_blames_those_that_have_not_arrived),
+        cmocka_unit_test(a_stopped_process_explains_a_stuck_collective),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,147 @@
+#include "cli/arguments.h"
+#include "layouts.h"
+
+static struct arguments arguments;
+static struct layout spread, packed;
+static struct plan plan;
+
+static int forget(void **state __attribute__((unused)))
+{
+    arguments_free(&arguments);
+    plan_free(&plan);
+    free(spread.lanes);
+    free(packed.lanes);
+    spread = packed = (struct layout){0};
+    return 0;
+}
+
+static enum status make(int nodes, int ranks_each, int gpus_each, char **words)
+{
+    forget(NULL);
+    assert_ok(arguments_parse(COMMAND_RUN, words, &arguments));
+    spread = make_layout(nodes, ranks_each, gpus_each, false);
+    int count = plan_packed_lanes(&arguments.options, BACKEND_CUDA);
+    if (count)
+        packed = make_layout(1, count, 1, true);
+    return plan_make(&arguments.options, &spread, &packed, &plan);
+}
+#define MAKE(nodes, ranks, gpus, ...) make(nodes, ranks, gpus, (char *[]){__VA_ARGS__})
+
+static const struct measurement *find(const char *wanted)
+{
+    for (int i = 0; i < plan.count; i++) {
+        char id[320];
+        measurement_id(&plan, &plan.items[i], id, sizeof id);
+        if (strcmp(id, wanted) == 0)
+            return &plan.items[i];
+    }
+    fail_msg("the plan has no %s", wanted);
+    abort();
+}
+
+static void assert_counts(const char *expected)
+{
+    char counts[256] = "";
+    for (const struct measurement *m = plan.items; m < plan.items + plan.count; m++)
+        if (m->workload == 0 && m->size_class == SIZE_LARGE && m->mode == MODE_MULTI &&
+            m->streams == 1 && !m->layout->packed)
+            TEXT_ADD(counts, "%d ", m->lanes);
+    assert_string_equal(counts, expected);
+}
+
+TEST(eight_h100s_get_sizes_that_fill_them_and_the_four_questions)
+{
+    assert_ok(MAKE(1, 8, 8, NULL));
+    assert_counts("1 2 4 8 ");
+    find("matmul/vendor/f32/shape=8192x8192x8192/single/ranks=8/gpus=8/nodes=1/streams=1");
+    find("matmul/tiled/f32/shape=8192x8192x8192/multi/ranks=1/gpus=1/nodes=1/streams=1");
+    find("matmul/vendor/f32/shape=512x512x512/mps/ranks=4/gpus=1/nodes=1/streams=1");
+    find("vecadd/vector/f32/size=1048576/multi/ranks=1/gpus=1/nodes=1/streams=4");
+    find("allreduce/sum/f32/size=1073741824/mps/ranks=8/gpus=8/nodes=1/streams=1/transport=nccl");
+}
+
+TEST(the_default_set_stays_within_60_with_distinct_ids)
+{
+    static const int jobs[][3] = {{1, 1, 1},  {1, 4, 1},    {1, 6, 4},    {1, 64, 8},  {3, 8, 8},
+                                  {16, 8, 8}, {2048, 8, 8}, {4096, 1, 1}, {1, 1024, 8}};
+    for (int j = 0; j < COUNT_OF(jobs); j++) {
+        int most = 0;
+        assert_ok(MAKE(jobs[j][0], jobs[j][1], jobs[j][2], NULL));
+        assert_in_range(plan.count, 20, DEFAULT_PLAN_MAX);
+        for (int i = 0; i < plan.count; i++) {
+            char id[320];
+            measurement_id(&plan, &plan.items[i], id, sizeof id);
+            assert_ptr_equal(find(id), &plan.items[i]);
+            if (!plan.items[i].layout->packed && plan.items[i].lanes > most)
+                most = plan.items[i].lanes;
+        }
+        assert_int_equal(most, jobs[j][0] * jobs[j][1]);
+    }
+}
+
+TEST(counts_double_within_a_node_and_then_in_nodes)
+{
+    assert_ok(MAKE(5, 6, 6, "--modes", "multi", NULL));
+    assert_counts("1 2 4 6 12 24 30 ");
+}
+
+TEST(nccl_needs_a_gpu_for_each_rank)
+{
+    assert_ok(MAKE(1, 4, 2, "--workloads", "allreduce", "--modes", "multi", NULL));
+    find("allreduce/sum/f32/size=16777216/multi/ranks=2/gpus=2/nodes=1/streams=1/transport=nccl");
+    find("allreduce/sum/f32/size=16777216/multi/ranks=4/gpus=2/nodes=1/streams=1/transport=mpi");
+}
+
+TEST(small_buffers_rotate_past_the_cache)
+{
+    assert_ok(MAKE(1, 1, 1, "--workloads", "vecadd,matmul", "--streams", "1,3", NULL));
+    for (int i = 0; i < plan.count; i++) {
+        struct task task = measurement_task(&plan.items[i], 0);
+        assert_true(task_slot_bytes(&task) * (uint64_t)task.slots >= 100 * MIB);
+        assert_int_equal(task.slots % task.streams, 0);
+    }
+}
+
+TEST(default_sizes_shrink_until_every_result_fits)
+{
+    assert_ok(MAKE(1, 48, 1, "--workloads", "vecadd", NULL));
+    assert_string_equal(
+        find("vecadd/vector/f32/size=268435456/mps/ranks=48/gpus=1/nodes=1/streams=1")->skip, "");
+    find("vecadd/vector/f32/size=268435456/multi/ranks=1/gpus=1/nodes=1/streams=1");
+}
+
+TEST(a_given_size_skips_where_it_does_not_fit_and_is_refused_if_it_never_does)
+{
+    assert_ok(MAKE(1, 2, 1, "--workloads", "vecadd", "--size", "16G", "--modes", "multi", NULL));
+    assert_string_equal(plan.items[0].skip, "");
+    assert_contains(plan.items[1].skip, "96 GiB");
+    assert_int_equal(MAKE(1, 2, 1, "--workloads", "vecadd", "--size", "32G", NULL), STATUS_USAGE);
+    assert_int_equal(MAKE(1, 1, 1, "--shape", "268435456", "--streams", "64", NULL), STATUS_USAGE);
+}
+
+TEST(strong_scaling_divides_all_of_the_work)
+{
+    assert_ok(MAKE(1, 3, 3, "--scaling", "strong", "--size", "4000", "--shape", "100x7x9",
+                   "--ranks", "3", NULL));
+    for (const struct measurement *m = plan.items; m < plan.items + plan.count; m++) {
+        uint64_t total = 0;
+        for (int i = 0; i < m->lanes; i++)
+            total += measurement_task(m, i).extent.bytes + measurement_task(m, i).extent.shape.m;
+        assert_int_equal(total, m->transport ? 12000 : m->extent.bytes ? 4000 : 100);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(eight_h100s_get_sizes_that_fill_them_and_the_four_questions),
+        cmocka_unit_test(the_default_set_stays_within_60_with_distinct_ids),
+        cmocka_unit_test(counts_double_within_a_node_and_then_in_nodes),
+        cmocka_unit_test(nccl_needs_a_gpu_for_each_rank),
+        cmocka_unit_test(small_buffers_rotate_past_the_cache),
+        cmocka_unit_test(default_sizes_shrink_until_every_result_fits),
+        cmocka_unit_test(a_given_size_skips_where_it_does_not_fit_and_is_refused_if_it_never_does),
+        cmocka_unit_test(strong_scaling_divides_all_of_the_work),
+    };
+    return cmocka_run_group_tests(tests, NULL, forget);
+}

@@ -1,0 +1,166 @@
+/* Linked with each backend: every kernel at awkward sizes, and checks that must notice one wrong
+ * element. It needs no simulator, so it also runs on a real GPU. */
+#include "check.h"
+#include "worker/timing.h"
+#include "workloads/matmul_reference.h"
+
+static struct device *device;
+static struct probe probe;
+
+static int open_device(void **state __attribute__((unused)))
+{
+    backend_probe(&probe);
+    assert_int_equal(probe.error, 0);
+    assert_ok(device_open(probe.gpus[0].uuid, 3, &device));
+    return 0;
+}
+
+static int close_device(void **state __attribute__((unused)))
+{
+    device_close(device);
+    return 0;
+}
+
+static struct task task_for(const char *variant, enum dtype dtype, struct extent extent)
+{
+    int workload = 0;
+    while (strcmp(workload_catalog[workload].variant, variant) != 0)
+        workload++;
+    return (struct task){workload, dtype, TRANSPORT_NONE, extent, 2, 4, 0, 1};
+}
+
+static void run(struct job *job, uint64_t steps)
+{
+    struct window window;
+    assert_ok(job_poison(job));
+    assert_ok(timing_run(job, steps, &window));
+}
+
+/* Overwrites one element, expects the check to name it, and puts it back. */
+static void assert_noticed(struct job *job, int slot, uint64_t index, const void *wrong)
+{
+    const uint64_t bytes = job->output.element_bytes;
+    char *element = (char *)buffer_slot(&job->output, slot) + index * bytes, saved[8], words[96];
+    assert_ok(stream_download(job->streams[0], saved, element, bytes));
+    assert_ok(stream_upload(job->streams[0], element, wrong, bytes));
+    assert_int_equal(job_validate(job), STATUS_WRONG);
+    TEXT_SET(words, "the first at index %llu", (unsigned long long)index);
+    assert_contains(failure_text(), words);
+    assert_true(text_starts(failure_text(), "1 of "));
+    assert_ok(stream_upload(job->streams[0], element, saved, bytes));
+    assert_ok(job_validate(job));
+}
+
+static void exercise(struct task task)
+{
+    static const uint64_t poison = UINT64_MAX;
+    struct job job;
+    assert_ok(job_open(&job, device, &task));
+    for (job.choice = 0; job.choice < job.choices; job.choice++) {
+        run(&job, job.choice ? 1 : 2);
+        assert_ok(job_validate(&job));
+    }
+    assert_noticed(&job, 1, job.output.slots.length - 1, &poison);
+    job_close(&job);
+}
+
+TEST(vecadd_of_any_length)
+{
+    static const uint64_t counts[] = {1, 3, 4, 17, 1023, 2049, 70001};
+    for (int i = 0; i < COUNT_OF(counts); i++)
+        exercise(task_for("vector", DTYPE_F32, (struct extent){.bytes = 4 * counts[i]}));
+}
+
+TEST(matmul_of_any_shape)
+{
+    static const struct shape shapes[] = {{1, 1, 1},      {17, 17, 17}, {1, 1023, 3},
+                                          {1023, 1, 2},   {3, 5, 1023}, {256, 128, 24},
+                                          {129, 260, 12}, {130, 127, 9}};
+    static const char *const variants[] = {"vendor", "tiled", "naive"};
+    for (int v = 0; v < COUNT_OF(variants); v++)
+        for (int i = 0; i < COUNT_OF(shapes); i++)
+            exercise(task_for(variants[v], DTYPE_F32, (struct extent){.shape = shapes[i]}));
+}
+
+TEST(vecadd_notices_one_unit_in_the_last_place)
+{
+    struct task task = task_for("vector", DTYPE_F32, (struct extent){.bytes = 4096});
+    struct job job;
+    uint32_t bits = 0;
+    assert_ok(job_open(&job, device, &task));
+    run(&job, 1);
+    assert_ok(stream_download(job.streams[0], &bits, job.output.data, sizeof bits));
+    assert_ok(stream_wait(job.streams[0]));
+    bits++;
+    assert_noticed(&job, 0, 0, &bits);
+    job_close(&job);
+}
+
+TEST(work_that_was_not_done_is_wrong)
+{
+    struct task task = task_for("vector", DTYPE_F32, (struct extent){.bytes = 4096});
+    struct job job;
+    assert_ok(job_open(&job, device, &task));
+    assert_int_equal(job_validate(&job), STATUS_WRONG);
+    run(&job, 1);
+    job.operations++; /* claim a slot that is still poisoned */
+    assert_int_equal(job_validate(&job), STATUS_WRONG);
+    job_close(&job);
+}
+
+/* Deep, where rounding is largest: one element of ordinary size is zeroed, or off by an eighth. */
+TEST(every_precision_notices_one_wrong_element)
+{
+    const struct shape shape = {16, 16, 8192};
+    int tested = 0;
+    for (enum dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) {
+        struct task task = task_for("vendor", dtype, (struct extent){.shape = shape});
+        struct job job;
+        enum status status = job_open(&job, device, &task);
+        if (status != STATUS_UNSUPPORTED) {
+            const double *reference = matmul_reference(dtype, shape);
+            uint64_t column = 0, wrong = 0;
+            while (fabs(reference[column]) < 10)
+                column++;
+            assert_ok(status);
+            run(&job, 1);
+            assert_noticed(&job, 1, column, &wrong);
+            dtype_store(dtype_of_product(dtype), &wrong, 0, reference[column] * 1.125);
+            assert_noticed(&job, 0, column, &wrong);
+            tested++;
+        }
+        job_close(&job);
+    }
+    assert_int_equal(tested, !probe.gpu_count                ? 2
+                             : probe.gpus[0].capability < 80 ? 4
+                             : probe.gpus[0].capability < 89 ? 5
+                                                             : DTYPE_COUNT);
+}
+
+TEST(inputs_are_exact_in_their_type_and_never_zero)
+{
+    for (enum dtype dtype = 0; dtype < DTYPE_FP8; dtype++) {
+        struct operand operand = matmul_inputs(dtype, (struct shape){4, 4, 4096}).a;
+        double squares = 0;
+        for (uint64_t k = 0; k < operand.depth; k++) {
+            double value = operand_at(operand, 1, k), stored = 0;
+            dtype_store(dtype, &stored, 0, value);
+            assert_true(value != 0 && dtype_load(dtype, &stored, 0) == value);
+            squares += value * value;
+        }
+        assert_float_equal(squares / 4096, 1 / 3.0, 0.02);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(vecadd_of_any_length),
+        cmocka_unit_test(matmul_of_any_shape),
+        cmocka_unit_test(vecadd_notices_one_unit_in_the_last_place),
+        cmocka_unit_test(work_that_was_not_done_is_wrong),
+        cmocka_unit_test(every_precision_notices_one_wrong_element),
+        cmocka_unit_test(inputs_are_exact_in_their_type_and_never_zero),
+    };
+    return cmocka_run_group_tests(tests, open_device, close_device);
+}
