@@ -93,6 +93,9 @@ if(HAVE_CUDA)
     "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;-Xptxas=-warn-spills>"
     "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${GPUBENCH_WERROR}>>:-Werror=all-warnings>")
   add_worker(cuda)
+
+  add_executable(cuda-facts scripts/cuda-facts.c) # for scripts/gpu-check
+  target_link_libraries(cuda-facts PRIVATE settings CUDA::cudart)
 else()
   file(REMOVE ${CMAKE_BINARY_DIR}/gpubench-worker-cuda) # from an earlier configuration
 endif()

@@ -164,6 +164,8 @@ static enum status run_job(struct run *run, char **argv)
     TRY(setup_make(cluster, options, plan_packed_lanes, setup));
     TRY(plan_make(options, &setup->spread, &setup->packed, &run->plan));
     TRY(cluster_agree(cluster, root && !options->output[0] ? open_output(run) : STATUS_OK));
+    if (root && run->plan.idle_options[0])
+        setup_warn(setup, run->plan.idle_options);
     record_open(&run->record, &run->plan);
     TRY(open_links(run));
     TRY(cluster_agree(cluster, root ? begin_report(run, argv) : STATUS_OK));

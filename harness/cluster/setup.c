@@ -75,11 +75,8 @@ static enum status choose_backend(const struct cluster *cluster, const struct op
 
     char where[128];
     TEXT_SET(where, "rank %d on %s", cluster->rank, cluster->host);
-    if (any & EXPECTS_GPUS) {
-        if (options->threads > 1)
-            return FAIL(STATUS_USAGE, "--threads applies only to --backend cpu");
+    if (any & EXPECTS_GPUS)
         return cluster_agree(cluster, setup_check_gpus(d, where));
-    }
     if (options->devices[0])
         return FAIL(STATUS_USAGE, "--devices names GPUs, and --backend cpu uses none");
     if (options->backend == BACKEND_AUTO)
@@ -225,10 +222,10 @@ static enum status gather_node(const struct cluster *cluster, const struct optio
     return STATUS_OK;
 }
 
-static void take_warning(void *warnings, const char *text)
+void setup_warn(void *setup, const char *text)
 {
     log_message("warning: %s", text);
-    json_add_text(warnings, NULL, text);
+    json_add_text(((struct setup *)setup)->warnings, NULL, text);
 }
 
 static void describe_neighbours(const struct cluster *cluster, const struct setup *setup, char *out,
@@ -272,12 +269,12 @@ static void collect_warnings(const struct cluster *cluster, struct node *node, s
         diagnose_access(setup->discovery, &findings);
     findings_describe(&findings, SEVERITY_WARNING, text, sizeof text);
     findings_free(&findings);
-    cluster_fold_texts(cluster, text, take_warning, setup->warnings);
-    cluster_fold_texts(cluster, text_trim(node->losses), take_warning, setup->warnings);
+    cluster_fold_texts(cluster, text, setup_warn, setup);
+    cluster_fold_texts(cluster, text_trim(node->losses), setup_warn, setup);
     describe_neighbours(cluster, setup, text, sizeof text);
-    cluster_fold_texts(cluster, text, take_warning, setup->warnings);
+    cluster_fold_texts(cluster, text, setup_warn, setup);
     describe_hca(cluster, text, sizeof text);
-    cluster_fold_texts(cluster, text, take_warning, setup->warnings);
+    cluster_fold_texts(cluster, text, setup_warn, setup);
 }
 
 enum status setup_make(const struct cluster *cluster, const struct options *options,

@@ -26,6 +26,8 @@ enum status setup_make(const struct cluster *cluster, const struct options *opti
                        int (*packed_lanes)(const struct options *, enum backend),
                        struct setup *setup);
 void setup_free(struct setup *setup);
+/* For rank 0 alone: prints the warning and keeps it for the report. */
+void setup_warn(void *setup, const char *text);
 
 /* Not collective. What a rank offers to placement. */
 void setup_inventory(const struct discovery *discovery, hwloc_topology_t topology, bool bind,

@@ -157,7 +157,7 @@ static void add_questions(struct plan *plan, int factor)
 {
     const struct grid base = {LIST(MODE_MULTI), LIST(1),         LIST(1),         .large = true,
                               .small = true,    .compute = true, .headline = true};
-    struct grid alone = base, scale = base, talk = base, modes = base, share = base;
+    struct grid alone = base, scale = base, modes = base, share = base;
     alone.streams = LIST(1, 4);                          /* what more streams give */
     alone.large = plan->spread->backend == BACKEND_CUDA; /* the CPU takes them in turn anyway */
     add_grid(plan, alone);
@@ -166,11 +166,10 @@ static void add_questions(struct plan *plan, int factor)
     alone.small = false;
     add_grid(plan, alone);
 
-    scale.ranks = talk.ranks = rank_counts(plan->spread, factor); /* how it scales */
-    scale.small = talk.compute = false;
-    talk.collective = true;
+    scale.ranks = rank_counts(plan->spread, factor); /* how it scales */
+    scale.small = false;
+    scale.collective = true;
     add_grid(plan, scale);
-    add_grid(plan, talk);
 
     modes.modes = share.modes = ALL_MODES; /* how the modes compare */
     modes.ranks = LIST(plan->spread->count);
@@ -214,9 +213,9 @@ static void add_given_grid(struct plan *plan)
     add_grid(plan, grid);
 }
 
-/* An option that would change nothing is a mistake, and the user should hear of it. */
-static enum status check_options(const struct options *o, const struct layout *spread)
+static enum status check_options(struct plan *plan)
 {
+    const struct options *o = plan->options;
     bool sized = false, shaped = false, collective = false;
     for (int i = 0; i < workload_count; i++) {
         if (workload_selected(o, i)) {
@@ -224,24 +223,31 @@ static enum status check_options(const struct options *o, const struct layout *s
             collective |= workload_catalog[i].collective;
         }
     }
-    if (list_largest(&o->ranks) > spread->count)
+    if (list_largest(&o->ranks) > plan->spread->count)
         return FAIL(STATUS_USAGE, "--ranks asks for %d ranks, but the job has %d",
-                    list_largest(&o->ranks), spread->count);
-    if (o->sizes.count && !sized)
-        return FAIL(STATUS_USAGE,
-                    "--size applies to none of these workloads; matmul takes --shape");
-    if (!shaped && (o->shapes.count || o->variants.count))
-        return FAIL(STATUS_USAGE, "--%s applies only to matmul, which is not in --workloads",
-                    o->shapes.count ? "shape" : "variants");
+                    list_largest(&o->ranks), plan->spread->count);
     if (!shaped && list_largest(&o->dtypes) != DTYPE_F32)
         return FAIL(STATUS_USAGE, "--dtype: only matmul has types other than f32");
-    if (o->transport && !collective)
-        return FAIL(STATUS_USAGE, "--transport applies only to collectives, and none is selected");
-    if (o->modes.count && !list_has(&o->modes, MODE_MPS) &&
-        (o->mps_thread_percentages.count || o->mps_memory_bytes))
-        return FAIL(STATUS_USAGE, "the MPS limits apply only to mps, which is not in --modes");
-    if (o->share.count && spread->backend == BACKEND_CPU)
+    if (o->share.count && plan->spread->backend == BACKEND_CPU)
         return FAIL(STATUS_USAGE, "--share packs ranks on a GPU, and this run is on the CPU");
+
+    /* One config may serve many runs, so these are no errors; but the user should hear of them. */
+    const bool no_mps = o->modes.count && !list_has(&o->modes, MODE_MPS);
+    const struct {
+        bool idle;
+        const char *why;
+    } checks[] = {
+        {o->sizes.count && !sized, "--size has no effect: matmul takes --shape"},
+        {o->shapes.count && !shaped, "--shape has no effect without matmul"},
+        {o->variants.count && !shaped, "--variants has no effect without matmul"},
+        {o->transport && !collective, "--transport has no effect without a collective"},
+        {no_mps && (o->mps_thread_percentages.count || o->mps_memory_bytes),
+         "the MPS limits have no effect without mode mps"},
+        {o->threads > 1 && plan->spread->backend != BACKEND_CPU, "--threads has no effect on GPUs"},
+    };
+    for (int i = 0; i < COUNT_OF(checks); i++)
+        if (checks[i].idle)
+            TEXT_ADD(plan->idle_options, "%s%s", plan->idle_options[0] ? "; " : "", checks[i].why);
     return STATUS_OK;
 }
 
@@ -287,7 +293,7 @@ enum status plan_make(const struct options *options, const struct layout *spread
                       const struct layout *packed, struct plan *plan)
 {
     *plan = (struct plan){options, spread, packed, 0, NULL};
-    TRY(check_options(options, spread));
+    TRY(check_options(plan));
     plan->items = allocate(PLAN_MAX + 1, sizeof *plan->items);
     if (grid_given(options))
         add_given_grid(plan);

@@ -29,6 +29,7 @@ struct plan {
     const struct layout *spread, *packed;
     int count;
     struct measurement *items;
+    char idle_options[384]; /* a warning about options that change nothing, or "" */
 };
 
 /* How many lanes the options want packed on one GPU. */

@@ -243,6 +243,8 @@ static void print_mps_answer(const struct table *table)
         TEXT_SET(text, "%s", counts[3] ? "No verdict." : "Not measured.");
     if (counts[1])
         TEXT_ADD(text, " It is slower in %d of %d.", counts[1], judged);
+    if (judged && counts[3])
+        TEXT_ADD(text, " %d more %s no verdict.", counts[3], counts[3] == 1 ? "has" : "have");
     print_wrapped(stdout, "", "\nDoes MPS help here? %s", text);
 }
 

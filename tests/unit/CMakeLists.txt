@@ -9,13 +9,13 @@ function(unit_test name source)
   add_executable(test-${name} ${source})
   target_link_libraries(test-${name} PRIVATE ${arg_LINK} PkgConfig::CMOCKA)
   set_target_properties(test-${name} PROPERTIES LINKER_LANGUAGE C
-                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
   add_test(NAME ${name} COMMAND ${arg_UNDER} $<TARGET_FILE:test-${name}>)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300
                        ENVIRONMENT "GPUBENCH_BUILD=${CMAKE_BINARY_DIR};OPENBLAS_NUM_THREADS=1")
 endfunction()
 
-foreach(name base blame plan statistics visible)
+foreach(name base blame plan statistics table visible)
   unit_test(${name} test_${name}.c LINK supervisor)
 endforeach()
 unit_test(workloads-cpu test_workloads.c LINK lane backend-cpu)

@@ -1,0 +1,182 @@
+"""Runs gpubench as a user would, and watches what it leaves behind."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("GPUBENCH_BUILD", ROOT / "build")).resolve()
+GPUBENCH = BUILD / "gpubench"
+SCHEMA = jsonschema.Draft202012Validator(json.loads((ROOT / "docs/report.schema.json").read_text()))
+PATIENCE = 180
+
+# Short windows and small sizes, for tests that are not about the figures.
+QUICK = "--time 0.015 --size 16K --shape 24"
+VECADD = "--time 0.015 --size 16K --workloads vecadd"
+
+
+def simulator(gpus, *faults, topology=None):
+    if not (BUILD / "gpusim/lib").is_dir():
+        pytest.skip("the simulated GPU is not built: it needs the CUDA toolkit and NCCL")
+    words = [ROOT / "tests/gpusim/run", "--gpus", gpus]
+    words += ["--topology", topology] if topology else []
+    return [*words, *(word for fault in faults for word in ("--fault", fault)), "--"]
+
+
+def mpirun(ranks, *options):
+    return ["mpirun", "--oversubscribe", "-np", ranks, *options]
+
+
+def namespaces(flags):
+    if subprocess.run(["unshare", flags, "true"], capture_output=True).returncode:
+        pytest.skip(f"unshare {flags} is not permitted here")
+    return ["unshare", flags]
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + PATIENCE / 3
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return found
+
+
+def cpu_list(text):
+    ranges = [[int(end) for end in part.split("-")] for part in text.strip().split(",")]
+    return [cpu for ends in ranges for cpu in range(ends[0], ends[-1] + 1)]
+
+
+@dataclass
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+    report: dict | None = None
+
+    def results(self, **settings):
+        return [r for r in self.report["results"] if settings.items() <= r.items()]
+
+    def result(self, **settings):
+        (only,) = self.results(**settings)
+        return only
+
+    def comparison(self, kind, **settings):
+        (only,) = [c for c in self.report[kind] if c["id"] == self.result(**settings)["id"]]
+        return only
+
+    def statuses(self, **settings):
+        return {r["status"] for r in self.results(**settings)}
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def prose(self):
+        """Standard output without its line breaks."""
+        return " ".join(self.stdout.split())
+
+
+class Bench:
+    """One test's directories and processes. Every process that it starts inherits its tag."""
+
+    def __init__(self, directory, temporary):
+        self.directory = directory
+        self.temporary = temporary
+        self.report_path = directory / "report.json"
+        self.tag = uuid.uuid4().hex
+        foreign = ("CUDA_VISIBLE", "CUDA_MPS", "NCCL_", "SLURM_", "PBS_", "UCX_", "NVIDIA_", "KUBE")
+        self.environment = {k: v for k, v in os.environ.items() if not k.startswith(foreign)} | {
+            "GPUBENCH_TEST_TAG": self.tag,
+            "GPUBENCH_BUILD": str(BUILD),
+            "GPUBENCH_LEASES": str(directory / "leases"),
+            "CUDA_MPS_PIPE_DIRECTORY": str(temporary / "site"),
+            "TMPDIR": str(temporary),
+            "OMPI_ALLOW_RUN_AS_ROOT": "1",
+            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+            "OMPI_MCA_pml": "ob1",
+            "OMPI_MCA_btl": "self,vader",
+            "OMPI_MCA_odls_base_sigkill_timeout": "0",
+        }
+
+    def spawn(self, words, env=None, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(
+            [os.fsdecode(w) if isinstance(w, bytes) else str(w) for w in words],
+            cwd=self.directory,
+            env={k: str(v) for k, v in (self.environment | (env or {})).items() if v is not None},
+            errors="replace",
+            **(pipes | options),
+        )
+
+    def finish(self, process, status=0, stdin=None):
+        """Waits for it; `status` is what it must exit with, or None for anything."""
+        stdout, stderr = process.communicate(stdin, timeout=PATIENCE)
+        assert status in (None, process.returncode), f"{stdout}\n{stderr}"
+        assert "Sanitizer" not in stderr and "runtime error" not in stderr, stderr
+        return Outcome(process.returncode, stdout, stderr, self.report())
+
+    def call(self, words, status=0, env=None):
+        return self.finish(self.spawn(words, env), status)
+
+    def start(self, options="", under=(), env=None):
+        words = options.split() if isinstance(options, str) else options
+        return self.spawn([*under, GPUBENCH, "-o", self.report_path, *words], env)
+
+    def run(self, options="", under=(), status=0, env=None):
+        return self.finish(self.start(options, under, env), status)
+
+    def report(self):
+        if not self.report_path.exists():
+            return None
+        report = json.loads(self.report_path.read_bytes().decode())
+        SCHEMA.validate(report)
+        return report
+
+    def wait_for_result(self, **settings):
+        def arrived():
+            results = (self.report() or {}).get("results", [])
+            return any((settings | {"status": "ok"}).items() <= r.items() for r in results)
+
+        wait_until(arrived, f"a result with {settings}")
+
+    def processes(self, word=""):
+        """The live processes that this test started whose command line holds the word."""
+        found = {}
+        for entry in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if self.tag.encode() in (entry / "environ").read_bytes():
+                    command = (entry / "cmdline").read_bytes().replace(b"\0", b" ")
+                    if word.encode() in command:
+                        found[int(entry.name)] = command.decode(errors="replace")
+        return found
+
+    def environment_of(self, pid):
+        entries = Path(f"/proc/{pid}/environ").read_text(errors="replace").split("\0")
+        return dict(entry.split("=", 1) for entry in entries if "=" in entry)
+
+    def leftovers(self):
+        files = [*self.temporary.glob("gpubench-run-*"), *self.directory.rglob(".gpubench-*")]
+        return [*self.processes().values(), *files]
+
+    def kept_logs(self):
+        return list(self.temporary.glob("gpubench-mps-logs-*"))
+
+    def close(self):
+        """Returns what is still there after a generous wait, and ends it."""
+        deadline = time.monotonic() + 20
+        while (left := self.leftovers()) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        for pid in self.processes():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        return left
