@@ -13,8 +13,9 @@
 #include "placement/launcher.h"
 
 #define START_PATIENCE_SECONDS 300.0
-#define POLL_SHORTEST_SECONDS 100e-6
-#define POLL_LONGEST_SECONDS 8e-3
+#define POLL_SHORTEST_SECONDS 300e-6
+#define POLL_EARLY_SECONDS 0.05 /* the longest sleeps, before and after the others are due */
+#define POLL_LATE_SECONDS 0.008
 
 static enum status foreign_launcher(const struct launcher *launcher)
 {
@@ -91,19 +92,20 @@ enum status cluster_finish(struct cluster *cluster, enum status status, bool alr
     return cluster->rank == 0 ? status : STATUS_OK;
 }
 
-static void reduce_asleep(const struct cluster *cluster, unsigned *value, MPI_Op operation,
-                          double due)
+static void reduce_asleep(const struct cluster *cluster, void *data, int count, MPI_Datatype type,
+                          MPI_Op operation, double due)
 {
     MPI_Request request;
     watchdog_expect(fmax(0, due - clock_seconds()) + cluster->patience_seconds);
-    MPI_Iallreduce(MPI_IN_PLACE, value, 1, MPI_UNSIGNED, operation, MPI_COMM_WORLD, &request);
+    MPI_Iallreduce(MPI_IN_PLACE, data, count, type, operation, MPI_COMM_WORLD, &request);
     for (int done = 0;;) {
-        for (int i = 0; i < 3 && !done; i++) /* a call may advance just one round */
+        for (int i = 0; i < 2 && !done; i++) /* a call may advance just one round */
             MPI_Test(&request, &done, MPI_STATUS_IGNORE);
         if (done)
             break;
-        double off = fabs(clock_seconds() - due);
-        clock_sleep(fmin(POLL_LONGEST_SECONDS, POLL_SHORTEST_SECONDS + off / 4));
+        double early = due - clock_seconds();
+        clock_sleep(POLL_SHORTEST_SECONDS + (early > 0 ? fmin(POLL_EARLY_SECONDS, early / 2)
+                                                       : fmin(POLL_LATE_SECONDS, -early / 2)));
     }
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     watchdog_expect(cluster->patience_seconds);
@@ -111,14 +113,14 @@ static void reduce_asleep(const struct cluster *cluster, unsigned *value, MPI_Op
 
 unsigned cluster_combine(const struct cluster *cluster, unsigned flags, double due)
 {
-    reduce_asleep(cluster, &flags, MPI_BOR, due);
+    reduce_asleep(cluster, &flags, 1, MPI_UNSIGNED, MPI_BOR, due);
     return flags;
 }
 
 enum status cluster_agree(const struct cluster *cluster, enum status status)
 {
     unsigned first = (unsigned)(status == STATUS_OK ? cluster->size : cluster->rank);
-    reduce_asleep(cluster, &first, MPI_MIN, clock_seconds());
+    reduce_asleep(cluster, &first, 1, MPI_UNSIGNED, MPI_MIN, clock_seconds());
     if (first == (unsigned)cluster->size)
         return STATUS_OK;
     struct {
@@ -130,9 +132,9 @@ enum status cluster_agree(const struct cluster *cluster, enum status status)
     return FAIL(failure.status, "%s", failure.text);
 }
 
-void cluster_merge(void *memory, size_t bytes)
+void cluster_merge(const struct cluster *cluster, void *memory, size_t bytes)
 {
-    MPI_Allreduce(MPI_IN_PLACE, memory, (int)bytes, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD);
+    reduce_asleep(cluster, memory, (int)bytes, MPI_BYTE, MPI_BOR, clock_seconds());
 }
 
 struct signed_text {

@@ -29,7 +29,7 @@ unsigned cluster_combine(const struct cluster *cluster, unsigned flags, double d
 enum status cluster_agree(const struct cluster *cluster, enum status status);
 
 /* Each rank has filled its own part of the zeroed memory; afterwards all have all parts. */
-void cluster_merge(void *memory, size_t bytes);
+void cluster_merge(const struct cluster *cluster, void *memory, size_t bytes);
 
 /* Rank 0 gets each distinct text; in a job of several nodes, its senders' hosts come before it. */
 void cluster_fold_texts(const struct cluster *cluster, const char *text,

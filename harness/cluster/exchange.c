@@ -129,7 +129,7 @@ struct figures *exchange_figures(const struct exchange *x)
         own->choice = reply->choice;
         own->wrong = reply->status == STATUS_WRONG;
     }
-    cluster_merge(all, count * sizeof *all);
+    cluster_merge(x->cluster, all, count * sizeof *all);
     return all;
 }
 
@@ -154,7 +154,7 @@ struct fault exchange_blame(const struct exchange *x, enum phase phase)
             TEXT_SET(own->text, "%s", lane->reply.text);
         }
     }
-    cluster_merge(all, (size_t)count * sizeof *all);
+    cluster_merge(x->cluster, all, (size_t)count * sizeof *all);
     struct fault fault = blame(x->measurement, phase, all, count);
     free(all);
     return fault;

@@ -169,7 +169,7 @@ static enum status make_spread(const struct cluster *cluster, const struct optio
     free(own);
     setup->spread.lanes = all;
     TRY(cluster_agree(cluster, status));
-    cluster_merge(all, (size_t)total * sizeof *all);
+    cluster_merge(cluster, all, (size_t)total * sizeof *all);
     setup->spread = layout_make(setup->discovery->backend, false, all, total);
     return STATUS_OK;
 }
@@ -195,7 +195,7 @@ static enum status make_packed(const struct cluster *cluster, const struct optio
         free(copies);
     }
     TRY(cluster_agree(cluster, status));
-    cluster_merge(lanes, (size_t)count * sizeof *lanes);
+    cluster_merge(cluster, lanes, (size_t)count * sizeof *lanes);
     setup->packed = layout_make(BACKEND_CUDA, true, lanes, count);
     return STATUS_OK;
 }
