@@ -53,7 +53,7 @@ add_library(base STATIC ${sources} harness/placement/visible.c)
 target_link_libraries(base PUBLIC product PkgConfig::CJSON)
 
 # gpubench itself: MPI, hwloc and cJSON, and never CUDA.
-glob_sources(sources harness/cli/*.c harness/cluster/*.c harness/placement/*.c harness/plan/*.c
+glob_sources(sources harness/cli/*.c harness/cluster/*.c harness/exec/*.c harness/placement/*.c harness/plan/*.c
              harness/report/*.c harness/verdict/*.c)
 list(FILTER sources EXCLUDE REGEX "/(main|visible)\\.c$")
 add_library(supervisor STATIC ${sources})

@@ -1,15 +1,18 @@
 #include "base/process.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <math.h>
+#include <pwd.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,14 +20,14 @@
 #include "base/files.h"
 #include "base/text.h"
 
-struct environment environment_copy(void)
+struct environment environment_copy(char *const *entries)
 {
     struct environment copy = {0};
-    while (environ[copy.count])
+    while (entries[copy.count])
         copy.count++;
     copy.entries = allocate((size_t)copy.count + 1, sizeof *copy.entries);
     for (int i = 0; i < copy.count; i++)
-        copy.entries[i] = duplicate(environ[i]);
+        copy.entries[i] = duplicate(entries[i]);
     return copy;
 }
 
@@ -169,7 +172,73 @@ bool process_inspect(pid_t pid, struct process_info *info)
     TEXT_SET(info->name, "%.*s", (int)(close - open - 1), open + 1);
     info->state = close[2];
     info->parent = (pid_t)strtol(close + 4, NULL, 10);
+    struct stat directory;
+    TEXT_SET(line, "/proc/%d", (int)pid);
+    info->user = stat(line, &directory) == 0 ? directory.st_uid : 0;
     return true;
+}
+
+void user_name(uid_t user, char *out, size_t size)
+{
+    const struct passwd *entry = getpwuid(user);
+    if (entry)
+        text_format(out, size, "%s", entry->pw_name);
+    else
+        text_format(out, size, "%u", user);
+}
+
+bool process_variable(pid_t pid, const char *name, char *value, size_t size)
+{
+    char path[64], *block = NULL;
+    size_t length = 0;
+    bool found = false;
+    value[0] = '\0';
+    TEXT_SET(path, "/proc/%d/environ", (int)pid);
+    if (file_read(path, 16 << 20, &block, &length) != STATUS_OK)
+        return false;
+    for (const char *entry = block; entry < block + length && !found; entry += strlen(entry) + 1) {
+        found = text_starts(entry, name) && entry[strlen(name)] == '=';
+        if (found)
+            text_format(value, size, "%s", entry + strlen(name) + 1);
+    }
+    free(block);
+    return found;
+}
+
+int process_children(pid_t parent, pid_t **children)
+{
+    int count = 0;
+    *children = NULL;
+    DIR *processes = opendir("/proc");
+    if (!processes)
+        return 0;
+    for (const struct dirent *entry; (entry = readdir(processes));) {
+        struct process_info info;
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && process_inspect(pid, &info) && info.parent == parent) {
+            *children = reallocate(*children, (size_t)count + 1, sizeof pid);
+            (*children)[count++] = pid;
+        }
+    }
+    closedir(processes);
+    return count;
+}
+
+void process_end_children(double seconds, pid_t spared)
+{
+    const double kill_at = clock_seconds() + seconds, give_up_at = kill_at + 2;
+    for (bool any = true; any && clock_seconds() < give_up_at; clock_sleep(any ? 0.01 : 0)) {
+        pid_t *children = NULL;
+        any = false;
+        for (int i = process_children(getpid(), &children); i-- > 0;) {
+            if (children[i] == spared)
+                continue;
+            any = true;
+            if (waitpid(children[i], NULL, WNOHANG) == 0 && clock_seconds() >= kill_at)
+                kill(children[i], SIGKILL);
+        }
+        free(children);
+    }
 }
 
 bool program_on_path(const char *name, char *path, size_t size)

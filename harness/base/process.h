@@ -12,7 +12,7 @@ struct environment {
     int count;
 };
 
-struct environment environment_copy(void);
+struct environment environment_copy(char *const *entries);
 /* A NULL value removes the variable. */
 void environment_set(struct environment *environment, const char *name, const char *value);
 void environment_free(struct environment *environment);
@@ -50,8 +50,19 @@ struct process_info {
     char name[32];
     char state; /* as ps shows it */
     pid_t parent;
+    uid_t user;
 };
 bool process_inspect(pid_t pid, struct process_info *info);
+/* A variable as the process was started with it; false if it had none, or we may not look. */
+bool process_variable(pid_t pid, const char *name, char *value, size_t size);
+/* The processes whose parent this is. The caller frees *children. */
+int process_children(pid_t parent, pid_t **children);
+/* The name of a user, or the number if it has none. */
+void user_name(uid_t user, char *out, size_t size);
+
+/* For a subreaper, whose children include its descendants' orphans: waits for all but `spared`,
+ * and kills those that are left after `seconds`. */
+void process_end_children(double seconds, pid_t spared);
 
 bool program_on_path(const char *name, char *path, size_t size);
 /* The real path of this program, or with a name, of that file beside it. */

@@ -21,6 +21,8 @@ static enum status open_at(const char *path, bool listening, int *fd)
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (!TEXT_SET(address.sun_path, "%s", path))
         return FAIL(STATUS_ENVIRONMENT, "the socket path %s is too long", path);
+    if (path[0] == '@')
+        address.sun_path[0] = '\0';
     const struct sockaddr *generic = (const struct sockaddr *)&address;
     *fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | (listening ? SOCK_NONBLOCK : 0), 0);
     if (*fd >= 0 && (listening ? bind(*fd, generic, sizeof address) == 0 && listen(*fd, 256) == 0
@@ -39,6 +41,13 @@ enum status socket_listen(const char *path, int *fd)
 enum status socket_connect(const char *path, int *fd)
 {
     return open_at(path, false, fd);
+}
+
+bool socket_is_own_user(int fd)
+{
+    struct ucred peer;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+           peer.uid == geteuid();
 }
 
 bool socket_send(int fd, const void *message, size_t bytes, int attached_fd)

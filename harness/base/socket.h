@@ -5,8 +5,11 @@
 
 #include "base/status.h"
 
+/* A path that starts with @ is a name in the abstract namespace, which anyone can reach. */
 enum status socket_listen(const char *path, int *fd);
 enum status socket_connect(const char *path, int *fd);
+
+bool socket_is_own_user(int fd);
 
 /* attached_fd may be -1. False if the peer is gone. Safe in a signal handler. */
 bool socket_send(int fd, const void *message, size_t bytes, int attached_fd);

@@ -45,6 +45,14 @@ const char *text_plural(long long count)
     return count == 1 ? "" : "s";
 }
 
+unsigned text_hash(const char *text)
+{
+    unsigned hash = 2166136261U;
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * 16777619U;
+    return hash;
+}
+
 int text_index(const char *const *words, const char *word)
 {
     for (int i = 0; words[i]; i++)

@@ -19,6 +19,9 @@ char *text_trim(char *text);
 /* "s" unless count is one. */
 const char *text_plural(long long count);
 
+/* FNV-1a. Names that other releases must agree on are made with it, so it cannot change. */
+unsigned text_hash(const char *text);
+
 /* Word lists end with NULL. */
 int text_index(const char *const *words, const char *word); /* -1 if absent */
 const char *text_nearest(const char *const *words, const char *word);

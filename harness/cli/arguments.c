@@ -127,7 +127,7 @@ enum status arguments_parse(enum command command, char **words, struct arguments
 {
     *arguments = (struct arguments){.command = command};
     for (const struct option_entry *entry = option_table; entry->name; entry++)
-        if (entry->preset && (takes(command, entry) || entry->kind != OPTION_SECONDS))
+        if (entry->preset && takes(command, entry))
             TRY(option_set(entry, entry->preset, &arguments->options));
 
     const bool takes_words = commands[command].operands;
@@ -138,14 +138,16 @@ enum status arguments_parse(enum command command, char **words, struct arguments
         return FAIL(STATUS_USAGE,
                     "unexpected argument '%s'; lists have commas and no blanks, as in --ranks 1,2",
                     *arguments->rest);
-    if (!arguments->options.config[0] || arguments->options.help)
-        return STATUS_OK;
-
-    cJSON *config = NULL;
-    TRY(json_read_file(arguments->options.config, CONFIG_LIMIT_BYTES, &config));
-    enum status status = apply_config(arguments, arguments->options.config, config);
-    cJSON_Delete(config);
-    return status;
+    if (arguments->options.config[0] && !arguments->options.help) {
+        cJSON *config = NULL;
+        TRY(json_read_file(arguments->options.config, CONFIG_LIMIT_BYTES, &config));
+        enum status status = apply_config(arguments, arguments->options.config, config);
+        cJSON_Delete(config);
+        TRY(status);
+    }
+    if (arguments->options.devices[0] && arguments->options.backend == BACKEND_CPU)
+        return FAIL(STATUS_USAGE, "--devices names GPUs, and --backend cpu uses none");
+    return STATUS_OK;
 }
 
 void arguments_free(struct arguments *arguments)

@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "plan/options.h"
 
-enum command { COMMAND_RUN, COMMAND_MAP, COMMAND_COUNT };
+enum command { COMMAND_RUN, COMMAND_MAP, COMMAND_EXEC, COMMAND_DOCTOR, COMMAND_COUNT };
 
 enum option_kind {
     OPTION_FLAG,

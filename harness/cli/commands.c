@@ -10,6 +10,17 @@ const struct command_entry commands[COMMAND_COUNT] = {
                      run_main},
     [COMMAND_MAP] = {"map", "show which GPU, CPUs and network device each rank gets, and why", NULL,
                      "Under a launcher it shows the job's own ranks.", map_main},
+    [COMMAND_EXEC] =
+        {"exec", "run any program on its own GPU, with the CPUs and NIC next to it",
+         "-- COMMAND...",
+         "Under a launcher it runs the command once for each rank. The command finds its "
+         "GPU as device 0. Arguments, signals and the exit status pass through.",
+         exec_main},
+    [COMMAND_DOCTOR] =
+        {"doctor", "say why a GPU cannot be used, and what fixes it", NULL,
+         "It runs a kernel on each GPU and changes nothing. Under a launcher it covers "
+         "every node. It exits 0 only if it found no error.",
+         doctor_main},
 };
 
 void command_print_help(enum command command)

@@ -21,3 +21,5 @@ void command_print_help(enum command command);
 
 enum status run_main(const struct invocation *invocation);
 enum status map_main(const struct invocation *invocation);
+enum status exec_main(const struct invocation *invocation);
+enum status doctor_main(const struct invocation *invocation);

@@ -2,25 +2,42 @@
 
 #define RUN (1U << COMMAND_RUN)
 #define MAP (1U << COMMAND_MAP)
+#define EXEC (1U << COMMAND_EXEC)
+#define DOCTOR (1U << COMMAND_DOCTOR)
+#define PLACES (RUN | MAP | EXEC)
 #define FIELD(name) offsetof(struct options, name)
 
 const struct option_entry option_table[] = {
-    {"backend", RUN | MAP, OPTION_WORD, FIELD(backend), "NAME",
+    {"backend", PLACES, OPTION_WORD, FIELD(backend), "NAME",
      "auto takes the CPU only where no node has an NVIDIA GPU", "auto", backend_names},
     {"np", RUN | MAP, OPTION_COUNT_OR_AUTO, FIELD(np), "N",
      "ranks to start without a launcher; auto is one for each visible GPU, or up to 4 on the CPU",
      .limit = 4096},
-    {"devices", RUN | MAP, OPTION_DEVICES, FIELD(devices), "LIST",
+    {"np", EXEC, OPTION_COUNT_OR_AUTO, FIELD(np), "N",
+     "copies to start without a launcher; auto is one for each GPU (default: 1)", .limit = 4096},
+    {"devices", PLACES | DOCTOR, OPTION_DEVICES, FIELD(devices), "LIST",
      "GPUs to use, as indices, ranges or UUIDs; wins over CUDA_VISIBLE_DEVICES"},
-    {"gpus-per-rank", RUN | MAP, OPTION_COUNT, FIELD(gpus_per_rank), "N",
+    {"gpus-per-rank", PLACES, OPTION_COUNT, FIELD(gpus_per_rank), "N",
      "GPUs that each MPI rank drives, a thread for each", "1", .limit = GPUS_MAX},
     {"threads", RUN | MAP, OPTION_COUNT, FIELD(threads), "N",
      "threads for each rank on the CPU backend (default: fill the cores)", .limit = CPU_SETSIZE},
-    {"bind", RUN | MAP, OPTION_WORD, FIELD(binding), "HOW",
+    {"bind", PLACES, OPTION_WORD, FIELD(binding), "HOW",
      "auto gives each rank the CPUs next to its GPU; none leaves them as they are", "auto",
      binding_names},
     {"topology", MAP, OPTION_PATH, FIELD(topology), "FILE",
      "plan for a machine saved with 'lstopo FILE.xml'"},
+
+    {"rotate", EXEC, OPTION_FLAG, FIELD(rotate), "", "keep the other GPUs visible, after its own"},
+    {"gpus", EXEC, OPTION_COUNT, FIELD(leased_gpus), "N",
+     "lease the N best free GPUs for as long as the command runs", .limit = GPUS_MAX},
+    {"min-free-memory", EXEC, OPTION_BYTES, FIELD(min_free_bytes), "SIZE",
+     "lease only GPUs with this much free", .limit = MIB},
+    {"wait", EXEC, OPTION_FLAG, FIELD(wait), "", "queue for the lease instead of failing"},
+    {"max-time", EXEC, OPTION_SECONDS, FIELD(max_seconds), "TIME",
+     "end the command after this long, as in 90s or 8h, and exit 4"},
+    {"mps", EXEC, OPTION_FLAG, FIELD(mps), "", "run the copies under a private MPS daemon"},
+    {"mps-thread-percentage", EXEC, OPTION_COUNT, FIELD(client_thread_percentage), "N",
+     "share of a GPU that each MPS client may use", .limit = 100},
 
     {"workloads", RUN, OPTION_WORDS, FIELD(workloads), "LIST",
      "what to measure (default: vecadd, matmul and allreduce)", .find_words = workload_names},
@@ -49,17 +66,19 @@ const struct option_entry option_table[] = {
      transport_names},
     {"mps-thread-percentage", RUN, OPTION_COUNTS, FIELD(mps_thread_percentages), "LIST",
      "share of a GPU that each MPS client may use; a list sweeps", .limit = 100},
-    {"mps-memory-limit", RUN, OPTION_BYTES, FIELD(mps_memory_bytes), "SIZE",
+    {"mps-memory-limit", RUN | EXEC, OPTION_BYTES, FIELD(mps_memory_bytes), "SIZE",
      "GPU memory that each MPS client may use", .limit = MIB},
     {"time", RUN, OPTION_SECONDS, FIELD(seconds_per_result), "SECONDS",
      "measuring time for each result; under 0.6, modes and streams get no verdict", "0.6"},
-    {"timeout", RUN | MAP, OPTION_SECONDS, FIELD(timeout_seconds), "SECONDS",
+    {"timeout", PLACES, OPTION_SECONDS, FIELD(timeout_seconds), "SECONDS",
      "how long without progress counts as a hang", "60"},
 
+    {"timeout", DOCTOR, OPTION_SECONDS, FIELD(timeout_seconds), "SECONDS",
+     "how long the driver may take to answer", "20"},
     {"output", RUN, OPTION_PATH, FIELD(output), "FILE",
      "the JSON report; - is standard output (default: a new file under results/)", .letter = 'o'},
     {"config", RUN, OPTION_PATH, FIELD(config), "FILE", "a JSON object of these options"},
-    {"json", MAP, OPTION_FLAG, FIELD(json), "", "print JSON"},
+    {"json", MAP | DOCTOR, OPTION_FLAG, FIELD(json), "", "print JSON"},
     {"help", ~0U, OPTION_FLAG, FIELD(help), "", "show this", .letter = 'h'},
     {0},
 };

@@ -21,12 +21,11 @@
 enum { SAVE_TIME_RATIO = 20 }; /* saving may take one part in this many of the run */
 
 struct run {
-    struct job_start start;
+    struct job_start *start;
     struct plan plan;
     struct record record;
     struct guard guard;
     struct crew_base base;
-    bool measured;
 
     /* Rank 0 only. */
     struct output output;
@@ -36,7 +35,7 @@ struct run {
 
 static enum status open_output(struct run *run)
 {
-    const char *given = run->start.arguments.options.output;
+    const char *given = run->start->arguments.options.output;
     if (*given)
         return output_open(&run->output, given);
     char path[PATH_MAX];
@@ -52,7 +51,7 @@ static enum status open_output(struct run *run)
 
 static cJSON *make_report(const struct run *run, bool finished)
 {
-    const struct setup *setup = &run->start.setup;
+    const struct setup *setup = &run->start->setup;
     cJSON *report = cJSON_CreateObject();
     json_add_count(report, "schema_version", SCHEMA_VERSION);
     json_add_text(report, "status",
@@ -92,14 +91,15 @@ static enum status save(struct run *run, bool finished)
 static void save_progress(void *context)
 {
     struct run *run = context;
-    if (run->start.cluster.rank == 0 && clock_seconds() >= run->next_save)
+    if (run->start->cluster.rank == 0 && clock_seconds() >= run->next_save)
         save(run, false);
 }
 
-static enum status begin_report(struct run *run, char **argv)
+static enum status begin_report(struct run *run)
 {
-    const struct setup *setup = &run->start.setup;
-    run->about = report_run(argv, arguments_echo(&run->start.arguments), setup->discovery);
+    const struct setup *setup = &run->start->setup;
+    run->about =
+        report_run(run->start->argv, arguments_echo(&run->start->arguments), setup->discovery);
     run->ranks = report_ranks(&setup->spread);
     if (run->output.temporary[0])
         TRY(guard_order(&run->guard, GUARDIAN_ADOPT_FILE, run->output.temporary, NULL, 0));
@@ -117,8 +117,8 @@ static enum status begin_report(struct run *run, char **argv)
 
 static enum status open_links(struct run *run)
 {
-    const struct cluster *cluster = &run->start.cluster;
-    const struct setup *setup = &run->start.setup;
+    const struct cluster *cluster = &run->start->cluster;
+    const struct setup *setup = &run->start->setup;
     cpu_set_t on_node = {0}, own = {0};
     for (int i = 0; i < setup->spread.count; i++) {
         const struct lane *lane = &setup->spread.lanes[i];
@@ -137,7 +137,7 @@ static enum status open_links(struct run *run)
     char path[PATH_MAX];
     TEXT_SET(path, LINK_SOCKET_FORMAT, run->guard.directory, cluster->rank);
     run->base = (struct crew_base){cluster->rank, -1, run->guard.directory, setup->discovery,
-                                   &run->start.arguments.options};
+                                   &run->start->arguments.options};
     return cluster_agree(cluster, socket_listen(path, &run->base.listener));
 }
 
@@ -153,11 +153,11 @@ static void adopt_mps_limit(struct options *options)
               MPI_COMM_WORLD);
 }
 
-static enum status run_job(struct run *run, char **argv)
+static enum status run_stages(struct run *run)
 {
-    struct cluster *cluster = &run->start.cluster;
-    struct options *options = &run->start.arguments.options;
-    struct setup *setup = &run->start.setup;
+    struct cluster *cluster = &run->start->cluster;
+    struct options *options = &run->start->arguments.options;
+    struct setup *setup = &run->start->setup;
     const bool root = cluster->rank == 0;
     adopt_mps_limit(options);
     TRY(cluster_agree(cluster, root && options->output[0] ? open_output(run) : STATUS_OK));
@@ -168,7 +168,7 @@ static enum status run_job(struct run *run, char **argv)
         setup_warn(setup, run->plan.idle_options);
     record_open(&run->record, &run->plan);
     TRY(open_links(run));
-    TRY(cluster_agree(cluster, root ? begin_report(run, argv) : STATUS_OK));
+    TRY(cluster_agree(cluster, root ? begin_report(run) : STATUS_OK));
 
     cluster->patience_seconds = options->timeout_seconds + RANK_MARGIN_SECONDS;
     struct session session = {cluster, &run->guard, &run->base, &run->record, .generation = 0};
@@ -182,26 +182,24 @@ static enum status run_job(struct run *run, char **argv)
         log_message("%s", failure_text());
     else if (root && !output_is_stdout(&run->output))
         print_wrapped(stdout, "Report: ", "%s", run->output.path);
-    run->measured = true;
+    run->start->explained = true;
     return found != STATUS_OK ? found : written;
+}
+
+static enum status run_job(struct job_start *start)
+{
+    struct run run = {.start = start, .base.listener = -1, .began = clock_seconds()};
+    enum status status = run_stages(&run);
+    file_close(&run.base.listener);
+    guard_stop(&run.guard);
+    cJSON_Delete(run.about);
+    cJSON_Delete(run.ranks);
+    record_free(&run.record);
+    plan_free(&run.plan);
+    return status;
 }
 
 enum status run_main(const struct invocation *invocation)
 {
-    struct run *run = allocate(1, sizeof *run);
-    run->base.listener = -1;
-    run->began = clock_seconds();
-    enum status status = start_job(invocation, &run->start);
-    if (status == STATUS_OK && !run->start.arguments.options.help)
-        status = run_job(run, invocation->argv);
-
-    file_close(&run->base.listener);
-    guard_stop(&run->guard);
-    cJSON_Delete(run->about);
-    cJSON_Delete(run->ranks);
-    record_free(&run->record);
-    plan_free(&run->plan);
-    status = finish_job(&run->start, status, run->measured);
-    free(run);
-    return status;
+    return with_job(invocation, run_job);
 }

@@ -8,27 +8,10 @@
 #include "base/log.h"
 #include "base/output.h"
 #include "base/text.h"
+#include "cli/local.h"
 #include "placement/launcher.h"
 
-enum { CPU_RANKS_MAX = 4, PATIENCE_MARGIN_SECONDS = 10 };
-
-static enum status count_ranks(const struct options *options, struct setup *setup, int *ranks)
-{
-    setup_discover(options, setup);
-    cpu_set_t allowed;
-    launcher_allowed_cpus(&allowed);
-    int devices = CPU_COUNT(&allowed) / (options->threads ? options->threads : 1);
-    devices = devices < CPU_RANKS_MAX ? devices : CPU_RANKS_MAX;
-    if (setup_expects_gpus(options, setup->discovery)) {
-        char host[HOST_MAX] = "", where[128];
-        gethostname(host, sizeof host - 1);
-        TEXT_SET(where, "rank 0 on %s", host);
-        TRY(setup_check_gpus(setup->discovery, where));
-        devices = setup->discovery->probe.gpu_count;
-    }
-    *ranks = options->np > 0 ? options->np : devices / options->gpus_per_rank;
-    return STATUS_OK;
-}
+enum { PATIENCE_MARGIN_SECONDS = 10 };
 
 /* The mpirun of the MPI that we were built with comes before whichever is on PATH. */
 static const char *find_mpirun(void)
@@ -82,14 +65,18 @@ static enum status start_alone(struct job_start *start)
 {
     const struct options *options = &start->arguments.options;
     struct output output;
-    int ranks = 1;
     if (options->output[0])
         TRY(output_open(&output, options->output));
-    TRY(count_ranks(options, &start->setup, &ranks));
+    setup_discover(options, &start->setup);
+    TRY(local_check_devices(options, start->setup.discovery));
+    cpu_set_t allowed;
+    launcher_allowed_cpus(&allowed);
+    int ranks =
+        local_rank_count(options, start->setup.discovery->probe.gpu_count, CPU_COUNT(&allowed));
     return ranks > 1 ? become_mpirun(&start->arguments, ranks) : STATUS_OK;
 }
 
-enum status start_job(const struct invocation *invocation, struct job_start *start)
+static enum status start_job(const struct invocation *invocation, struct job_start *start)
 {
     struct options *options = &start->arguments.options;
     struct cluster *cluster = &start->cluster;
@@ -101,9 +88,10 @@ enum status start_job(const struct invocation *invocation, struct job_start *sta
     if (parsed == STATUS_OK && options->help)
         command_print_help(invocation->command);
     if (!launcher.name) {
-        if (parsed != STATUS_OK || options->help || options->topology[0])
+        if (parsed != STATUS_OK || options->help || invocation->command == COMMAND_MAP)
             return parsed;
-        TRY(start_alone(start));
+        if (invocation->command == COMMAND_RUN)
+            TRY(start_alone(start));
     }
 
     start->joined = true;
@@ -118,13 +106,19 @@ enum status start_job(const struct invocation *invocation, struct job_start *sta
     return cluster_agree(cluster, STATUS_OK);
 }
 
-enum status finish_job(struct job_start *start, enum status status, bool already_said)
+enum status with_job(const struct invocation *invocation, enum status (*body)(struct job_start *))
 {
+    struct job_start *start = allocate(1, sizeof *start);
+    start->argv = invocation->argv;
+    enum status status = start_job(invocation, start);
+    if (status == STATUS_OK && !start->arguments.options.help)
+        status = body(start);
+    if (status != STATUS_OK && !start->explained && start->cluster.rank == 0)
+        log_message("%s", failure_text());
+    if (start->joined)
+        status = cluster_finish(&start->cluster, status);
     setup_free(&start->setup);
     arguments_free(&start->arguments);
-    if (start->joined)
-        return cluster_finish(&start->cluster, status, already_said);
-    if (status != STATUS_OK && !already_said)
-        log_message("%s", failure_text());
+    free(start);
     return status;
 }

@@ -6,14 +6,15 @@
 #include "cluster/setup.h"
 
 struct job_start {
+    char **argv;
     struct arguments arguments;
     struct cluster cluster;
     struct setup setup; /* may hold a discovery already */
     bool joined;
+    bool explained; /* the command has itself said why it fails */
 };
 
-/* Without a launcher it may replace this process with mpirun. If the user asked for help, it has
- * been given and options.help is set. */
-enum status start_job(const struct invocation *invocation, struct job_start *start);
-/* Says why the command failed unless that has been said, and gives this rank's exit status. */
-enum status finish_job(struct job_start *start, enum status status, bool already_said);
+/* Runs `body` unless the user asked for help, says why it failed, and gives this rank's exit
+ * status. Without a launcher, `run` may replace this process with mpirun, and `map` joins no job.
+ */
+enum status with_job(const struct invocation *invocation, enum status (*body)(struct job_start *));

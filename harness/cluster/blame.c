@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "verdict/diagnosis.h"
 
 /* Weakest first. */
 enum evidence { NONE, BUSY, SILENT, STOPPED, PEER_ERROR, LOST, WRONG, REFUSAL, ERROR, CRASH };
@@ -54,6 +55,13 @@ static void advise(const struct measurement *m, const struct fault *fault, int a
     const char *host = m->layout->lanes[fault->positions[0]].node.host;
     if (fault->count > LANES_NAMED)
         text_append(out, size, "\nThe report lists %d more ranks.", fault->count - LANES_NAMED);
+    struct findings findings = {0};
+    if (cuda_code_in(out))
+        diagnose_code(cuda_code_in(out), "", "", &findings);
+    if (findings.count && !findings_have(&findings, "cuda-error"))
+        text_append(out, size, "\nThat means: %s.\nFix: %s", findings.items->evidence,
+                    findings.items->fix);
+    findings_free(&findings);
     text_append(out, size, "\n");
     if (fault->outcome == RESULT_TIMEOUT && arrived > 0)
         text_append(out, size, "The other %d rank%s had arrived. ", arrived, text_plural(arrived));

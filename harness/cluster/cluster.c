@@ -2,12 +2,12 @@
 
 #include <math.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "cluster/watchdog.h"
 #include "placement/launcher.h"
@@ -74,10 +74,8 @@ enum status cluster_start(struct cluster *cluster)
     return STATUS_OK;
 }
 
-enum status cluster_finish(struct cluster *cluster, enum status status, bool already_said)
+enum status cluster_finish(struct cluster *cluster, enum status status)
 {
-    if (cluster->rank == 0 && status != STATUS_OK && !already_said)
-        log_message("%s", failure_text());
     fflush(stdout);
     if (cluster->node == MPI_COMM_NULL) {
         /* Copies that cannot agree all fail, the first one first. */
@@ -135,6 +133,27 @@ enum status cluster_agree(const struct cluster *cluster, enum status status)
 void cluster_merge(const struct cluster *cluster, void *memory, size_t bytes)
 {
     reduce_asleep(cluster, memory, (int)bytes, MPI_BYTE, MPI_BOR, clock_seconds());
+}
+
+cJSON *cluster_gather_json(const struct cluster *cluster, const cJSON *own)
+{
+    const size_t count = cluster->rank == 0 ? (size_t)cluster->size : 0;
+    char *text = cJSON_PrintUnformatted(own);
+    int length = text ? (int)strlen(text) + 1 : 0;
+    int *lengths = allocate(count, sizeof(int)), *offsets = allocate(count + 1, sizeof(int));
+    MPI_Gather(&length, 1, MPI_INT, lengths, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    for (size_t i = 0; i < count; i++)
+        offsets[i + 1] = offsets[i] + lengths[i];
+    char *all = allocate((size_t)offsets[count] + 1, 1);
+    MPI_Gatherv(text, length, MPI_CHAR, all, lengths, offsets, MPI_CHAR, 0, MPI_COMM_WORLD);
+    cJSON *trees = count ? cJSON_CreateArray() : NULL;
+    for (size_t i = 0; i < count; i++)
+        cJSON_AddItemToArray(trees, cJSON_Parse(all + offsets[i]));
+    cJSON_free(text);
+    free(lengths);
+    free(offsets);
+    free(all);
+    return trees;
 }
 
 struct signed_text {

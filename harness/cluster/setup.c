@@ -27,6 +27,8 @@ void setup_discover(const struct options *options, struct setup *setup)
         setup->discovery = options->backend == BACKEND_CPU
                                ? allocate(1, sizeof *setup->discovery)
                                : discover_cuda(options->devices, options->timeout_seconds);
+    if (setup->only_placing)
+        discover_without_cuda(setup->discovery);
 }
 
 bool setup_expects_gpus(const struct options *options, const struct discovery *discovery)
@@ -77,10 +79,8 @@ static enum status choose_backend(const struct cluster *cluster, const struct op
     TEXT_SET(where, "rank %d on %s", cluster->rank, cluster->host);
     if (any & EXPECTS_GPUS)
         return cluster_agree(cluster, setup_check_gpus(d, where));
-    if (options->devices[0])
-        return FAIL(STATUS_USAGE, "--devices names GPUs, and --backend cpu uses none");
     if (options->backend == BACKEND_AUTO)
-        TEXT_SET(setup->backend_note, "%s, so this run is on the CPU",
+        TEXT_SET(setup->backend_note, "%s, so the CPU is used",
                  any & GPUS_HIDDEN ? "CUDA_VISIBLE_DEVICES hides every GPU"
                                    : "no NVIDIA GPU was found");
     if (cluster->rank == 0 && setup->backend_note[0])
@@ -253,12 +253,7 @@ static void describe_hca(const struct cluster *cluster, char *out, size_t size)
     TEXT_SET(own, "%s", value ? value : "");
     memcpy(first, own, sizeof own);
     MPI_Bcast(first, sizeof first, MPI_CHAR, 0, cluster->node);
-    text_format(
-        out, size, "%s",
-        strcmp(own, first) == 0
-            ? ""
-            : "NCCL_IB_HCA differs between the ranks of a node, and NCCL cannot build its rings "
-              "that way: give them all the same list, or unset it");
+    text_format(out, size, "%s", strcmp(own, first) == 0 ? "" : HCA_WARNING);
 }
 
 static void collect_warnings(const struct cluster *cluster, struct node *node, struct setup *setup)

@@ -6,10 +6,14 @@
 #include "plan/layout.h"
 #include "plan/options.h"
 
+#define HCA_WARNING "NCCL_IB_HCA differs between the ranks of a node, and NCCL cannot build its rings " \
+    "that way: give them all the same list, or unset it"
+
 struct setup {
     struct discovery *discovery; /* this rank's */
     struct layout spread, packed;
     char backend_note[256]; /* why auto took the CPU */
+    bool only_placing;      /* set by the caller: no worker has to be able to run */
     cJSON *warnings;        /* an array of strings, on rank 0 */
 };
 

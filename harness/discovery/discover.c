@@ -19,7 +19,7 @@ void worker_path(enum backend backend, char *path, size_t size)
 
 struct environment worker_environment(const struct discovery *discovery)
 {
-    struct environment environment = environment_copy();
+    struct environment environment = environment_copy(environ);
     if (discovery->library_path[0])
         environment_set(&environment, "LD_LIBRARY_PATH", discovery->library_path);
     environment_set(&environment, "CUDA_MPS_PIPE_DIRECTORY", MPS_NO_DAEMON);
@@ -110,15 +110,21 @@ const struct installed_gpu *survey_find(const struct survey *survey, const char 
     return NULL;
 }
 
-struct discovery *discover_cuda(const char *devices, double seconds)
+struct discovery *discover_list(const char *devices)
 {
     struct discovery *d = allocate(1, sizeof *d);
     const char *visible = *devices ? devices : getenv("CUDA_VISIBLE_DEVICES");
     d->backend = BACKEND_CUDA;
     d->list_name = *devices ? "--devices" : visible ? "CUDA_VISIBLE_DEVICES" : NULL;
     TEXT_SET(d->list_text, "%s", visible ? visible : "");
-    library_path_start(d->library_path, sizeof d->library_path);
+    return d;
+}
 
+struct discovery *discover_cuda(const char *devices, double seconds)
+{
+    struct discovery *d = discover_list(devices);
+    const char *visible = d->list_name ? d->list_text : NULL;
+    library_path_start(d->library_path, sizeof d->library_path);
     d->surveyed = discover_survey(seconds, &d->survey);
     visible_parse(visible, &d->survey, &d->list);
     if (d->list.count > 1 && d->survey.gpus[d->list.gpus[0]].parent >= 0)
@@ -135,6 +141,16 @@ struct discovery *discover_cuda(const char *devices, double seconds)
             gpu->free_bytes = known->gpu.free_bytes;
     }
     return d;
+}
+
+void discover_without_cuda(struct discovery *d)
+{
+    if (d->probed.answer != ANSWER_NOT_BUILT && d->probed.answer != ANSWER_UNLOADABLE)
+        return;
+    for (int i = 0; i < d->list.count; i++)
+        d->probe.gpus[d->probe.gpu_count++] = d->survey.gpus[d->list.gpus[i]].gpu;
+    if (d->survey.count > 0)
+        d->probed.answer = ANSWER_GIVEN;
 }
 
 enum status discover_cpu(double seconds, struct discovery *discovery)

@@ -27,8 +27,12 @@ struct discovery {
     char library_path[LIBRARY_PATH_MAX];
 };
 
+/* Only notes which visible list applies. The caller frees it. */
+struct discovery *discover_list(const char *devices);
 /* `devices` is an expanded --devices, or "". Each helper gets `seconds`. The caller frees it. */
 struct discovery *discover_cuda(const char *devices, double seconds);
+/* For commands that only place: where the CUDA worker cannot run, NVML and the list will do. */
+void discover_without_cuda(struct discovery *discovery);
 /* Asks the CPU worker. Fails if that cannot run. */
 enum status discover_cpu(double seconds, struct discovery *discovery);
 struct outcome discover_survey(double seconds, struct survey *survey);

@@ -26,7 +26,7 @@ const char *mps_site_pipes(void)
 
 static struct environment control_environment(const char *pipes)
 {
-    struct environment environment = environment_copy();
+    struct environment environment = environment_copy(environ);
     environment_set(&environment, "CUDA_MPS_PIPE_DIRECTORY", pipes);
     environment_set(&environment, "CUDA_MPS_PROTOCOL_VERSION", NULL); /* 3 has other commands */
     return environment;

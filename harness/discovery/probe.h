@@ -5,9 +5,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/status.h"
+
 enum { GPUS_MAX = 64, UUID_MAX = 48, GPU_NAME_MAX = 96, PCI_MAX = 20, LIBRARIES_MAX = 6 };
 
-enum { CUDA_NO_DEVICE = 100 };
+enum { CUDA_UNAVAILABLE = 46, CUDA_NO_DEVICE = 100 };
 
 /* As CUDA and NVML number them. */
 enum compute_mode { COMPUTE_DEFAULT = 0, COMPUTE_PROHIBITED = 2, COMPUTE_EXCLUSIVE = 3 };
@@ -24,6 +26,12 @@ struct gpu {
 
 struct library {
     char name[16], version[96], path[256];
+};
+
+/* What came of running a kernel on one device. */
+struct device_check {
+    enum status status;
+    char text[400];
 };
 
 struct probe {

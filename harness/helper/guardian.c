@@ -1,16 +1,16 @@
 #include "helper/guardian.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -24,11 +24,12 @@
 enum { TEMPORARY_ROOT_MAX = 48, PATH_ROOM = 128 };
 #define RUN_PREFIX "gpubench-run-"
 #define MPS_QUIT_SECONDS 5.0
+#define MPS_EXIT_SECONDS 3.0
 
 struct guardian {
     char directory[PATH_ROOM], pipes[PATH_ROOM], logs[PATH_ROOM];
     char adopted[PATH_MAX];
-    bool mps_started;
+    bool mps_started, mps_answers;
 };
 
 static const char *temporary_root(void)
@@ -92,34 +93,9 @@ static enum status start_mps(struct guardian *guardian, const char *devices)
     if ((mkdir(guardian->pipes, 0700) != 0 || mkdir(guardian->logs, 0700) != 0) && errno != EEXIST)
         return FAIL(STATUS_ENVIRONMENT, "cannot make %s: %s", guardian->pipes, strerror(errno));
     guardian->mps_started = true;
-    return mps_start_daemon(guardian->pipes, guardian->logs, devices);
-}
-
-/* As a subreaper, we are the parent of the daemon and of any server that outlives it. */
-static void kill_children(void)
-{
-    DIR *processes = opendir("/proc");
-    if (!processes)
-        return;
-    for (const struct dirent *entry; (entry = readdir(processes));) {
-        struct process_info info;
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && process_inspect(pid, &info) && info.parent == getpid())
-            kill(pid, SIGKILL);
-    }
-    closedir(processes);
-}
-
-static void end_children(void)
-{
-    const double start = clock_seconds(), patience = 3, limit = patience + 2;
-    for (pid_t ended = 0; ended >= 0 && clock_seconds() - start < limit;) {
-        ended = waitpid(-1, NULL, WNOHANG);
-        if (ended == 0 && clock_seconds() - start > patience)
-            kill_children();
-        if (ended == 0)
-            clock_sleep(0.01);
-    }
+    TRY(mps_start_daemon(guardian->pipes, guardian->logs, devices));
+    guardian->mps_answers = true;
+    return STATUS_OK;
 }
 
 static void wait_for_workers(const struct guardian *guardian)
@@ -139,9 +115,9 @@ static void stop_mps(struct guardian *guardian)
         return;
     wait_for_workers(guardian);
     quit_daemon(guardian->pipes);
-    end_children();
+    process_end_children(MPS_EXIT_SECONDS, 0); /* the daemon, and any server that outlives it */
     file_remove_tree(guardian->pipes);
-    guardian->mps_started = false;
+    guardian->mps_started = guardian->mps_answers = false;
 }
 
 static void keep_logs(const struct guardian *guardian, char *kept, size_t size)
@@ -155,14 +131,15 @@ static enum status carry_out(struct guardian *guardian, struct guardian_message 
 {
     switch (message->order) {
     case GUARDIAN_MAKE_DIRECTORY:
-        TRY(make_directory(guardian));
+        if (!guardian->directory[0])
+            TRY(make_directory(guardian));
         TEXT_SET(message->text, "%s", guardian->directory);
         break;
     case GUARDIAN_ADOPT_FILE:
         TEXT_SET(guardian->adopted, "%s", message->text);
         break;
     case GUARDIAN_START_MPS:
-        return start_mps(guardian, message->text);
+        return guardian->mps_answers ? STATUS_OK : start_mps(guardian, message->text);
     case GUARDIAN_STOP_MPS:
         stop_mps(guardian);
         break;
@@ -174,7 +151,45 @@ static enum status carry_out(struct guardian *guardian, struct guardian_message 
     return STATUS_OK;
 }
 
-void guardian_serve(int socket)
+static bool answer(struct guardian *guardian, int socket)
+{
+    struct guardian_message message;
+    if (!socket_receive(socket, &message, sizeof message, NULL))
+        return false;
+    message.status = carry_out(guardian, &message);
+    if (message.status != STATUS_OK)
+        TEXT_SET(message.text, "%s", failure_text());
+    socket_send(socket, &message, sizeof message, -1);
+    return true;
+}
+
+/* The last client's socket is left open: it learns from our exit that all is cleared away. */
+static void serve_clients(struct guardian *guardian, int first, int listener)
+{
+    struct pollfd *watched = allocate(2, sizeof *watched);
+    watched[0] = (struct pollfd){listener, POLLIN, 0};
+    watched[1] = (struct pollfd){first, POLLIN, 0};
+    for (size_t count = 2; count > 1;) {
+        poll(watched, count, -1);
+        int client = watched[0].revents ? accept4(listener, NULL, NULL, SOCK_CLOEXEC) : -1;
+        if (client >= 0 && socket_is_own_user(client)) {
+            watched = reallocate(watched, count + 1, sizeof *watched);
+            watched[count++] = (struct pollfd){client, POLLIN, 0};
+        } else {
+            file_close(&client);
+        }
+        for (size_t i = count; i-- > 1;) {
+            if (watched[i].revents && !answer(guardian, watched[i].fd)) {
+                if (count > 2)
+                    close(watched[i].fd);
+                watched[i] = watched[--count];
+            }
+        }
+    }
+    free(watched);
+}
+
+void guardian_serve(int socket, int listener)
 {
     /* A scheduler signals every process of a job. Our cue is the rank's end. */
     static const int ignored[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
@@ -184,13 +199,8 @@ void guardian_serve(int socket)
     prctl(PR_SET_PDEATHSIG, SIGCONT);
 
     struct guardian guardian = {0};
-    struct guardian_message message;
-    while (socket_receive(socket, &message, sizeof message, NULL)) {
-        message.status = carry_out(&guardian, &message);
-        if (message.status != STATUS_OK)
-            TEXT_SET(message.text, "%s", failure_text());
-        socket_send(socket, &message, sizeof message, -1);
-    }
+    serve_clients(&guardian, socket, listener);
+    file_close(&listener);
     if (guardian.adopted[0])
         unlink(guardian.adopted);
     stop_mps(&guardian);

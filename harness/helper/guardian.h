@@ -22,4 +22,6 @@ struct guardian_message {
     char text[PATH_MAX];
 };
 
-void guardian_serve(int socket);
+/* Processes of the same user may join through `listener`, unless it is -1; the guardian then stays
+ * until the last has left. */
+void guardian_serve(int socket, int listener);

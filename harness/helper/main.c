@@ -1,10 +1,12 @@
 /* gpubench-helper: the small processes that gpubench starts, other than workers.
  *   survey     writes a struct survey to descriptor 3
- *   guardian   serves the socket on descriptor 3 */
+ *   guardian   serves the socket on descriptor 3, and standard input if that is a listening one */
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/files.h"
 #include "base/log.h"
@@ -21,7 +23,9 @@ int main(int argc, char **argv)
         return file_write_all(CHILD_EXTRA_FD, &survey, sizeof survey) ? STATUS_OK : STATUS_FAULT;
     }
     if (argc == 2 && strcmp(argv[1], "guardian") == 0) {
-        guardian_serve(CHILD_EXTRA_FD);
+        struct stat input;
+        bool listening = fstat(STDIN_FILENO, &input) == 0 && S_ISSOCK(input.st_mode);
+        guardian_serve(CHILD_EXTRA_FD, listening ? STDIN_FILENO : -1);
         return STATUS_OK;
     }
     log_message("%s is a part of gpubench; run gpubench instead", program_invocation_short_name);

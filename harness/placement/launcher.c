@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -50,27 +49,18 @@ static int slurm_local_size(void)
 }
 
 /* How many ancestors in a row were started with this variable's present value. The launcher that
- * set its variable last has the fewest. */
-static int generations_with(const char *variable)
+ * set its variable last has the fewest, and is the next ancestor. */
+static int generations_with(const char *variable, pid_t *launcher)
 {
-    char entry[128], path[64];
-    TEXT_SET(entry, "%s=%s", variable, getenv(variable));
-    int generations = 0;
+    const char *own = getenv(variable);
+    char value[32];
     struct process_info info = {.parent = getppid()};
-    for (bool found = true; found && info.parent > 1; generations += found) {
-        char *block = NULL;
-        size_t length = 0;
-        TEXT_SET(path, "/proc/%d/environ", (int)info.parent);
-        found = false;
-        if (file_read(path, 16 * MIB, &block, &length) != STATUS_OK)
-            break;
-        for (size_t at = 0; at < length && !found; at += strlen(block + at) + 1)
-            found = strcmp(block + at, entry) == 0;
-        free(block);
-        if (!process_inspect(info.parent, &info))
-            break;
+    for (int generations = 0;; generations++) {
+        *launcher = info.parent;
+        if (!own || !process_variable(info.parent, variable, value, sizeof value) ||
+            strcmp(value, own) != 0 || !process_inspect(info.parent, &info))
+            return generations;
     }
-    return generations;
 }
 
 /* A batch script, or a shell in a step of one task, has Slurm's variables but is not a rank. */
@@ -82,22 +72,46 @@ static bool slurm_launched(void)
 
 struct launcher launcher_detect(void)
 {
-    const struct variables *inner = NULL;
+    struct launcher inner = {NULL, -1, -1, -1, -1, 0};
+    int fewest = INT_MAX;
     for (const struct variables *v = launchers; v < launchers + COUNT_OF(launchers); v++) {
-        if (number(v->local_rank) < 0 || (strcmp(v->name, "Slurm") == 0 && !slurm_launched()))
+        const bool slurm = strcmp(v->name, "Slurm") == 0;
+        if (number(v->local_rank) < 0 || (slurm && !slurm_launched()))
             continue;
-        if (!inner || generations_with(v->local_rank) < generations_with(inner->local_rank))
-            inner = v;
+        struct launcher found = {v->name,
+                                 number(v->rank),
+                                 number(v->size),
+                                 number(v->local_rank),
+                                 slurm ? slurm_local_size() : number(v->local_size),
+                                 0};
+        int generations = generations_with(v->local_rank, &found.pid);
+        if (generations < fewest) {
+            fewest = generations;
+            inner = found;
+        }
     }
-    if (!inner && (number("PMIX_RANK") >= 0 || number("PMI_RANK") >= 0))
-        return (struct launcher){"a PMI launcher",
-                                 number(getenv("PMI_RANK") ? "PMI_RANK" : "PMIX_RANK"),
-                                 number("PMI_SIZE"), -1, -1};
-    if (!inner)
-        return (struct launcher){NULL, -1, -1, -1, -1};
-    return (struct launcher){
-        inner->name, number(inner->rank), number(inner->size), number(inner->local_rank),
-        strcmp(inner->name, "Slurm") == 0 ? slurm_local_size() : number(inner->local_size)};
+    if (!inner.name && (number("PMIX_RANK") >= 0 || number("PMI_RANK") >= 0)) {
+        inner.name = "a PMI launcher";
+        inner.rank = number(getenv("PMI_RANK") ? "PMI_RANK" : "PMIX_RANK");
+        inner.size = number("PMI_SIZE");
+    }
+    return inner;
+}
+
+bool launcher_ranks_differ(const struct launcher *launcher, const char *variable)
+{
+    const char *own = getenv(variable);
+    if (!own)
+        return false;
+    char value[512];
+    pid_t *ranks = NULL;
+    bool differ = false;
+    /* One that lacks the variable may be a wrapper script that is about to set it. */
+    for (int i = process_children(launcher->pid, &ranks); i-- > 0;)
+        differ |= process_variable(ranks[i], variable, value, sizeof value) &&
+                  strncmp(value, own, sizeof value - 1) != 0;
+    free(ranks);
+    return differ;
 }
 
 static bool pinned_by_default(void)

@@ -46,6 +46,12 @@ struct options {
     uint64_t mps_memory_bytes;
     double seconds_per_result, timeout_seconds;
 
+    /* exec. */
+    bool rotate, mps, wait;
+    int leased_gpus, client_thread_percentage;
+    uint64_t min_free_bytes;
+    double max_seconds;
+
     char output[PATH_MAX], config[PATH_MAX];
     bool json, help;
 };

@@ -58,6 +58,18 @@ void diagnose_list(const struct discovery *d, struct findings *findings)
         findings_add(findings, severity, "visible-list", fix,
                      "the driver reads only the first %d of the entries in %s='%.200s'",
                      d->probe.gpu_count, d->list_name, d->list_text);
+
+    for (int i = 0; i < d->probe.gpu_count && i < d->list.count; i++) {
+        const struct installed_gpu *listed = &d->survey.gpus[d->list.gpus[i]];
+        if (!listed->mig_enabled && strcmp(listed->gpu.pci, d->probe.gpus[i].pci) != 0) {
+            findings_add(findings, SEVERITY_WARNING, "device-order",
+                         "export CUDA_DEVICE_ORDER=PCI_BUS_ID",
+                         "CUDA numbers the fastest GPU first: entry %d of %s is GPU %s, where "
+                         "nvidia-smi's numbers would give %s",
+                         i + 1, d->list_name, d->probe.gpus[i].pci, listed->gpu.pci);
+            return;
+        }
+    }
 }
 
 static void check_helpers(const struct discovery *d, struct findings *findings)

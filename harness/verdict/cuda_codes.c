@@ -1,4 +1,7 @@
 /* What CUDA's error codes mean to someone who wants to use the GPU. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "verdict/diagnosis.h"
 
 #define MPS_RESTART                                                                                \
@@ -43,6 +46,13 @@ static const struct {
     {811, 811, "mps", "MPS does not run kernels that launch kernels",
      "run without MPS: export CUDA_MPS_PIPE_DIRECTORY=/nonexistent"},
 };
+
+int cuda_code_in(const char *message)
+{
+    static const char lead[] = "(CUDA error ";
+    const char *found = strstr(message, lead);
+    return found ? (int)strtol(found + strlen(lead), NULL, 10) : 0;
+}
 
 void diagnose_code(int code, const char *where, const char *text, struct findings *findings)
 {

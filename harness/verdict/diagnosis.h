@@ -1,5 +1,5 @@
 /* Why GPUs cannot be used: each cause with its evidence and its remedy. Nothing here changes the
- * machine or loads a driver. */
+ * machine, or loads a driver into this process. */
 #pragma once
 
 #include "discovery/discover.h"
@@ -32,5 +32,16 @@ void findings_free(struct findings *findings);
 void diagnose_access(const struct discovery *discovery, struct findings *findings);
 /* Only what is wrong with the visible list. */
 void diagnose_list(const struct discovery *discovery, struct findings *findings);
+/* The state of one GPU, as NVML tells it. */
+void diagnose_gpu(const struct installed_gpu *gpu, struct findings *findings);
+/* The limits that NCCL runs into. */
+void diagnose_limits(struct findings *findings);
+/* Runs a kernel on each of the probe's GPUs that is `wanted`, all at once, and notes in `healthy`
+ * which got it right. Returns the gravest status. */
+enum status diagnose_by_kernel(const struct discovery *discovery, const bool *wanted,
+                               double seconds, bool *healthy, struct findings *findings);
+
+/* The CUDA error code in a worker's message, or 0. */
+int cuda_code_in(const char *message);
 /* What a CUDA error means. `where` is a GPU's name or ""; `text` is the runtime's own words. */
 void diagnose_code(int code, const char *where, const char *text, struct findings *findings);

@@ -1,5 +1,6 @@
 /* gpubench-worker-BACKEND: started by gpubench, never by hand.
  *   probe                                        writes a struct probe to descriptor 3
+ *   check UUID                                   writes a struct device_check there
  *   lanes RUN_DIRECTORY GENERATION POSITION:RANK...   a thread for each lane */
 #include <errno.h>
 #include <fcntl.h>
@@ -96,6 +97,18 @@ static enum status serve(const char *directory, const char *generation, char **l
     return STATUS_OK;
 }
 
+static enum status check_device(const char *uuid)
+{
+    const struct task vecadd = {.extent.bytes = 64 * KIB, .streams = 1, .slots = 1, .lanes = 1};
+    static struct device *device; /* the process ends straight afterwards */
+    static struct job job;
+    struct window window;
+    TRY(device_open(uuid, 1, &device));
+    TRY(job_open(&job, device, &vecadd));
+    TRY(timing_run(&job, 1, &window));
+    return job_validate(&job);
+}
+
 int main(int argc, char **argv)
 {
     if (argc == 2 && strcmp(argv[1], "probe") == 0) {
@@ -103,6 +116,12 @@ int main(int argc, char **argv)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         backend_probe(&probe);
         return file_write_all(CHILD_EXTRA_FD, &probe, sizeof probe) ? STATUS_OK : STATUS_FAULT;
+    }
+    if (argc == 3 && strcmp(argv[1], "check") == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        struct device_check check = {check_device(argv[2]), ""};
+        TEXT_SET(check.text, "%s", failure_text());
+        return file_write_all(CHILD_EXTRA_FD, &check, sizeof check) ? STATUS_OK : STATUS_FAULT;
     }
     if (argc > 4 && strcmp(argv[1], "lanes") == 0)
         return (int)serve(argv[2], argv[3], argv + 4, argc - 4);

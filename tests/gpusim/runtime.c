@@ -51,7 +51,12 @@ static struct sim_device find_entry(const char *entry, bool by_uuid, const char 
     char *end = NULL;
     long index = strtol(entry, &end, 10);
     int matches = 0;
-    for (int gpu = 0; gpu < sim_gpu_count(); gpu++) {
+    const char *order = getenv("CUDA_DEVICE_ORDER");
+    for (int turn = 0; turn < 2 * sim_gpu_count(); turn++) { /* fast GPUs first, then the rest */
+        const int gpu = turn % sim_gpu_count();
+        const bool early = sim_fault("fast", gpu) && !(order && strcmp(order, "PCI_BUS_ID") == 0);
+        if (early != (turn == gpu))
+            continue;
         const bool mig = sim_fault("mig", gpu);
         for (int instance = -1; can_open(gpu, served) && instance < (mig ? SIM_MIG_DEVICES : 0);
              instance++) {

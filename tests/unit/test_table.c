@@ -40,7 +40,9 @@ static void render(const double mps[3], double window_seconds)
     for (int i = 0; i < plan.count; i++) {
         const bool varied = plan.items[i].mode == MODE_MPS && plan.items[i].lanes == 4;
         struct result *result = &record.results[i];
-        *result = (struct result){RESULT_OK, .rounds = 3, .sample_count = 3,
+        *result = (struct result){RESULT_OK,
+                                  .rounds = 3,
+                                  .sample_count = 3,
                                   .samples = allocate(3, sizeof(double)),
                                   .shortest_window_seconds = window_seconds,
                                   .lanes = allocate(4, sizeof *result->lanes)};
