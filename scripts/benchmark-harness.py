@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
-"""Measures what the harness itself costs, on the CPU backend: the default run's time, and a
-rank's memory and its CPU time while it waits. Exits 1 if one is over its budget."""
+"""Measures what the harness itself costs, on the CPU backend: the default run's time, a
+rank's memory and its CPU time while it waits, and exec's delay.
+Exits 1 if one is over its budget."""
 
 import json
 import os
@@ -59,7 +60,9 @@ def default_seconds(report: Path) -> list[float]:
 
 def watch(report: Path, ranks_used: int) -> tuple[float, float]:
     """The busiest rank's share of a core, and the largest one's megabytes, in mid-run."""
-    job = gpubench(report, f"--workloads matmul --shape 512 --modes multi --time 6 --ranks {ranks_used}")
+    job = gpubench(
+        report, f"--workloads matmul --shape 512 --modes multi --time 6 --ranks {ranks_used}"
+    )
     time.sleep(2)
     ranks = ranks_of(job)
     start, before = time.monotonic(), [cpu_seconds(rank) for rank in ranks]
@@ -80,6 +83,18 @@ def bare_megabytes(scratch: Path) -> float:
     return megabytes
 
 
+def exec_milliseconds() -> float:
+    """The CPU backend discovers nothing, so all of the difference is exec's own."""
+
+    def timed(*words: str | Path) -> float:
+        start = time.monotonic()
+        subprocess.run(words, check=True)
+        return 1000 * (time.monotonic() - start)
+
+    placed = (BUILD / "gpubench", "exec", "--backend", "cpu", "true")
+    return statistics.median(timed(*placed) - timed("true") for _ in range(21))
+
+
 def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         report = Path(name, "report.json")
@@ -89,10 +104,15 @@ def main() -> int:
         waiting, megabytes = watch(report, 4)
         idle, _ = watch(report, 1)
     rows = [
-        (f"default run, s ({min(seconds):.1f} to {max(seconds):.1f})", statistics.median(seconds), 30),
+        (
+            f"default run, s ({min(seconds):.1f} to {max(seconds):.1f})",
+            statistics.median(seconds),
+            30,
+        ),
         (f"rank's MB beyond a bare MPI rank's {bare:.1f}", megabytes - bare, 50),
         ("rank's % of a core while its lane works", 100 * waiting, 2),
         ("rank's % of a core while others' lanes work", 100 * idle, 2),
+        ("ms that exec adds beyond discovery", exec_milliseconds(), 50),
     ]
     print(f"{host['cpus']} CPUs, {host['cpu']}")
     for what, figure, budget in rows:

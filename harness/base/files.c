@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <iconv.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -61,6 +62,51 @@ enum status file_read(const char *path, size_t limit_bytes, char **content, size
     data[used] = '\0';
     *content = data;
     *length = used;
+    return STATUS_OK;
+}
+
+static const char *utf16_encoding(const unsigned char *bytes, size_t length)
+{
+    if (length < 2)
+        return NULL;
+    if ((bytes[0] == 0xff && bytes[1] == 0xfe) || (bytes[0] && !bytes[1]))
+        return "UTF-16LE";
+    if ((bytes[0] == 0xfe && bytes[1] == 0xff) || (!bytes[0] && bytes[1]))
+        return "UTF-16BE";
+    return NULL;
+}
+
+static bool decode(const char *encoding, char **text, size_t *length)
+{
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1)
+        return false;
+    size_t room = 2 * *length;
+    char *utf8 = allocate(room + 1, 1), *out = utf8, *in = *text;
+    bool good = iconv(converter, &in, length, &out, &room) != (size_t)-1;
+    iconv_close(converter);
+    free(*text);
+    *text = utf8;
+    *length = (size_t)(out - utf8);
+    return good;
+}
+
+enum status file_read_text(const char *path, size_t limit_bytes, char **text)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    size_t length = 0;
+    TRY(file_read(path, limit_bytes, text, &length));
+    const char *encoding = utf16_encoding((const unsigned char *)*text, length);
+    if ((encoding && !decode(encoding, text, &length)) || strlen(*text) < length) {
+        free(*text);
+        *text = NULL;
+        return FAIL(STATUS_USAGE, "%s is not text in UTF-8 or UTF-16", path);
+    }
+    char *out = *text;
+    for (const char *in = out + (text_starts(out, mark) ? strlen(mark) : 0); *in; in++)
+        if (in[0] != '\r' || in[1] != '\n')
+            *out++ = *in == '\r' ? '\n' : *in;
+    *out = '\0';
     return STATUS_OK;
 }
 

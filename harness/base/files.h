@@ -12,6 +12,10 @@ bool file_read_short(char *out, size_t size, const char *format, ...)
 /* Reads a user's file or pipe whole and adds a NUL. The caller frees *content. */
 enum status file_read(const char *path, size_t limit_bytes, char **content, size_t *length);
 
+/* Reads a file that a person may have edited: UTF-8 or UTF-16, with or without a byte-order mark,
+ * with any line ends. *text, which the caller frees, is UTF-8 without mark or carriage returns. */
+enum status file_read_text(const char *path, size_t limit_bytes, char **text);
+
 /* Sets errno on failure. */
 bool file_write_all(int fd, const void *data, size_t bytes);
 /* Closes *fd unless it is -1, and makes it -1. */

@@ -1,9 +1,7 @@
 #include "base/json.h"
 
-#include <iconv.h>
 #include <limits.h>
 #include <math.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,12 +20,8 @@ static enum status syntax_error(const char *name, const char *text, const char *
     return FAIL(STATUS_USAGE, "%s:%d:%d: %s", name, line, column, what);
 }
 
-static enum status parse_utf8(const char *name, const char *text, size_t length, cJSON **root)
+enum status json_parse(const char *name, const char *text, cJSON **root)
 {
-    if (strlen(text) < length)
-        return syntax_error(name, text, text + strlen(text), "a NUL byte; this is not JSON text");
-    if (text_starts(text, "\xef\xbb\xbf"))
-        text += 3;
     if (!text[strspn(text, " \t\r\n")])
         return FAIL(STATUS_USAGE, "%s is empty", name);
     const char *end = text;
@@ -40,45 +34,12 @@ static enum status parse_utf8(const char *name, const char *text, size_t length,
              : "the JSON ends too early");
 }
 
-static const char *utf16_encoding(const unsigned char *bytes, size_t length)
-{
-    if (length < 2)
-        return NULL;
-    if ((bytes[0] == 0xff && bytes[1] == 0xfe) || (bytes[0] && !bytes[1]))
-        return "UTF-16LE";
-    if ((bytes[0] == 0xfe && bytes[1] == 0xff) || (!bytes[0] && bytes[1]))
-        return "UTF-16BE";
-    return NULL;
-}
-
-enum status json_parse(const char *name, const char *content, size_t length, cJSON **root)
-{
-    const char *encoding = utf16_encoding((const unsigned char *)content, length);
-    if (!encoding)
-        return parse_utf8(name, content, length, root);
-
-    size_t room = 2 * length;
-    char *utf8 = allocate(room + 1, 1), *out = utf8, *in = (char *)content;
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    bool opened = (intptr_t)converter != -1;
-    enum status status =
-        opened && iconv(converter, &in, &length, &out, &room) != (size_t)-1
-            ? parse_utf8(name, utf8, (size_t)(out - utf8), root)
-            : FAIL(STATUS_USAGE, "%s looks like UTF-16 but cannot be decoded; save it as UTF-8",
-                   name);
-    if (opened)
-        iconv_close(converter);
-    free(utf8);
-    return status;
-}
-
 enum status json_read_file(const char *path, size_t limit_bytes, cJSON **root)
 {
-    char *content = NULL;
-    size_t length = 0;
-    TRY(file_read(path, limit_bytes, &content, &length));
-    enum status status = json_parse(path, content, length, root);
-    free(content);
+    char *text = NULL;
+    TRY(file_read_text(path, limit_bytes, &text));
+    enum status status = json_parse(path, text, root);
+    free(text);
     return status;
 }
 

@@ -6,11 +6,9 @@
 
 #include "base/status.h"
 
-/* Reads a file that a person may have edited: UTF-8 or UTF-16, with or without a byte-order mark.
- * A syntax error names the file, line and column. */
+/* Reads as file_read_text does. A syntax error names the file, line and column. */
 enum status json_read_file(const char *path, size_t limit_bytes, cJSON **root);
-/* The same for content in memory, which must have a NUL after it. */
-enum status json_parse(const char *name, const char *content, size_t length, cJSON **root);
+enum status json_parse(const char *name, const char *text, cJSON **root);
 
 /* A NULL key appends to an array. */
 cJSON *json_add_object(cJSON *parent, const char *key);

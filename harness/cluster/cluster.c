@@ -55,8 +55,8 @@ enum status cluster_start(struct cluster *cluster)
     }
 #ifdef OPEN_MPI
     /* Under srun without PMI, Open MPI would abort in every task with a page of text. */
-    if (launcher.size > 1 && strcmp(launcher.name, "Slurm") == 0 && !getenv("PMIX_RANK") &&
-        !getenv("PMI_RANK"))
+    if (launcher.name && launcher.size > 1 && strcmp(launcher.name, "Slurm") == 0 &&
+        !getenv("PMIX_RANK") && !getenv("PMI_RANK"))
         return foreign_launcher(&launcher);
 #endif
     MPI_Init(NULL, NULL);

@@ -43,7 +43,8 @@ static void show_progress(struct progress *progress, const struct record *record
     double seconds = left * (now - progress->start + assumed * usual) / (done + assumed);
     char label[96];
     measurement_label(m, label, sizeof label);
-    log_message("%2d%%, about %.0f %s left: %s, %s, %d rank%s", 100 * done / (done + left),
+    log_message("%2d%%, about %.0f %s left: %s, %s, %d rank%s",
+                100 * done / (done + (left ? left : 1)),
                 seconds < 180 ? seconds + 0.5 : seconds / 60, seconds < 180 ? "s" : "min", label,
                 mode_names[m->mode], m->lanes, text_plural(m->lanes));
     progress->said = now;

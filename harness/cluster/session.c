@@ -200,6 +200,7 @@ bool session_start(struct session *session, const struct measurement *m, struct 
             return false;
         }
         free(fault->positions);
+        fault->positions = NULL;
         stop_workers(session, false);
         clock_sleep(START_PAUSE_SECONDS * attempt);
     }

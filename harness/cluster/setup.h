@@ -6,7 +6,8 @@
 #include "plan/layout.h"
 #include "plan/options.h"
 
-#define HCA_WARNING "NCCL_IB_HCA differs between the ranks of a node, and NCCL cannot build its rings " \
+#define HCA_WARNING                                                                                \
+    "NCCL_IB_HCA differs between the ranks of a node, and NCCL cannot build its rings "            \
     "that way: give them all the same list, or unset it"
 
 struct setup {

@@ -21,6 +21,7 @@
 #define POLL_SECONDS 0.05
 #define SURVEY_PAUSE_SECONDS 1.0 /* while GPUs are busy with work that holds no lease */
 #define TURN_SECONDS 5.0         /* for jobs that arrived just before us to make their choice */
+#define QUIET_SECONDS 0.5        /* a shorter wait is not worth a message */
 enum { TICKET_BITS = 40, RANGE_BITS = 22, IDLE_PERCENT = 10 };
 
 struct attempt {
@@ -203,7 +204,8 @@ enum status lease_take(struct lease_request request, hwloc_topology_t topology,
     TRY(join_queues(&attempt, inventory));
     const double start = clock_seconds();
     for (bool said = false; !try_take(&attempt, topology, inventory);) {
-        bool settled = !attempt.queued_behind || clock_seconds() - start > TURN_SECONDS;
+        bool settled = !attempt.queued_behind ||
+                       clock_seconds() - start > (request.wait ? QUIET_SECONDS : TURN_SECONDS);
         if (settled && !request.wait)
             return FAIL(STATUS_ENVIRONMENT, "%d GPU%s not free; --wait queues for %s:%s",
                         request.gpus, request.gpus == 1 ? " is" : "s are",

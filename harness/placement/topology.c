@@ -11,16 +11,16 @@
 enum { VENDOR_NVIDIA = 0x10de, CLASS_DISPLAY = 0x03 };
 #define XML_LIMIT_BYTES (256 * MIB)
 
-static enum status load_xml(hwloc_topology_t topology, const char *file, const char *xml,
-                            size_t length)
+static enum status load_xml(hwloc_topology_t topology, const char *file, const char *xml)
 {
+    const size_t length = strlen(xml);
     static const char versioned[] = "<topology version=\"";
     const char *version = strstr(xml, versioned);
     if (length == 0)
         return FAIL(STATUS_USAGE, "the topology file %s is empty", file);
     if (!strstr(xml, "<topology"))
-        return FAIL(STATUS_USAGE, "%s is not an hwloc topology in UTF-8; make one with: lstopo %s",
-                    file, "machine.xml");
+        return FAIL(STATUS_USAGE, "%s is not an hwloc topology; make one with: lstopo %s", file,
+                    "machine.xml");
     if (!strstr(xml, "</topology>"))
         return FAIL(STATUS_USAGE, "the topology file %s is truncated: it has no </topology>", file);
     if (hwloc_topology_set_xmlbuffer(topology, xml, (int)length + 1) == 0 &&
@@ -44,9 +44,8 @@ enum status topology_load(const char *file, hwloc_topology_t *topology)
         file = named ? named : "";
     }
     char *xml = NULL;
-    size_t length = 0;
     if (*file)
-        TRY(file_read(file, XML_LIMIT_BYTES, &xml, &length));
+        TRY(file_read_text(file, XML_LIMIT_BYTES, &xml));
     /* These plugins would load GPU drivers into a process that must survive a broken one. */
     setenv("HWLOC_PLUGINS_BLACKLIST", "hwloc_cuda,hwloc_nvml,hwloc_opencl,hwloc_gl", 0);
     setenv("HWLOC_HIDE_ERRORS", "2", 0);
@@ -62,7 +61,7 @@ enum status topology_load(const char *file, hwloc_topology_t *topology)
 
     enum status status = STATUS_OK;
     if (xml)
-        status = load_xml(*topology, file, xml, length);
+        status = load_xml(*topology, file, xml);
     else if (hwloc_topology_load(*topology) != 0)
         status = FAIL(STATUS_ENVIRONMENT, "hwloc cannot read this machine: %s", strerror(errno));
     free(xml);

@@ -17,16 +17,13 @@ void plan_choose_transport(const struct plan *plan, struct measurement *m)
 {
     enum transport asked = (enum transport)plan->options->transport;
     bool shared = m->usage.most_on_device > 1;
+    bool needs_host = m->layout->backend == BACKEND_CPU || shared || any_mig(m);
     if (!workload_catalog[m->workload].collective)
         m->transport = TRANSPORT_NONE;
-    else if (asked == TRANSPORT_NCCL_SHARED && !shared)
-        m->transport = TRANSPORT_NCCL;
-    else if (asked != TRANSPORT_NONE)
-        m->transport = asked;
-    else if (m->layout->backend == BACKEND_CPU || shared || any_mig(m))
-        m->transport = TRANSPORT_MPI;
+    else if (asked == TRANSPORT_NONE)
+        m->transport = needs_host ? TRANSPORT_MPI : TRANSPORT_NCCL;
     else
-        m->transport = TRANSPORT_NCCL;
+        m->transport = asked == TRANSPORT_NCCL_SHARED && !shared ? TRANSPORT_NCCL : asked;
 }
 
 static void check_transport(struct measurement *m)

@@ -103,7 +103,7 @@ void report_add_results(cJSON *report, const struct record *record)
             add_mps(json_add_object(out, "mps"), record->plan, m, result);
         json_add_text(out, "status", status_names[result->status]);
         json_add_text(out, "reason", result->fault ? result->fault->text : m->skip);
-        if (result->status > RESULT_SKIPPED)
+        if (result->fault && result->status != RESULT_SKIPPED)
             add_fault(out, result->fault);
         add_figures(out, m, result);
     }

@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUBENCH_BUILD", ROOT / "build")).resolve()
 GPUBENCH = BUILD / "gpubench"
 SCHEMA = jsonschema.Draft202012Validator(json.loads((ROOT / "docs/report.schema.json").read_text()))
+CONTROL = BUILD / "gpusim/bin/nvidia-cuda-mps-control"
 PATIENCE = 180
 
 # Short windows and small sizes, for tests that are not about the figures.
@@ -40,6 +41,33 @@ def namespaces(flags):
     if subprocess.run(["unshare", flags, "true"], capture_output=True).returncode:
         pytest.skip(f"unshare {flags} is not permitted here")
     return ["unshare", flags]
+
+
+def several_hosts(bench):
+    """A command prefix and an environment in which mpirun's --host names are separate nodes."""
+    agent = bench.directory / "agent"
+    agent.write_text('#!/bin/sh\nh=$1; shift; exec unshare --uts sh -c "hostname $h; $*"\n')
+    agent.chmod(0o755)
+    network = [*namespaces("-n"), "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    settings = {"plm_rsh_agent": agent, "plm_rsh_no_tree_spawn": 1, "btl": "self,tcp"}
+    settings |= {"oob_tcp_if_include": "lo", "btl_tcp_if_include": "lo"}
+    settings |= {"if_base_do_not_resolve": 1}
+    return network, {f"OMPI_MCA_{name}": value for name, value in settings.items()}
+
+
+@contextlib.contextmanager
+def site_daemon(bench, env=None):
+    """Yields the daemon's log."""
+    site = bench.temporary / "site"
+    site.mkdir()
+    daemon = bench.spawn([CONTROL, "-f"], {"CUDA_MPS_LOG_DIRECTORY": site} | (env or {}))
+    wait_until((site / "nvidia-cuda-mps-control.pid").exists, "the site's daemon")
+    try:
+        yield site / "control.log"
+        assert daemon.poll() is None, "the site's daemon was stopped"
+    finally:
+        bench.finish(bench.spawn([CONTROL], stdin=subprocess.PIPE), None, "quit\n")
+        bench.finish(daemon)
 
 
 def wait_until(condition, what):

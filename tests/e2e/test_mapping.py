@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from bench import BUILD, QUICK, VECADD, mpirun, namespaces, simulator
+from bench import BUILD, QUICK, VECADD, mpirun, several_hosts, simulator
 
 ONE = f"{VECADD} --modes multi --ranks 1"
 PCI = ["0000:1a:00.0", "0000:26:00.0", "0000:32:00.0", "0000:3e:00.0"]
@@ -75,7 +75,10 @@ def test_nccl_on_a_shared_gpu_is_only_on_request(bench):
     run = bench.run(f"{options} --transport nccl", simulator(1))
     assert run.statuses() == {"skipped"} and "nccl-shared" in run.prose
     run = bench.run(f"{options} --transport nccl-shared", simulator(1))
-    assert [r["mode"] for r in run.results(transport="nccl-shared", status="ok")] == ["multi", "mps"]
+    assert [r["mode"] for r in run.results(transport="nccl-shared", status="ok")] == [
+        "multi",
+        "mps",
+    ]
 
 
 def test_exclusive_mode_skips_only_time_slicing(bench):
@@ -146,15 +149,8 @@ def test_a_missing_nccl_is_named_or_found_in_a_wheel(bench, tmp_path):
     assert run.report["run"]["software"]["nccl"]["path"] == str(wheel / "libnccl.so.X")
 
 
-def test_two_hosts_with_unequal_ranks(bench, tmp_path):
-    agent = tmp_path / "agent"
-    agent.write_text('#!/bin/sh\nh=$1; shift; exec unshare --uts sh -c "hostname $h; $*"\n')
-    agent.chmod(0o755)
-    network = [*namespaces("-n"), "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    settings = {"plm_rsh_agent": agent, "plm_rsh_no_tree_spawn": 1, "btl": "self,tcp"}
-    settings |= {"oob_tcp_if_include": "lo", "btl_tcp_if_include": "lo"}
-    settings |= {"if_base_do_not_resolve": 1}
-    env = {f"OMPI_MCA_{name}": value for name, value in settings.items()}
+def test_two_hosts_with_unequal_ranks(bench):
+    network, env = several_hosts(bench)
     launcher = mpirun(5, "--host", "alpha:3,beta:2", "--map-by", "node", "--bind-to", "none")
     under = network + simulator(4) + launcher
     run = bench.run(QUICK, under, env=env)

@@ -1,28 +1,9 @@
 """The private daemon, the proof that clients attached, and a site's own daemon."""
 
-import contextlib
-import subprocess
-
 import pytest
-from bench import BUILD, VECADD, simulator, wait_until
+from bench import VECADD, simulator, site_daemon, wait_until
 
-CONTROL = BUILD / "gpusim/bin/nvidia-cuda-mps-control"
 SHARED = f"{VECADD} --np 2 --ranks 2"
-
-
-@contextlib.contextmanager
-def site_daemon(bench):
-    """Yields the daemon's log."""
-    site = bench.temporary / "site"
-    site.mkdir()
-    daemon = bench.spawn([CONTROL, "-f"], {"CUDA_MPS_LOG_DIRECTORY": site})
-    wait_until((site / "nvidia-cuda-mps-control.pid").exists, "the site's daemon")
-    try:
-        yield site / "control.log"
-        assert daemon.poll() is None, "the site's daemon was stopped"
-    finally:
-        bench.finish(bench.spawn([CONTROL], stdin=subprocess.PIPE), None, "quit\n")
-        bench.finish(daemon)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +56,9 @@ def test_multi_is_not_claimed_without_proof(bench, faults):
 def test_thread_percentages_sweep_and_reach_the_clients(bench):
     options = "--workloads vecadd --size 256K --time 0.015 --modes multi,mps"
     run = bench.run(f"{options} --mps-thread-percentage 25,100", simulator(1))
-    rates = {r["mps"]["thread_percentage"]: r["per_rank"][0]["value"] for r in run.results(mode="mps")}
+    rates = {
+        r["mps"]["thread_percentage"]: r["per_rank"][0]["value"] for r in run.results(mode="mps")
+    }
     assert rates[25] / rates[100] == pytest.approx(0.26, abs=0.02)
     assert len(run.report["modes"]) == 2 and "mps25%" in run.stdout
     run = bench.run(options, simulator(1), env={"CUDA_MPS_ACTIVE_THREAD_PERCENTAGE": 50})
@@ -113,4 +96,6 @@ def test_a_site_daemon_is_used_where_the_gpu_is_exclusive(bench):
 def test_a_long_tmpdir_does_not_break_the_sockets(bench, tmp_path):
     deep = tmp_path / ("d" * 120)
     deep.mkdir()
-    assert bench.run(f"{VECADD} --modes mps", simulator(1), env={"TMPDIR": deep}).statuses() == {"ok"}
+    assert bench.run(f"{VECADD} --modes mps", simulator(1), env={"TMPDIR": deep}).statuses() == {
+        "ok"
+    }

@@ -35,7 +35,10 @@ def test_the_bundle_runs_where_the_systems_libraries_are_hidden(bench, archive, 
     assert not [f for name in ("cudart", "cublas", "nccl") for f in top.rglob(f"lib{name}*")]
     hidden = [*namespaces("-m"), "bash", "-c", HIDE, "bash"]
     gpubench = [top / "bin/gpubench", *QUICK.split(), "--backend", "cpu", "-o", bench.report_path]
-    for launcher, count in [([top / "bin/mpirun", "--oversubscribe", "-np", 3], []), ([], ["--np=3"])]:
+    for launcher, count in [
+        ([top / "bin/mpirun", "--oversubscribe", "-np", 3], []),
+        ([], ["--np=3"]),
+    ]:
         run = bench.call([*hidden, *launcher, *gpubench, *count, "--modes=multi"])
         assert run.statuses(ranks=3) == {"ok"}
         assert run.report["run"]["software"]["mpi"]["path"].startswith(str(top))

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -29,6 +30,9 @@ static int attach(int fd, pid_t pid)
         server = fork();
         if (server == 0) {
             closefrom(3);
+            uid_t user = (uid_t)sim_fault("mps-server-user", SIM_ANY);
+            if (user && (setuid(user) != 0 || prctl(PR_SET_DUMPABLE, 1) != 0))
+                _exit(1);
             sim_hang();
         }
         dprintf(log_fd, "Starting new server %d\n", (int)server);

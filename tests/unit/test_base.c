@@ -72,9 +72,9 @@ TEST(numbers_fold_into_ranges)
 
 TEST(a_syntax_error_has_line_and_column)
 {
-    static const char text[] = "\xef\xbb\xbf{\r\n \"\xc3\xb6\": 1,\r\n \"b\": ?}";
+    static const char text[] = "{\r\n \"\xc3\xb6\": 1,\r\n \"b\": ?}";
     cJSON *root = NULL;
-    assert_int_equal(json_parse("f.json", text, sizeof text - 1, &root), STATUS_USAGE);
+    assert_int_equal(json_parse("f.json", text, &root), STATUS_USAGE);
     assert_contains(failure_text(), "f.json:3:7:");
 }
 

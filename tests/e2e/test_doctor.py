@@ -1,0 +1,195 @@
+"""doctor tells the causes apart, on the simulator and a made-up /proc, /sys and /dev."""
+
+import os
+import shutil
+
+import pytest
+from bench import BUILD, GPUBENCH, VECADD, mpirun, namespaces, several_hosts, simulator, site_daemon
+
+NODE = {
+    "dev/nvidia0": "",
+    "dev/nvidiactl": "",
+    "dev/nvidia-uvm": "",
+    "proc/driver/nvidia/version": "NVRM version: 570.1",
+    "sys/bus/pci/devices/0000:1a:00.0/vendor": "0x10de",
+    "sys/bus/pci/devices/0000:1a:00.0/class": "0x030200",
+}
+NO_DEVICE = ["init=100"]
+
+
+@pytest.fixture
+def sysroot(bench):
+    root = bench.temporary / "root"
+    for name, content in NODE.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(content)
+    bench.environment["GPUBENCH_SYSROOT"] = str(root)
+    return root
+
+
+def examine(bench, under, status=5, env=None, timeout=20):
+    run = bench.call([*under, GPUBENCH, "doctor", "--json", "--timeout", timeout], status, env)
+    assert all(finding["evidence"] and finding["fix"] for finding in run.json["findings"])
+    return run
+
+
+def causes(run, severity="error"):
+    return [f["cause"] for f in run.json["findings"] if f["severity"] == severity]
+
+
+def test_a_healthy_node_is_proven_by_a_kernel_on_each_gpu(bench, sysroot):
+    for launcher in [], mpirun(3):
+        run = examine(bench, simulator(4, "exclusive") + launcher, 0)
+        assert [gpu["kernel_ran"] for gpu in run.json["nodes"][0]["gpus"]] == [True] * 4
+        assert causes(run, "warning") == []
+    text = bench.call([*simulator(4), GPUBENCH, "doctor"])
+    assert "a kernel ran right on 4 of 4 GPUs" in text.prose and "Healthy" in text.stdout
+
+
+@pytest.mark.parametrize(
+    ("faults", "cause"),
+    [
+        (["init=35", "driver=-1", "nvml=12"], "no-driver"),
+        (["init=35", "driver=11080"], "driver-too-old"),
+        (["context=36"], "driver-too-old"),
+        (["init=34", "driver=-1"], "stub-library"),
+        (["init=803"], "driver-mismatch"),
+        (["nvml=18"], "driver-mismatch"),
+        (["init=804"], "forward-compatibility"),
+        (["init=802"], "fabric-manager"),
+        (["fabric"], "fabric-manager"),
+        (["permission"], "permissions"),
+        (["cgroup"], "cgroup"),
+        (["prohibited"], "compute-prohibited"),
+        (["exclusive", "busy=5"], "compute-exclusive"),
+        (["context=46"], "gpu-busy"),
+        (["context=2"], "out-of-memory"),
+        *[([f"context={code}"], "mps") for code in range(805, 812)],
+        (["mig-empty"], "mig"),
+        (["error"], "ecc"),
+        (["ecc=3"], "ecc"),
+        (["context=220"], "nvlink"),
+        (["context=226"], "contained-fault"),
+        (["remap-failed"], "row-remap-failed"),
+        (["lost"], "off-the-bus"),
+        (["launch=209"], "no-kernel-image"),
+        (["launch=222"], "ptx"),
+        (["init=999"], "cuda-error"),
+    ],
+    ids=str,
+)
+def test_each_cause_is_the_only_error(bench, sysroot, faults, cause):
+    assert causes(examine(bench, simulator(1, *faults))) == [cause]
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "cause"),
+    [
+        ("corrupt:1", 3, "wrong-result"),
+        ("crash:1", 4, "gpu-crash"),
+        ("hang:1", 4, "gpu-hang"),
+        ("hang-init", 4, "driver-hang"),
+        ("hang-nvml", 4, "driver-hang"),
+        ("crash-init", 4, "driver-crash"),
+    ],
+)
+def test_it_survives_what_it_examines(bench, sysroot, fault, status, cause):
+    run = examine(bench, simulator(2, fault), status, timeout=3)
+    assert causes(run) == [cause]
+    if ":" in fault:
+        assert [gpu["kernel_ran"] for gpu in run.json["nodes"][0]["gpus"]] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("faults", "removed", "added", "env", "cause"),
+    [
+        (["init=100", "nvml=9"], ["proc", "dev"], [], {}, "kernel-module"),
+        (["init=999"], ["dev/nvidia-uvm"], [], {}, "uvm-module"),
+        (["init=35", "driver=-1", "nvml=12"], ["dev"], [".dockerenv"], {}, "container"),
+        (["init=35", "driver=-1", "nvml=12"], ["dev", "sys", "proc"], [], {}, "no-gpu"),
+        ([], [], [], {"CUDA_VISIBLE_DEVICES": ""}, "visible-list"),
+        ([], [], [], {"CUDA_VISIBLE_DEVICES": "0,0"}, "visible-list"),
+        ([], [], [], {"CUDA_VISIBLE_DEVICES": "'0'"}, "visible-list"),
+        ([], [], [], {"CUDA_VISIBLE_DEVICES": "1"}, "visible-list"),
+        (["missing"], [], [], {"SLURM_JOB_ID": 7}, "slurm-allocation"),
+        (["missing"], [], [], {"PBS_JOBID": "7.head"}, "pbs-allocation"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_causes_in_the_surroundings(bench, sysroot, faults, removed, added, env, cause):
+    for path in map(sysroot.joinpath, removed):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    for name in added:
+        (sysroot / name).touch()
+    assert causes(examine(bench, simulator(1, *faults), env=env)) == [cause]
+
+
+def test_a_device_file_that_the_user_may_not_open(bench, sysroot):
+    (sysroot / "dev/nvidia0").chmod(0o060 if os.geteuid() else 0o000)
+    unprivileged = [] if os.geteuid() else ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+    run = examine(bench, simulator(1, *NO_DEVICE) + unprivileged)
+    assert causes(run) == ["permissions"] and "nvidia0 has mode" in run.stdout
+
+
+@pytest.mark.parametrize(
+    ("faults", "env", "cause"),
+    [
+        (["busy=90"], {}, "leftover-process"),
+        (["remap-pending"], {}, "row-remap-pending"),
+        ([], {"CUDA_VISIBLE_DEVICES": "0,5"}, "visible-list"),
+    ],
+)
+def test_warnings_do_not_fail_a_node(bench, sysroot, faults, env, cause):
+    assert causes(examine(bench, simulator(1, *faults), 0, env), "warning") == [cause]
+
+
+def test_a_small_dev_shm(bench, sysroot):
+    (sysroot / "dev/shm").mkdir()
+    script = 'mount -t tmpfs -o size=64m none "$GPUBENCH_SYSROOT/dev/shm" && exec "$@"'
+    run = examine(bench, [*simulator(1), *namespaces("-m"), "sh", "-c", script, "sh"], 0)
+    assert causes(run, "warning") == ["shm"]
+
+
+def test_a_low_memlock_matters_with_infiniband(bench, sysroot):
+    under = [*simulator(1), "prlimit", "--memlock=65536"]
+    assert causes(examine(bench, under, 0), "note") == ["memlock"]
+    (sysroot / "sys/class/infiniband/mlx5_0").mkdir(parents=True)
+    assert causes(examine(bench, under, 0), "warning") == ["memlock"]
+
+
+def test_the_kernel_goes_through_the_users_mps_daemon(bench, sysroot):
+    under = simulator(1)
+    with site_daemon(bench) as log:
+        assert "mps" in causes(examine(bench, under, 0), "note")
+        assert "Client" in log.read_text()
+
+
+def test_another_users_mps_server_is_named_and_not_disturbed(bench, sysroot):
+    under = simulator(1)
+    if os.geteuid() != 0:
+        pytest.skip("acting as another user needs root")
+    with site_daemon(bench, {"GPUSIM_FAULTS": "mps-server-user=65534"}) as log:
+        bench.call([*under, BUILD / "cuda-facts"])
+        assert causes(examine(bench, under, 0), "warning") == ["mps-other-user"]
+        assert log.read_text().count("Client") == 1
+
+
+def test_run_gives_the_same_diagnosis(bench, sysroot):
+    for faults in ["init=802"], ["launch=209"]:
+        finding = examine(bench, simulator(1, *faults)).json["findings"][0]
+        run = bench.run(f"{VECADD} --modes multi", simulator(1, *faults), status=None)
+        assert run.status in (4, 5) and finding["fix"] in run.stderr
+
+
+def test_every_node_is_covered_and_equal_findings_are_folded(bench, sysroot):
+    network, env = several_hosts(bench)
+    faults = ["remap-pending:0", "driver-release=570@c", "prohibited:1@b"]
+    under = network + simulator(2, *faults) + mpirun(4, "--host", "a:2,b:1,c:1")
+    run = examine(bench, under, env=env)
+    hosts = {f["cause"]: f["hosts"] for f in run.json["findings"] if f["severity"] != "note"}
+    assert hosts == {
+        "compute-prohibited": ["b"],
+        "row-remap-pending": ["a", "b", "c"],
+        "version-mismatch": ["c"],
+    }
+    assert "on all 3 nodes" in bench.call([*under, GPUBENCH, "doctor"], 5, env).stdout

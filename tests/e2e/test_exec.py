@@ -1,0 +1,165 @@
+"""exec: what the command sees, and what passes through."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+from bench import BUILD, GPUBENCH, mpirun, simulator, wait_until
+from machines import write_machine
+
+SHOW = [
+    sys.executable,
+    "-c",
+    "import json, os, sys; open(f'seen-{os.getpid()}', 'w').write(json.dumps("
+    "dict(os.environ, argv=sys.argv[1:], cpus=sorted(os.sched_getaffinity(0)))))",
+]
+CPU = [GPUBENCH, "exec", "--backend", "cpu"]
+
+
+def seen(bench, words, env=None, arguments=()):
+    """What each copy saw, by local rank."""
+    bench.call([*words, "--", *SHOW, *arguments], env=env)
+    copies = []
+    for path in bench.directory.glob("seen-*"):
+        copies.append(json.loads(path.read_text()))
+        path.unlink()
+    return sorted(copies, key=lambda copy: int(copy["GPUBENCH_LOCAL_RANK"]))
+
+
+def uuids(bench, under):
+    ranks = bench.call([*under, GPUBENCH, "map", "--json"]).json["ranks"]
+    return [rank["device"]["uuid"] for rank in ranks]
+
+
+def visible(copies):
+    return [copy["CUDA_VISIBLE_DEVICES"].split(",") for copy in copies]
+
+
+def test_a_copy_for_each_gpu_or_each_rank(bench, tmp_path):
+    under = simulator(4, topology=write_machine(tmp_path / "m.xml"))
+    gpus = uuids(bench, under)
+    for words in [GPUBENCH, "exec", "--np", "auto"], [*mpirun(4), GPUBENCH, "exec"]:
+        copies = seen(bench, [*under, *words])
+        assert visible(copies) == [[gpu] for gpu in gpus]
+        assert [c["UCX_NET_DEVICES"] for c in copies] == [f"mlx5_{n}:1" for n in (0, 1, 3, 3)]
+        assert not any("NCCL_IB_HCA" in copy for copy in copies)
+    (copy,) = seen(bench, [*under, GPUBENCH, "exec"], {"UCX_NET_DEVICES": "mine"})
+    assert copy["UCX_NET_DEVICES"] == "mine"
+    copies = seen(bench, [*under, GPUBENCH, "exec", "--np", "auto", "--gpus-per-rank", 2])
+    assert visible(copies) == [gpus[:2], gpus[2:]]
+    copies = seen(bench, [*under, GPUBENCH, "exec", "--np", 3, "--rotate", "--devices", "1-3"])
+    assert visible(copies)[1] == [gpus[2], gpus[3], gpus[1]]
+
+
+@pytest.mark.parametrize(
+    "variable",
+    [
+        "OMPI_COMM_WORLD_LOCAL_RANK",
+        "MPI_LOCALRANKID",
+        "MV2_COMM_WORLD_LOCAL_RANK",
+        "SLURM_LOCALID",
+        "PALS_LOCAL_RANKID",
+        "PMI_LOCAL_RANK",
+        "FLUX_TASK_LOCAL_ID",
+        "LOCAL_RANK",
+    ],
+)
+def test_each_launchers_local_rank(bench, variable):
+    gpus = uuids(bench, simulator(3))
+    assert visible(seen(bench, [*simulator(3), GPUBENCH, "exec"], {variable: 5})) == [[gpus[2]]]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_innermost_launcher_wins(bench, order):
+    outer, inner = ["SLURM_LOCALID", "OMPI_COMM_WORLD_LOCAL_RANK"][::order]
+    launcher = ["sh", "-c", f'{inner}=2 "$@"; exit', "sh"]
+    (copy,) = seen(bench, [*launcher, *CPU], {outer: 1})
+    assert copy["GPUBENCH_LOCAL_RANK"] == "2"
+
+
+def test_slurms_task_counts_give_the_local_size(bench):
+    step = {"SLURM_STEP_NUM_TASKS": 7, "SLURM_STEP_TASKS_PER_NODE": "2(x2),3", "SLURM_LOCALID": 0}
+    sizes = [seen(bench, CPU, step | {"SLURM_NODEID": n})[0]["GPUBENCH_LOCAL_SIZE"] for n in (1, 2)]
+    assert sizes == ["2", "3"]
+
+
+def test_copies_are_bound_to_separate_cpus(bench):
+    allowed = sorted(os.sched_getaffinity(0))
+    if len(allowed) < 2:
+        pytest.skip("this needs two CPUs")
+    for words in [*CPU, "--np", 2], ["mpirun", "-np", 2, *CPU]:
+        first, second = (copy["cpus"] for copy in seen(bench, words))
+        assert sorted(first + second) == allowed
+    assert [c["cpus"] for c in seen(bench, [*CPU, "--np", 2, "--bind", "none"])] == [allowed] * 2
+
+
+def test_nvml_alone_is_enough(bench, tmp_path):
+    gpus = uuids(bench, simulator(2))
+    for name in "gpubench", "gpubench-helper":
+        shutil.copy(BUILD / name, tmp_path)
+    copies = seen(bench, [*simulator(2), tmp_path / "gpubench", "exec", "--np", "auto"])
+    assert visible(copies) == [[gpu] for gpu in gpus]
+
+
+@pytest.mark.parametrize("supervised", [[], ["--max-time", "1h"]])
+def test_arguments_input_environment_and_status_pass_through(bench, supervised):
+    arguments = ["", "a b", "$(id) *", "--np", "--", ":", "\n"]
+    (copy,) = seen(bench, [*CPU, *supervised], arguments=arguments)
+    assert copy["argv"] == arguments
+    added = copy.keys() - bench.environment.keys() - {"argv", "cpus", "LC_CTYPE"}
+    assert added == {"GPUBENCH_LOCAL_RANK", "GPUBENCH_LOCAL_SIZE"}
+
+    process = bench.spawn([*CPU, *supervised, "sh", "-c", "cat; exit 42"], stdin=subprocess.PIPE)
+    assert bench.finish(process, 42, "fed in").stdout == "fed in"
+    bench.call([*CPU, *supervised, "sh", "-c", "kill -USR2 $$"], -signal.SIGUSR2)
+    assert "cannot run no-such" in bench.call([*CPU, *supervised, "no-such"], 127).stderr
+    bench.call([*CPU, *supervised, "/dev/null"], 126)
+
+
+def test_signals_reach_every_copy_and_a_failure_is_the_status(bench, tmp_path):
+    script = 'r=$GPUBENCH_LOCAL_RANK; trap "touch got$r; exit $((r * 7))" USR1; touch up$r; '
+    process = bench.spawn([*CPU, "--np", 2, "sh", "-c", script + "while :; do sleep 0.05; done"])
+    wait_until(lambda: len(list(tmp_path.glob("up?"))) == 2, "the copies")
+    process.send_signal(signal.SIGUSR1)
+    bench.finish(process, 7)
+    assert len(list(tmp_path.glob("got?"))) == 2
+
+
+@pytest.mark.parametrize("launched", [False, True])
+def test_copies_share_one_private_mps_daemon(bench, tmp_path, launched):
+    start = [*mpirun(3), GPUBENCH, "exec"] if launched else [GPUBENCH, "exec", "--np", 3]
+    script = (
+        'echo "$CUDA_MPS_PIPE_DIRECTORY $CUDA_MPS_ACTIVE_THREAD_PERCENTAGE $("$0")" > mps$$; '
+        "until [ $(cat mps* | wc -l) = 3 ]; do sleep 0.05; done"
+    )
+    options = ["--mps", "--mps-thread-percentage", 30]
+    bench.call([*simulator(2), *start, *options, "sh", "-c", script, BUILD / "cuda-facts"])
+    lines = [path.read_text().split() for path in tmp_path.glob("mps*")]
+    assert len({(words[0], words[1]) for words in lines}) == 1 and lines[0][1] == "30"
+    assert all("mps_enabled=1" in words for words in lines)
+    assert bench.processes("mps-control") == {}
+
+
+def test_sigkill_takes_the_copies_and_the_daemon_along(bench):
+    process = bench.spawn([*simulator(1), GPUBENCH, "exec", "--mps", BUILD / "cuda-facts", 600])
+    assert "mps_enabled=1" in process.stdout.readline()
+    process.kill()
+    bench.finish(process, -signal.SIGKILL)
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "cause"),
+    [
+        ([], 2, "needs a command"),
+        (["--wait", "true"], 2, "add --gpus"),
+        (["--mps-memory-limit", "1G", "true"], 2, "need --mps"),
+        (["--mps", "true"], 5, "needs an NVIDIA GPU"),
+        (["--gpus", "1", "true"], 5, "can never be met"),
+    ],
+)
+def test_refusals(bench, words, status, cause):
+    assert cause in bench.call([*CPU, *words], status).stderr
