@@ -48,7 +48,8 @@ function(glob_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
-glob_sources(sources harness/base/*.c harness/discovery/*.c harness/workloads/catalog.c)
+glob_sources(sources harness/base/*.c harness/discovery/*.c harness/workloads/catalog.c
+             harness/workloads/memory.c)
 add_library(base STATIC ${sources} harness/placement/visible.c)
 target_link_libraries(base PUBLIC product PkgConfig::CJSON)
 
@@ -61,6 +62,9 @@ target_link_libraries(supervisor PUBLIC base MPI::MPI_C PkgConfig::HWLOC)
 target_compile_definitions(supervisor PRIVATE BUILD_MPIEXEC="${MPIEXEC_EXECUTABLE}")
 add_executable(gpubench harness/cli/main.c)
 target_link_libraries(gpubench PRIVATE supervisor)
+if(GPUBENCH_SANITIZE)
+  target_sources(gpubench PRIVATE tests/mpi_leaks.c)
+endif()
 
 glob_sources(sources harness/helper/*.c)
 add_executable(gpubench-helper ${sources})
@@ -68,7 +72,7 @@ target_link_libraries(gpubench-helper PRIVATE base)
 
 # The workers: the same lanes and workloads, linked with one backend each.
 glob_sources(sources harness/worker/*.c harness/workloads/*.c harness/backend/*.c)
-list(FILTER sources EXCLUDE REGEX "/(main|catalog)\\.c$")
+list(FILTER sources EXCLUDE REGEX "/(main|catalog|memory)\\.c$")
 add_library(lane OBJECT ${sources})
 target_link_libraries(lane PUBLIC base)
 

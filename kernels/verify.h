@@ -10,6 +10,13 @@ struct tally {
     unsigned long long first_wrong; /* the lowest wrong index; starts at ULLONG_MAX */
 };
 
+ANYWHERE void tally_note(struct tally *tally, uint64_t index, bool right)
+{
+    tally->right += right;
+    if (!right && index < tally->first_wrong)
+        tally->first_wrong = index;
+}
+
 ANYWHERE uint32_t noise_mix(uint32_t x)
 {
     x = (x ^ (x >> 16)) * 0x85ebca6bU;
@@ -31,10 +38,12 @@ struct pattern {
     uint32_t seed;
     int bits;
     float first, second;
+    uint64_t base; /* the index that a tile of a longer vector starts at */
 };
 
 ANYWHERE float pattern_at(struct pattern pattern, uint64_t index)
 {
+    index += pattern.base;
     return pattern.first * noise(pattern.seed, index, pattern.bits) +
            pattern.second * noise(~pattern.seed, index, pattern.bits);
 }
@@ -54,12 +63,13 @@ struct operand {
     enum dtype dtype;
     bool lines_are_columns; /* how it is stored */
     uint64_t lines, depth;
+    uint64_t first_line; /* of a panel of a larger matrix */
 };
 
 /* Uses every significant bit of the type: sparse bits draw less power and flatter a GPU. */
 ANYWHERE double operand_at(struct operand operand, uint64_t line, uint64_t k)
 {
-    uint64_t index = line % operand.period * operand.depth + k;
+    uint64_t index = (operand.first_line + line) % operand.period * operand.depth + k;
     enum dtype dtype = operand.dtype;
     int bits = dtype == DTYPE_FP8                          ? 4
                : dtype == DTYPE_BF16                       ? 8
@@ -82,6 +92,7 @@ struct product {
     enum dtype dtype; /* of the stored product */
     uint64_t columns;
     double absolute_error, relative_error;
+    uint64_t first_row, first_column, base; /* of a tile; base is added to a wrong index */
 };
 
 /* Written so that NaN fails. */

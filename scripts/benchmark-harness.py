@@ -61,7 +61,8 @@ def default_seconds(report: Path) -> list[float]:
 def watch(report: Path, ranks_used: int) -> tuple[float, float]:
     """The busiest rank's share of a core, and the largest one's megabytes, in mid-run."""
     job = gpubench(
-        report, f"--workloads matmul --shape 512 --modes multi --time 6 --ranks {ranks_used}"
+        report,
+        f"--workloads matmul --shape 512 --modes multi --time 6 --settle 0 --ranks {ranks_used}",
     )
     time.sleep(2)
     ranks = ranks_of(job)

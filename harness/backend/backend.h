@@ -10,6 +10,8 @@ struct device;
 struct stream;
 struct event;
 
+#define GPU_NOT_VISIBLE "is not among the GPUs that the worker can open"
+
 enum mps_state { MPS_UNKNOWN, MPS_DETACHED, MPS_ATTACHED };
 
 void backend_probe(struct probe *probe);
@@ -27,6 +29,13 @@ enum mps_state device_mps_state(const struct device *device);
 /* Aligned to 256 bytes. Only kernels and the copies below may touch it. */
 enum status device_allocate(struct device *device, uint64_t bytes, void **memory);
 void device_free(void *memory);
+/* Page-locked, so that copies run at the link's rate and overlap other work. */
+enum status pinned_allocate(uint64_t bytes, void **memory);
+void pinned_free(void *memory);
+
+/* Names a stretch of this thread's time for a profiler. */
+void range_begin(const char *name);
+void range_end(void);
 
 /* Work on one stream runs in order; streams are independent. The CPU does all work at once. */
 enum status stream_create(struct device *device, struct stream **stream);

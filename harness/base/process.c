@@ -224,15 +224,13 @@ int process_children(pid_t parent, pid_t **children)
     return count;
 }
 
-void process_end_children(double seconds, pid_t spared)
+void process_end_children(double seconds)
 {
     const double kill_at = clock_seconds() + seconds, give_up_at = kill_at + 2;
     for (bool any = true; any && clock_seconds() < give_up_at; clock_sleep(any ? 0.01 : 0)) {
         pid_t *children = NULL;
         any = false;
         for (int i = process_children(getpid(), &children); i-- > 0;) {
-            if (children[i] == spared)
-                continue;
             any = true;
             if (waitpid(children[i], NULL, WNOHANG) == 0 && clock_seconds() >= kill_at)
                 kill(children[i], SIGKILL);

@@ -60,9 +60,9 @@ int process_children(pid_t parent, pid_t **children);
 /* The name of a user, or the number if it has none. */
 void user_name(uid_t user, char *out, size_t size);
 
-/* For a subreaper, whose children include its descendants' orphans: waits for all but `spared`,
+/* For a subreaper, whose children include its descendants' orphans: waits for them all,
  * and kills those that are left after `seconds`. */
-void process_end_children(double seconds, pid_t spared);
+void process_end_children(double seconds);
 
 bool program_on_path(const char *name, char *path, size_t size);
 /* The real path of this program, or with a name, of that file beside it. */

@@ -42,6 +42,10 @@ static enum status check_options(const struct execution *e)
         return FAIL(STATUS_USAGE, "the MPS limits need --mps");
     if (e->launcher.name && o->np > 0)
         return FAIL(STATUS_USAGE, "%s has started the ranks; leave --np out", e->launcher.name);
+    /* Ranks that each took a lease could wait for each other for ever. */
+    if (o->leased_gpus && (e->launcher.local_size > 1 || e->launcher.local_rank > 0))
+        return FAIL(STATUS_USAGE, "take one lease around the launcher: gpubench exec --gpus N -- "
+                                  "mpirun -np N gpubench exec -- COMMAND");
     if (e->launcher.name && e->launcher.local_rank < 0)
         return FAIL(STATUS_ENVIRONMENT, "the launcher does not give a local rank; set LOCAL_RANK");
     if (e->launcher.local_rank >= LANES_MAX / GPUS_MAX ||
@@ -183,13 +187,15 @@ static int run_command(struct execution *e)
     if (e->count == 1 && !o->leased_gpus && !o->mps && !o->max_seconds)
         return W_EXITCODE(copy_become(e->copies, e->arguments.rest), 0);
     return copies_supervise(e->copies, e->count, e->arguments.rest,
-                            (struct supervision){o->max_seconds, e->lease_fd, e->guard.pid});
+                            (struct supervision){o->max_seconds, e->lease_fd});
 }
 
 enum status exec_main(const struct invocation *invocation)
 {
     struct execution *e = allocate(1, sizeof *e);
     e->launcher = launcher_detect();
+    if (e->launcher.rank == 0 && e->launcher.local_rank < 0 && e->launcher.size <= 1)
+        e->launcher.name = NULL; /* a step of one task, such as an interactive shell */
     e->original = environment_copy(environ);
     e->lease_fd = -1;
     enum status status = arguments_parse(invocation->command, invocation->words, &e->arguments);

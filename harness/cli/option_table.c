@@ -42,7 +42,7 @@ const struct option_entry option_table[] = {
     {"workloads", RUN, OPTION_WORDS, FIELD(workloads), "LIST",
      "what to measure (default: vecadd, matmul and allreduce)", .find_words = workload_names},
     {"variants", RUN, OPTION_WORDS, FIELD(variants), "LIST",
-     "whose matmul (default: vendor and tiled)", .find_words = variant_names},
+     "kinds of matmul, copy and launch (default: all but naive)", .find_words = variant_names},
     {"dtype", RUN, OPTION_WORDS, FIELD(dtypes), "LIST", "matmul's element types (default: f32)",
      .words = dtype_names},
     {"size", RUN, OPTION_SIZES, FIELD(sizes), "LIST",
@@ -68,6 +68,13 @@ const struct option_entry option_table[] = {
      "share of a GPU that each MPS client may use; a list sweeps", .limit = 100},
     {"mps-memory-limit", RUN | EXEC, OPTION_BYTES, FIELD(mps_memory_bytes), "SIZE",
      "GPU memory that each MPS client may use", .limit = MIB},
+    {"device-memory-limit", RUN, OPTION_MEMORY_LIMIT, FIELD(memory_limit), "LIMIT",
+     "a fraction of the GPU, a size, or 0 for none; ranks that share a GPU divide it, and a vecadd "
+     "or "
+     "matmul that is larger spills to the host",
+     "0.8", .limit = 64 * KIB},
+    {"settle", RUN, OPTION_PERCENT, FIELD(settle_percent), "PERCENT",
+     "use less than --time once three samples in a row are this close; 0 never does", "1"},
     {"time", RUN, OPTION_SECONDS, FIELD(seconds_per_result), "SECONDS",
      "measuring time for each result; under 0.6, modes and streams get no verdict", "0.6"},
     {"timeout", PLACES, OPTION_SECONDS, FIELD(timeout_seconds), "SECONDS",

@@ -53,6 +53,42 @@ static enum status parse_shape(const char *text, struct extent *extent)
     return STATUS_OK;
 }
 
+/* A plain decimal number, with nothing after it but `suffix`. */
+static bool parse_decimal(const char *text, const char *suffix, double most, double *value)
+{
+    char *end = NULL;
+    *value = strtod(text, &end);
+    return end != text && end == text + strspn(text, "0123456789.") && strcmp(end, suffix) == 0 &&
+           *value <= most;
+}
+
+static enum status parse_large_size(const char *text, int least, uint64_t *bytes)
+{
+    TRY(parse_bytes(text, bytes));
+    if (*bytes < (uint64_t)least)
+        return FAIL(STATUS_USAGE, "'%s' is under %s; give a unit, as in 20GB", text,
+                    format_bytes((uint64_t)least).text);
+    return STATUS_OK;
+}
+
+static enum status parse_memory_limit(const char *text, int least, struct memory_limit *limit)
+{
+    double number = 0;
+    *limit = (struct memory_limit){0};
+    if (strcmp(text, "1") == 0)
+        return FAIL(STATUS_USAGE, "'1' could be one byte or the whole GPU; write 100%% or a size");
+    if (parse_decimal(text, "", 1, &number))
+        limit->fraction = number;
+    else if (parse_decimal(text, "%", 100, &number))
+        limit->fraction = number / 100;
+    else if (parse_decimal(text, "", least - 1, &number))
+        return FAIL(STATUS_USAGE, "'%s' is neither a fraction up to 1.0 nor a size with a unit",
+                    text);
+    else
+        return parse_large_size(text, least, &limit->bytes);
+    return STATUS_OK;
+}
+
 static enum status add_item(const struct option_entry *entry, const char *text, void *field)
 {
     if (entry->kind == OPTION_WORDS || entry->kind == OPTION_COUNTS) {
@@ -104,11 +140,13 @@ enum status option_set(const struct option_entry *entry, const char *text, struc
     case OPTION_COUNT:
         return parse_count(text, entry->limit, field);
     case OPTION_BYTES:
-        TRY(parse_bytes(text, field));
-        return *(uint64_t *)field >= (uint64_t)entry->limit
+        return parse_large_size(text, entry->limit, field);
+    case OPTION_MEMORY_LIMIT:
+        return parse_memory_limit(text, entry->limit, field);
+    case OPTION_PERCENT:
+        return parse_decimal(text, "", 100, field) || parse_decimal(text, "%", 100, field)
                    ? STATUS_OK
-                   : FAIL(STATUS_USAGE, "'%s' is under %s; give a unit, as in 20GB", text,
-                          format_bytes((uint64_t)entry->limit).text);
+                   : FAIL(STATUS_USAGE, "'%s' is not a percentage from 0 to 100", text);
     case OPTION_SECONDS:
         return parse_seconds(text, field);
     case OPTION_PATH:

@@ -9,10 +9,6 @@
 enum evidence { NONE, BUSY, SILENT, STOPPED, PEER_ERROR, LOST, WRONG, REFUSAL, ERROR, CRASH };
 enum { LANES_NAMED = 4 };
 
-static const char *const phase_names[PHASE_COUNT] = {
-    "start-up",  "prepare", "NCCL connect", "tuning",  "warm-up",
-    "poisoning", "measure", "validate",     "release", "shutdown"};
-
 static enum evidence evidence_of(const struct testimony *lane, double longest_silence)
 {
     switch (lane->state) {
@@ -69,7 +65,14 @@ static void advise(const struct measurement *m, const struct fault *fault, int a
         text_append(out, size,
                     "A collective waits for all, so any one of them may be the cause; "
                     "NCCL_DEBUG=INFO shows more. ");
-    if (m->layout->backend == BACKEND_CUDA)
+    bool confined = false;
+    for (int i = 0; i < m->lanes; i++)
+        confined |= !m->layout->lanes[i].leader_can_open;
+    if (confined && m->transport == TRANSPORT_NCCL && fault->phase == PHASE_CONNECT)
+        text_append(out, size,
+                    "Each task is confined to its own GPU, which breaks NCCL's peer access; "
+                    "the GPUs may be sound. Next: " UNCONFINE_REMEDY);
+    else if (m->layout->backend == BACKEND_CUDA)
         text_append(out, size, "Next: gpubench doctor on %s", host);
     else
         text_append(out, size, "Next: check dmesg on %s", host);
@@ -97,7 +100,7 @@ struct fault blame(const struct measurement *m, enum phase phase, const struct t
         arrived += evidence == NONE;
     }
 
-    struct fault fault = {.phase = phase, .phase_name = phase_names[phase], .layout = m->layout};
+    struct fault fault = {.phase = phase, .phase_name = phase_name(phase), .layout = m->layout};
     fault.outcome = strongest == WRONG     ? RESULT_WRONG
                     : strongest == REFUSAL ? RESULT_SKIPPED
                     : strongest <= STOPPED ? RESULT_TIMEOUT

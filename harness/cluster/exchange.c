@@ -73,6 +73,8 @@ static void send_order(const struct exchange *x, const struct order *order)
             struct lane_setup *setup = &lane->order.setup;
             *setup = (struct lane_setup){.numa_node = -1, .threads = where->place.threads};
             TEXT_SET(setup->uuid, "%s", where->place.gpu.uuid);
+            setup->monitored =
+                where->place.visible_count && x->crew->base->discovery->survey.count > 0;
             if (where->node.real) {
                 setup->cpus = where->place.cpus;
                 setup->numa_node = where->place.numa_node;
@@ -113,7 +115,7 @@ bool exchange_order(const struct exchange *x, const struct order *order, double 
     }
     /* The window opens at the barrier, not when a lane gets round to it. */
     for (int i = 0; i < own_lanes(x) && x->measurement->transport != TRANSPORT_MPI; i++)
-        x->crew->lanes[i].reply.window.start = start;
+        x->crew->lanes[i].reply.figures.window.start = start;
     return true;
 }
 
@@ -121,14 +123,8 @@ struct figures *exchange_figures(const struct exchange *x)
 {
     const size_t count = (size_t)x->measurement->lanes;
     struct figures *all = allocate(count, sizeof *all);
-    for (int i = 0; i < own_lanes(x); i++) {
-        const struct reply *reply = &x->crew->lanes[i].reply;
-        struct figures *own = &all[x->crew->lanes[i].position];
-        own->window = reply->window;
-        own->work = reply->work;
-        own->choice = reply->choice;
-        own->wrong = reply->status == STATUS_WRONG;
-    }
+    for (int i = 0; i < own_lanes(x); i++)
+        all[x->crew->lanes[i].position] = x->crew->lanes[i].reply.figures;
     cluster_merge(x->cluster, all, count * sizeof *all);
     return all;
 }

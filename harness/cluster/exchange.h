@@ -6,14 +6,6 @@
 #include "cluster/blame.h"
 #include "cluster/cluster.h"
 
-/* What every rank learns of every lane after an exchange. */
-struct figures {
-    struct window window;
-    double work;
-    int choice;
-    bool wrong;
-};
-
 struct exchange {
     const struct cluster *cluster;
     struct crew *crew;

@@ -90,14 +90,16 @@ static void forgive(struct hangs *hangs)
 static int earlier_choice(const struct record *record, const struct measurement *m)
 {
     const struct task task = measurement_task(m, 0);
+    if (!workload_catalog[m->workload].spills || task.spilled)
+        return 0; /* only whole vecadds and matmuls have choices */
     for (int i = 0; i < record->plan->count; i++) {
         const struct task other = measurement_task(&record->plan->items[i], 0);
-        if (record->results[i].rounds > 0 && other.workload == task.workload &&
+        if (record->results[i].rounds > 0 && !other.spilled && other.workload == task.workload &&
             other.dtype == task.dtype &&
             memcmp(&other.extent, &task.extent, sizeof task.extent) == 0)
             return record->results[i].choice;
     }
-    return m->transport ? 0 : -1;
+    return -1;
 }
 
 /* Workers that cannot be what their mode says will not be that for larger measurements either. */
@@ -138,7 +140,8 @@ static void take_round(struct session *session, struct hangs *hangs, const struc
     if (fault.outcome != RESULT_SKIPPED && session->cluster->rank == 0)
         log_message("%s", fault.text);
     if (fault.outcome != RESULT_WRONG || m->mode == MODE_MPS)
-        session_stop(session, true);
+        session_stop(session,
+                     fault.outcome == RESULT_SKIPPED ? STOP_AFTER_REFUSAL : STOP_AFTER_FAULT);
     note_hangs(hangs, m, &fault);
     result_end(result, &fault);
     if (fault.outcome == RESULT_SKIPPED && fault.phase == PHASE_START)
@@ -165,7 +168,7 @@ void measure_plan(struct session *session, void (*changed)(void *context), void 
             take_round(session, &hangs, &plan->items[i], &session->record->results[i]);
             changed(context);
         }
-        session_stop(session, false);
+        session_stop(session, STOP_IN_ORDER);
         forgive(&hangs);
     }
     free(hangs.in_a_row);

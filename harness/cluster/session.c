@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cluster/watchdog.h"
 #include "discovery/mps_control.h"
+#include "verdict/diagnosis.h"
 
 /* A new MPS server refuses clients for a moment, and a client's first error is final. */
 enum { START_ATTEMPTS = 6, BY_ATTRIBUTE = 1, BY_CLIENT_LIST = 2 };
@@ -101,9 +102,10 @@ static bool stop_workers(struct session *session, bool orderly)
     return false;
 }
 
-void session_stop(struct session *session, bool after_fault)
+void session_stop(struct session *session, enum stop how)
 {
-    stop_daemon(session, !stop_workers(session, !after_fault));
+    bool in_order = stop_workers(session, how == STOP_IN_ORDER);
+    stop_daemon(session, !in_order && how != STOP_AFTER_REFUSAL);
 }
 
 /* For a driver too old to say: NVML's list of the GPU's MPS clients. */
@@ -169,6 +171,26 @@ static struct fault skipped(void)
     return fault;
 }
 
+/* A GPU that is hidden from the worker, but not from its rank, is sound. */
+static struct fault blame_start(const struct exchange *x)
+{
+    struct fault fault = exchange_blame(x, PHASE_START);
+    const struct measurement *m = x->measurement;
+    const struct lane *lane = &m->layout->lanes[fault.positions[0]];
+    const bool hidden =
+        strstr(fault.text, GPU_NOT_VISIBLE) || cuda_code_in(fault.text) == CUDA_NO_DEVICE;
+    if (hidden && m->mode == MODE_MPS && lane->node.site_mps_servers >= 0)
+        TEXT_SET(fault.text,
+                 "the site's MPS daemon on %s does not serve GPU %s: ask its administrator",
+                 lane->node.host, lane->place.gpu.pci);
+    else if (hidden && m->mode != MODE_MULTI && lane->place.owner != lane->node.leader)
+        TEXT_SET(fault.text, CONFINED_FORMAT, lane->node.host);
+    else
+        return fault;
+    fault.outcome = RESULT_SKIPPED;
+    return fault;
+}
+
 static bool try_start(struct session *session, const struct measurement *m, struct fault *fault)
 {
     struct crew *crew = &session->crew;
@@ -184,7 +206,7 @@ static bool try_start(struct session *session, const struct measurement *m, stru
         return true;
     crew_spawn(crew, m->lanes);
     if (!exchange_order(&x, &(struct order){.phase = PHASE_START}, 0))
-        *fault = exchange_blame(&x, PHASE_START);
+        *fault = blame_start(&x);
     else if (prove_mode(session, m->lanes) != STATUS_OK)
         *fault = skipped();
     else
@@ -196,7 +218,7 @@ bool session_start(struct session *session, const struct measurement *m, struct 
 {
     for (int attempt = 1; !try_start(session, m, fault); attempt++) {
         if (fault->cause != STATUS_MPS_STARTING || attempt == START_ATTEMPTS) {
-            session_stop(session, true);
+            session_stop(session, STOP_AFTER_FAULT);
             return false;
         }
         free(fault->positions);

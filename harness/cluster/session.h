@@ -21,5 +21,6 @@ struct session {
  */
 bool session_start(struct session *session, const struct measurement *measurement,
                    struct fault *fault);
-/* After a fault the workers are not asked to leave, and the daemons' logs are kept. */
-void session_stop(struct session *session, bool after_fault);
+/* After a refusal or a fault the workers are not asked to leave; after a fault, MPS's logs stay. */
+enum stop { STOP_IN_ORDER, STOP_AFTER_REFUSAL, STOP_AFTER_FAULT };
+void session_stop(struct session *session, enum stop how);

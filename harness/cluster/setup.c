@@ -228,22 +228,27 @@ void setup_warn(void *setup, const char *text)
     json_add_text(((struct setup *)setup)->warnings, NULL, text);
 }
 
-static void describe_neighbours(const struct cluster *cluster, const struct setup *setup, char *out,
-                                size_t size)
+/* Doctor's word on this rank's GPUs. Fails for one that is closed to us; the rest are warnings. */
+static enum status check_own_gpus(const struct cluster *cluster, const struct setup *setup,
+                                  char *out, size_t size)
 {
-    out[0] = '\0';
+    struct findings findings = {0};
     for (int i = 0; i < setup->spread.count; i++) {
         const struct place *place = &setup->spread.lanes[i].place;
-        if (place->owner != cluster->rank || place->turn > 0 || !place->visible_count)
-            continue;
-        const struct installed_gpu *gpu = survey_find(&setup->discovery->survey, place->gpu.uuid);
-        if (gpu && gpu->process_count)
-            text_append(out, size,
-                        "%sGPU %s is in use by other processes (pid %d%s), which may "
-                        "lower its figures",
-                        out[0] ? "\n" : "", place->gpu.pci, gpu->processes[0].pid,
-                        gpu->process_count > 1 ? " and more" : "");
+        const struct survey *survey = &setup->discovery->survey;
+        if (place->owner == cluster->rank && place->turn == 0 && place->visible_count &&
+            survey_find(survey, place->gpu.uuid))
+            diagnose_gpu(survey_find(survey, place->gpu.uuid), &findings);
     }
+    bool closed = false;
+    for (int i = 0; i < findings.count; i++)
+        closed |= findings.items[i].severity == SEVERITY_ERROR &&
+                  text_starts(findings.items[i].cause, "compute-");
+    findings_describe(&findings, SEVERITY_WARNING, out, size);
+    findings_free(&findings);
+    if (closed && !setup->only_placing)
+        return FAIL(STATUS_ENVIRONMENT, "rank %d on %s: %s", cluster->rank, cluster->host, out);
+    return STATUS_OK;
 }
 
 static void describe_hca(const struct cluster *cluster, char *out, size_t size)
@@ -256,7 +261,8 @@ static void describe_hca(const struct cluster *cluster, char *out, size_t size)
     text_format(out, size, "%s", strcmp(own, first) == 0 ? "" : HCA_WARNING);
 }
 
-static void collect_warnings(const struct cluster *cluster, struct node *node, struct setup *setup)
+static enum status collect_warnings(const struct cluster *cluster, struct node *node,
+                                    struct setup *setup)
 {
     char text[FAILURE_TEXT_MAX];
     struct findings findings = {0};
@@ -266,10 +272,11 @@ static void collect_warnings(const struct cluster *cluster, struct node *node, s
     findings_free(&findings);
     cluster_fold_texts(cluster, text, setup_warn, setup);
     cluster_fold_texts(cluster, text_trim(node->losses), setup_warn, setup);
-    describe_neighbours(cluster, setup, text, sizeof text);
+    TRY(cluster_agree(cluster, check_own_gpus(cluster, setup, text, sizeof text)));
     cluster_fold_texts(cluster, text, setup_warn, setup);
     describe_hca(cluster, text, sizeof text);
     cluster_fold_texts(cluster, text, setup_warn, setup);
+    return STATUS_OK;
 }
 
 enum status setup_make(const struct cluster *cluster, const struct options *options,
@@ -286,7 +293,7 @@ enum status setup_make(const struct cluster *cluster, const struct options *opti
     if (status == STATUS_OK && packed)
         status = make_packed(cluster, options, &node, packed, setup);
     if (status == STATUS_OK)
-        collect_warnings(cluster, &node, setup);
+        status = collect_warnings(cluster, &node, setup);
     if (node.topology)
         hwloc_topology_destroy(node.topology);
     free(node.ranks);

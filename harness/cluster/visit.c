@@ -8,20 +8,26 @@
 /* Windows aim this much past their length, so that few come out short and have to be repeated. */
 #define WINDOW_MARGIN 1.08
 #define WARM_UP_SHARE 0.1
+#define GAPLESS_SHARE 0.1
+#define SHORTEST_TURN_SECONDS 0.01
 #define STEPS_MAX 1e10
-enum { WINDOWS_MAX = 50, WINDOW_ATTEMPTS = 4 };
+/* Pinning, filling and checking spilled data may be this slow without being a hang. */
+#define SPILLED_BYTES_PER_SECOND 2e8
+enum { WINDOWS_MAX = 50, WINDOW_ATTEMPTS = 4, WINDOWS_TO_SETTLE = 3, TUNING_STEPS = 30 };
 
 struct visit {
     struct exchange exchange;
     struct result *result;
     struct fault *fault;
+    struct turn turn;
     struct figures *figures; /* from the latest steps */
     double seconds;          /* that they took */
 };
 
-static bool give(struct visit *v, struct order order, double seconds)
+static bool give(struct visit *v, struct order order)
 {
-    if (exchange_order(&v->exchange, &order, seconds))
+    order.turn = v->turn;
+    if (exchange_order(&v->exchange, &order, order.seconds))
         return true;
     *v->fault = exchange_blame(&v->exchange, order.phase);
     return false;
@@ -29,7 +35,9 @@ static bool give(struct visit *v, struct order order, double seconds)
 
 static bool phase(struct visit *v, enum phase phase)
 {
-    return give(v, (struct order){.phase = phase}, 0);
+    const struct task task = measurement_task(v->exchange.measurement, 0);
+    double seconds = task.spilled ? task_host_bytes(&task) / SPILLED_BYTES_PER_SECOND : 0;
+    return give(v, (struct order){.phase = phase, .seconds = seconds});
 }
 
 /* From the barrier to the last finish. Only the lanes of one node share a clock. */
@@ -37,8 +45,10 @@ static double common_window(const struct measurement *m, const struct figures *f
 {
     double longest = 0, start = INFINITY, end = 0;
     for (int i = 0; i < m->lanes; i++) {
-        start = fmin(start, figures[i].window.start);
-        end = fmax(end, figures[i].window.end);
+        if (figures[i].work > 0) {
+            start = fmin(start, figures[i].window.start);
+            end = fmax(end, figures[i].window.end);
+        }
         if (i + 1 == m->lanes ||
             !lanes_share_node(&m->layout->lanes[i], &m->layout->lanes[i + 1])) {
             longest = fmax(longest, end - start);
@@ -52,13 +62,16 @@ static double common_window(const struct measurement *m, const struct figures *f
 static bool run_steps(struct visit *v, enum phase phase, double steps)
 {
     struct result *result = v->result;
-    struct order order = {.phase = phase, .steps = (uint64_t)steps, .choice = result->choice};
-    if (!give(v, order, steps * result->step_seconds))
+    if (!give(v, (struct order){.phase = phase,
+                                .steps = (uint64_t)steps,
+                                .choice = result->choice > 0 ? result->choice : 0,
+                                .seconds = steps * result->step_seconds}))
         return false;
     free(v->figures);
     v->figures = exchange_figures(&v->exchange);
     v->seconds = common_window(v->exchange.measurement, v->figures);
-    if (!result->step_seconds || v->seconds / steps < result->step_seconds)
+    if (phase != PHASE_GAPLESS &&
+        (!result->step_seconds || v->seconds / steps < result->step_seconds))
         result->step_seconds = v->seconds / steps;
     return true;
 }
@@ -72,7 +85,7 @@ static double steps_for(const struct result *result, double seconds)
 static bool warm_up(struct visit *v, double window_seconds)
 {
     const double wanted = WARM_UP_SHARE * window_seconds;
-    for (bool first = v->result->rounds == 0;; first = false) {
+    for (bool first = !v->result->step_seconds;; first = false) {
         double steps = steps_for(v->result, 1.2 * wanted);
         if (!run_steps(v, PHASE_WARM_UP, steps))
             return false;
@@ -95,78 +108,123 @@ static bool validate(struct visit *v)
     return !wrong;
 }
 
-static void add_sample(const struct visit *v, double steps)
+static bool take_window(struct visit *v, enum phase kind, double seconds)
 {
+    /* Only what may be compared across modes has to reach its length. */
     const struct measurement *m = v->exchange.measurement;
-    struct result *result = v->result;
-    if (!result->lanes) {
-        result->lanes = allocate((size_t)m->lanes, sizeof *result->lanes);
-        result->shortest_window_seconds = INFINITY;
-    }
-    double work = 0;
-    for (int i = 0; i < m->lanes; i++) {
-        work += v->figures[i].work * steps;
-        result->lanes[i].work += v->figures[i].work * steps;
-        result->lanes[i].device_seconds += v->figures[i].window.device_seconds;
-    }
-    if (workload_catalog[m->workload].collective)
-        work /= m->lanes; /* they all took part in the same operations */
-    result->samples = reallocate(result->samples, (size_t)result->sample_count + 1, sizeof(double));
-    result->samples[result->sample_count++] = work / v->seconds * 1e-9;
-    result->shortest_window_seconds = fmin(result->shortest_window_seconds, v->seconds);
-}
-
-static bool take_window(struct visit *v, double seconds)
-{
-    /* Host MPI is in no comparison of modes, and its steps vary too much to promise a length. */
-    const bool exact = v->exchange.measurement->transport != TRANSPORT_MPI;
-    double steps = 0;
+    const bool exact = kind == PHASE_MEASURE && m->transport != TRANSPORT_MPI && !m->alone;
     for (int attempt = 0;
          attempt == 0 || (exact && attempt < WINDOW_ATTEMPTS && v->seconds < seconds); attempt++) {
-        steps = steps_for(v->result, exact ? WINDOW_MARGIN * seconds : seconds);
-        if (!phase(v, PHASE_POISON) || !run_steps(v, PHASE_MEASURE, steps) || !validate(v))
+        double steps = steps_for(v->result, exact ? WINDOW_MARGIN * seconds : seconds);
+        if (!phase(v, PHASE_POISON) || !run_steps(v, kind, steps) || !validate(v))
             return false;
     }
     if (v->exchange.cluster->rank == 0)
-        add_sample(v, steps);
+        result_add_figures(v->result, m, v->figures, v->turn.peer, kind == PHASE_GAPLESS);
+    return true;
+}
+
+static bool sample_together(struct visit *v, double seconds, double *rate)
+{
+    const struct measurement *m = v->exchange.measurement;
+    if (!take_window(v, PHASE_MEASURE, seconds))
+        return false;
+    double work = 0;
+    for (int i = 0; i < m->lanes; i++)
+        work += v->figures[i].work;
+    /* In a collective they all took part in the same operations. */
+    *rate = work / (workload_catalog[m->workload].collective ? m->lanes : 1) / v->seconds;
+    return true;
+}
+
+/* One GPU, or one pair, of each node at a time. The sample is the median of their rates. */
+static bool sample_in_turns(struct visit *v, double seconds, double *rate)
+{
+    const struct measurement *m = v->exchange.measurement;
+    const int seats = m->usage.most_devices_on_node, peers = measurement_peers(m);
+    const double each = fmax(seconds / seats / peers, fmin(seconds, SHORTEST_TURN_SECONDS));
+    double *rates = allocate((size_t)m->lanes * (size_t)peers, sizeof *rates);
+    int count = 0;
+    bool good = true;
+    for (int turn = 0; good && turn < seats * peers; turn++) {
+        v->turn = (struct turn){true, turn / peers, turn % peers};
+        if (peers > 1 && v->turn.seat == v->turn.peer)
+            continue;
+        good = warm_up(v, each) && take_window(v, PHASE_MEASURE, each);
+        for (const struct figures *f = v->figures; good && f < v->figures + m->lanes; f++)
+            if (f->work > 0)
+                rates[count++] = f->work / (f->window.end - f->window.start);
+    }
+    v->turn = (struct turn){0};
+    *rate = median(rates, count);
+    free(rates);
+    return good;
+}
+
+/* The first round decides how many samples a round has: it stops when they agree. */
+static bool take_samples(struct visit *v, int most, double seconds)
+{
+    const struct measurement *m = v->exchange.measurement;
+    struct result *result = v->result;
+    const int count = result->rounds ? result->sample_count / result->rounds : most;
+    for (int i = 1; i <= count; i++) {
+        double rate = 0;
+        if (!(m->alone ? sample_in_turns : sample_together)(v, seconds, &rate))
+            return false;
+        result_add_sample(result, rate * workload_unit_scale(m->workload), v->seconds);
+        if (result->rounds == 0 && i >= WINDOWS_TO_SETTLE &&
+            100 * spread(result->samples + i - WINDOWS_TO_SETTLE, WINDOWS_TO_SETTLE) <
+                v->exchange.crew->base->options->settle_percent)
+            break;
+    }
     return true;
 }
 
 static bool tune(struct visit *v)
 {
-    if (!phase(v, PHASE_TUNE))
+    /* A step first, to know how long the trials may take. */
+    if (!run_steps(v, PHASE_WARM_UP, 1) ||
+        !give(v, (struct order){.phase = PHASE_TUNE, .seconds = TUNING_STEPS * v->seconds}))
         return false;
     struct figures *figures = exchange_figures(&v->exchange);
     v->result->choice = figures[0].choice;
+    v->result->step_seconds = 0;
     free(figures);
     return true;
 }
 
+/* A device's own best is wanted where it has one lane to itself. */
+static bool wants_gapless(const struct measurement *m)
+{
+    const enum bound bound = workload_catalog[m->workload].bound;
+    return m->layout->backend == BACKEND_CUDA && m->mode == MODE_MULTI && m->streams == 1 &&
+           m->usage.most_on_device == 1 && (bound == BOUND_MEMORY || bound == BOUND_ARITHMETIC) &&
+           !measurement_spills(m);
+}
+
 static bool measure(struct visit *v, double seconds)
 {
-    const enum transport transport = v->exchange.measurement->transport;
+    const struct measurement *m = v->exchange.measurement;
     const double windows = fmin(WINDOWS_MAX, fmax(1, floor(seconds / COMPARABLE_SECONDS + 1e-6)));
-    if (!phase(v, PHASE_PREPARE) ||
-        (transport && transport != TRANSPORT_MPI && !phase(v, PHASE_CONNECT)) ||
-        (v->result->choice < 0 && !tune(v)) || !warm_up(v, seconds / windows))
-        return false;
-    for (int i = 0; i < (int)windows; i++)
-        if (!take_window(v, seconds / windows))
-            return false;
-    return true;
+    seconds /= windows;
+    return phase(v, PHASE_PREPARE) &&
+           (!m->transport || m->transport == TRANSPORT_MPI || phase(v, PHASE_CONNECT)) &&
+           (v->result->choice >= 0 || tune(v)) && (m->alone || warm_up(v, seconds)) &&
+           take_samples(v, (int)windows, seconds) &&
+           (!wants_gapless(m) || take_window(v, PHASE_GAPLESS, GAPLESS_SHARE * seconds));
 }
 
 bool visit(struct session *session, const struct measurement *m, struct result *result,
            struct fault *fault)
 {
     MPI_Comm active = MPI_COMM_NULL;
-    struct visit v = {{session->cluster, &session->crew, m, &active}, result, fault, NULL, 0};
+    struct visit v = {{session->cluster, &session->crew, m, &active}, result, fault};
     bool good = measure(&v, session->base->options->seconds_per_result / ROUNDS);
     if (good)
-        good = phase(&v, PHASE_RELEASE);
+        good = give(&v, (struct order){.phase = PHASE_RELEASE});
     else if (fault->outcome == RESULT_WRONG &&
              !exchange_order(&v.exchange, &(struct order){.phase = PHASE_RELEASE}, 0))
-        session_stop(session, true);
+        session_stop(session, STOP_AFTER_FAULT);
     free(v.figures);
     if (active != MPI_COMM_NULL)
         MPI_Comm_free(&active);

@@ -50,6 +50,8 @@ static struct environment environment_for(const struct crew *crew, const int *po
     environment_set(&environment, "CUDA_VISIBLE_DEVICES", text);
     if (like->mode == MODE_MPS) {
         environment_set(&environment, "CUDA_MPS_PIPE_DIRECTORY", crew->mps_pipes);
+        if (first->node.site_mps_servers < 0) /* a cap that was meant for another daemon */
+            environment_set(&environment, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT", NULL);
         mps_limit_client(&environment, like->mps_thread_percentage,
                          crew->base->options->mps_memory_bytes, devices);
     }

@@ -127,7 +127,14 @@ struct discovery *discover_cuda(const char *devices, double seconds)
     library_path_start(d->library_path, sizeof d->library_path);
     d->surveyed = discover_survey(seconds, &d->survey);
     visible_parse(visible, &d->survey, &d->list);
-    if (d->list.count > 1 && d->survey.gpus[d->list.gpus[0]].parent >= 0)
+    const bool all_mig_devices = !visible && d->survey.count > d->survey.whole_count;
+    if (all_mig_devices) {
+        d->list.count = 0;
+        for (int i = 0; i < d->survey.count && d->list.count < GPUS_MAX; i++)
+            if (!d->survey.gpus[i].error && !d->survey.gpus[i].mig_enabled)
+                d->list.gpus[d->list.count++] = i;
+    }
+    if (all_mig_devices || (d->list.count > 1 && d->survey.gpus[d->list.gpus[0]].parent >= 0))
         probe_mig_list(d, seconds);
     else
         ask_worker(d, visible, seconds, &d->probe);
@@ -135,10 +142,12 @@ struct discovery *discover_cuda(const char *devices, double seconds)
     for (int i = 0; i < d->probe.gpu_count; i++) {
         struct gpu *gpu = &d->probe.gpus[i];
         const struct installed_gpu *known = survey_find(&d->survey, gpu->uuid);
-        if (known)
-            TEXT_SET(gpu->uuid, "%s", known->gpu.uuid);
-        if (known && known->gpu.memory_bytes)
-            gpu->free_bytes = known->gpu.free_bytes;
+        if (!known)
+            continue;
+        TEXT_SET(gpu->uuid, "%s", known->gpu.uuid);
+        gpu->free_bytes = known->gpu.memory_bytes ? known->gpu.free_bytes : gpu->free_bytes;
+        gpu->link_generation = known->gpu.link_generation;
+        gpu->link_width = known->gpu.link_width;
     }
     return d;
 }

@@ -19,8 +19,10 @@ struct gpu {
     char name[GPU_NAME_MAX];
     char pci[PCI_MAX]; /* "0000:3b:00.0" */
     uint64_t memory_bytes, free_bytes, cache_bytes;
-    int processors;
-    int capability; /* 90 for 9.0 */
+    int processors, kilohertz;
+    double memory_bytes_per_second;  /* at most; 0 if unknown, as for the link */
+    int link_generation, link_width; /* the most that PCIe can do here */
+    int capability;                  /* 90 for 9.0 */
     enum compute_mode compute_mode;
 };
 

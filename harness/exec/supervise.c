@@ -1,3 +1,10 @@
+/* Two processes stand between the user and the command. The outer one is what the user started: it
+ * holds the lease, and may be killed at any time. The reaper, its child, adopts the command's
+ * orphans and ends them all when the outer one dies, so that no work outlives its lease.
+ *
+ * All stay in one process group, so the terminal and its job control work as they would without us.
+ * A signal to the group reaches the command directly, and the reaper too: that is how it knows not
+ * to pass on the outer process's copy. */
 #include "exec/supervise.h"
 
 #include <errno.h>
@@ -15,15 +22,22 @@
 #include "base/clock.h"
 #include "base/cpus.h"
 #include "base/log.h"
+#include "base/text.h"
 
 #define GRACE_SECONDS 3.0 /* between SIGTERM and SIGKILL */
 #define TOUCH_SECONDS 600.0
+#define GROUP_DELIVERY_SECONDS 0.005
+#define SAME_SIGNAL_SECONDS 0.5
+#define RELAY (SIGRTMAX - 1) /* carries a signal's number to the reaper */
+#define ORPHANED SIGRTMAX
 enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127 };
 
 struct family {
-    pid_t *pids; /* 0 once reaped */
+    char name[256];
+    pid_t outer, *pids; /* 0 once reaped */
     int count, alive;
     int first_failure;
+    double got_directly[NSIG];
 };
 
 int copy_become(const struct copy *copy, char **argv)
@@ -35,20 +49,39 @@ int copy_become(const struct copy *copy, char **argv)
     return error == ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
 }
 
-/* Children stay in our process group, so the terminal and its job control work as without us. */
-static pid_t start_child(const struct copy *copy, char **argv, bool gets_input,
-                         const sigset_t *mask)
+static pid_t fork_tied(int death_signal)
 {
     const pid_t parent = getpid(), child = fork();
-    if (child != 0)
-        return child;
-    prctl(PR_SET_PDEATHSIG, SIGKILL); /* its lease and its daemon end with us */
-    if (getppid() != parent)
+    if (child == 0 && (prctl(PR_SET_PDEATHSIG, death_signal) != 0 || getppid() != parent))
         _exit(STATUS_FAULT);
-    if (!gets_input)
-        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    sigprocmask(SIG_SETMASK, mask, NULL);
-    _exit(copy_become(copy, argv));
+    return child;
+}
+
+static void signal_copies(const struct family *family, int number)
+{
+    for (int i = 0; i < family->count; i++)
+        if (family->pids[i] > 0)
+            kill(family->pids[i], number);
+}
+
+static void start_copies(struct family *family, const struct copy *copies, char **argv,
+                         const sigset_t *mask)
+{
+    for (int i = 0; i < family->count && !family->first_failure; i++) {
+        family->pids[i] = fork_tied(SIGKILL);
+        if (family->pids[i] == 0) {
+            if (i > 0)
+                dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+            sigprocmask(SIG_SETMASK, mask, NULL);
+            _exit(copy_become(&copies[i], argv));
+        }
+        family->alive += family->pids[i] > 0;
+        if (family->pids[i] < 0) {
+            log_message("cannot start copy %d of %s: %s", i, argv[0], strerror(errno));
+            family->first_failure = W_EXITCODE(STATUS_ENVIRONMENT, 0);
+            signal_copies(family, SIGTERM);
+        }
+    }
 }
 
 static void reap(struct family *family)
@@ -56,24 +89,36 @@ static void reap(struct family *family)
     int wait_status = 0;
     for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG)) > 0;) {
         for (int i = 0; i < family->count; i++) {
-            if (family->pids[i] == pid) {
-                family->pids[i] = 0;
-                family->alive--;
-                family->first_failure = family->first_failure ? family->first_failure : wait_status;
-            }
+            char how[80];
+            if (family->pids[i] != pid)
+                continue;
+            family->pids[i] = 0;
+            process_describe_end(wait_status, how, sizeof how);
+            if (--family->alive > 0 && wait_status && !family->first_failure)
+                log_message("copy %d of %s %s", i, family->name, how);
+            family->first_failure = family->first_failure ? family->first_failure : wait_status;
         }
     }
 }
 
-static void forward(const struct family *family, const siginfo_t *signal)
+static void watch(struct family *family, double deadline)
 {
-    /* What the terminal sends has reached the children already. */
-    bool from_keyboard = signal->si_code == SI_KERNEL && signal->si_signo != SIGHUP;
-    if (signal->si_signo == SIGCHLD || from_keyboard)
-        return;
-    for (int i = 0; i < family->count; i++)
-        if (family->pids[i] > 0)
-            kill(family->pids[i], signal->si_signo);
+    sigset_t all;
+    sigfillset(&all);
+    while (family->alive > 0 && clock_seconds() < deadline && getppid() == family->outer) {
+        siginfo_t got;
+        const struct timespec span = clock_span(fmin(TOUCH_SECONDS, deadline - clock_seconds()));
+        const int number = sigtimedwait(&all, &got, &span);
+        if (number == RELAY && got.si_value.sival_int > 0 && got.si_value.sival_int < NSIG) {
+            double *direct = &family->got_directly[got.si_value.sival_int];
+            if (clock_seconds() - *direct > SAME_SIGNAL_SECONDS)
+                signal_copies(family, got.si_value.sival_int);
+            *direct = 0;
+        } else if (number > 0) {
+            family->got_directly[number] = clock_seconds();
+        }
+        reap(family);
+    }
 }
 
 /* A job that was suspended, with us, must still give its GPUs back. */
@@ -85,55 +130,83 @@ static void wake_after(double seconds)
         timer_settime(timer, 0, &(struct itimerspec){.it_value = clock_span(seconds)}, NULL);
 }
 
-static void watch(struct family *family, const sigset_t *signals, double deadline, int lease_fd)
+/* A `pkill gpubench` that hit the reaper too would look like a signal to the whole group. */
+static void change_name(char **argv)
 {
-    while (family->alive > 0 && clock_seconds() < deadline) {
-        siginfo_t signal;
-        const struct timespec span = clock_span(fmin(TOUCH_SECONDS, deadline - clock_seconds()));
-        futimens(lease_fd, NULL);
-        if (sigtimedwait(signals, &signal, &span) > 0)
-            forward(family, &signal);
-        reap(family);
+    static const char name[] = "reaper";
+    while (argv[1])
+        argv++;
+    size_t length = (size_t)(*argv + strlen(*argv) - program_invocation_name);
+    prctl(PR_SET_NAME, name);
+    memset(program_invocation_name, 0, length);
+    text_format(program_invocation_name, length, "%s", name);
+}
+
+static int run_reaper(struct family *family, const struct copy *copies, char **argv,
+                      struct supervision how, const sigset_t *mask)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    start_copies(family, copies, argv, mask);
+    change_name(argv);
+    if (how.max_seconds > 0)
+        wake_after(how.max_seconds);
+    watch(family, how.max_seconds > 0 ? clock_seconds() + how.max_seconds : INFINITY);
+
+    const bool cut_short = family->alive > 0;
+    if (cut_short && getppid() == family->outer) {
+        log_message("%s has run for its --max-time of %g s; ending it", family->name,
+                    how.max_seconds);
+        family->first_failure = W_EXITCODE(STATUS_FAULT, 0);
+        signal_copies(family, SIGTERM);
+        signal_copies(family, SIGCONT);
+        watch(family, clock_seconds() + GRACE_SECONDS);
     }
+    if (cut_short || how.lease_fd >= 0)
+        process_end_children(0);
+    kill(family->outer, getppid() == family->outer ? SIGCONT : 0);
+    return family->first_failure;
+}
+
+static int relay_until_end(pid_t reaper, const sigset_t *signals, int lease_fd)
+{
+    int wait_status = 0;
+    while (waitpid(reaper, &wait_status, WNOHANG) == 0) {
+        const struct timespec span = clock_span(TOUCH_SECONDS);
+        futimens(lease_fd, NULL);
+        const int number = sigtimedwait(signals, NULL, &span);
+        if (number <= 0 || number == SIGCHLD)
+            continue;
+        clock_sleep(GROUP_DELIVERY_SECONDS);
+        sigqueue(reaper, RELAY, (union sigval){.sival_int = number});
+        if (number == SIGTSTP)
+            raise(SIGSTOP);
+    }
+    return wait_status;
 }
 
 int copies_supervise(const struct copy *copies, int count, char **argv, struct supervision how)
 {
     sigset_t signals, before;
     sigfillset(&signals);
-    static const int own[] = {SIGTSTP, SIGTTIN, SIGTTOU}; /* we stop along with the children */
-    for (int i = 0; i < COUNT_OF(own); i++)
-        sigdelset(&signals, own[i]);
+    sigdelset(&signals, SIGTTIN); /* the terminal stops the whole group with these */
+    sigdelset(&signals, SIGTTOU);
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &signals, &before);
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
 
-    struct family family = {allocate((size_t)count, sizeof(pid_t)), count, 0, 0};
-    for (int i = 0; i < count && !family.first_failure; i++) {
-        family.pids[i] = start_child(&copies[i], argv, i == 0, &before);
-        family.alive += family.pids[i] > 0;
-        if (family.pids[i] < 0) {
-            log_message("cannot start copy %d of %s: %s", i, argv[0], strerror(errno));
-            family.first_failure = W_EXITCODE(STATUS_ENVIRONMENT, 0);
-            forward(&family, &(siginfo_t){.si_signo = SIGTERM});
-        }
+    struct family family = {.outer = getpid(), .count = count};
+    TEXT_SET(family.name, "%s", argv[0]);
+    const pid_t reaper = fork_tied(ORPHANED);
+    if (reaper == 0) {
+        family.pids = allocate((size_t)count, sizeof(pid_t));
+        _exit(pass_on_end(run_reaper(&family, copies, argv, how, &before)));
     }
-    const double deadline = how.max_seconds > 0 ? clock_seconds() + how.max_seconds : INFINITY;
-    if (how.max_seconds > 0)
-        wake_after(how.max_seconds);
-    watch(&family, &signals, deadline, how.lease_fd);
-
-    if (family.alive > 0) {
-        signal(SIGTTOU, SIG_IGN); /* we may have been woken in the background */
-        log_message("%s has run for its --max-time of %g s; ending it", argv[0], how.max_seconds);
-        forward(&family, &(siginfo_t){.si_signo = SIGTERM});
-        forward(&family, &(siginfo_t){.si_signo = SIGCONT});
-        watch(&family, &signals, clock_seconds() + GRACE_SECONDS, how.lease_fd);
-        family.first_failure = W_EXITCODE(STATUS_FAULT, 0);
-        process_end_children(0, how.spared);
-    }
-    free(family.pids);
-    return family.first_failure;
+    if (reaper > 0)
+        return relay_until_end(reaper, &signals, how.lease_fd);
+    log_message("cannot start %s: %s", argv[0], strerror(errno));
+    return W_EXITCODE(STATUS_ENVIRONMENT, 0);
 }
 
 int pass_on_end(int wait_status)

@@ -17,12 +17,12 @@ int copy_become(const struct copy *copy, char **argv);
 struct supervision {
     double max_seconds; /* 0 for no limit */
     int lease_fd;       /* to keep from looking old; may be -1 */
-    pid_t spared;       /* a child of ours that is not the command's, or 0 */
 };
 
 /* Runs the copies as children, which get the signals that we get and die if we do. Returns the wait
  * status of the first that failed, or 0. After max_seconds it ends them with all their descendants,
- * and returns that of an exit with STATUS_FAULT. */
+ * and returns that of an exit with STATUS_FAULT. Under a lease, no descendant outlives the call.
+ * `argv` must be the tail of main's. */
 int copies_supervise(const struct copy *copies, int count, char **argv, struct supervision how);
 
 /* Dies of the signal in the wait status, if it has one. Otherwise returns its exit status. */

@@ -115,7 +115,7 @@ static void stop_mps(struct guardian *guardian)
         return;
     wait_for_workers(guardian);
     quit_daemon(guardian->pipes);
-    process_end_children(MPS_EXIT_SECONDS, 0); /* the daemon, and any server that outlives it */
+    process_end_children(MPS_EXIT_SECONDS); /* the daemon, and any server that outlives it */
     file_remove_tree(guardian->pipes);
     guardian->mps_started = guardian->mps_answers = false;
 }

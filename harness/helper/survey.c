@@ -3,7 +3,7 @@
 #include <limits.h>
 
 #include "base/text.h"
-#include "helper/nvml.h"
+#include "discovery/nvml.h"
 
 enum { ECC_UNCORRECTED = 1, ECC_VOLATILE = 0, FABRIC_NONE = 0, FABRIC_COMPLETED = 3 };
 
@@ -41,6 +41,11 @@ static void describe_whole(nvml_handle handle, struct installed_gpu *out)
     struct nvml_pci pci;
     if (NVML(DeviceGetPciInfo_v3, handle, &pci) == 0)
         TEXT_SET(out->gpu.pci, "%04x:%02x:%02x.0", pci.domain, pci.bus, pci.device);
+    unsigned generation = 0, width = 0;
+    (void)NVML(DeviceGetMaxPcieLinkGeneration, handle, &generation);
+    (void)NVML(DeviceGetMaxPcieLinkWidth, handle, &width);
+    out->gpu.link_generation = (int)generation;
+    out->gpu.link_width = (int)width;
     int mode = 0;
     if (NVML(DeviceGetComputeMode, handle, &mode) == 0)
         out->gpu.compute_mode = (enum compute_mode)mode;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -114,6 +115,23 @@ bool launcher_ranks_differ(const struct launcher *launcher, const char *variable
     return differ;
 }
 
+/* Open MPI 5 says nothing in the environment. Its mpirun's own words tell, on mpirun's node. */
+static bool asked_to_bind(pid_t prterun)
+{
+    static const char *const words[] = {"bind",    "rankfile", "cpu-list",
+                                        "cpu-set", "pe=",      "pe-list"};
+    char path[64], *line = NULL;
+    size_t length = 0;
+    TEXT_SET(path, "/proc/%d/cmdline", (int)prterun);
+    bool asked = file_read(path, 16 * MIB, &line, &length) != STATUS_OK ||
+                 getenv("PRTE_MCA_hwloc_default_binding_policy");
+    for (size_t at = 0; at < length; at += strlen(line + at) + 1)
+        for (int i = 0; i < COUNT_OF(words); i++)
+            asked |= strcasestr(line + at, words[i]) != NULL;
+    free(line);
+    return asked;
+}
+
 static bool pinned_by_default(void)
 {
     static const char *const explicit_requests[] = {
@@ -132,13 +150,15 @@ void launcher_allowed_cpus(cpu_set_t *cpus)
     static const char *const daemons[] = {"mpirun",         "mpiexec",         "orterun", "orted",
                                           "mpirun.openmpi", "mpiexec.openmpi", NULL};
     sched_getaffinity(0, sizeof *cpus, cpus);
-    if (!pinned_by_default())
+    if (!getenv("OMPI_COMM_WORLD_RANK"))
         return;
     struct process_info info;
     for (pid_t pid = getppid(); pid > 0 && process_inspect(pid, &info); pid = info.parent) {
-        if (text_index(daemons, info.name) >= 0) {
+        const bool version_5 = strcmp(info.name, "prterun") == 0;
+        if (!version_5 && text_index(daemons, info.name) < 0)
+            continue;
+        if (version_5 ? !asked_to_bind(pid) : pinned_by_default())
             sched_getaffinity(pid, sizeof *cpus, cpus);
-            return;
-        }
+        return;
     }
 }

@@ -64,7 +64,7 @@ static void check_dtype(struct measurement *m, const struct lane *lane)
              gpu->capability % 10);
 }
 
-static void check_mode(struct measurement *m, const struct lane *lane, bool first_on_node)
+static void check_mode(struct measurement *m, const struct lane *lane)
 {
     const char *host = lane->node.host;
     const bool exclusive = lane->place.gpu.compute_mode == COMPUTE_EXCLUSIVE;
@@ -78,11 +78,8 @@ static void check_mode(struct measurement *m, const struct lane *lane, bool firs
              host);
     else if (!lane->leader_can_open &&
              (m->mode == MODE_SINGLE || (m->mode == MODE_MPS && !site_daemon)))
-        SKIP(m,
-             "on %s each task is confined to its own GPU, and this mode needs one process that "
-             "opens them all: use srun --gpus-per-node=N --gpu-bind=none",
-             host);
-    else if (m->mode == MODE_SINGLE && lane_is_mig(lane) && !first_on_node && lane->place.turn == 0)
+        SKIP(m, CONFINED_FORMAT, host);
+    else if (m->mode == MODE_SINGLE && lane_is_mig(lane) && lane->seat > 0 && lane->place.turn == 0)
         SKIP(m, "one process cannot count on driving several MIG devices: use --modes multi,mps");
     else if (m->mode != MODE_MPS && exclusive && lane->node.site_mps_servers > 0)
         SKIP(m,
@@ -99,9 +96,14 @@ static void check_mode(struct measurement *m, const struct lane *lane, bool firs
 void plan_check_feasible(struct measurement *m)
 {
     const struct lane *lanes = m->layout->lanes;
+    const struct workload_info *info = &workload_catalog[m->workload];
+    if (info->needs_gpu && m->layout->backend == BACKEND_CPU)
+        SKIP(m, "%s needs a GPU, and this run is on the CPU", info->name);
+    else if (info->in_pairs && m->usage.most_devices_on_node < 2)
+        SKIP(m, "copies between GPUs need two GPUs on a node");
     for (int i = 0; i < m->lanes && !m->skip[0]; i++) {
         check_dtype(m, &lanes[i]);
-        check_mode(m, &lanes[i], i == 0 || !lanes_share_node(&lanes[i], &lanes[i - 1]));
+        check_mode(m, &lanes[i]);
     }
     if (!m->skip[0])
         check_transport(m);

@@ -23,6 +23,9 @@ struct layout layout_make(enum backend backend, bool packed, struct lane *lanes,
         lanes[i].place.threads = threads; /* so that every lane does the same work */
     }
     qsort(lanes, (size_t)count, sizeof *lanes, by_position);
+    for (int i = 0; i < count; i++)
+        lanes[i].seat =
+            i > 0 && lanes_share_node(&lanes[i], &lanes[i - 1]) ? lanes[i - 1].seat + 1 : 0;
     return (struct layout){backend, packed, count, lanes};
 }
 
@@ -39,20 +42,18 @@ bool lane_is_mig(const struct lane *lane)
 struct usage layout_usage(const struct layout *layout, int lanes)
 {
     struct usage usage = {0};
-    for (int i = 0, on_node = 0; i < lanes; i++, on_node++) {
+    for (int i = 0; i < lanes; i++) {
         const struct place *place = &layout->lanes[i].place;
-        if (i == 0 || !lanes_share_node(&layout->lanes[i], &layout->lanes[i - 1])) {
-            usage.nodes++;
-            on_node = 0;
-        }
+        const int seat = layout->lanes[i].seat;
+        usage.nodes += seat == 0;
         int unused_cores = place->cores - place->turn * place->threads;
         if (unused_cores > 0)
             usage.cores += unused_cores < place->threads ? unused_cores : place->threads;
         usage.devices += place->turn == 0;
         if (place->turn >= usage.most_on_device)
             usage.most_on_device = place->turn + 1;
-        if (on_node >= usage.most_on_node)
-            usage.most_on_node = on_node + 1;
+        if (place->turn == 0 && seat >= usage.most_devices_on_node)
+            usage.most_devices_on_node = seat + 1;
     }
     return usage;
 }

@@ -15,6 +15,7 @@ struct node_facts {
 
 struct lane {
     int rank; /* what reports call it */
+    int seat; /* its position, counted from the node's first */
     struct place place;
     struct node_facts node;
     bool leader_can_open; /* the GPU; a per-task cgroup hides it */
@@ -34,7 +35,7 @@ struct usage {
     int nodes, devices;
     int cores;          /* that CPU lanes compute on */
     int most_on_device; /* lanes */
-    int most_on_node;
+    int most_devices_on_node;
 };
 struct usage layout_usage(const struct layout *layout, int lanes);
 

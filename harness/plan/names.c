@@ -25,6 +25,10 @@ void measurement_id(const struct plan *plan, const struct measurement *m, char *
     /* What follows is absent at its default, so that new settings leave old ids as they are. */
     if (m->transport)
         text_append(out, size, "/transport=%s", transport_names[m->transport]);
+    if (m->alone)
+        text_append(out, size, "/alone");
+    if (measurement_is_limited(m))
+        text_append(out, size, "/memory-limit=%" PRIu64, measurement_task(m, 0).memory_limit_bytes);
     if (m->divided)
         text_append(out, size, "/scaling=strong");
     if (m->mps_thread_percentage)
@@ -42,11 +46,13 @@ void measurement_label(const struct measurement *m, char *out, size_t size)
     const struct workload_info *info = &workload_catalog[m->workload];
     const struct shape s = m->extent.shape;
     text_format(out, size, "%s ", info->name);
-    if (!workload_is_headline(m->workload))
+    if (!workload_is_headline(m->workload) || info->opt_in)
         text_append(out, size, "%s ", info->variant);
     if (m->dtype != DTYPE_F32)
         text_append(out, size, "%s ", dtype_names[m->dtype]);
-    if (!info->shaped)
+    if (info->sizeless)
+        text_trim(out);
+    else if (!info->shaped)
         text_append(out, size, "%s", format_bytes(m->extent.bytes).text);
     else if (s.m == s.n && s.m == s.k)
         text_append(out, size, "%" PRIu64, s.m);

@@ -32,6 +32,12 @@ struct extent_list {
 bool list_has(const struct int_list *list, int value);
 void list_add(struct int_list *list, int value);
 
+/* For one GPU, and divided among the lanes that share it. Both 0 for none. */
+struct memory_limit {
+    double fraction;
+    uint64_t bytes;
+};
+
 struct options {
     /* Placement. */
     int backend, np, gpus_per_rank, threads, binding;
@@ -44,7 +50,8 @@ struct options {
     int scaling, transport;
     struct int_list mps_thread_percentages;
     uint64_t mps_memory_bytes;
-    double seconds_per_result, timeout_seconds;
+    struct memory_limit memory_limit;
+    double seconds_per_result, settle_percent, timeout_seconds;
 
     /* exec. */
     bool rotate, mps, wait;

@@ -8,9 +8,9 @@
 /* A product of lists: one of the questions that the default run answers, or the user's grid. */
 struct grid {
     struct int_list modes, ranks, streams;
-    bool packed;
-    bool large, small;                                  /* which default sizes */
-    bool compute, collective, headline, other_variants; /* which workloads */
+    bool packed, alone;
+    bool large, small;                                          /* which default sizes */
+    bool compute, collective, copies, headline, other_variants; /* which workloads */
     bool needs_comparison; /* leave out what has nothing to be compared with */
 };
 
@@ -60,25 +60,46 @@ static struct int_list rank_counts(const struct layout *layout, int factor)
     return counts;
 }
 
+static bool variant_named(const struct options *options, int workload)
+{
+    return list_has(&options->variants,
+                    text_index(variant_names(), workload_catalog[workload].variant));
+}
+
+/* --variants narrows only the workloads that it names a variant of. */
+static bool variants_given(const struct options *options, int workload)
+{
+    for (int i = 0; i < workload_count; i++)
+        if (strcmp(workload_catalog[i].name, workload_catalog[workload].name) == 0 &&
+            variant_named(options, i))
+            return true;
+    return false;
+}
+
 static bool workload_selected(const struct options *options, int workload)
 {
     const struct workload_info *info = &workload_catalog[workload];
-    int variant = text_index(variant_names(), info->variant);
-    if (options->workloads.count &&
-        !list_has(&options->workloads, text_index(workload_names(), info->name)))
+    int headline = workload;
+    while (!workload_is_headline(headline))
+        headline--;
+    const bool opt_in_workload = workload_catalog[headline].opt_in;
+    if (options->workloads.count
+            ? !list_has(&options->workloads, text_index(workload_names(), info->name))
+            : opt_in_workload)
         return false;
-    if (variant >= 0 && options->variants.count)
-        return list_has(&options->variants, variant);
-    if (!workload_is_headline(workload))
-        return !info->opt_in && (!options->dtypes.count || list_has(&options->dtypes, DTYPE_F32));
-    return !info->opt_in || options->workloads.count;
+    if (variants_given(options, workload))
+        return variant_named(options, workload);
+    if (info->shaped && !info->any_dtype && options->dtypes.count &&
+        !list_has(&options->dtypes, DTYPE_F32))
+        return false;
+    return opt_in_workload || !info->opt_in;
 }
 
 static bool same_measurement(const struct measurement *a, const struct measurement *b)
 {
     return a->workload == b->workload && a->dtype == b->dtype && a->size_class == b->size_class &&
            memcmp(&a->extent, &b->extent, sizeof a->extent) == 0 && a->lanes == b->lanes &&
-           a->streams == b->streams && measurements_share_workers(a, b);
+           a->streams == b->streams && a->alone == b->alone && measurements_share_workers(a, b);
 }
 
 static void add_one(struct plan *plan, const struct measurement *m)
@@ -94,6 +115,12 @@ static void add_sizes(struct plan *plan, const struct grid *grid, struct measure
     const struct options *options = plan->options;
     const struct extent_list *given =
         workload_catalog[m.workload].shaped ? &options->shapes : &options->sizes;
+    if (workload_catalog[m.workload].sizeless) {
+        m.size_class = SIZE_GIVEN;
+        if (plan->count <= PLAN_MAX)
+            add_one(plan, &m);
+        return;
+    }
     for (int i = 0; i < (given->count ? given->count : 2) && plan->count <= PLAN_MAX; i++) {
         m.size_class = given->count ? SIZE_GIVEN : (enum size_class)i;
         m.extent = given->count ? given->values[i] : (struct extent){0};
@@ -107,10 +134,17 @@ static void add_workloads(struct plan *plan, const struct grid *grid, struct mea
     const struct options *options = plan->options;
     for (m.workload = 0; m.workload < workload_count; m.workload++) {
         const struct workload_info *info = &workload_catalog[m.workload];
-        bool headline = workload_is_headline(m.workload) || options->variants.count;
+        bool headline = workload_is_headline(m.workload) || variants_given(options, m.workload);
         if (!workload_selected(options, m.workload) ||
-            !(info->collective ? grid->collective : grid->compute) ||
+            !(info->collective   ? grid->collective
+              : info->each_alone ? grid->copies
+                                 : grid->compute) ||
             !(headline ? grid->headline : grid->other_variants))
+            continue;
+        /* Pairs need one process that sees both GPUs. One GPU alone is the same as all together. */
+        if (grid->alone ? m.mode != (info->in_pairs ? MODE_SINGLE : MODE_MULTI) ||
+                              (!info->in_pairs && m.lanes == 1)
+                        : info->in_pairs)
             continue;
         /* One rank has nobody to talk to. Say so only where that leaves no result at all. */
         if (info->collective && m.lanes == 1 && list_largest(&grid->ranks) > 1)
@@ -119,11 +153,11 @@ static void add_workloads(struct plan *plan, const struct grid *grid, struct mea
         if (grid->needs_comparison && m.mode != MODE_MULTI && info->collective &&
             (m.transport == TRANSPORT_MPI || m.lanes == 1))
             continue;
-        m.divided = options->scaling == SCALING_STRONG && !info->collective;
-        struct int_list dtypes =
-            info->shaped && options->dtypes.count && (info->any_dtype || options->variants.count)
-                ? options->dtypes
-                : LIST(DTYPE_F32);
+        m.divided = options->scaling == SCALING_STRONG && info->spills;
+        struct int_list dtypes = info->shaped && options->dtypes.count &&
+                                         (info->any_dtype || variants_given(options, m.workload))
+                                     ? options->dtypes
+                                     : LIST(DTYPE_F32);
         for (int i = 0; i < dtypes.count; i++) {
             m.dtype = (enum dtype)dtypes.values[i];
             add_sizes(plan, grid, m);
@@ -135,7 +169,10 @@ static void add_grid(struct plan *plan, struct grid grid)
 {
     const struct int_list *given = &plan->options->mps_thread_percentages;
     for (int r = 0; r < grid.ranks.count; r++) {
-        struct measurement m = {.layout = plan->spread, .lanes = grid.ranks.values[r]};
+        struct measurement m = {.layout = plan->spread,
+                                .lanes = grid.ranks.values[r],
+                                .alone = grid.alone,
+                                .memory_limit = plan->options->memory_limit};
         /* The job's own ranks may be packed already. */
         if (grid.packed &&
             (m.lanes > plan->spread->count || layout_usage(plan->spread, m.lanes).devices > 1))
@@ -151,6 +188,19 @@ static void add_grid(struct plan *plan, struct grid grid)
             }
         }
     }
+}
+
+/* Copies with that many ranks: each GPU alone, and with `together`, all at once. */
+static void add_copies(struct plan *plan, int lanes, struct int_list streams, bool together)
+{
+    struct grid grid = {LIST(MODE_MULTI),      LIST(lanes),    streams,
+                        .large = true,         .copies = true, .headline = true,
+                        .other_variants = true};
+    if (together)
+        add_grid(plan, grid);
+    grid.modes = LIST(MODE_MULTI, MODE_SINGLE);
+    grid.alone = true;
+    add_grid(plan, grid);
 }
 
 static void add_questions(struct plan *plan, int factor)
@@ -180,6 +230,7 @@ static void add_questions(struct plan *plan, int factor)
     share.packed = true;
     if (plan->packed->count)
         add_grid(plan, share);
+    add_copies(plan, plan->spread->count, LIST(1), true);
 }
 
 /* A large job gets fewer rank counts, until the plain command stays within its limit. */
@@ -204,9 +255,11 @@ static void add_given_grid(struct plan *plan)
                                                   : rank_counts(plan->spread, 2),
                         .streams = o->streams.count ? o->streams : LIST(1),
                         .needs_comparison = !o->modes.count};
-    grid.large = grid.small = grid.compute = grid.headline = grid.other_variants = true;
+    grid.large = grid.small = grid.compute = grid.copies = grid.headline = grid.other_variants =
+        true;
     grid.collective = o->ranks.count || !o->share.count || o->workloads.count;
     add_grid(plan, grid);
+    add_copies(plan, list_largest(&grid.ranks), grid.streams, false);
     grid.ranks = o->share;
     grid.packed = true;
     grid.collective = false; /* one rank owns all packed lanes, so nothing would travel */
@@ -216,10 +269,12 @@ static void add_given_grid(struct plan *plan)
 static enum status check_options(struct plan *plan)
 {
     const struct options *o = plan->options;
-    bool sized = false, shaped = false, collective = false;
+    bool sized = false, shaped = false, collective = false, varied = false;
     for (int i = 0; i < workload_count; i++) {
         if (workload_selected(o, i)) {
-            *(workload_catalog[i].shaped ? &shaped : &sized) = true;
+            shaped |= workload_catalog[i].shaped;
+            sized |= !workload_catalog[i].shaped && !workload_catalog[i].sizeless;
+            varied |= variant_named(o, i);
             collective |= workload_catalog[i].collective;
         }
     }
@@ -237,9 +292,9 @@ static enum status check_options(struct plan *plan)
         bool idle;
         const char *why;
     } checks[] = {
-        {o->sizes.count && !sized, "--size has no effect: matmul takes --shape"},
+        {o->sizes.count && !sized, "--size has no effect on these workloads; matmul takes --shape"},
         {o->shapes.count && !shaped, "--shape has no effect without matmul"},
-        {o->variants.count && !shaped, "--variants has no effect without matmul"},
+        {o->variants.count && !varied, "--variants names no variant of these workloads"},
         {o->transport && !collective, "--transport has no effect without a collective"},
         {no_mps && (o->mps_thread_percentages.count || o->mps_memory_bytes),
          "the MPS limits have no effect without mode mps"},
@@ -277,6 +332,7 @@ static int by_turn(const void *first, const void *second)
     const int keys[] = {compare_workers(a, b),
                         a->lanes - b->lanes,
                         a->workload - b->workload,
+                        b->alone - a->alone,
                         (int)a->dtype - (int)b->dtype,
                         (int)a->size_class - (int)b->size_class,
                         (a->extent.bytes > b->extent.bytes) - (a->extent.bytes < b->extent.bytes),

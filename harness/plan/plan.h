@@ -7,14 +7,26 @@
 
 enum { PLAN_MAX = 2000, DEFAULT_PLAN_MAX = 60, DEFAULT_SHARE = 4, REASON_MAX = 1024 };
 
+#define UNCONFINE_REMEDY "use srun --gpus-per-node=N --gpu-bind=none"
+#define CONFINED_FORMAT                                                                            \
+    "on %s each task is confined to its own GPU, and this mode needs one process that opens them " \
+    "all: " UNCONFINE_REMEDY
+
 enum size_class { SIZE_LARGE, SIZE_SMALL, SIZE_GIVEN };
 
 struct measurement {
     int workload;
     enum dtype dtype;
+#define UNCONFINE_REMEDY "use srun --gpus-per-node=N --gpu-bind=none"
+#define CONFINED_FORMAT                                                                            \
+    "on %s each task is confined to its own GPU, and this mode needs one process that opens them " \
+    "all: " UNCONFINE_REMEDY
+
     enum size_class size_class;
     struct extent extent; /* for each lane, or with `divided`, for all together */
     bool divided;
+    bool alone; /* a node's GPUs, or its pairs of them, take turns */
+    struct memory_limit memory_limit;
     enum mode mode;
     int mps_thread_percentage; /* 0 for no limit */
     const struct layout *layout;
@@ -42,6 +54,12 @@ void plan_free(struct plan *plan);
 /* True if the same workers can take both. */
 bool measurements_share_workers(const struct measurement *a, const struct measurement *b);
 struct task measurement_task(const struct measurement *measurement, int position);
+
+bool measurement_spills(const struct measurement *measurement);
+/* True if the memory limit changes how it runs. */
+bool measurement_is_limited(const struct measurement *measurement);
+/* In pairs, the most GPUs that a node has; otherwise 1. */
+int measurement_peers(const struct measurement *measurement);
 
 /* Every setting that shapes the figure. */
 void measurement_id(const struct plan *plan, const struct measurement *measurement, char *out,

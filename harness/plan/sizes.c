@@ -6,32 +6,13 @@
 #include "plan/plan.h"
 
 #define HOST_COLLECTIVE_BYTES (16 * MIB)
+#define COPY_BYTES (256 * MIB)
 #define SMALLEST_BYTES (4 * KIB)
-enum { SLOTS_MAX = 65536, SMALL_BYTES_DIVISOR = 1024, SMALL_EDGE_DIVISOR = 16, SMALLEST_EDGE = 16 };
+enum { SMALL_BYTES_DIVISOR = 1024, SMALL_EDGE_DIVISOR = 16, SMALLEST_EDGE = 16 };
 
 /* Default sizes leave room for contexts, libraries and NCCL; given ones get nearly all. */
 #define DEFAULT_MEMORY_SHARE 0.5
 #define GIVEN_MEMORY_SHARE 0.95
-
-struct task measurement_task(const struct measurement *m, int position)
-{
-    struct task task = {m->workload, m->dtype, m->transport, m->extent,
-                        m->streams,  1,        position,     m->lanes};
-    if (m->divided) {
-        task.extent.bytes =
-            share_of(m->extent.bytes / sizeof(float), m->lanes, position) * sizeof(float);
-        task.extent.shape.m = share_of(m->extent.shape.m, m->lanes, position);
-    }
-    /* Enough slots that none is still in the cache when its turn comes again. Host MPI is timed as
-     * MPI benchmarks are, on one pair of buffers. */
-    uint64_t slot_bytes = task_slot_bytes(&task);
-    uint64_t span = 2 * m->layout->lanes[position].place.gpu.cache_bytes;
-    uint64_t slots =
-        slot_bytes && m->transport != TRANSPORT_MPI ? (span + slot_bytes - 1) / slot_bytes : 1;
-    slots = slots > SLOTS_MAX ? SLOTS_MAX : slots ? slots : 1;
-    task.slots = (int)round_up(slots, (uint64_t)m->streams);
-    return task;
-}
 
 static bool short_of(char *why, const char *what, const char *host, double needed, double free)
 {
@@ -43,18 +24,16 @@ static bool short_of(char *why, const char *what, const char *host, double neede
 
 static bool fits(const struct plan *plan, const struct measurement *m, double share, char *why)
 {
-    const struct workload_info *info = &workload_catalog[m->workload];
     const bool on_gpu = m->layout->backend == BACKEND_CUDA;
     double on_node = 0;
     for (int i = 0; i < m->lanes; i++) {
         const struct lane *lane = &m->layout->lanes[i];
         struct task task = measurement_task(m, i);
-        double buffers = (double)task_slot_bytes(&task) * task.slots;
-        double own = buffers + (on_gpu ? (double)info->scratch_bytes * m->streams : 0);
-        if (i > 0 && !lanes_share_node(lane, lane - 1))
-            on_node = 0;
-        /* The mpi transport adds the rank's two buffers, the staging one and MPI's own. */
-        on_node += (on_gpu ? 0 : own) + (m->transport == TRANSPORT_MPI ? 2 * buffers : 0);
+        const double own = task_device_bytes(&task);
+        on_node = (lane->seat ? on_node : 0) + (on_gpu ? 0 : own) + task_host_bytes(&task);
+        if (task.memory_limit_bytes && own > (double)task.memory_limit_bytes)
+            return short_of(why, "memory under --device-memory-limit", lane->node.host, own,
+                            (double)task.memory_limit_bytes);
 
         double host_room = share * (double)lane->node.free_bytes;
         double gpu_room = share * (double)lane->place.gpu.free_bytes;
@@ -115,7 +94,8 @@ static bool apply_size(struct plan *plan, const struct workload_info *info, uint
         uint64_t size = m->size_class == SIZE_LARGE ? large : small > least ? small : least;
         m->extent = info->shaped ? (struct extent){.shape = {size, size, size}}
                                  : (struct extent){.bytes = size};
-        all_fit = all_fit && (m->skip[0] || fits(plan, m, DEFAULT_MEMORY_SHARE, why));
+        all_fit = all_fit && (m->skip[0] ||
+                              (fits(plan, m, DEFAULT_MEMORY_SHARE, why) && !measurement_spills(m)));
     }
     return all_fit;
 }
@@ -125,6 +105,8 @@ static void choose_default(struct plan *plan, const struct workload_info *info)
     uint64_t floor = 4 * (info->shaped ? SMALLEST_EDGE : SMALLEST_BYTES);
     uint64_t large = filling_size(plan->spread, info->shaped);
     large = large > floor ? large : floor;
+    if (info->each_alone && large > COPY_BYTES)
+        large = COPY_BYTES;
     for (const struct measurement *m = plan->items; m < plan->items + plan->count; m++)
         if (takes_default(m, info->name) && large > HOST_COLLECTIVE_BYTES &&
             (m->transport == TRANSPORT_MPI || m->transport == TRANSPORT_NCCL_SHARED))

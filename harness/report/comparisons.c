@@ -1,10 +1,10 @@
-/* Ratios between results that differ in one thing: rank count, mode or streams. */
+/* Ratios between results that differ in one thing: rank count, mode, streams, or company. */
 #include <string.h>
 
 #include "report/report.h"
 #include "report/statistics.h"
 
-enum axis { AXIS_RANKS, AXIS_MODE, AXIS_STREAMS };
+enum axis { AXIS_RANKS, AXIS_MODE, AXIS_STREAMS, AXIS_LINKS };
 
 struct point {
     const struct measurement *m;
@@ -28,7 +28,12 @@ static bool comparable(const struct measurement *a, const struct measurement *b,
         memcmp(&a->extent, &b->extent, sizeof a->extent) != 0)
         return false;
     bool same_lanes = a->lanes == b->lanes && a->layout == b->layout;
+    if (a->alone || b->alone != (axis == AXIS_LINKS))
+        return false;
     switch (axis) {
+    case AXIS_LINKS:
+        return same_lanes && same_mode(a, b) && a->streams == b->streams &&
+               a->usage.most_on_device == 1;
     case AXIS_RANKS:
         return a->streams == b->streams && (same_mode(a, b) || b->mode == MODE_MULTI) &&
                (same_lanes ? same_mode(a, b) : b->lanes < a->lanes) &&
@@ -82,9 +87,12 @@ static void add_scaling(cJSON *out, struct point point, struct point base)
     const double hardware = point.m->layout->backend == BACKEND_CUDA
                                 ? (double)now.devices / then.devices
                                 : (double)now.cores / then.cores;
+    const bool spills_differ =
+        measurement_task(point.m, 0).spilled != measurement_task(base.m, 0).spilled;
     const bool only_shares = point.m != base.m && hardware == 1;
     json_add_figure(out, "speedup", collective ? NAN : ratio);
-    json_add_figure(out, "efficiency", collective || only_shares ? NAN : ratio / hardware);
+    json_add_figure(out, "efficiency",
+                    collective || only_shares || spills_differ ? NAN : ratio / hardware);
     json_add_figure(out, "gain", !collective && only_shares ? ratio : NAN);
     json_add_figure(out, "bandwidth_kept", collective ? ratio : NAN);
 }
@@ -112,11 +120,24 @@ static void add_verdict(cJSON *out, struct point point, struct point base)
     json_add_text(out, "verdict", verdict);
 }
 
+/* What each GPU keeps of its own copy rate when all copy at once. */
+static void add_link(cJSON *out, struct point point, struct point base)
+{
+    json_add_figure(out, "kept", value_of(point) / value_of(base) / point.m->lanes);
+    cJSON *lanes = cJSON_AddArrayToObject(out, "per_rank");
+    for (int i = 0; i < point.m->lanes; i++)
+        json_add_figure(report_add_lane(lanes, &point.m->layout->lanes[i]), "kept",
+                        total_rate(point.result->lanes[i].timed) /
+                            total_rate(base.result->lanes[i].timed));
+}
+
 void report_add_comparisons(cJSON *report, const struct record *record)
 {
-    static const char *const keys[] = {"scaling", "modes", "streams"};
+    static const char *const keys[] = {"scaling", "modes", "streams", "links"};
+    static void (*const adders[])(cJSON *, struct point, struct point) = {add_scaling, add_verdict,
+                                                                          add_verdict, add_link};
     const struct plan *plan = record->plan;
-    for (enum axis axis = AXIS_RANKS; axis <= AXIS_STREAMS; axis++) {
+    for (enum axis axis = AXIS_RANKS; axis <= AXIS_LINKS; axis++) {
         cJSON *list = cJSON_AddArrayToObject(report, keys[axis]);
         for (int i = 0; i < plan->count; i++) {
             const struct point point = {&plan->items[i], &record->results[i]};
@@ -124,8 +145,7 @@ void report_add_comparisons(cJSON *report, const struct record *record)
                 continue;
             const struct point base = find_baseline(record, point.m, axis);
             if (base.m)
-                (axis == AXIS_RANKS ? add_scaling : add_verdict)(add_entry(list, plan, point, base),
-                                                                 point, base);
+                adders[axis](add_entry(list, plan, point, base), point, base);
         }
     }
 }

@@ -19,11 +19,49 @@ void record_free(struct record *record)
         free(result->fault);
         free(result->samples);
         free(result->lanes);
+        free(result->pairs);
     }
     free(record->results);
     cJSON_Delete(record->errors);
     cJSON_Delete(record->notes);
     *record = (struct record){0};
+}
+
+void result_add_sample(struct result *result, double rate, double window_seconds)
+{
+    if (result->sample_count == 0 || window_seconds < result->shortest_window_seconds)
+        result->shortest_window_seconds = window_seconds;
+    result->samples = reallocate(result->samples, (size_t)result->sample_count + 1, sizeof rate);
+    result->samples[result->sample_count++] = rate;
+}
+
+static void total_add(struct total *total, const struct figures *figures)
+{
+    total->work += figures->work;
+    total->device_seconds += figures->window.device_seconds;
+    total->staged |= figures->staged;
+}
+
+void result_add_figures(struct result *result, const struct measurement *m,
+                        const struct figures *figures, int peer, bool gapless)
+{
+    const int peers = measurement_peers(m);
+    if (!result->lanes) {
+        result->lanes = allocate((size_t)m->lanes, sizeof *result->lanes);
+        result->pairs =
+            allocate(peers > 1 ? (size_t)m->lanes * (size_t)peers : 0, sizeof *result->pairs);
+    }
+    for (int i = 0; i < m->lanes; i++) {
+        struct lane_total *lane = &result->lanes[i];
+        if (figures[i].work == 0)
+            continue;
+        total_add(gapless ? &lane->gapless : &lane->timed, &figures[i]);
+        if (peers > 1)
+            total_add(&result->pairs[i * peers + peer], &figures[i]);
+        telemetry_merge(&lane->telemetry, figures[i].telemetry);
+        lane->device_bytes = figures[i].device_bytes;
+        lane->host_bytes = figures[i].host_bytes;
+    }
 }
 
 void result_end(struct result *result, const struct fault *fault)

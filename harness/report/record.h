@@ -1,4 +1,4 @@
-/* What a run has found so far. Every rank keeps the outcomes; only rank 0 keeps the figures. */
+/* What a run has found so far. Every rank keeps outcomes and samples; only rank 0, each lane's. */
 #pragma once
 
 #include "base/json.h"
@@ -27,8 +27,20 @@ struct fault {
     char text[FAILURE_TEXT_MAX];
 };
 
-struct lane_total {
+struct total {
     double work, device_seconds;
+    bool staged;
+};
+
+static inline double total_rate(struct total total)
+{
+    return total.work / total.device_seconds;
+}
+
+struct lane_total {
+    struct total timed, gapless;
+    struct telemetry telemetry;
+    uint64_t device_bytes, host_bytes;
 };
 
 struct result {
@@ -42,6 +54,7 @@ struct result {
     double *samples; /* in the workload's unit; each round adds as many */
     double shortest_window_seconds;
     struct lane_total *lanes;
+    struct total *pairs; /* by position, then by the seat that it copied from */
     const char *mps_evidence;
 };
 
@@ -54,6 +67,10 @@ struct record {
 
 void record_open(struct record *record, const struct plan *plan);
 void record_free(struct record *record);
+void result_add_sample(struct result *result, double rate, double window_seconds);
+/* Adds one window's figures, an entry for each lane, to the lanes' totals. */
+void result_add_figures(struct result *result, const struct measurement *measurement,
+                        const struct figures *figures, int peer, bool gapless);
 /* Ends the result, which takes over the fault's positions. Its figures no longer count. */
 void result_end(struct result *result, const struct fault *fault);
 enum status record_status(const struct record *record);

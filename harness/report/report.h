@@ -11,9 +11,17 @@ cJSON *report_run(char **argv, cJSON *options, const struct discovery *discovery
 cJSON *report_ranks(const struct layout *layout);
 /* Adds "results". */
 void report_add_results(cJSON *report, const struct record *record);
-/* Adds "scaling", "modes" and "streams". */
+/* Parts of that. */
+cJSON *report_add_lane(cJSON *list, const struct lane *lane);
+void report_add_figures(cJSON *out, const struct measurement *measurement,
+                        const struct result *result);
+/* Adds "scaling", "modes", "streams" and "links". */
 void report_add_comparisons(cJSON *report, const struct record *record);
 
 /* Both work from the JSON alone. */
 void print_ranks(const cJSON *ranks, bool with_reasons);
 void print_results(const cJSON *report);
+/* Parts of the latter. */
+void print_devices(const cJSON *report);
+const cJSON *find_by_id(const cJSON *list, const char *id);
+void format_rate(double value, const char *unit, char *out, size_t size);

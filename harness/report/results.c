@@ -1,6 +1,5 @@
 /* The report's "results". */
 #include "report/report.h"
-#include "report/statistics.h"
 
 static const char *const status_names[] = {NULL, "ok", "skipped", "wrong", "crashed", "timeout"};
 
@@ -23,7 +22,7 @@ static void add_settings(cJSON *out, const struct plan *plan, const struct measu
     if (info->shaped)
         cJSON_AddItemToObject(out, "shape",
                               cJSON_CreateIntArray((int[]){(int)s.m, (int)s.n, (int)s.k}, 3));
-    json_add_text(out, "scaling", info->collective ? NULL : scaling_names[m->divided]);
+    json_add_text(out, "scaling", info->spills ? scaling_names[m->divided] : NULL);
     json_add_text(out, "mode", mode_names[m->mode]);
     json_add_count(out, "ranks", m->lanes);
     json_add_count(out, "gpus", on_gpu ? m->usage.devices : 0);
@@ -33,6 +32,8 @@ static void add_settings(cJSON *out, const struct plan *plan, const struct measu
     }
     json_add_count(out, "nodes", m->usage.nodes);
     json_add_count(out, "streams", m->streams);
+    if (m->alone)
+        cJSON_AddTrueToObject(out, "alone");
     json_add_text(out, "transport", m->transport ? transport_names[m->transport] : NULL);
 }
 
@@ -50,43 +51,14 @@ static void add_mps(cJSON *mps, const struct plan *plan, const struct measuremen
     json_add_text(mps, "evidence", result->mps_evidence);
 }
 
-static cJSON *add_lane(cJSON *list, const struct lane *lane)
-{
-    cJSON *out = json_add_object(list, NULL);
-    json_add_count(out, "rank", lane->rank);
-    json_add_text(out, "host", lane->node.host);
-    json_add_text(out, "uuid", lane->place.gpu.uuid);
-    return out;
-}
-
 static void add_fault(cJSON *out, const struct fault *fault)
 {
     json_add_text(out, "phase", fault->phase_name);
     cJSON *blamed = cJSON_AddArrayToObject(out, "blamed");
     for (int i = 0; i < fault->count; i++) {
         const struct lane *lane = &fault->layout->lanes[fault->positions[i]];
-        json_add_text(add_lane(blamed, lane), "pci", lane->place.gpu.pci);
+        json_add_text(report_add_lane(blamed, lane), "pci", lane->place.gpu.pci);
     }
-}
-
-static void add_figures(cJSON *out, const struct measurement *m, const struct result *result)
-{
-    const bool ok = result->status == RESULT_OK;
-    json_add_text(out, "unit", workload_catalog[m->workload].unit);
-    json_add_figure(out, "value", median(result->samples, result->sample_count));
-    if (ok) {
-        json_add_figure(out, "spread", spread(result->samples, result->sample_count));
-        json_add_count(out, "rounds", result->rounds);
-        json_add_figure(out, "window_seconds", result->shortest_window_seconds);
-        json_add_count(out, "choice", result->choice);
-    }
-    cJSON *samples = cJSON_AddArrayToObject(out, "samples");
-    for (int i = 0; i < result->sample_count; i++)
-        json_add_figure(samples, NULL, result->samples[i]);
-    cJSON *lanes = cJSON_AddArrayToObject(out, "per_rank");
-    for (int i = 0; ok && i < m->lanes; i++)
-        json_add_figure(add_lane(lanes, &m->layout->lanes[i]), "value",
-                        result->lanes[i].work / result->lanes[i].device_seconds * 1e-9);
 }
 
 void report_add_results(cJSON *report, const struct record *record)
@@ -105,6 +77,6 @@ void report_add_results(cJSON *report, const struct record *record)
         json_add_text(out, "reason", result->fault ? result->fault->text : m->skip);
         if (result->fault && result->status != RESULT_SKIPPED)
             add_fault(out, result->fault);
-        add_figures(out, m, result);
+        report_add_figures(out, m, result);
     }
 }

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "report/report.h"
 
-enum { LABEL_WIDTH = 20, COLUMN_MAX = 32 };
+enum { LABEL_WIDTH = 17, COLUMN_MAX = 32 };
 
 /* A result with the comparisons that the report has for it. */
 struct row {
@@ -27,7 +27,7 @@ struct section {
     void (*finish_row)(const struct row *row, char *out, size_t size);
 };
 
-static const cJSON *find_by_id(const cJSON *list, const char *id)
+const cJSON *find_by_id(const cJSON *list, const char *id)
 {
     const cJSON *item = NULL;
     cJSON_ArrayForEach (item, list)
@@ -122,6 +122,10 @@ static void format_label(const struct section *section, const cJSON *result, cha
         text_append(out, size, " %s", transport);
     if (json_int(result, "streams") > 1 && section->belongs != in_streams)
         text_append(out, size, ", %d streams", json_int(result, "streams"));
+    if (json_member(result, "alone"))
+        text_append(out, size, ", one at a time");
+    if (json_number(json_member(result, "memory"), "spilled_bytes") > 0)
+        text_append(out, size, ", spilled");
     text_make_printable(out);
 }
 
@@ -133,20 +137,20 @@ static void format_mode(const cJSON *result, char *out, size_t size)
         text_append(out, size, "%d%%", percentage);
 }
 
-static void format_rate(const cJSON *result, char *out, size_t size)
+void format_rate(double value, const char *unit, char *out, size_t size)
 {
-    double value = json_number(result, "value");
-    const char *unit = json_text(result, "unit");
-    int step = 0;
-    for (; value >= 9999.5 && step < 3 && unit[0] == 'G'; step++)
-        value /= 1000;
-    if (value < 0.9995 && unit[0] == 'G') {
+    static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
+    int step = unit[0] == 'G' ? 3 : 0;
+    unit = step ? unit + 1 : "/s"; /* the label says what is counted */
+    for (; value < 0.9995 && step > 0; step--)
         value *= 1000;
-        step = -1;
-    }
-    int decimals = value >= 999.5 ? 0 : value >= 99.95 ? 1 : 2;
-    text_format(out, size, "%5.*f %c%s", decimals, value,
-                unit[0] == 'G' ? "MGTPE"[step + 1] : unit[0], unit + (unit[0] != '\0'));
+    for (; value >= 9999.5 && step < COUNT_OF(prefixes) - 1; step++)
+        value /= 1000;
+    text_format(out, size, "%5.*f %s%s",
+                value >= 999.5   ? 0
+                : value >= 99.95 ? 1
+                                 : 2,
+                value, prefixes[step], unit);
 }
 
 static void print_row(const struct table *table, const struct section *section, struct row *row,
@@ -154,18 +158,25 @@ static void print_row(const struct table *table, const struct section *section, 
 {
     const cJSON *result = row->result;
     char label[128] = "", mode[COLUMN_MAX], rate[COLUMN_MAX], width[COLUMN_MAX], line[256];
-    if (labelled)
+    if (labelled || json_number(json_member(result, "memory"), "spilled_bytes") > 0)
         format_label(section, result, label, sizeof label);
     if (strlen(label) > LABEL_WIDTH) {
         print_wrapped(stdout, " ", "%s", label);
         label[0] = '\0';
     }
     format_mode(result, mode, sizeof mode);
-    format_rate(result, rate, sizeof rate);
+    format_rate(json_number(result, "value"), json_text(result, "unit"), rate, sizeof rate);
+    if (json_member(result, "latency_us"))
+        TEXT_SET(rate, "%5.1f us each", json_number(result, "latency_us"));
     TEXT_SET(width, "%d/%d", json_int(result, "ranks"),
              json_int(result, table->on_gpu ? "gpus" : "cores"));
-    TEXT_SET(line, " %-*s %-6s %6s  %-13s %5.1f%%", LABEL_WIDTH, label, mode, width, rate,
+    TEXT_SET(line, " %-*s %-6s %5s %-13s%5.1f%%", LABEL_WIDTH, label, mode, width, rate,
              100 * json_number(result, "spread"));
+    const double percent = json_number(result, "percent_of_peak");
+    if (table->on_gpu && isnan(percent))
+        TEXT_ADD(line, "    -");
+    else if (table->on_gpu)
+        TEXT_ADD(line, " %3.0f%%", percent);
     if (section->finish_row)
         section->finish_row(row, line, sizeof line);
     text_make_printable(line);
@@ -178,8 +189,9 @@ static void print_heading(const struct table *table, const struct section *secti
     if (*printed)
         return;
     print_wrapped(stdout, "", "\n%s%s", section->title, section->explanation);
-    printf(" %-*s mode %-11s rate       spread%s\n", LABEL_WIDTH, "workload",
-           table->on_gpu ? "ranks/GPUs" : "ranks/cores", section->columns);
+    printf(" %-*s mode %-11s rate   spread%s%s\n", LABEL_WIDTH, "workload",
+           table->on_gpu ? "ranks/GPUs" : "ranks/cores", table->on_gpu ? " peak" : "",
+           section->columns);
     *printed = true;
 }
 
@@ -287,24 +299,29 @@ static void print_problems(const struct table *table)
 
 static void print_footnotes(const struct table *table, const cJSON *report)
 {
-    bool unresolved = false, any_mps = false;
+    bool unresolved = false, mixed = false, any_mps = false;
     int measured = 0, failed = 0;
     for (const struct row *row = table->rows; row < table->rows + table->count; row++) {
         unresolved |= json_is(row->mode, "verdict", "unresolved") ||
                       json_is(row->streams, "verdict", "unresolved");
+        mixed |= table->on_gpu && in_scaling(row) &&
+                 json_int(row->result, "ranks") > json_int(row->result, "gpus");
         any_mps |= json_is(row->result, "mode", "mps");
         measured += json_is(row->result, "status", "ok");
         failed +=
             !json_is(row->result, "status", "ok") && !json_is(row->result, "status", "skipped");
     }
     if (measured)
-        print_wrapped(stdout, "",
-                      "\nA rate is the median for all ranks together (for allreduce, the bus "
-                      "bandwidth). Spread is the range of its samples. \"No difference\" is within "
-                      "the noise.%s",
-                      unresolved
-                          ? " ? marks a ratio that noise or short windows leave open: raise --time."
-                          : "");
+        print_wrapped(
+            stdout, "",
+            "\nA rate is the median for all ranks together (for allreduce, the bus "
+            "bandwidth). Spread is the range of its samples. \"No difference\" is within "
+            "the noise. %s%s%s",
+            table->on_gpu ? "Peak is the share of the hardware's limit; - is unknown."
+                          : "The CPU's limits are unknown.",
+            mixed ? " Where ranks share GPUs, efficiency includes what sharing gives." : "",
+            unresolved ? " ? marks a ratio that noise or short windows leave open: raise --time."
+                       : "");
     if (any_mps)
         print_mps_answer(table);
     putchar('\n');
@@ -345,6 +362,7 @@ void print_results(const cJSON *report)
     for (int i = 0; i < COUNT_OF(sections); i++)
         print_section(&table, &sections[i]);
     print_others(&table);
+    print_devices(report);
     print_footnotes(&table, report);
     free(table.rows);
 }

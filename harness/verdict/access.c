@@ -231,6 +231,14 @@ void diagnose_access(const struct discovery *d, struct findings *findings)
         if (d->survey.gpus[i].error == NVML_GPU_IS_LOST)
             ERROR("off-the-bus", "sudo dmesg | grep 'Xid.*79'; power-cycle the node",
                   "GPU %d has fallen off the PCI bus (NVML error 15)", i);
+    if (d->probe.gpu_count > 0 && nvml_said(&d->survey, NVML_NO_PERMISSION))
+        findings_add(findings, SEVERITY_WARNING, "permissions",
+                     "ls -l /dev/nvidia*  shows the group to join",
+                     "this user may not open the device files of some of the GPUs (NVML error 4)");
+    if (d->probe.gpu_count > 0 && nvml_said(&d->survey, NVML_OPERATING_SYSTEM))
+        findings_add(findings, SEVERITY_NOTE, "cgroup",
+                     "ask the scheduler or the container runtime for more GPUs",
+                     "a device cgroup keeps some of the node's GPUs from this job (NVML error 17)");
     diagnose_list(d, findings);
 
     bool explained = findings_at_least(findings, SEVERITY_ERROR) > errors_before;

@@ -65,5 +65,6 @@ void diagnose_code(int code, const char *where, const char *text, struct finding
         }
     }
     findings_add(findings, SEVERITY_ERROR, "cuda-error", "nvidia-smi; sudo dmesg | grep NVRM",
-                 "%s%s%s (CUDA error %d)", where, colon, text, code);
+                 cuda_code_in(text) ? "%s%s%s" : "%s%s%s (CUDA error %d)", where, colon, text,
+                 code);
 }

@@ -211,6 +211,14 @@ enum status diagnose_by_kernel(const struct discovery *discovery, const bool *wa
             sleep(1);
             run_trial(t);
         }
+        if (through_mps && cuda_code_in(t->check.text) == CUDA_NO_DEVICE) {
+            environment_set(&t->environment, "CUDA_MPS_PIPE_DIRECTORY", MPS_NO_DAEMON);
+            run_trial(t);
+            findings_add(findings, SEVERITY_WARNING, "mps",
+                         "stay out of it with: export CUDA_MPS_PIPE_DIRECTORY=/nonexistent",
+                         "the MPS daemon does not serve GPU %s, so its clients cannot see it",
+                         t->gpu->pci);
+        }
         enum status status = judge_trial(t, findings);
         healthy[i] = status == STATUS_OK;
         gravest = status && (!gravest || status < gravest) ? status : gravest;

@@ -7,21 +7,68 @@
 
 enum { POISON = 0xff }; /* NaN in every floating-point type */
 
-enum status job_allocate(struct job *job, uint64_t bytes, void **memory)
+static enum status take(struct job *job, uint64_t bytes, struct buffer *buffer)
 {
+    const uint64_t limit = job->task.memory_limit_bytes;
     if (job->allocation_count == JOB_ALLOCATIONS_MAX)
         return FAIL(STATUS_FAULT, "a workload may hold %d allocations", JOB_ALLOCATIONS_MAX);
-    TRY(device_allocate(job->device, bytes, memory));
-    job->allocations[job->allocation_count++] = *memory;
+    if (buffer->memory == MEMORY_DEVICE && limit && job->device_bytes + bytes > limit)
+        return FAIL(STATUS_FAULT, "the work would pass its memory limit of %s",
+                    format_bytes(limit).text);
+    if (buffer->memory == MEMORY_DEVICE)
+        TRY(device_allocate(job->device, bytes, &buffer->data));
+    else if (buffer->memory == MEMORY_PINNED)
+        TRY(pinned_allocate(bytes, &buffer->data));
+    else if (!(buffer->data = malloc(bytes)))
+        return FAIL(STATUS_FAULT, "cannot allocate %s on the host", format_bytes(bytes).text);
+    *(buffer->memory == MEMORY_DEVICE ? &job->device_bytes : &job->host_bytes) += bytes;
+    job->allocations[job->allocation_count++] = *buffer;
     return STATUS_OK;
+}
+
+enum status job_allocate(struct job *job, uint64_t bytes, void **memory)
+{
+    struct buffer plain = {.memory = MEMORY_DEVICE};
+    TRY(take(job, bytes, &plain));
+    *memory = plain.data;
+    return STATUS_OK;
+}
+
+static enum status take_slots(struct job *job, enum memory memory, uint64_t length,
+                              uint64_t element_bytes, struct buffer *buffer)
+{
+    int count = job->task.spilled && memory == MEMORY_DEVICE ? job->stream_count : job->task.slots;
+    uint64_t stride = round_up(length, SLOT_ALIGNMENT_BYTES / element_bytes);
+    *buffer = (struct buffer){NULL, {(uint64_t)count, stride, length}, element_bytes, memory};
+    return take(job, buffer_bytes(buffer), buffer);
 }
 
 enum status job_buffer(struct job *job, uint64_t length, uint64_t element_bytes,
                        struct buffer *buffer)
 {
-    uint64_t stride = round_up(length, SLOT_ALIGNMENT_BYTES / element_bytes);
-    *buffer = (struct buffer){NULL, {(uint64_t)job->task.slots, stride, length}, element_bytes};
-    return job_allocate(job, buffer_bytes(buffer), &buffer->data);
+    return take_slots(job, MEMORY_DEVICE, length, element_bytes, buffer);
+}
+
+enum status job_host_buffer(struct job *job, uint64_t length, uint64_t element_bytes, bool pinned,
+                            struct buffer *buffer)
+{
+    return take_slots(job, pinned ? MEMORY_PINNED : MEMORY_PAGEABLE, length, element_bytes, buffer);
+}
+
+enum status job_add_stream(struct job *job)
+{
+    TRY(stream_create(job->device, &job->streams[job->stream_count]));
+    return event_create(&job->joins[job->stream_count++]);
+}
+
+bool job_is(const struct job *job, const char *variant)
+{
+    return strcmp(workload_catalog[job->task.workload].variant, variant) == 0;
+}
+
+struct pattern job_pattern(const struct job *job, float first, float second)
+{
+    return (struct pattern){JOB_SEED + (uint32_t)job->task.position, 23, first, second};
 }
 
 enum status job_fill(struct job *job, const struct buffer *buffer, struct pattern pattern)
@@ -43,14 +90,12 @@ static enum status check(struct job *job, struct slots written, struct tally *ta
 enum status job_open(struct job *job, struct device *device, const struct task *task)
 {
     *job = (struct job){.task = *task, .device = device, .choices = 1};
-    job->workload = workload_operations(task->workload);
+    job->workload = workload_operations(task);
     job->state = allocate(1, job->workload->state_bytes);
     TRY(event_create(&job->start));
     TRY(event_create(&job->end));
-    for (int i = 0; i < task->streams; i++) {
-        TRY(stream_create(device, &job->streams[i]));
-        TRY(event_create(&job->joins[i]));
-    }
+    while (job->stream_count < task_pipelines(task))
+        TRY(job_add_stream(job));
     TRY(job_allocate(job, sizeof *job->tally, (void **)&job->tally));
     TRY(job->workload->prepare(job));
     TRY(job_poison(job));
@@ -67,7 +112,13 @@ enum status job_open(struct job *job, struct device *device, const struct task *
 
 enum status job_poison(struct job *job)
 {
-    TRY(stream_set(job->streams[0], job->output.data, POISON, buffer_bytes(&job->output)));
+    const struct buffer *const outputs[] = {&job->output, job->also_poisoned};
+    for (int i = 0; i < COUNT_OF(outputs) && outputs[i]; i++) {
+        if (outputs[i]->memory == MEMORY_DEVICE)
+            TRY(stream_set(job->streams[0], outputs[i]->data, POISON, buffer_bytes(outputs[i])));
+        else
+            memset(outputs[i]->data, POISON, buffer_bytes(outputs[i]));
+    }
     return stream_wait(job->streams[0]);
 }
 
@@ -94,13 +145,13 @@ void job_close(struct job *job)
         return;
     if (job->workload->release)
         job->workload->release(job);
+    static void (*const frees[])(void *) = {device_free, pinned_free, free};
     for (int i = 0; i < job->allocation_count; i++)
-        device_free(job->allocations[i]);
-    for (int i = 0; i < job->task.streams; i++) {
+        frees[job->allocations[i].memory](job->allocations[i].data);
+    for (int i = 0; i < job->stream_count; i++) {
         if (job->joins[i])
             event_destroy(job->joins[i]);
-        if (job->streams[i])
-            stream_destroy(job->streams[i]);
+        stream_destroy(job->streams[i]);
     }
     if (job->start)
         event_destroy(job->start);

@@ -2,37 +2,45 @@
 #pragma once
 
 #include "backend/comm.h"
+#include "backend/gpu.h"
 #include "kernels/verify.h"
 #include "workloads/catalog.h"
 
-enum { JOB_SEED = 2026, JOB_ALLOCATIONS_MAX = 16 };
+enum { JOB_SEED = 2026, JOB_ALLOCATIONS_MAX = STREAMS_MAX + 16 };
 
-/* Device memory with a slot for each of the task's. */
+enum memory { MEMORY_DEVICE, MEMORY_PINNED, MEMORY_PAGEABLE };
+
+/* Memory with a slot for each of the task's; on the device of a spilled task, for each pipeline. */
 struct buffer {
     void *data;
     struct slots slots;
     uint64_t element_bytes;
+    enum memory memory;
 };
 
 struct job {
     struct task task;
     const struct workload *workload;
     struct device *device;
-    struct stream *streams[STREAMS_MAX];
+    int stream_count; /* the task's pipelines, and any that the workload adds */
+    struct stream *streams[2 * STREAMS_MAX];
     struct comm *comm; /* on NCCL transports */
     int choice;        /* below `choices` */
+    int peer;          /* the seat whose turn it is, in pairs */
 
     /* Set by the workload. */
     void *state;
     struct buffer output;
-    const struct buffer *collective_input;
+    const struct buffer *collective_input, *also_poisoned;
+    bool staged; /* the latest copies between GPUs went through the host */
     double work; /* bytes or floating-point operations in one operation */
     int choices; /* ways to do the same operation, if there are several */
 
-    struct event *start, *end, *joins[STREAMS_MAX];
+    struct event *start, *end, *joins[2 * STREAMS_MAX];
     uint64_t operations; /* in the latest window */
     struct tally *tally;
-    void *allocations[JOB_ALLOCATIONS_MAX];
+    uint64_t device_bytes, host_bytes; /* allocated; nothing is freed before the end */
+    struct buffer allocations[JOB_ALLOCATIONS_MAX];
     int allocation_count;
 };
 
@@ -47,6 +55,13 @@ void job_close(struct job *job);
 enum status job_allocate(struct job *job, uint64_t bytes, void **memory);
 enum status job_buffer(struct job *job, uint64_t length, uint64_t element_bytes,
                        struct buffer *buffer);
+enum status job_host_buffer(struct job *job, uint64_t length, uint64_t element_bytes, bool pinned,
+                            struct buffer *buffer);
+/* The timed window covers it too. */
+enum status job_add_stream(struct job *job);
+bool job_is(const struct job *job, const char *variant);
+/* Noise of this lane's own, with all the bits of an f32 that still add exactly. */
+struct pattern job_pattern(const struct job *job, float first, float second);
 enum status job_fill(struct job *job, const struct buffer *buffer, struct pattern pattern);
 
 #define LAUNCH(kernel, ...) backend_launched(kernel(__VA_ARGS__), #kernel)

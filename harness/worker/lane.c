@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/socket.h"
 #include "base/text.h"
+#include "worker/telemetry.h"
 #include "worker/timing.h"
 
 struct communicator {
@@ -20,6 +21,7 @@ struct lane {
     int link;
     struct device *device;
     struct job job;
+    struct monitor monitor;
     /* Making one takes seconds, so they are kept. */
     struct communicator *communicators;
     int communicator_count;
@@ -105,6 +107,34 @@ static void close_lane(struct lane *lane)
     lane->device = NULL;
 }
 
+static enum status run_steps(struct lane *lane, const struct order *order, struct figures *figures)
+{
+    struct job *job = &lane->job;
+    uint64_t steps = order->steps;
+    enum status status = STATUS_OK;
+    job->choice = order->choice < job->choices ? order->choice : 0;
+    job->peer = order->turn.peer;
+    if (job->task.transport == TRANSPORT_MPI) {
+        status = run_in_ranks(lane, steps, &figures->window);
+    } else if (order->phase == PHASE_GAPLESS) {
+        status = timing_run_gapless(job, &steps, &figures->window);
+    } else if (order->phase == PHASE_WARM_UP) {
+        status = timing_run(job, steps, &figures->window);
+    } else {
+        monitor_start(&lane->monitor, order->seconds);
+        status = timing_run(job, steps, &figures->window);
+        figures->telemetry = monitor_stop(&lane->monitor);
+    }
+    figures->work = job->work * job->task.streams * (double)steps;
+    return status;
+}
+
+static bool has_turn(const struct task *task, struct turn turn)
+{
+    return !turn.taken ||
+           (turn.seat == task->seat && turn.seat < task->seats && turn.peer < task->seats);
+}
+
 static enum status carry_out(struct lane *lane, const struct order *order, struct reply *reply)
 {
     struct job *job = &lane->job;
@@ -113,6 +143,8 @@ static enum status carry_out(struct lane *lane, const struct order *order, struc
         cpus_bind(&order->setup.cpus, order->setup.numa_node);
         TRY(device_open(order->setup.uuid, order->setup.threads, &lane->device));
         reply->mps = device_mps_state(lane->device);
+        if (order->setup.monitored)
+            monitor_open(&lane->monitor, order->setup.uuid);
         return STATUS_OK;
     case PHASE_PREPARE:
         return job_open(job, lane->device, &order->task);
@@ -124,10 +156,8 @@ static enum status carry_out(struct lane *lane, const struct order *order, struc
         return job_poison(job);
     case PHASE_WARM_UP:
     case PHASE_MEASURE:
-        job->choice = order->choice < job->choices ? order->choice : 0;
-        if (job->task.transport == TRANSPORT_MPI)
-            return run_in_ranks(lane, order->steps, &reply->window);
-        return timing_run(job, order->steps, &reply->window);
+    case PHASE_GAPLESS:
+        return run_steps(lane, order, &reply->figures);
     case PHASE_VALIDATE:
         return job_validate(job);
     case PHASE_RELEASE:
@@ -145,17 +175,31 @@ void lane_serve(int link)
     struct order order;
     while (socket_receive(link, &order, sizeof order, NULL)) {
         struct reply reply = {0};
-        reply.status = carry_out(&lane, &order, &reply);
+        char name[96];
+        const struct workload_info *info =
+            &workload_catalog[order.phase == PHASE_PREPARE ? order.task.workload
+                                                           : lane.job.task.workload];
+        if (order.phase == PHASE_START || order.phase == PHASE_SHUTDOWN)
+            TEXT_SET(name, "%s", phase_name(order.phase));
+        else
+            TEXT_SET(name, "%s %s: %s", info->name, info->variant, phase_name(order.phase));
+        range_begin(name);
+        if (has_turn(&lane.job.task, order.turn))
+            reply.status = carry_out(&lane, &order, &reply);
+        range_end();
         reply.kind =
             reply.status == STATUS_OK || reply.status == STATUS_WRONG ? REPLY_DONE : REPLY_FAILED;
-        reply.choice = lane.job.choice;
-        reply.work = lane.job.work * lane.job.task.streams;
+        reply.figures.choice = lane.job.choice;
+        reply.figures.wrong = reply.status == STATUS_WRONG;
+        reply.figures.staged = lane.job.staged;
+        reply.figures.device_bytes = lane.job.device_bytes;
+        reply.figures.host_bytes = lane.job.host_bytes;
         if (reply.status != STATUS_OK)
             TEXT_SET(reply.text, "%s", failure_text());
         socket_send(link, &reply, sizeof reply, -1);
     }
     /* An MPS client that exits with work in flight can take the server with it. */
-    for (int i = 0; i < lane.job.task.streams && lane.job.streams[i]; i++)
+    for (int i = 0; i < lane.job.stream_count; i++)
         stream_wait(lane.job.streams[i]);
     close_lane(&lane);
     free(lane.communicators);

@@ -23,13 +23,51 @@ enum phase {
     PHASE_WARM_UP,  /* steps */
     PHASE_POISON,   /* overwrite the output with NaN */
     PHASE_MEASURE,  /* steps */
+    PHASE_GAPLESS,  /* steps, from a graph */
     PHASE_VALIDATE, /* check what they wrote */
     PHASE_RELEASE,
     PHASE_SHUTDOWN,
     PHASE_COUNT
 };
 
+static inline const char *phase_name(enum phase phase)
+{
+    static const char *const names[PHASE_COUNT] = {
+        "start-up", "prepare",   "NCCL connect", "tuning",
+        "warm-up",  "poisoning", "measure",      "measure from a graph",
+        "validate", "release",   "shutdown"};
+    return names[phase];
+}
+
+/* The worst that NVML showed: the lowest clocks, the highest power and temperature. 0 is unknown.
+ */
+struct telemetry {
+    unsigned samples, sm_megahertz, memory_megahertz, milliwatts, celsius;
+    unsigned long long throttles; /* NVML's bits */
+};
+
+static inline void telemetry_merge(struct telemetry *worst, struct telemetry now)
+{
+    if (!now.samples)
+        return;
+    if (!worst->samples || now.sm_megahertz < worst->sm_megahertz)
+        worst->sm_megahertz = now.sm_megahertz;
+    if (!worst->samples || now.memory_megahertz < worst->memory_megahertz)
+        worst->memory_megahertz = now.memory_megahertz;
+    worst->milliwatts = now.milliwatts > worst->milliwatts ? now.milliwatts : worst->milliwatts;
+    worst->celsius = now.celsius > worst->celsius ? now.celsius : worst->celsius;
+    worst->throttles |= now.throttles;
+    worst->samples += now.samples;
+}
+
+/* Where lanes take turns, only the one at `seat` of each node carries out an order. */
+struct turn {
+    bool taken;
+    int seat, peer;
+};
+
 struct lane_setup {
+    bool monitored; /* NVML is known to work */
     char uuid[UUID_MAX];
     cpu_set_t cpus; /* empty: stay put */
     int numa_node, threads;
@@ -46,8 +84,20 @@ struct order {
     struct task task;        /* PHASE_PREPARE */
     uint64_t steps;          /* PHASE_WARM_UP, PHASE_MEASURE */
     int choice;              /* the same two */
-    struct comm_id id;       /* answers REPLY_WANT_ID */
-    struct window window;    /* answers REPLY_WANT_ALLREDUCE */
+    double seconds;          /* that they should take */
+    struct turn turn;
+    struct comm_id id;    /* answers REPLY_WANT_ID */
+    struct window window; /* answers REPLY_WANT_ALLREDUCE */
+};
+
+/* What a lane has to show for an order. */
+struct figures {
+    struct window window;
+    double work; /* in all its steps; 0 if it was not the lane's turn */
+    int choice;
+    bool wrong, staged;
+    uint64_t device_bytes, host_bytes;
+    struct telemetry telemetry;
 };
 
 enum reply_kind {
@@ -65,9 +115,7 @@ struct reply {
     int position, generation, pid; /* REPLY_HELLO */
     int signal;
     enum mps_state mps;
-    int choice;
-    double work; /* in one step */
-    struct window window;
+    struct figures figures;
     uint64_t steps;
     struct slots slots;
     struct comm_id id;

@@ -36,7 +36,7 @@ static enum status allreduce_validate(struct job *job, struct slots written, str
     return LAUNCH(kernel_pattern_check, job_queue(job, 0), job->output.data, written, sum, tally);
 }
 
-const struct workload allreduce_sum_workload = {
+const struct workload allreduce_workload = {
     .prepare = allreduce_prepare,
     .step = allreduce_step,
     .validate = allreduce_validate,

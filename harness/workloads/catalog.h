@@ -4,20 +4,30 @@
 #include "base/units.h"
 #include "kernels/dtype.h"
 
+/* What limits a workload's rate, where that is known. */
+enum bound { BOUND_UNKNOWN, BOUND_MEMORY, BOUND_ARITHMETIC, BOUND_LINK, BOUND_BOTH_WAYS };
+
 struct workload_info {
     const char *name, *variant;
-    const char *unit;       /* 1e9 of what the workload counts, per second */
-    bool shaped;            /* sized by --shape, not by --size */
-    int buffers;            /* of that size, in one operation */
-    uint64_t scratch_bytes; /* of GPU memory, for each stream */
-    bool any_dtype;         /* otherwise f32 only */
-    bool collective;        /* all lanes take part in each operation */
-    bool opt_in;            /* runs only when named */
+    const char *unit; /* what it counts, per second; one that starts with G is 1e9 of that */
+    enum bound bound;
+    bool shaped, sizeless;     /* sized by --shape, or not at all; otherwise by --size */
+    int buffers, host_buffers; /* of that size, in one operation */
+    bool any_dtype;            /* the vendor's matmul; the others are f32 only */
+    bool spills;               /* can run in tiles when it is over the memory limit */
+    bool collective;           /* all lanes take part in each operation */
+    bool serial;               /* each step is waited for */
+    bool each_alone;           /* is also measured on one GPU of a node at a time */
+    bool in_pairs;             /* is measured on one pair of GPUs of a node at a time */
+    bool needs_gpu;
+    bool opt_in; /* runs only when named */
 };
 
 extern const struct workload_info workload_catalog[];
 extern const int workload_count;
 bool workload_is_headline(int workload);
+/* From what a workload counts in a second to its unit. */
+double workload_unit_scale(int workload);
 
 enum transport { TRANSPORT_NONE, TRANSPORT_NCCL, TRANSPORT_MPI, TRANSPORT_NCCL_SHARED };
 
@@ -36,9 +46,20 @@ struct task {
     int streams;
     int slots; /* sets of buffers that operations take in turn; a multiple of `streams` */
     int position, lanes;
+    int seat, seats;             /* the lane's place on its node; how many GPUs the node uses */
+    uint64_t memory_limit_bytes; /* on the device; 0 for none */
+    bool spilled;                /* to stay under it; there is one slot then, on the host */
 };
 
-enum { SLOT_ALIGNMENT_BYTES = 256, STREAMS_MAX = 64 };
+enum { SLOT_ALIGNMENT_BYTES = 256, STREAMS_MAX = 64, SPILL_PIPELINES = 3 };
 
-/* The memory that one slot takes. */
+/* The device memory that one slot takes, unspilled. */
 uint64_t task_slot_bytes(const struct task *task);
+/* All that the task takes. As doubles, since a wish can be past 2^64. */
+double task_device_bytes(const struct task *task);
+double task_host_bytes(const struct task *task);
+/* The streams that it runs on, and the vendor's scratch memory for each. */
+int task_pipelines(const struct task *task);
+uint64_t task_workspace_bytes(const struct task *task);
+/* For a spilled task. Under a tiny limit, even this may not fit. */
+struct extent task_tile(const struct task *task);

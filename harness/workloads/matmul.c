@@ -1,14 +1,51 @@
 /* C = A B, counted as 2 m n k operations. */
-#include "kernels/matmul.h"
-#include "backend/gemm.h"
-#include "workloads/matmul_reference.h"
-#include "workloads/workload.h"
+#include "workloads/matmul.h"
 
-struct matmul {
-    struct buffer a, b;
-    void *reference;
-    struct gemm *plans[STREAMS_MAX];
-};
+#include "kernels/matmul.h"
+
+enum status matmul_begin(struct job *job)
+{
+    struct matmul *x = job->state;
+    const struct shape s = job->task.extent.shape;
+    const uint64_t reference_bytes = sizeof(double[PERIOD_A][PERIOD_B]);
+    const uint64_t workspace_bytes = task_workspace_bytes(&job->task);
+    job->work = 2.0 * (double)s.m * (double)s.n * (double)s.k;
+    for (int i = 0; i < job->stream_count && workspace_bytes; i++)
+        TRY(job_allocate(job, workspace_bytes, &x->workspaces[i]));
+    TRY(job_allocate(job, reference_bytes, &x->reference));
+    return stream_upload(job->streams[0], x->reference, matmul_reference(job->task.dtype, s),
+                         reference_bytes);
+}
+
+enum status multiplier_open(struct job *job, int stream, int edge, struct shape shape)
+{
+    struct matmul *x = job->state;
+    struct multiplier *multiplier = &x->multipliers[stream][edge];
+    *multiplier = (struct multiplier){job->streams[stream], shape};
+    if (job_is(job, "vendor"))
+        return gemm_create(multiplier->stream, job->task.dtype, shape, x->workspaces[stream],
+                           task_workspace_bytes(&job->task), &multiplier->vendor);
+    multiplier->own = job_is(job, "tiled") ? kernel_matmul_tiled : kernel_matmul_naive;
+    return STATUS_OK;
+}
+
+enum status multiplier_run(const struct multiplier *multiplier, int choice, const void *a,
+                           const void *b, void *c)
+{
+    if (multiplier->vendor)
+        return gemm_run(multiplier->vendor, choice, a, b, c);
+    return backend_launched(
+        multiplier->own(stream_queue(multiplier->stream), a, b, c, multiplier->shape), "matmul");
+}
+
+void matmul_release(struct job *job)
+{
+    const struct matmul *x = job->state;
+    for (int i = 0; i < job->stream_count; i++)
+        for (int edge = 0; edge < COUNT_OF(x->multipliers[i]); edge++)
+            if (x->multipliers[i][edge].vendor)
+                gemm_destroy(x->multipliers[i][edge].vendor);
+}
 
 static enum status make_operand(struct job *job, struct operand operand, struct buffer *buffer)
 {
@@ -19,17 +56,23 @@ static enum status make_operand(struct job *job, struct operand operand, struct 
 static enum status matmul_prepare(struct job *job)
 {
     struct matmul *x = job->state;
-    const enum dtype dtype = job->task.dtype;
     const struct shape s = job->task.extent.shape;
-    const struct matmul_inputs inputs = matmul_inputs(dtype, s);
-    const uint64_t reference_bytes = sizeof(double[PERIOD_A][PERIOD_B]);
-    job->work = 2.0 * (double)s.m * (double)s.n * (double)s.k;
+    const struct matmul_inputs inputs = matmul_inputs(job->task.dtype, s);
+    TRY(matmul_begin(job));
+    for (int i = 0; i < job->stream_count; i++)
+        TRY(multiplier_open(job, i, 0, s));
+    if (x->multipliers[0][0].vendor)
+        job->choices = gemm_choices(x->multipliers[0][0].vendor);
     TRY(make_operand(job, inputs.a, &x->a));
     TRY(make_operand(job, inputs.b, &x->b));
-    TRY(job_buffer(job, s.m * s.n, dtype_bytes(dtype_of_product(dtype)), &job->output));
-    TRY(job_allocate(job, reference_bytes, &x->reference));
-    return stream_upload(job->streams[0], x->reference, matmul_reference(dtype, s),
-                         reference_bytes);
+    return job_buffer(job, s.m * s.n, dtype_bytes(dtype_of_product(job->task.dtype)), &job->output);
+}
+
+static enum status matmul_step(struct job *job, int stream, int slot)
+{
+    const struct matmul *x = job->state;
+    return multiplier_run(x->multipliers[stream], job->choice, buffer_slot(&x->a, slot),
+                          buffer_slot(&x->b, slot), buffer_slot(&job->output, slot));
 }
 
 static enum status matmul_validate(struct job *job, struct slots written, struct tally *tally)
@@ -39,63 +82,11 @@ static enum status matmul_validate(struct job *job, struct slots written, struct
                   matmul_tolerance(job->task.dtype, job->task.extent.shape), x->reference, tally);
 }
 
-static enum status vendor_prepare(struct job *job)
-{
-    struct matmul *x = job->state;
-    for (int i = 0; i < job->task.streams; i++)
-        TRY(gemm_create(job->streams[i], job->task.dtype, job->task.extent.shape, &x->plans[i]));
-    job->choices = gemm_choices(x->plans[0]);
-    return matmul_prepare(job);
-}
-
-static enum status vendor_step(struct job *job, int stream, int slot)
-{
-    const struct matmul *x = job->state;
-    return gemm_run(x->plans[stream], job->choice, buffer_slot(&x->a, slot),
-                    buffer_slot(&x->b, slot), buffer_slot(&job->output, slot));
-}
-
-static void vendor_release(struct job *job)
-{
-    const struct matmul *x = job->state;
-    for (int i = 0; i < job->task.streams && x->plans[i]; i++)
-        gemm_destroy(x->plans[i]);
-}
-
-static enum status tiled_step(struct job *job, int stream, int slot)
-{
-    const struct matmul *x = job->state;
-    return LAUNCH(kernel_matmul_tiled, job_queue(job, stream), buffer_slot(&x->a, slot),
-                  buffer_slot(&x->b, slot), buffer_slot(&job->output, slot),
-                  job->task.extent.shape);
-}
-
-static enum status naive_step(struct job *job, int stream, int slot)
-{
-    const struct matmul *x = job->state;
-    return LAUNCH(kernel_matmul_naive, job_queue(job, stream), buffer_slot(&x->a, slot),
-                  buffer_slot(&x->b, slot), buffer_slot(&job->output, slot),
-                  job->task.extent.shape);
-}
-
-const struct workload matmul_vendor_workload = {
-    .prepare = vendor_prepare,
-    .step = vendor_step,
-    .validate = matmul_validate,
-    .release = vendor_release,
-    .state_bytes = sizeof(struct matmul),
-};
-
-const struct workload matmul_tiled_workload = {
+const struct workload matmul_workload = {
     .prepare = matmul_prepare,
-    .step = tiled_step,
+    .step = matmul_step,
     .validate = matmul_validate,
+    .release = matmul_release,
     .state_bytes = sizeof(struct matmul),
-};
-
-const struct workload matmul_naive_workload = {
-    .prepare = matmul_prepare,
-    .step = naive_step,
-    .validate = matmul_validate,
-    .state_bytes = sizeof(struct matmul),
+    .spilled = &matmul_spilled_workload,
 };

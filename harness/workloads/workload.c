@@ -1,15 +1,15 @@
 #include "workloads/workload.h"
 
-#define WORKLOAD(name, variant, ...) extern const struct workload name##_##variant##_workload;
+const struct workload *workload_operations(const struct task *task)
+{
+#define WORKLOAD(name, variant, operations, ...)                                                   \
+    extern const struct workload operations##_workload; /* NOLINT(*-redundant-declaration) */
 #include "workloads/list.def"
 #undef WORKLOAD
-
-const struct workload *workload_operations(int workload)
-{
     static const struct workload *const table[] = {
-#define WORKLOAD(name, variant, ...) &name##_##variant##_workload,
+#define WORKLOAD(name, variant, operations, ...) &operations##_workload,
 #include "workloads/list.def"
 #undef WORKLOAD
     };
-    return table[workload];
+    return task->spilled ? table[task->workload]->spilled : table[task->workload];
 }

@@ -12,7 +12,8 @@ struct workload {
     enum status (*validate)(struct job *job, struct slots written, struct tally *tally);
     /* Optional: frees what the job does not own. Called after a failed prepare too. */
     void (*release)(struct job *job);
-    size_t state_bytes; /* of job->state, which starts zeroed */
+    size_t state_bytes;             /* of job->state, which starts zeroed */
+    const struct workload *spilled; /* the same in tiles, for a task over its memory limit */
 };
 
-const struct workload *workload_operations(int workload);
+const struct workload *workload_operations(const struct task *task);

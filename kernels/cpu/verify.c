@@ -51,7 +51,7 @@ EVERY_VECTOR_WIDTH static void pattern_check(void *context, uint64_t begin, uint
     bool all_right = right == end - begin;
     while (!all_right && first < last && data[first] == pattern_at(pattern, first))
         first++;
-    tally_add(pass->tally, right, all_right ? UINT64_MAX : first);
+    tally_add(pass->tally, right, all_right ? UINT64_MAX : pattern.base + first);
 }
 
 int kernel_pattern_check(struct queue queue, const float *data, struct slots slots,
@@ -88,14 +88,15 @@ static void product_check_rows(void *context, uint64_t begin, uint64_t end)
     const struct product product = pass->product;
     uint64_t right = 0, first_wrong = UINT64_MAX;
     for (uint64_t row = begin; row < end; row++) {
-        const double *expected = pass->reference + row % PERIOD_A * PERIOD_B;
+        const double *expected = pass->reference + (product.first_row + row) % PERIOD_A * PERIOD_B;
         uint64_t index = pass->base + row * product.columns;
-        for (uint64_t column = 0, phase = 0; column < product.columns; column++, index++) {
+        for (uint64_t column = 0, phase = product.first_column % PERIOD_B; column < product.columns;
+             column++, index++) {
             if (product_matches(product, dtype_load(product.dtype, pass->data, index),
                                 expected[phase]))
                 right++;
             else
-                first_wrong = smaller(first_wrong, index);
+                first_wrong = smaller(first_wrong, product.base + index);
             phase = phase + 1 == PERIOD_B ? 0 : phase + 1;
         }
     }

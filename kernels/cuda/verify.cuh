@@ -12,13 +12,6 @@ static __device__ __forceinline__ void tally_add(struct tally *total, struct tal
         atomicMin(&total->first_wrong, own.first_wrong);
 }
 
-static __device__ __forceinline__ void tally_note(struct tally *own, uint64_t index, bool right)
-{
-    own->right += right;
-    if (!right && index < own->first_wrong)
-        own->first_wrong = index;
-}
-
 KERNEL void pattern_fill(float *data, uint64_t count, struct pattern pattern)
 {
     for (uint64_t i = grid_thread(); i < count; i += grid_threads())
@@ -31,7 +24,7 @@ KERNEL void pattern_check(const float *data, struct slots slots, struct pattern 
     struct tally own = {0, UINT64_MAX};
     for (uint64_t i = grid_thread(); i < slots.count * slots.length; i += grid_threads()) {
         const uint64_t index = i / slots.length * slots.stride + i % slots.length;
-        tally_note(&own, index, data[index] == pattern_at(pattern, index));
+        tally_note(&own, pattern.base + index, data[index] == pattern_at(pattern, index));
     }
     tally_add(tally, own);
 }
@@ -49,9 +42,10 @@ KERNEL void product_check(const void *data, struct slots slots, struct product p
     struct tally own = {0, UINT64_MAX};
     for (uint64_t i = grid_thread(); i < slots.count * slots.length; i += grid_threads()) {
         const uint64_t offset = i % slots.length, index = i / slots.length * slots.stride + offset;
-        const uint64_t row = offset / product.columns, column = offset % product.columns;
+        const uint64_t row = product.first_row + offset / product.columns;
+        const uint64_t column = product.first_column + offset % product.columns;
         const double expected = reference[row % PERIOD_A * PERIOD_B + column % PERIOD_B];
-        tally_note(&own, index,
+        tally_note(&own, product.base + index,
                    product_matches(product, dtype_load(product.dtype, data, index), expected));
     }
     tally_add(tally, own);

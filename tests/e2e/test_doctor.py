@@ -143,6 +143,11 @@ def test_warnings_do_not_fail_a_node(bench, sysroot, faults, env, cause):
     assert causes(examine(bench, simulator(1, *faults), 0, env), "warning") == [cause]
 
 
+def test_one_gpu_of_two_that_cannot_be_opened_is_explained(bench, sysroot):
+    assert causes(examine(bench, simulator(2, "permission:1"), 0), "warning") == ["permissions"]
+    assert "cgroup" in causes(examine(bench, simulator(2, "cgroup:1"), 0), "note")
+
+
 def test_a_small_dev_shm(bench, sysroot):
     (sysroot / "dev/shm").mkdir()
     script = 'mount -t tmpfs -o size=64m none "$GPUBENCH_SYSROOT/dev/shm" && exec "$@"'

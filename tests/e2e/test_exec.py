@@ -129,6 +129,48 @@ def test_signals_reach_every_copy_and_a_failure_is_the_status(bench, tmp_path):
     assert len(list(tmp_path.glob("got?"))) == 2
 
 
+def test_a_signal_to_the_whole_group_arrives_once(bench):
+    code = (
+        "import signal as s; s.pthread_sigmask(s.SIG_BLOCK, [s.SIGUSR1, s.SIGWINCH])\n"
+        "print(flush=True)\n"
+        "while s.sigwait([s.SIGUSR1, s.SIGWINCH]) == s.SIGUSR1: print('got', flush=True)"
+    )
+    words = [*CPU, "--max-time", "1h", sys.executable, "-c", code]
+    process = bench.spawn(words, start_new_session=True)
+    process.stdout.readline()
+    os.killpg(process.pid, signal.SIGUSR1)
+    assert process.stdout.readline() == "got\n"
+    process.send_signal(signal.SIGWINCH)  # queued behind any second copy
+    assert process.stdout.read() == ""
+    bench.finish(process)
+
+
+def test_a_copy_that_fails_is_named_while_the_others_run(bench):
+    script = "[ $GPUBENCH_LOCAL_RANK = 0 ] || exit 7; exec sleep 600"
+    process = bench.spawn([*CPU, "--np", 2, "--bind", "none", "sh", "-c", script])
+    assert "copy 1 of sh exited with status 7" in process.stderr.readline()
+    process.terminate()
+    bench.finish(process, 7)
+
+
+def test_a_slurm_step_of_one_task_is_alone(bench):
+    step = {"SLURM_STEP_NUM_TASKS": 1, "SLURM_LOCALID": 0, "SLURM_PROCID": 0, "PMIX_RANK": 0}
+    assert len(seen(bench, [*CPU, "--np", 2], step)) == 2
+
+
+@pytest.mark.parametrize(("option", "widened"), [("--quiet", True), ("--bind-to", False)])
+def test_open_mpi_5s_default_pinning_is_widened(bench, tmp_path, option, widened):
+    """A shell under the launcher's name pins its child, as that does."""
+    allowed = sorted(os.sched_getaffinity(0))
+    shutil.copy("/bin/sh", tmp_path / "prterun")
+    script = (
+        f'OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_LOCAL_RANK=0 taskset -c {allowed[0]} "$@"; exit'
+    )
+    env = {"OMPI_COMM_WORLD_LOCAL_SIZE": 1}
+    (copy,) = seen(bench, [tmp_path / "prterun", "-c", script, option, *CPU], env)
+    assert copy["cpus"] == (allowed if widened else allowed[:1])
+
+
 @pytest.mark.parametrize("launched", [False, True])
 def test_copies_share_one_private_mps_daemon(bench, tmp_path, launched):
     start = [*mpirun(3), GPUBENCH, "exec"] if launched else [GPUBENCH, "exec", "--np", 3]

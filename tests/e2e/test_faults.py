@@ -8,7 +8,7 @@ import pytest
 from bench import QUICK, VECADD, mpirun, namespaces, simulator, wait_until
 
 TIMEOUT = "--timeout 3"
-LONG = "--workloads vecadd --size 16K,32K,64K --np 2 --ranks 2 --time 3"
+LONG = "--workloads vecadd --size 16K,32K,64K --np 2 --ranks 2 --time 3 --settle 0"
 
 
 def assert_names(run, result, rank, phase):
@@ -58,6 +58,12 @@ def test_a_gpu_that_keeps_hanging_in_start_up_is_left_out(bench):
     assert run.statuses(ranks=1) == {"ok"}
 
 
+def test_tuning_long_steps_is_no_hang(bench):
+    """Each step takes the simulator over a second, and the trials together several."""
+    options = "--workloads matmul --variants vendor --shape 16 --modes multi --time 0.003"
+    assert bench.run(f"{options} {TIMEOUT}", simulator(1, "slow=30000")).statuses() == {"ok"}
+
+
 def test_a_crash_in_nccl_connect_does_not_strand_or_blame_the_peers(bench):
     run = bench.run(f"{QUICK} --ranks 3 --modes multi,single", simulator(3, "crash-connect:1"), 4)
     assert run.statuses(transport=None) == {"ok"} and len(run.results(transport="nccl")) == 2
@@ -79,7 +85,7 @@ def test_a_driver_that_fails_in_discovery(bench, fault):
 
 
 def test_when_no_gpu_opens_the_environment_is_at_fault(bench):
-    run = bench.run(f"{VECADD} --modes multi", simulator(1, "prohibited"), status=5)
+    run = bench.run(f"{VECADD} --modes multi", simulator(1, "context=46"), status=5)
     assert "CUDA error 46" in run.result()["reason"]
 
 

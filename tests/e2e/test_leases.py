@@ -7,7 +7,7 @@ import signal
 import sys
 
 import pytest
-from bench import BUILD, GPUBENCH, simulator, wait_until
+from bench import BUILD, GPUBENCH, mpirun, simulator, wait_until
 from machines import write_machine
 
 HOLD = ["sh", "-c", "echo $CUDA_VISIBLE_DEVICES; exec sleep 600"]
@@ -15,6 +15,7 @@ HOLD = ["sh", "-c", "echo $CUDA_VISIBLE_DEVICES; exec sleep 600"]
 # Proves on its own, with a lock for each GPU, that nobody else is on its GPUs.
 JOB = """
 import fcntl, os, sys, time
+job = open(f"/proc/{os.getppid()}/stat").read().split()[3]  # past the reaper
 held = [open(gpu, "w") for gpu in os.environ["CUDA_VISIBLE_DEVICES"].split(",")]
 for file in held:
     for attempt in range(50):  # a killed job's process takes a moment to go
@@ -26,8 +27,8 @@ for file in held:
                 sys.exit("held twice")
             time.sleep(0.1)
     with open(file.name + ".holder", "w") as note:
-        note.write(str(os.getppid()))
-open(f"running-{os.getppid()}", "w").close()
+        note.write(job)
+open(f"running-{job}", "w").close()
 time.sleep(0.2)
 print(len(held))
 """
@@ -109,12 +110,31 @@ def test_a_suspended_waiter_does_not_block_the_queue(bench):
 
 
 def test_max_time_reclaims_a_suspended_job_that_ignores_sigterm(bench):
-    script = "trap '' TERM; sleep 600 & echo up; kill -STOP $PPID $$; wait"
-    stalled = bench.spawn([*lease(simulator(1), "--gpus", 1, "--max-time", 1), "sh", "-c", script])
+    script = "trap '' TERM; sleep 600 & echo up; kill -STOP 0; wait"
+    stalled = bench.spawn(
+        [*lease(simulator(1), "--gpus", 1, "--max-time", 1), "sh", "-c", script],
+        start_new_session=True,
+    )
     assert stalled.stdout.readline() == "up\n"
     bench.call([*lease(simulator(1), "--gpus", 1, "--wait"), "true"])
     assert bench.processes("sleep 600") == {}
     assert "--max-time" in bench.finish(stalled, 4).stderr
+
+
+@pytest.mark.parametrize("ending", ["exit", "wait"])
+def test_no_descendant_outlives_its_lease(bench, ending):
+    script = f"(setsid sleep 600 &); sleep 600 & echo up; {ending}"
+    job = bench.spawn([*lease(simulator(1), "--gpus", 1), "sh", "-c", script])
+    assert job.stdout.readline() == "up\n"
+    if ending == "wait":
+        job.kill()
+    bench.finish(job, None)  # returns only when all that share its output have gone
+    assert bench.processes("sleep 600") == {}
+
+
+def test_ranks_may_not_each_take_a_lease(bench):
+    run = bench.call([*lease(simulator(2) + mpirun(2), "--gpus", 2, "--wait"), "true"], status=2)
+    assert run.stderr.count("around the launcher") == 1
 
 
 def test_fifty_jobs_compete_while_some_are_killed(bench, tmp_path):

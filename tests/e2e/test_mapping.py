@@ -50,6 +50,19 @@ def test_per_task_cgroups_skip_the_modes_that_need_all_gpus(bench):
         assert "--gpu-bind=none" in run.result(mode=mode, gpus=2)["reason"]
 
 
+def test_per_task_cgroups_are_recognised_by_what_they_break(bench):
+    under = simulator(2, "isolate") + mpirun(2)
+    run = bench.run(f"{QUICK} --modes multi --ranks 2", under, status=4)
+    assert "--gpu-bind=none" in run.result(transport="nccl")["reason"]
+    run = bench.run(f"{VECADD} --ranks 2", simulator(2, "isolate", "nvml=12") + mpirun(2))
+    assert ["--gpu-bind=none" in r["reason"] for r in run.results(status="skipped")] == [True] * 2
+
+
+def test_without_a_list_every_mig_device_is_used(bench):
+    run = bench.run(f"{VECADD} --modes multi --ranks 3", simulator(2, "mig:1"))
+    assert [rank["device"]["uuid"][:3] for rank in run.report["ranks"]] == ["GPU", "MIG", "MIG"]
+
+
 def test_a_rank_can_drive_several_gpus(bench):
     run = bench.run(f"{QUICK} --gpus-per-rank 2 --ranks 1,3,4", simulator(4))
     assert gpus_of(run) == [0, 1, 2, 3]
@@ -91,7 +104,7 @@ def test_sizes_follow_the_free_memory_of_the_smallest_gpu(bench):
     options = "--time 0.006 --workloads vecadd --modes multi"
     run = bench.run(options, simulator(2, "memory=8:1", "busy=90:1"))
     assert {r["size"] for r in run.results(status="ok")} == {4096, 131072}
-    assert "in use by other processes" in run.stderr
+    assert "in use by pid" in run.stderr
 
 
 def test_the_cpu_is_taken_only_without_gpus_and_says_so_first(bench, tmp_path):
@@ -107,6 +120,7 @@ def test_the_cpu_is_taken_only_without_gpus_and_says_so_first(bench, tmp_path):
     [
         ([], "0,0", "repeats a GPU"),
         ([], "7", "2 GPUs can be opened"),
+        (["prohibited:1"], None, "nvidia-smi -c DEFAULT"),
         (["init=803"], None, "different driver versions"),
         (["init=35", "driver=11080"], None, "supports CUDA 11.8"),
     ],

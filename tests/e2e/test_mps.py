@@ -1,7 +1,7 @@
 """The private daemon, the proof that clients attached, and a site's own daemon."""
 
 import pytest
-from bench import VECADD, simulator, site_daemon, wait_until
+from bench import GPUBENCH, VECADD, simulator, site_daemon, wait_until
 
 SHARED = f"{VECADD} --np 2 --ranks 2"
 
@@ -68,7 +68,7 @@ def test_thread_percentages_sweep_and_reach_the_clients(bench):
 def test_the_memory_limit_reaches_the_clients_and_the_plan(bench):
     options = "--workloads vecadd --modes mps --mps-memory-limit 8M --ranks 2"
     assert "--mps-memory-limit" in bench.run(f"{options} --size 4M", simulator(2), status=2).stderr
-    process = bench.start(f"{options} --size 16K --time 30", simulator(2))
+    process = bench.start(f"{options} --size 16K --time 30 --settle 0", simulator(2))
     worker = min(wait_until(lambda: bench.processes("worker-cuda lanes"), "a worker"))
     assert bench.environment_of(worker)["CUDA_MPS_PINNED_DEVICE_MEM_LIMIT"] == "0=8MB,1=8MB"
     process.terminate()
@@ -91,6 +91,20 @@ def test_a_site_daemon_is_used_where_the_gpu_is_exclusive(bench):
         assert log.read_text().count("Client") == 2
         run = bench.run(SHARED, under)  # now its server holds the GPU
         assert "site's MPS server" in run.result(mode="single")["reason"]
+
+
+def test_a_site_daemon_that_serves_other_gpus_is_no_fault_of_this_one(bench):
+    ranks = bench.run(f"{VECADD} --modes multi --ranks 1", simulator(2)).report["ranks"]
+    with site_daemon(bench, {"CUDA_VISIBLE_DEVICES": ranks[1]["device"]["uuid"]}):
+        run = bench.run(f"{VECADD} --modes mps --ranks 1", simulator(2, "exclusive"))
+        assert "does not serve GPU" in run.result(status="skipped")["reason"]
+        assert "does not serve GPU" in bench.call([*simulator(2), GPUBENCH, "doctor"]).prose
+
+
+def test_an_inherited_memory_cap_or_an_unsupported_shape_is_no_failure(bench):
+    options = "--modes mps --workloads matmul --dtype fp8 --shape 17,32 --time 0.006"
+    run = bench.run(options, simulator(1), env={"CUDA_MPS_PINNED_DEVICE_MEM_LIMIT": "0=1MB"})
+    assert [r["status"] for r in run.results()] == ["skipped", "ok"] and bench.kept_logs() == []
 
 
 def test_a_long_tmpdir_does_not_break_the_sockets(bench, tmp_path):

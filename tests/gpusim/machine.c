@@ -15,7 +15,7 @@
 #include "base/clock.h"
 
 struct shared {
-    _Atomic double free_at[SIM_GPUS_MAX];
+    _Atomic double free_at[SIM_SHARED_LINK + 1];
     struct sim_context contexts[SIM_CONTEXTS_MAX]; /* live while its byte of the file is locked */
 };
 

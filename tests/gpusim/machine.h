@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 enum { SIM_GPUS_MAX = 16, SIM_MIG_DEVICES = 2, SIM_DEVICES_MAX = 48, SIM_ANY = -1 };
+enum { SIM_SHARED_LINK = SIM_GPUS_MAX }; /* can be booked like a GPU */
 #define SIM_NAME "Simulated GPU"
 #define SIM_MEMORY_BYTES (UINT64_C(1) << 30)
 

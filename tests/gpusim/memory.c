@@ -8,6 +8,7 @@
 
 #define RANGE_BYTES ((size_t)1 << 40)
 enum { GAP_BYTES = 1 << 16, GARBAGE_BYTES = 1 << 20, ALLOCATIONS_MAX = 4096 };
+enum { CORRUPTED_COPY_BYTES = 1024 }; /* spares the tally */
 
 static char *range;
 static size_t used = GAP_BYTES;
@@ -62,7 +63,7 @@ cudaError_t cudaMalloc(void **devPtr, size_t size)
 {
     struct device *device = NULL;
     runtime_lock();
-    cudaError_t code = runtime_current(&device);
+    cudaError_t code = graph_forbids() ? graph_forbids() : runtime_current(&device);
     if (code != cudaSuccess)
         return runtime_unlock(code);
     char *backing = range + RANGE_BYTES + used;
@@ -95,37 +96,69 @@ cudaError_t cudaFree(void *devPtr)
     return runtime_unlock(code);
 }
 
+/* Pinned memory is plain memory here; a header tells it from what may not be freed as such. */
+enum { PINNED_HEADER_BYTES = 256, PINNED_MAGIC = 0x9177ed };
+
+cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned flags)
+{
+    char *block = flags || !gpusim_current_device() ? NULL : malloc(PINNED_HEADER_BYTES + size);
+    if (!block)
+        return cudaErrorMemoryAllocation;
+    *(int *)block = PINNED_MAGIC;
+    *pHost = memset(block + PINNED_HEADER_BYTES, 0xa5, size);
+    return cudaSuccess;
+}
+
+cudaError_t cudaFreeHost(void *ptr)
+{
+    char *block = (char *)ptr - PINNED_HEADER_BYTES;
+    const struct device *device = gpusim_current_device();
+    if (*(int *)block != PINNED_MAGIC)
+        return cudaErrorInvalidValue;
+    runtime_lock();
+    cudaError_t code = device ? streams_finish(device) : cudaSuccess;
+    free(block);
+    return runtime_unlock(code);
+}
+
+/* An end's device is NULL for host memory. */
 struct copy {
     void *to;
     const void *from; /* NULL for a memset */
+    struct device *to_device, *from_device;
     size_t bytes;
     int value;
+    bool over_host_link;
 };
 
 static bool run_copy(void *payload, struct device *device)
 {
-    const struct copy *copy = payload;
-    void *to =
-        memory_is_device(copy->to) ? gpusim_span(device, copy->to, copy->bytes, "copy") : copy->to;
-    const void *from = memory_is_device(copy->from)
-                           ? gpusim_span(device, copy->from, copy->bytes, "copy")
-                           : copy->from;
-    if (to && from)
-        memcpy(to, from, copy->bytes);
-    else if (to && !copy->from)
-        memset(to, copy->value, copy->bytes);
+    const struct copy *c = payload;
+    char *to = c->to_device ? gpusim_span(c->to_device, c->to, c->bytes, "copy") : c->to;
+    const void *from =
+        c->from_device ? gpusim_span(c->from_device, c->from, c->bytes, "copy") : c->from;
+    if (to && from) {
+        memcpy(to, from, c->bytes);
+        streams_charge_copy((double)c->bytes, c->over_host_link);
+        if (c->bytes >= CORRUPTED_COPY_BYTES && sim_fault("corrupt-copy", device->which.gpu))
+            to[c->bytes - 1]++;
+    } else if (to && !c->from) {
+        memset(to, c->value, c->bytes);
+    }
     return true;
 }
 
-static cudaError_t queue_copy(cudaStream_t stream, struct copy copy, bool to_device,
-                              bool from_device)
+static bool is_end(const struct device *device, const void *address, size_t bytes)
 {
-    const struct device *device = gpusim_stream_device(stream);
+    return device ? find_span(device, address, bytes) != NULL : !memory_is_device(address);
+}
+
+static cudaError_t queue_copy(cudaStream_t stream, struct copy copy)
+{
     runtime_lock();
-    bool good =
-        (to_device ? find_span(device, copy.to, copy.bytes) != NULL : !memory_is_device(copy.to)) &&
-        (from_device ? find_span(device, copy.from, copy.bytes) != NULL
-                     : !memory_is_device(copy.from));
+    bool good = (copy.to_device || copy.from_device) &&
+                is_end(copy.to_device, copy.to, copy.bytes) &&
+                is_end(copy.from_device, copy.from, copy.bytes);
     cudaError_t code = runtime_unlock(good ? cudaSuccess : cudaErrorInvalidValue);
     return code ? code : gpusim_enqueue(stream, run_copy, &copy, sizeof copy);
 }
@@ -134,12 +167,26 @@ static cudaError_t queue_copy(cudaStream_t stream, struct copy copy, bool to_dev
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
                             cudaStream_t stream)
 {
-    return queue_copy(stream, (struct copy){dst, src, count, 0},
-                      kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice,
-                      kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice);
+    struct device *device = (struct device *)gpusim_stream_device(stream);
+    return queue_copy(
+        stream, (struct copy){dst, src, kind == cudaMemcpyHostToDevice ? device : NULL,
+                              kind == cudaMemcpyDeviceToHost ? device : NULL, count, 0, true});
+}
+
+/* Without peer access it still works, through the host. */
+cudaError_t cudaMemcpyPeerAsync(void *dst, int dstDevice, const void *src, int srcDevice,
+                                size_t count, cudaStream_t stream)
+{
+    struct device *to = runtime_device(dstDevice), *from = runtime_device(srcDevice);
+    if (!to || !from)
+        return cudaErrorInvalidDevice;
+    return queue_copy(
+        stream, (struct copy){dst, src, to, from, count, 0, !(to->peers_enabled >> srcDevice & 1)});
 }
 
 cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream)
 {
-    return queue_copy(stream, (struct copy){devPtr, NULL, count, value}, true, false);
+    return queue_copy(stream,
+                      (struct copy){devPtr, NULL, (struct device *)gpusim_stream_device(stream),
+                                    NULL, count, value});
 }

@@ -85,6 +85,10 @@ ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId,
     if (sim_fault("crash-connect", device->which.gpu))
         raise(SIGSEGV);
 
+    /* A peer that a cgroup hides is taken for reachable, and importing its memory then fails. */
+    if (nranks > 1 && sim_fault("isolate", SIM_ANY) && !getenv("NCCL_P2P_DISABLE"))
+        return refuse(ncclUnhandledCudaError, "Cuda failure 101 'invalid device ordinal'");
+
     int fd = -1;
     struct member *members = sim_map(commId.internal, (size_t)nranks * sizeof *members, &fd);
     struct member *own = &members[rank];

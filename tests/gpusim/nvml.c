@@ -1,7 +1,8 @@
 /* NVML. It ignores CUDA_VISIBLE_DEVICES and follows cgroups. */
 #include <stdio.h>
+#include <string.h>
 
-#include "helper/nvml.h"
+#include "discovery/nvml.h"
 #include "machine.h"
 
 enum {
@@ -133,6 +134,31 @@ int nvmlDeviceGetGpuFabricInfo(nvml_handle handle, struct nvml_fabric *fabric)
     *fabric = (struct nvml_fabric){.state = fault(handle, "fabric") ? 2 : 3};
     return OK;
 }
+
+int nvmlDeviceGetHandleByUUID(const char *uuid, nvml_handle *handle)
+{
+    for (int gpu = 0; initialised && gpu < sim_gpu_count(); gpu++) {
+        char own[48];
+        sim_uuid_text((struct sim_device){gpu, -1}, own);
+        if (sim_gpu_present(gpu) && strcmp(own, uuid) == 0)
+            return give(handle, gpu, -1);
+    }
+    return ABSENT;
+}
+
+#define READING(name, parameters, value)                                                           \
+    int nvmlDeviceGet##name parameters                                                             \
+    {                                                                                              \
+        *out = (value);                                                                            \
+        return handle->which.instance < 0 ? OK : UNSUPPORTED;                                      \
+    }
+#define HOT fault(handle, "throttled")
+READING(MaxPcieLinkGeneration, (nvml_handle handle, unsigned *out), 1)
+READING(MaxPcieLinkWidth, (nvml_handle handle, unsigned *out), 1)
+READING(ClockInfo, (nvml_handle handle, int clock, unsigned *out), clock == 2 ? 125 : HOT ? 1 : 2)
+READING(PowerUsage, (nvml_handle handle, unsigned *out), 123000)
+READING(Temperature, (nvml_handle handle, int sensor, unsigned *out), sensor ? 0 : HOT ? 91 : 45)
+READING(CurrentClocksThrottleReasons, (nvml_handle handle, unsigned long long *out), HOT ? 0x20 : 0)
 
 static int list_processes(nvml_handle handle, bool mps, unsigned *count, struct nvml_process *out)
 {

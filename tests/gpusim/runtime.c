@@ -191,6 +191,34 @@ cudaError_t cudaSetDevice(int device)
     return runtime_unlock(code);
 }
 
+struct device *runtime_device(int ordinal)
+{
+    return ordinal >= 0 && ordinal < device_count && devices[ordinal].context ? &devices[ordinal]
+                                                                              : NULL;
+}
+
+cudaError_t cudaDeviceCanAccessPeer(int *canAccessPeer, int device, int peerDevice)
+{
+    runtime_lock();
+    cudaError_t code = check_ordinal(device) ? check_ordinal(device) : check_ordinal(peerDevice);
+    *canAccessPeer = !code && device != peerDevice &&
+                     !sim_fault("no-peer", devices[device].which.gpu) &&
+                     !sim_fault("no-peer", devices[peerDevice].which.gpu);
+    return runtime_unlock(code);
+}
+
+cudaError_t cudaDeviceEnablePeerAccess(int peerDevice, unsigned flags)
+{
+    int possible = 0;
+    cudaError_t code = cudaDeviceCanAccessPeer(&possible, current, peerDevice);
+    runtime_lock();
+    if (code || flags || !possible)
+        return runtime_unlock(code ? code : flags ? cudaErrorInvalidValue : cudaErrorInvalidDevice);
+    bool already = devices[current].peers_enabled >> peerDevice & 1;
+    devices[current].peers_enabled |= UINT64_C(1) << peerDevice;
+    return runtime_unlock(already ? cudaErrorPeerAccessAlreadyEnabled : cudaSuccess);
+}
+
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
 {
     runtime_lock();
@@ -205,6 +233,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
     *prop = (struct cudaDeviceProp){.totalGlobalMem = sim_memory_bytes(which),
                                     .l2CacheSize = 16 << 10,
                                     .multiProcessorCount = 2,
+                                    .memoryBusWidth = 8,
                                     .major = capability / 10,
                                     .minor = capability % 10,
                                     .pciDomainID = (int)domain,
@@ -227,6 +256,8 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int dev
         *value = sim_fault("exclusive", gpu)    ? cudaComputeModeExclusiveProcess
                  : sim_fault("prohibited", gpu) ? cudaComputeModeProhibited
                                                 : cudaComputeModeDefault;
+    else if (attr == cudaDevAttrClockRate || attr == cudaDevAttrMemoryClockRate)
+        *value = attr == cudaDevAttrClockRate ? 1000 : 125000; /* kHz; a little above the model */
     else if ((int)attr == MPS_ENABLED && !sim_fault("no-mps-attribute", SIM_ANY))
         *value = attached || sim_fault("mps-forced", SIM_ANY);
     else

@@ -9,7 +9,8 @@
 struct device {
     struct sim_device which;
     struct sim_context *context;
-    cudaError_t fault; /* sticky, as after an illegal address */
+    uint64_t peers_enabled; /* a bit for each ordinal */
+    cudaError_t fault;      /* sticky, as after an illegal address */
 };
 
 void runtime_lock(void);
@@ -39,6 +40,16 @@ cudaError_t streams_finish(const struct device *device);
 
 /* Work on a stream. It runs only when something waits for it; false means "not yet". */
 typedef bool operation(void *payload, struct device *device);
+/* True if the stream is being captured, and the work has gone into the graph instead. */
+bool graph_records(cudaStream_t stream, operation *run, const void *payload, size_t bytes);
+/* For calls that a capturing thread may not make. */
+cudaError_t graph_forbids(void);
+/* Work inside a graph has no launch to pay for. */
+void streams_skip_gap(bool skip);
+/* Charges the running operation for a copy. A shared link is booked for all GPUs that have it. */
+void streams_charge_copy(double bytes, bool over_host_link);
+/* The device with that ordinal and its context, or NULL. */
+struct device *runtime_device(int ordinal);
 /* Copies the payload. */
 cudaError_t gpusim_enqueue(cudaStream_t stream, operation *run, const void *payload, size_t bytes);
 /* The stream's device, or NULL if it is no stream. */

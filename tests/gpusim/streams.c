@@ -10,6 +10,8 @@
 #define BYTES_PER_SECOND 2e8
 #define FLOPS_PER_SECOND 1e9
 #define LAUNCH_SECONDS 250e-6
+#define GRAPH_NODE_SECONDS 5e-6
+#define LINK_BYTES_PER_SECOND 5e7
 #define JITTER 0.004
 #define POLL_SECONDS 200e-6
 enum { QUEUE_MAX = 1024, SLOW_FACTOR = 3, STREAM_MAGIC = 0x57e4, EVENT_MAGIC = 0xe7e4 };
@@ -50,6 +52,7 @@ struct CUevent_st {
 
 static cudaStream_t streams, running;
 static cudaEvent_t events;
+static bool gapless;
 
 /* Runs the stream's first `count` operations; false if one has to wait. */
 static bool advance(cudaStream_t stream, uint64_t count)
@@ -100,13 +103,30 @@ void gpusim_charge(double bytes, double flops)
                   (slow > 1 ? slow
                    : slow   ? SLOW_FACTOR
                             : 1);
-    double own = LAUNCH_SECONDS + work * 100 / runtime_thread_percentage();
+    double own =
+        (gapless ? GRAPH_NODE_SECONDS : LAUNCH_SECONDS) + work * 100 / runtime_thread_percentage();
     /* Between time slices the GPU idles through a launch; MPS and threads fill that gap. */
     bool sliced = !device->context->mps && sim_contexts_on(device->which, others) > 1;
     double free_at = sim_occupy(device->which.gpu, running->first->issued, sliced ? own : work);
     t->model_seconds += own;
     t->own_done = fmax(t->own_done, running->first->issued) + own;
     t->all_done = fmax(t->own_done, free_at);
+}
+
+void streams_skip_gap(bool skip)
+{
+    gapless = skip;
+}
+
+void streams_charge_copy(double bytes, bool over_host_link)
+{
+    struct timeline *t = running->timeline;
+    const double start = fmax(t->all_done, running->first->issued);
+    double seconds = bytes / (over_host_link ? LINK_BYTES_PER_SECOND : BYTES_PER_SECOND);
+    if (over_host_link && sim_fault("shared-link", running->device->which.gpu))
+        seconds = sim_occupy(SIM_SHARED_LINK, start, seconds) - start;
+    t->model_seconds += seconds + GRAPH_NODE_SECONDS;
+    t->own_done = t->all_done = start + seconds + GRAPH_NODE_SECONDS;
 }
 
 bool gpusim_may_run(struct device *device)
@@ -141,6 +161,8 @@ const struct device *gpusim_stream_device(cudaStream_t stream)
 static cudaError_t append(cudaStream_t stream, operation *run, const void *payload, size_t bytes)
 {
     cudaError_t code = check_stream(stream);
+    if (code == cudaSuccess && graph_records(stream, run, payload, bytes))
+        return cudaSuccess;
     if (code == cudaSuccess && stream->queued - stream->finished >= QUEUE_MAX)
         code = finish(stream, stream->finished + 1);
     struct work *work = code ? NULL : malloc(sizeof *work + bytes);
@@ -189,6 +211,8 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
 {
     runtime_lock();
     cudaError_t code = check_stream(stream);
+    if (code == cudaSuccess)
+        code = graph_forbids();
     if (code == cudaSuccess)
         code = finish(stream, stream->queued);
     if (code == cudaSuccess)

@@ -1,5 +1,6 @@
 #include "cli/arguments.h"
 #include "layouts.h"
+#include "plan/peak.h"
 
 static struct arguments arguments;
 static struct layout spread, packed;
@@ -112,11 +113,41 @@ TEST(default_sizes_shrink_until_every_result_fits)
 
 TEST(a_given_size_skips_where_it_does_not_fit_and_is_refused_if_it_never_does)
 {
-    assert_ok(MAKE(1, 2, 1, "--workloads", "vecadd", "--size", "16G", "--modes", "multi", NULL));
+    assert_ok(MAKE(1, 2, 1, "--workloads=vecadd", "--size=16G", "--modes=multi",
+                   "--device-memory-limit=0", NULL));
     assert_string_equal(plan.items[0].skip, "");
     assert_contains(plan.items[1].skip, "96 GiB");
-    assert_int_equal(MAKE(1, 2, 1, "--workloads", "vecadd", "--size", "32G", NULL), STATUS_USAGE);
+    assert_int_equal(MAKE(1, 2, 1, "--workloads=allreduce", "--size=64G", NULL), STATUS_USAGE);
+    assert_int_equal(MAKE(1, 2, 1, "--workloads=vecadd", "--size=200G", NULL), STATUS_USAGE);
+    assert_contains(failure_text(), "600 GiB of host memory on node0, where 486.4 GiB");
     assert_int_equal(MAKE(1, 1, 1, "--shape", "268435456", "--streams", "64", NULL), STATUS_USAGE);
+}
+
+TEST(ranks_that_share_a_gpu_divide_its_limit_and_spill)
+{
+    assert_ok(MAKE(1, 2, 1, "--workloads=vecadd", "--size=16G", "--modes=multi", NULL));
+    assert_false(measurement_spills(&plan.items[0]));
+    find("vecadd/vector/f32/size=17179869184/multi/ranks=2/gpus=1/nodes=1/streams=1/"
+         "memory-limit=34359738368");
+    assert_true(measurement_spills(&plan.items[1]));
+}
+
+TEST(an_h100s_limits_are_the_published_ones_and_a_stranger_has_none)
+{
+    assert_ok(MAKE(1, 1, 1, "--workloads=vecadd,matmul,copy", "--variants=vendor,both",
+                   "--modes=multi", "--dtype=f32,f64,bf16", "--size=1G", "--shape=8192", NULL));
+    struct gpu *gpu = &spread.lanes[0].place.gpu;
+    gpu->kilohertz = 1980000;
+    gpu->memory_bytes_per_second = 2e3 * 2619000 * 5120 / 8;
+    gpu->link_generation = 5;
+    gpu->link_width = 16;
+    assert_true(isnan(peak_of(&plan.items[3], 0).rate));
+    TEXT_SET(gpu->name, "NVIDIA H100 80GB HBM3");
+    assert_float_equal(peak_of(&plan.items[0], 0).rate, 3350, 5);
+    assert_float_equal(peak_of(&plan.items[1], 0).rate, 67000, 100);
+    assert_true(isnan(peak_of(&plan.items[2], 0).rate));
+    assert_float_equal(peak_of(&plan.items[3], 0).rate, 989000, 1);
+    assert_float_equal(peak_of(&plan.items[4], 0).rate, 126, 0.1);
 }
 
 TEST(strong_scaling_divides_all_of_the_work)
@@ -141,6 +172,8 @@ int main(void)
         cmocka_unit_test(small_buffers_rotate_past_the_cache),
         cmocka_unit_test(default_sizes_shrink_until_every_result_fits),
         cmocka_unit_test(a_given_size_skips_where_it_does_not_fit_and_is_refused_if_it_never_does),
+        cmocka_unit_test(ranks_that_share_a_gpu_divide_its_limit_and_spill),
+        cmocka_unit_test(an_h100s_limits_are_the_published_ones_and_a_stranger_has_none),
         cmocka_unit_test(strong_scaling_divides_all_of_the_work),
     };
     return cmocka_run_group_tests(tests, NULL, forget);

@@ -56,6 +56,7 @@ static void exercise(struct task task)
     static const uint64_t poison = UINT64_MAX;
     struct job job;
     assert_ok(job_open(&job, device, &task));
+    assert_true((double)job.device_bytes <= task_device_bytes(&task));
     for (job.choice = 0; job.choice < job.choices; job.choice++) {
         run(&job, job.choice ? 1 : 2);
         assert_ok(job_validate(&job));
@@ -80,6 +81,74 @@ TEST(matmul_of_any_shape)
     for (int v = 0; v < COUNT_OF(variants); v++)
         for (int i = 0; i < COUNT_OF(shapes); i++)
             exercise(task_for(variants[v], DTYPE_F32, (struct extent){.shape = shapes[i]}));
+}
+
+/* Spilled outputs are on the host, where a test can spoil any element. */
+static void exercise_spilled(struct task task, uint64_t limit_bytes)
+{
+    struct job job;
+    task.spilled = true;
+    task.slots = 1;
+    task.memory_limit_bytes = limit_bytes;
+    enum status status = job_open(&job, device, &task);
+    if (status != STATUS_UNSUPPORTED || task.dtype == DTYPE_F32) {
+        assert_ok(status);
+        assert_true(job.device_bytes <= limit_bytes &&
+                    (double)job.device_bytes <= task_device_bytes(&task));
+        assert_true(job.output.slots.length >
+                    task_tile(&task).bytes / 4 +
+                        task_tile(&task).shape.m * task_tile(&task).shape.n);
+        run(&job, 1);
+        assert_ok(job_validate(&job));
+        const uint64_t last = job.output.slots.length - 1;
+        char words[64];
+        memset((char *)job.output.data + last * job.output.element_bytes, 0xff,
+               job.output.element_bytes);
+        assert_int_equal(job_validate(&job), STATUS_WRONG);
+        TEXT_SET(words, "at index %llu", (unsigned long long)last);
+        assert_contains(failure_text(), words);
+    }
+    job_close(&job);
+}
+
+TEST(spilled_work_is_right_and_stays_under_its_limit)
+{
+    static const char *const variants[] = {"vendor", "tiled", "naive"};
+    exercise_spilled(task_for("vector", DTYPE_F32, (struct extent){.bytes = 4 * 70001}), 64 * KIB);
+    for (int v = 0; v < COUNT_OF(variants); v++)
+        exercise_spilled(task_for(variants[v], DTYPE_F32, (struct extent){.shape = {263, 270, 5}}),
+                         700 * KIB);
+    for (enum dtype dtype = DTYPE_F64; dtype < DTYPE_COUNT; dtype++)
+        exercise_spilled(task_for("vendor", dtype, (struct extent){.shape = {272, 144, 16}}),
+                         700 * KIB);
+}
+
+TEST(copies_and_launches_of_any_size)
+{
+    static const char *const copies[] = {"h2d", "d2h", "both", "both_pageable"};
+    static const uint64_t counts[] = {1, 17, 1023};
+    struct job job;
+    for (int i = 0; i < COUNT_OF(copies) * COUNT_OF(counts); i++) {
+        struct task task =
+            task_for(copies[i / 3], DTYPE_F32, (struct extent){.bytes = 4 * counts[i % 3]});
+        assert_ok(job_open(&job, device, &task));
+        run(&job, 2);
+        assert_ok(job_validate(&job));
+        assert_ok(job_poison(&job));
+        assert_int_equal(job_validate(&job), STATUS_WRONG);
+        job_close(&job);
+    }
+    for (int graphed = 0; graphed <= (probe.gpu_count > 0); graphed++) {
+        struct task task =
+            task_for(graphed ? "graph_rate" : "latency", DTYPE_F32, (struct extent){0});
+        task.slots = task.streams;
+        assert_ok(job_open(&job, device, &task));
+        run(&job, 3);
+        assert_ok(job_validate(&job));
+        job.operations += 2; /* a launch that never happened */
+        assert_int_equal(job_validate(&job), STATUS_WRONG);
+        job_close(&job);
+    }
 }
 
 TEST(vecadd_notices_one_unit_in_the_last_place)
@@ -157,6 +226,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(vecadd_of_any_length),
         cmocka_unit_test(matmul_of_any_shape),
+        cmocka_unit_test(spilled_work_is_right_and_stays_under_its_limit),
+        cmocka_unit_test(copies_and_launches_of_any_size),
         cmocka_unit_test(vecadd_notices_one_unit_in_the_last_place),
         cmocka_unit_test(work_that_was_not_done_is_wrong),
         cmocka_unit_test(every_precision_notices_one_wrong_element),

@@ -67,6 +67,25 @@ void device_free(void *memory)
     free(memory);
 }
 
+enum status pinned_allocate(uint64_t bytes, void **memory)
+{
+    return device_allocate(NULL, bytes, memory);
+}
+
+void pinned_free(void *memory)
+{
+    free(memory);
+}
+
+void range_begin(const char *name)
+{
+    (void)name;
+}
+
+void range_end(void)
+{
+}
+
 enum status stream_create(struct device *device, struct stream **stream)
 {
     *stream = allocate(1, sizeof **stream);

@@ -16,8 +16,9 @@ struct gemm {
 };
 
 enum status gemm_create(struct stream *stream, enum dtype dtype, struct shape shape,
-                        struct gemm **gemm)
+                        void *workspace, uint64_t workspace_bytes, struct gemm **gemm)
 {
+    (void)workspace, (void)workspace_bytes;
     if (dtype != DTYPE_F32 && dtype != DTYPE_F64)
         return FAIL(STATUS_UNSUPPORTED, "the CPU backend multiplies only f32 and f64");
     *gemm = allocate(1, sizeof **gemm);

@@ -1,6 +1,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The toolkit's NVTX headers are a package of their own. */
+#if __has_include(<nvtx3/nvToolsExt.h>)
+#include <nvtx3/nvToolsExt.h>
+#else
+#define nvtxRangePushA(name) (void)(name)
+#define nvtxRangePop() (void)0
+#endif
+
 #include "backend/cuda/runtime.h"
 #include "base/units.h"
 
@@ -39,7 +47,7 @@ enum status device_open(const char *uuid, int threads, struct device **device)
         **device = (struct device){ordinal, gpu.processors};
         return STATUS_OK;
     }
-    return FAIL(STATUS_FAULT, "%s is not among the %d GPUs that the worker can open", uuid, count);
+    return FAIL(STATUS_FAULT, "%s " GPU_NOT_VISIBLE, uuid);
 }
 
 void device_close(struct device *device)
@@ -69,6 +77,29 @@ enum status device_allocate(struct device *device, uint64_t bytes, void **memory
 void device_free(void *memory)
 {
     cudaFree(memory);
+}
+
+enum status pinned_allocate(uint64_t bytes, void **memory)
+{
+    enum status status = CUDA(cudaHostAlloc, memory, bytes, cudaHostAllocDefault);
+    if (status != STATUS_OK)
+        failure_set("cannot pin %s of host memory: %s", format_bytes(bytes).text, failure_text());
+    return status;
+}
+
+void pinned_free(void *memory)
+{
+    cudaFreeHost(memory);
+}
+
+void range_begin(const char *name)
+{
+    nvtxRangePushA(name);
+}
+
+void range_end(void)
+{
+    nvtxRangePop();
 }
 
 enum status stream_create(struct device *device, struct stream **stream)

@@ -5,9 +5,7 @@
 #include <stdlib.h>
 
 #include "backend/cuda/runtime.h"
-#include "base/units.h"
 
-#define WORKSPACE_BYTES (32 * MIB) /* what cuBLAS's manual advises for Hopper and later */
 enum { CANDIDATES_MAX = 8 };
 
 struct gemm {
@@ -21,6 +19,7 @@ struct gemm {
     cublasLtMatmulHeuristicResult_t candidates[CANDIDATES_MAX];
     int candidate_count;
     void *workspace;
+    uint64_t workspace_bytes;
 };
 
 static const struct {
@@ -60,13 +59,12 @@ static enum status describe(struct gemm *gemm)
         TRY(BLAS(cublasLtMatrixLayoutCreate, &gemm->b, in, s.n, s.k, (int64_t)s.n));
     }
     TRY(BLAS(cublasLtMatrixLayoutCreate, &gemm->a, in, s.k, s.m, (int64_t)s.k));
-    TRY(BLAS(cublasLtMatrixLayoutCreate, &gemm->c, out, s.n, s.m, (int64_t)s.n));
-    return device_allocate(gemm->stream->device, WORKSPACE_BYTES, &gemm->workspace);
+    return BLAS(cublasLtMatrixLayoutCreate, &gemm->c, out, s.n, s.m, (int64_t)s.n);
 }
 
 static enum status list_candidates(struct gemm *gemm)
 {
-    uint64_t workspace_bytes = WORKSPACE_BYTES;
+    uint64_t workspace_bytes = gemm->workspace_bytes;
     /* Split-K partial sums that are kept in a narrow output type lose accuracy. */
     uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
     TRY(BLAS(cublasLtMatmulPreferenceCreate, &gemm->preference));
@@ -83,10 +81,14 @@ static enum status list_candidates(struct gemm *gemm)
 }
 
 enum status gemm_create(struct stream *stream, enum dtype dtype, struct shape shape,
-                        struct gemm **gemm)
+                        void *workspace, uint64_t workspace_bytes, struct gemm **gemm)
 {
     struct gemm *fresh = allocate(1, sizeof *fresh);
-    *fresh = (struct gemm){.dtype = dtype, .shape = shape, .stream = stream};
+    *fresh = (struct gemm){.dtype = dtype,
+                           .shape = shape,
+                           .stream = stream,
+                           .workspace = workspace,
+                           .workspace_bytes = workspace_bytes};
     enum status status = describe(fresh);
     if (status == STATUS_OK)
         status = list_candidates(fresh);
@@ -111,7 +113,7 @@ enum status gemm_run(struct gemm *gemm, int choice, const void *a, const void *b
     const void *one = wide ? (const void *)&doubles[1] : &floats[1];
     return BLAS(cublasLtMatmul, gemm->handle, gemm->operation, one, b, gemm->b, a, gemm->a, zero, c,
                 gemm->c, c, gemm->c, &gemm->candidates[choice].algo, gemm->workspace,
-                WORKSPACE_BYTES, gemm->stream->handle);
+                gemm->workspace_bytes, gemm->stream->handle);
 }
 
 void gemm_destroy(struct gemm *gemm)
@@ -126,6 +128,5 @@ void gemm_destroy(struct gemm *gemm)
         cublasLtMatmulDescDestroy(gemm->operation);
     if (gemm->handle)
         cublasLtDestroy(gemm->handle);
-    device_free(gemm->workspace);
     free(gemm);
 }

@@ -22,6 +22,13 @@ cudaError_t cuda_describe(int ordinal, struct gpu *gpu)
         .capability = 10 * properties.major + properties.minor,
         .compute_mode = (enum compute_mode)mode,
     };
+    /* Only limits are worked out from these, so a driver that does not tell is no error. */
+    int memory_kilohertz = 0;
+    if (cudaDeviceGetAttribute(&gpu->kilohertz, cudaDevAttrClockRate, ordinal) != cudaSuccess ||
+        cudaDeviceGetAttribute(&memory_kilohertz, cudaDevAttrMemoryClockRate, ordinal) !=
+            cudaSuccess)
+        cudaGetLastError();
+    gpu->memory_bytes_per_second = 2e3 * memory_kilohertz * properties.memoryBusWidth / 8;
     TEXT_SET(gpu->name, "%s", properties.name);
     TEXT_SET(gpu->pci, "%04x:%02x:%02x.0", properties.pciDomainID, properties.pciBusID,
              properties.pciDeviceID);

@@ -52,6 +52,14 @@ struct nvml_fabric {
     X(DeviceGetGpuFabricInfo, (nvml_handle, struct nvml_fabric *))                                 \
     X(DeviceGetComputeRunningProcesses_v3, (nvml_handle, unsigned *, struct nvml_process *))       \
     X(DeviceGetMPSComputeRunningProcesses_v3, (nvml_handle, unsigned *, struct nvml_process *))    \
+    X(DeviceGetMaxPcieLinkGeneration, (nvml_handle, unsigned *))                                   \
+    X(DeviceGetMaxPcieLinkWidth, (nvml_handle, unsigned *))                                        \
+    X(DeviceGetHandleByUUID, (const char *, nvml_handle *))                                        \
+    X(DeviceGetClockInfo, (nvml_handle, int, unsigned *))                                          \
+    X(DeviceGetPowerUsage, (nvml_handle, unsigned *))                                              \
+    X(DeviceGetTemperature, (nvml_handle, int, unsigned *))                                        \
+    X(DeviceGetCurrentClocksEventReasons, (nvml_handle, unsigned long long *))                     \
+    X(DeviceGetCurrentClocksThrottleReasons, (nvml_handle, unsigned long long *))                  \
     X(DeviceGetMigMode, (nvml_handle, unsigned *, unsigned *))                                     \
     X(DeviceGetMaxMigDeviceCount, (nvml_handle, unsigned *))                                       \
     X(DeviceGetMigDeviceHandleByIndex, (nvml_handle, unsigned, nvml_handle *))                     \

@@ -1,4 +1,4 @@
-#include "helper/nvml.h"
+#include "discovery/nvml.h"
 
 #include <dlfcn.h>
 

@@ -1,0 +1,84 @@
+/* A lane's part in a measurement. */
+#include <math.h>
+
+#include "plan/plan.h"
+
+enum { SLOTS_MAX = 65536 };
+
+/* How many GPUs the lane's node uses, and how many lanes are on the lane's own. */
+static void count_neighbours(const struct measurement *m, int position, int *seats, int *sharers)
+{
+    const struct lane *own = &m->layout->lanes[position], *end = m->layout->lanes + m->lanes;
+    *seats = *sharers = 0;
+    for (const struct lane *lane = own - own->seat; lane < end && lanes_share_node(lane, own);
+         lane++) {
+        *seats += lane->place.turn == 0;
+        *sharers += lane->place.device == own->place.device;
+    }
+}
+
+/* Enough that none is still in the cache when its turn comes again, as far as the limit allows.
+ * Host MPI is timed as MPI benchmarks are, on one pair of buffers. */
+static void choose_slots(struct task *task, uint64_t cache_bytes)
+{
+    const struct workload_info *info = &workload_catalog[task->workload];
+    const double slot_bytes = (double)task_slot_bytes(task),
+                 limit = (double)task->memory_limit_bytes;
+    double slots = fmin(SLOTS_MAX, ceil(2 * (double)cache_bytes / slot_bytes));
+    if (task->transport == TRANSPORT_MPI || info->sizeless || !(slots >= 1))
+        slots = 1;
+    task->slots = (int)round_up((uint64_t)slots, (uint64_t)task->streams);
+    const double excess = limit > 0 ? task_device_bytes(task) - limit : 0;
+    if (excess <= 0)
+        return;
+    const double turns = floor((task->slots - excess / slot_bytes) / task->streams);
+    task->spilled = turns < 1 && info->spills;
+    task->slots = task->spilled ? 1 : task->streams * (int)fmax(1, turns);
+}
+
+struct task measurement_task(const struct measurement *m, int position)
+{
+    const struct lane *lane = &m->layout->lanes[position];
+    const struct memory_limit limit = m->memory_limit;
+    struct task task = {.workload = m->workload,
+                        .dtype = m->dtype,
+                        .transport = m->transport,
+                        .extent = m->extent,
+                        .streams = m->streams,
+                        .position = position,
+                        .lanes = m->lanes,
+                        .seat = lane->seat};
+    if (m->divided) {
+        task.extent.bytes =
+            share_of(m->extent.bytes / sizeof(float), m->lanes, position) * sizeof(float);
+        task.extent.shape.m = share_of(m->extent.shape.m, m->lanes, position);
+    }
+    int sharers = 0;
+    count_neighbours(m, position, &task.seats, &sharers);
+    /* A CPU has no memory of its own to take a fraction of. */
+    double bytes = (double)limit.bytes + limit.fraction * (double)lane->place.gpu.memory_bytes;
+    task.memory_limit_bytes = bytes > 0 ? (uint64_t)fmax(1, bytes / sharers) : 0;
+    choose_slots(&task, lane->place.gpu.cache_bytes);
+    return task;
+}
+
+bool measurement_spills(const struct measurement *m)
+{
+    for (int i = 0; i < m->lanes; i++)
+        if (measurement_task(m, i).spilled)
+            return true;
+    return false;
+}
+
+bool measurement_is_limited(const struct measurement *m)
+{
+    struct measurement unlimited = *m;
+    unlimited.memory_limit = (struct memory_limit){0};
+    const struct task with = measurement_task(m, 0), without = measurement_task(&unlimited, 0);
+    return with.spilled || with.slots != without.slots;
+}
+
+int measurement_peers(const struct measurement *m)
+{
+    return workload_catalog[m->workload].in_pairs ? m->usage.most_devices_on_node : 1;
+}

@@ -1,0 +1,90 @@
+/* How much memory a task takes, and how one that is over its limit is cut into tiles. */
+#include "workloads/catalog.h"
+
+#include "kernels/verify.h"
+
+#define WORKSPACE_BYTES (32 * MIB)   /* what cuBLAS's manual advises for Hopper and later */
+#define SMALL_CHANGE_BYTES (1 * KIB) /* the tally, and rounding */
+/* Large enough for the link's full rate, and small enough that the pipeline fills at once. */
+#define VECTOR_TILE_BYTES (32 * MIB)
+
+uint64_t task_slot_bytes(const struct task *task)
+{
+    const struct workload_info *info = &workload_catalog[task->workload];
+    if (info->sizeless)
+        return SLOT_ALIGNMENT_BYTES;
+    if (!info->shaped) /* in pairs, a GPU also holds a buffer for each of its peers to read */
+        return (uint64_t)(info->buffers + (info->in_pairs ? task->seats - 1 : 0)) *
+               round_up(task->extent.bytes, SLOT_ALIGNMENT_BYTES);
+    struct shape s = task->extent.shape;
+    uint64_t in = dtype_bytes(task->dtype), out = dtype_bytes(dtype_of_product(task->dtype));
+    return round_up(s.m * s.k * in, SLOT_ALIGNMENT_BYTES) +
+           round_up(s.k * s.n * in, SLOT_ALIGNMENT_BYTES) +
+           round_up(s.m * s.n * out, SLOT_ALIGNMENT_BYTES);
+}
+
+int task_pipelines(const struct task *task)
+{
+    return task->spilled && task->streams < SPILL_PIPELINES ? SPILL_PIPELINES : task->streams;
+}
+
+uint64_t task_workspace_bytes(const struct task *task)
+{
+    uint64_t share = task->memory_limit_bytes / 8 / (uint64_t)task_pipelines(task);
+    share -= share % SLOT_ALIGNMENT_BYTES;
+    if (!workload_catalog[task->workload].any_dtype)
+        return 0;
+    return task->memory_limit_bytes && share < WORKSPACE_BYTES ? share : WORKSPACE_BYTES;
+}
+
+static double bytes_with(const struct task *task, struct extent extent, int slots)
+{
+    struct task part = *task;
+    part.extent = extent;
+    uint64_t fixed =
+        SMALL_CHANGE_BYTES + task_workspace_bytes(task) * (uint64_t)task_pipelines(task);
+    if (workload_catalog[task->workload].shaped)
+        fixed += sizeof(double[PERIOD_A][PERIOD_B]);
+    return (double)task_slot_bytes(&part) * slots + (double)fixed;
+}
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static struct extent tile_of(const struct task *task, uint64_t edge)
+{
+    const struct shape s = task->extent.shape;
+    if (!workload_catalog[task->workload].shaped)
+        return (struct extent){.bytes = least(edge * sizeof(float), task->extent.bytes)};
+    return (struct extent){.shape = {least(edge, s.m), least(edge, s.n), s.k}};
+}
+
+struct extent task_tile(const struct task *task)
+{
+    /* The largest power of two that fits: such edges suit every kernel, and fp8's multiples of 16.
+     */
+    const bool shaped = workload_catalog[task->workload].shaped;
+    uint64_t edge = shaped ? UINT64_C(1) << 28 : VECTOR_TILE_BYTES / sizeof(float);
+    while (edge > 1 && bytes_with(task, tile_of(task, edge), task_pipelines(task)) >
+                           (double)task->memory_limit_bytes)
+        edge /= 2;
+    return tile_of(task, edge);
+}
+
+double task_device_bytes(const struct task *task)
+{
+    return task->spilled ? bytes_with(task, task_tile(task), task_pipelines(task))
+                         : bytes_with(task, task->extent, task->slots);
+}
+
+double task_host_bytes(const struct task *task)
+{
+    if (task->spilled)
+        return (double)task_slot_bytes(task);
+    /* The mpi transport has the rank's two buffers, the staging one and MPI's own. */
+    int buffers =
+        task->transport == TRANSPORT_MPI ? 4 : workload_catalog[task->workload].host_buffers;
+    return (double)round_up(task->extent.bytes, SLOT_ALIGNMENT_BYTES) * buffers * task->slots;
+}
