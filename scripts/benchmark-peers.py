@@ -8,6 +8,7 @@ python3-numpy) and PyTorch. A row whose peer is missing is skipped. Exits 1 if a
 import json
 import os
 import re
+import signal
 import statistics
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("GPUBENCH_BUILD", HERE.parent / "build"))
 GPUBENCH = HERE / "gpubench" if (HERE / "gpubench").exists() else BUILD / "gpubench"
+NOTHING_COMPARED = 77
 
 NUMPY = """
 import statistics, time, numpy
@@ -68,8 +70,6 @@ def output(words: list[str], **variables: str) -> str:
 def ours(options: str) -> float:
     words = [str(GPUBENCH), "--np", "1", "--modes", "multi", "-o", "-", *options.split()]
     report = json.loads(output(words))
-    if "Simulated" in report["ranks"][0]["device"]["name"]:
-        raise UnavailableError("the simulator's timings mean nothing")
     (result,) = report["results"]
     if result["status"] != "ok":
         raise UnavailableError(result["reason"])
@@ -143,10 +143,14 @@ def main() -> int:
     if sys.argv[1:] not in ([], ["cpu"], ["gpu"]):
         sys.exit(__doc__)
     rows, turns = (gpu_rows(), 2) if sys.argv[1:] == ["gpu"] else (cpu_rows(), 7)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # ends the child too
+    if sys.argv[1:] == ["gpu"] and "Simulated" in output([str(GPUBENCH), "map", "--json"]):
+        print("the simulator's timings mean nothing")
+        return NOTHING_COMPARED
     print(f"{'GB/s or GFLOP/s':24}{'gpubench':>10}{'peer':>10}  ratio")
     verdicts = [compare(row, turns) for row in rows]
     if not any(verdict is not None for verdict in verdicts):
-        return 77  # nothing could be compared
+        return NOTHING_COMPARED
     return int(False in verdicts)
 
 

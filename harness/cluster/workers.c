@@ -30,7 +30,8 @@ int crew_device_list(const struct layout *layout, const struct lane *on_node,
     for (int i = 0; i < own; i++)
         add_device(&layout->lanes[own_positions[i]], out, size, &count);
     for (int i = 0; i < layout->count; i++)
-        if (lanes_share_node(&layout->lanes[i], on_node) && !(own && lane_is_mig(on_node)))
+        if (lanes_share_node(&layout->lanes[i], on_node) &&
+            !(own && (lane_is_mig(on_node) || lane_is_mig(&layout->lanes[i]))))
             add_device(&layout->lanes[i], out, size, &count);
     return count;
 }

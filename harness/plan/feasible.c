@@ -64,6 +64,17 @@ static void check_dtype(struct measurement *m, const struct lane *lane)
              gpu->capability % 10);
 }
 
+static bool mig_beside_others(const struct layout *layout, const struct lane *first)
+{
+    bool mig = false, others = false;
+    for (const struct lane *l = first;
+         l < layout->lanes + layout->count && lanes_share_node(l, first); l++) {
+        mig |= lane_is_mig(l);
+        others |= l->place.device != first->place.device;
+    }
+    return mig && others;
+}
+
 static void check_mode(struct measurement *m, const struct lane *lane)
 {
     const char *host = lane->node.host;
@@ -79,8 +90,9 @@ static void check_mode(struct measurement *m, const struct lane *lane)
     else if (!lane->leader_can_open &&
              (m->mode == MODE_SINGLE || (m->mode == MODE_MPS && !site_daemon)))
         SKIP(m, CONFINED_FORMAT, host);
-    else if (m->mode == MODE_SINGLE && lane_is_mig(lane) && lane->seat > 0 && lane->place.turn == 0)
-        SKIP(m, "one process cannot count on driving several MIG devices: use --modes multi,mps");
+    else if (m->mode == MODE_SINGLE && lane->seat == 0 && mig_beside_others(m->layout, lane))
+        SKIP(m,
+             "one process cannot count on driving a MIG device and another: use --modes multi,mps");
     else if (m->mode != MODE_MPS && exclusive && lane->node.site_mps_servers > 0)
         SKIP(m,
              "the site's MPS server on %s holds GPU %s in exclusive mode, so only mps can run: "

@@ -167,7 +167,7 @@ static void print_row(const struct table *table, const struct section *section, 
     format_mode(result, mode, sizeof mode);
     format_rate(json_number(result, "value"), json_text(result, "unit"), rate, sizeof rate);
     if (json_member(result, "latency_us"))
-        TEXT_SET(rate, "%5.1f us each", json_number(result, "latency_us"));
+        TEXT_SET(rate, "%5.4g us each", json_number(result, "latency_us"));
     TEXT_SET(width, "%d/%d", json_int(result, "ranks"),
              json_int(result, table->on_gpu ? "gpus" : "cores"));
     TEXT_SET(line, " %-*s %-6s %5s %-13s%5.1f%%", LABEL_WIDTH, label, mode, width, rate,

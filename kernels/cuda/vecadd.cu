@@ -13,7 +13,7 @@ int kernel_vecadd(struct queue queue, int choice, const float *a, const float *b
                   uint64_t count)
 {
     unsigned threads = block_threads[choice],
-             blocks = blocks_for(count / 4, threads * VECADD_LOADS);
+             blocks = blocks_for(count, 4 * threads * VECADD_LOADS);
     vecadd<<<blocks, threads, 0, (cudaStream_t)queue.stream>>>(a, b, c, count);
     return cudaGetLastError();
 }

@@ -6,27 +6,29 @@
 
 enum { VECADD_THREADS_MAX = 1024, VECADD_LOADS = 2 };
 
-KERNEL void __launch_bounds__(VECADD_THREADS_MAX)
-    vecadd(const float *__restrict__ a, const float *__restrict__ b, float *__restrict__ c,
-           uint64_t count)
+static __device__ __forceinline__ float4 add_four(float4 x, float4 y)
 {
-    const uint64_t vectors = count / 4;
-    const uint64_t first = (uint64_t)blockIdx.x * blockDim.x * VECADD_LOADS + threadIdx.x;
-    float4 x[VECADD_LOADS] = {}, y[VECADD_LOADS] = {};
+    return make_float4(x.x + y.x, x.y + y.y, x.z + y.z, x.w + y.w);
+}
+
+/* Without __restrict__ on purpose: it lets the compiler put a store between the loads. */
+KERNEL void __launch_bounds__(VECADD_THREADS_MAX)
+    vecadd(const float *a, const float *b, float *c, uint64_t count)
+{
+    const uint64_t tile = (uint64_t)blockDim.x * VECADD_LOADS, first = blockIdx.x * tile;
+    if (4 * (first + tile) > count) { /* the last tile, if it is not whole */
+#pragma unroll 1
+        for (uint64_t i = 4 * first + threadIdx.x; i < count; i += blockDim.x)
+            c[i] = a[i] + b[i];
+        return;
+    }
+    float4 x[VECADD_LOADS], y[VECADD_LOADS];
 #pragma unroll
     for (unsigned i = 0; i < VECADD_LOADS; i++) {
-        if (first + i * blockDim.x < vectors) {
-            x[i] = ((const float4 *)a)[first + i * blockDim.x];
-            y[i] = ((const float4 *)b)[first + i * blockDim.x];
-        }
+        x[i] = ((const float4 *)a)[first + i * blockDim.x + threadIdx.x];
+        y[i] = ((const float4 *)b)[first + i * blockDim.x + threadIdx.x];
     }
 #pragma unroll
     for (unsigned i = 0; i < VECADD_LOADS; i++)
-        if (first + i * blockDim.x < vectors)
-            ((float4 *)c)[first + i * blockDim.x] =
-                make_float4(x[i].x + y[i].x, x[i].y + y[i].y, x[i].z + y[i].z, x[i].w + y[i].w);
-
-    const uint64_t tail = 4 * vectors + threadIdx.x;
-    if (blockIdx.x == 0 && tail < count)
-        c[tail] = a[tail] + b[tail];
+        ((float4 *)c)[first + i * blockDim.x + threadIdx.x] = add_four(x[i], y[i]);
 }

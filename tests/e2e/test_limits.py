@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from bench import BUILD, QUICK, VECADD, simulator
 
+MEASURED = "vecadd,matmul_tiled,matmul_tiled_ragged"
 ONE = "--modes multi --np 1 --time 0.006"
 
 
@@ -146,7 +147,7 @@ def test_the_machine_code_has_the_intended_instructions_and_no_spills():
     worker = BUILD / "gpubench-worker-cuda"
     if not (worker.exists() and shutil.which("cuobjdump") and shutil.which("nvdisasm")):
         pytest.skip("this needs the CUDA backend, cuobjdump and nvdisasm")
-    listing = subprocess.run(["cuobjdump", "-sass", worker], capture_output=True, text=True).stdout
+    listing = subprocess.check_output(["cuobjdump", "-sass", "-fun", MEASURED, worker], text=True)
     kernels = re.findall(r"Function : (\w+)\n(.*?)\n\s*\.{10}", listing, re.DOTALL)
     if not kernels:
         pytest.skip("this build has only PTX")

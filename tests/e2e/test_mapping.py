@@ -55,11 +55,12 @@ def test_per_task_cgroups_are_recognised_by_what_they_break(bench):
     run = bench.run(f"{QUICK} --modes multi --ranks 2", under, status=4)
     assert "--gpu-bind=none" in run.result(transport="nccl")["reason"]
     run = bench.run(f"{VECADD} --ranks 2", simulator(2, "isolate", "nvml=12") + mpirun(2))
-    assert ["--gpu-bind=none" in r["reason"] for r in run.results(status="skipped")] == [True] * 2
+    assert "--gpu-bind=none" in run.result(mode="single", status="skipped")["reason"]
 
 
 def test_without_a_list_every_mig_device_is_used(bench):
-    run = bench.run(f"{VECADD} --modes multi --ranks 3", simulator(2, "mig:1"))
+    run = bench.run(f"{VECADD} --ranks 1,3", simulator(2, "mig:1"))
+    assert run.statuses(mode="single") == {"skipped"} and run.statuses(mode="multi") == {"ok"}
     assert [rank["device"]["uuid"][:3] for rank in run.report["ranks"]] == ["GPU", "MIG", "MIG"]
 
 

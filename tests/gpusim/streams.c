@@ -142,7 +142,7 @@ bool gpusim_may_run(struct device *device)
 void gpusim_corrupt(const struct device *device, void *end)
 {
     if (sim_fault("corrupt", device->which.gpu))
-        ((unsigned char *)end)[-1] ^= 0x40; /* the exponent's top bit */
+        ((unsigned char *)end)[-1] += 0x25; /* far into the exponent */
 }
 
 /* Our code must not use the default stream, so it is not simulated. */
