@@ -78,7 +78,7 @@ def ours(options: str) -> float:
 
 def likwid(threads: int) -> float:
     """Three vectors of 256 MiB, as ours."""
-    words = ["likwid-bench", "-t", "stream_sp_mem_avx", "-w", f"N:805MB:{threads}", "-i", "16"]
+    words = ["likwid-bench", "-t", "stream_sp_mem_avx", "-w", f"N:805MB:{threads}", "-i", "12"]
     return float(re.findall(r"MByte/s:\s*([\d.]+)", output(words))[0]) / 1e3
 
 
@@ -93,7 +93,7 @@ Row = tuple[str, Rate, Rate, float]
 def cpu_rows() -> list[Row]:
     rows: list[Row] = []
     for n in 1, 2:
-        cpu = f"--backend cpu --threads {n} --time 1.2 --workloads"
+        cpu = f"--backend cpu --threads {n} --time 0.6 --workloads"
         vecadd = partial(ours, f"{cpu} vecadd --size 256M")
         matmul = partial(ours, f"{cpu} matmul --variants vendor --shape 2048")
         numpy = partial(python, NUMPY, OPENBLAS_NUM_THREADS=str(n))
@@ -142,7 +142,7 @@ def compare(row: Row, turns: int) -> bool | None:
 def main() -> int:
     if sys.argv[1:] not in ([], ["cpu"], ["gpu"]):
         sys.exit(__doc__)
-    rows, turns = (gpu_rows(), 2) if sys.argv[1:] == ["gpu"] else (cpu_rows(), 7)
+    rows, turns = (gpu_rows(), 2) if sys.argv[1:] == ["gpu"] else (cpu_rows(), 11)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # ends the child too
     if sys.argv[1:] == ["gpu"] and "Simulated" in output([str(GPUBENCH), "map", "--json"]):
         print("the simulator's timings mean nothing")
