@@ -216,15 +216,17 @@ static bool try_start(struct session *session, const struct measurement *m, stru
 
 bool session_start(struct session *session, const struct measurement *m, struct fault *fault)
 {
-    for (int attempt = 1; !try_start(session, m, fault); attempt++) {
-        if (fault->cause != STATUS_MPS_STARTING || attempt == START_ATTEMPTS) {
+    for (int attempt = 1;; attempt++) {
+        struct fault found = {0};
+        if (try_start(session, m, &found))
+            return true;
+        if (found.cause != STATUS_MPS_STARTING || attempt == START_ATTEMPTS) {
             session_stop(session, STOP_AFTER_FAULT);
+            *fault = found;
             return false;
         }
-        free(fault->positions);
-        fault->positions = NULL;
+        free(found.positions);
         stop_workers(session, false);
         clock_sleep(START_PAUSE_SECONDS * attempt);
     }
-    return true;
 }

@@ -63,7 +63,9 @@ cudaError_t cudaMalloc(void **devPtr, size_t size)
 {
     struct device *device = NULL;
     runtime_lock();
-    cudaError_t code = graph_forbids() ? graph_forbids() : runtime_current(&device);
+    cudaError_t code = runtime_current(&device);
+    if (code == cudaSuccess)
+        code = graph_forbids();
     if (code != cudaSuccess)
         return runtime_unlock(code);
     char *backing = range + RANGE_BYTES + used;
