@@ -63,7 +63,7 @@ target_compile_definitions(supervisor PRIVATE BUILD_MPIEXEC="${MPIEXEC_EXECUTABL
 add_executable(gpubench harness/cli/main.c)
 target_link_libraries(gpubench PRIVATE supervisor)
 if(GPUBENCH_SANITIZE)
-  target_sources(gpubench PRIVATE tests/mpi_leaks.c)
+  target_sources(gpubench PRIVATE tests/plugin_leaks.c)
 endif()
 
 glob_sources(sources harness/helper/*.c)

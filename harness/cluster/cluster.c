@@ -61,7 +61,7 @@ enum status cluster_start(struct cluster *cluster)
 #endif
     MPI_Init(NULL, NULL);
     MPI_Comm_size(MPI_COMM_WORLD, &cluster->size);
-    if (cluster->size == 1 && launcher.size > 1) {
+    if (cluster->size == 1 && launcher.name && launcher.size > 1) {
         MPI_Finalize();
         return foreign_launcher(&launcher);
     }

@@ -1,7 +1,14 @@
-/* Linked into sanitized builds. Open MPI keeps memory to the end, much of it from components that
- * it has unloaded by then, which no suppression can name. */
+/* Linked into sanitized builds. Open MPI and hwloc keep memory to the end, much of it in plugins.
+ * Those stay loaded, so that a suppression can name them. */
+#include <dlfcn.h>
 #include <mpi.h>
 #include <sanitizer/lsan_interface.h>
+
+int dlclose(void *handle)
+{
+    (void)handle;
+    return 0;
+}
 
 #define UNWATCHED(name, parameters, arguments)                                                     \
     int MPI_##name parameters                                                                      \
