@@ -49,13 +49,14 @@ function(glob_sources variable)
 endfunction()
 
 glob_sources(sources harness/base/*.c harness/discovery/*.c harness/workloads/catalog.c
-             harness/workloads/memory.c)
+             harness/workloads/memory.c harness/workloads/*_facts.c)
 add_library(base STATIC ${sources} harness/placement/visible.c)
 target_link_libraries(base PUBLIC product PkgConfig::CJSON)
 
 # gpubench itself: MPI, hwloc and cJSON, and never CUDA.
 glob_sources(sources harness/cli/*.c harness/cluster/*.c harness/exec/*.c harness/placement/*.c harness/plan/*.c
-             harness/report/*.c harness/verdict/*.c)
+             harness/report/*.c harness/verdict/*.c harness/accept/*.c harness/compare/*.c
+             harness/render/*.c harness/train/*.c harness/dropin/*.c)
 list(FILTER sources EXCLUDE REGEX "/(main|visible)\\.c$")
 add_library(supervisor STATIC ${sources})
 target_link_libraries(supervisor PUBLIC base MPI::MPI_C PkgConfig::HWLOC)
@@ -71,8 +72,8 @@ add_executable(gpubench-helper ${sources})
 target_link_libraries(gpubench-helper PRIVATE base)
 
 # The workers: the same lanes and workloads, linked with one backend each.
-glob_sources(sources harness/worker/*.c harness/workloads/*.c harness/backend/*.c)
-list(FILTER sources EXCLUDE REGEX "/(main|catalog|memory)\\.c$")
+glob_sources(sources harness/worker/*.c harness/workloads/*.c harness/backend/*.c harness/model/*.c)
+list(FILTER sources EXCLUDE REGEX "/(main|catalog|memory|[a-z_]*_facts)\\.c$")
 add_library(lane OBJECT ${sources})
 target_link_libraries(lane PUBLIC base)
 

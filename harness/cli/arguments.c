@@ -58,7 +58,7 @@ static enum status parse_option(struct arguments *arguments, char ***words)
     if (!entry)
         return FAIL(STATUS_USAGE, "unknown option %.*s; did you mean --%s? See: gpubench %s --help",
                     (int)length, word, nearest(arguments->command, name),
-                    commands[arguments->command].name);
+                    commands[arguments->command]->name);
 
     const char *value = word[length]                 ? word + length + 1
                         : entry->kind == OPTION_FLAG ? "true"
@@ -130,7 +130,7 @@ enum status arguments_parse(enum command command, char **words, struct arguments
         if (entry->preset && takes(command, entry))
             TRY(option_set(entry, entry->preset, &arguments->options));
 
-    const bool takes_words = commands[command].operands;
+    const bool takes_words = commands[command]->operands;
     while (*words && (*words)[0] == '-' && (*words)[1] && strcmp(*words, "--") != 0)
         TRY(parse_option(arguments, &words));
     arguments->rest = words + (*words && strcmp(*words, "--") == 0);

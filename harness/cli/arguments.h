@@ -7,7 +7,17 @@
 #include "base/json.h"
 #include "plan/options.h"
 
-enum command { COMMAND_RUN, COMMAND_MAP, COMMAND_EXEC, COMMAND_DOCTOR, COMMAND_COUNT };
+enum command {
+    COMMAND_RUN,
+    COMMAND_MAP,
+    COMMAND_EXEC,
+    COMMAND_DOCTOR,
+    COMMAND_TRAIN,
+    COMMAND_COMPARE,
+    COMMAND_ACCEPT,
+    COMMAND_REPORT,
+    COMMAND_COUNT
+};
 
 enum option_kind {
     OPTION_FLAG,
@@ -39,7 +49,7 @@ struct option_entry {
     char letter;
 };
 
-enum { OPTIONS_MAX = 96 };
+enum { OPTIONS_MAX = 160 };
 /* Ends with an entry that has no name. */
 extern const struct option_entry option_table[];
 

@@ -15,11 +15,8 @@ struct command_entry {
     const char *details;
     enum status (*main)(const struct invocation *invocation);
 };
-extern const struct command_entry commands[COMMAND_COUNT];
+extern const struct command_entry run_command, map_command, exec_command, doctor_command,
+    train_command, compare_command, accept_command, report_command;
+extern const struct command_entry *const commands[COMMAND_COUNT];
 
 void command_print_help(enum command command);
-
-enum status run_main(const struct invocation *invocation);
-enum status map_main(const struct invocation *invocation);
-enum status exec_main(const struct invocation *invocation);
-enum status doctor_main(const struct invocation *invocation);

@@ -108,7 +108,13 @@ static enum status doctor_job(struct job_start *start)
                                        : STATUS_ENVIRONMENT;
 }
 
-enum status doctor_main(const struct invocation *invocation)
+static enum status doctor_main(const struct invocation *invocation)
 {
     return with_job(invocation, doctor_job);
 }
+
+const struct command_entry doctor_command = {
+    "doctor", "say why a GPU cannot be used, and what fixes it", NULL,
+    "It runs a kernel on each GPU and changes nothing. Under a launcher it covers every node. It "
+    "exits 0 only if it found no error.",
+    doctor_main};

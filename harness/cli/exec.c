@@ -181,7 +181,7 @@ static enum status prepare(struct execution *e)
 }
 
 /* Returns a wait status. Where there is nothing to look after, the command takes this process. */
-static int run_command(struct execution *e)
+static int start_command(struct execution *e)
 {
     const struct options *o = &e->arguments.options;
     if (e->count == 1 && !o->leased_gpus && !o->mps && !o->max_seconds)
@@ -190,7 +190,7 @@ static int run_command(struct execution *e)
                             (struct supervision){o->max_seconds, e->lease_fd});
 }
 
-enum status exec_main(const struct invocation *invocation)
+static enum status exec_main(const struct invocation *invocation)
 {
     struct execution *e = allocate(1, sizeof *e);
     e->launcher = launcher_detect();
@@ -215,7 +215,7 @@ enum status exec_main(const struct invocation *invocation)
     else if (status != STATUS_OK)
         log_message("%s", failure_text());
     else
-        end = run_command(e);
+        end = start_command(e);
 
     guard_stop(&e->guard);
     file_close(&e->lease_fd);
@@ -229,3 +229,9 @@ enum status exec_main(const struct invocation *invocation)
     free(e);
     return (enum status)pass_on_end(end);
 }
+
+const struct command_entry exec_command = {
+    "exec", "run any program on its own GPU, with the CPUs and NIC next to it", "-- COMMAND...",
+    "Under a launcher it runs the command once for each rank. The command finds its GPU as device "
+    "0. Arguments, signals and the exit status pass through.",
+    exec_main};

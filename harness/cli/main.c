@@ -12,7 +12,7 @@ static enum status dispatch(char **argv)
     const char *names[COMMAND_COUNT + 1] = {0}, *first = argv[1] ? argv[1] : "-";
     const bool speaks = launcher_detect().rank <= 0;
     for (int i = 0; i < COMMAND_COUNT; i++)
-        names[i] = commands[i].name;
+        names[i] = commands[i]->name;
 
     if (strcmp(first, "--version") == 0 || strcmp(first, "help") == 0) {
         if (speaks && first[0] == '-')
@@ -30,7 +30,7 @@ static enum status dispatch(char **argv)
     }
     struct invocation invocation = {named < 0 ? COMMAND_RUN : (enum command)named, argv,
                                     argv + 1 + (named >= 0)};
-    return commands[invocation.command].main(&invocation);
+    return commands[invocation.command]->main(&invocation);
 }
 
 int main(int argc, char **argv)

@@ -88,7 +88,11 @@ static enum status map_job(struct job_start *start)
     return STATUS_OK;
 }
 
-enum status map_main(const struct invocation *invocation)
+static enum status map_main(const struct invocation *invocation)
 {
     return with_job(invocation, map_job);
 }
+
+const struct command_entry map_command = {
+    "map", "show which GPU, CPUs and network device each rank gets, and why", NULL,
+    "Under a launcher it shows the job's own ranks.", map_main};

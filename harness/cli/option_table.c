@@ -4,13 +4,18 @@
 #define MAP (1U << COMMAND_MAP)
 #define EXEC (1U << COMMAND_EXEC)
 #define DOCTOR (1U << COMMAND_DOCTOR)
-#define PLACES (RUN | MAP | EXEC)
+#define TRAIN (1U << COMMAND_TRAIN)
+#define COMPARE (1U << COMMAND_COMPARE)
+#define ACCEPT (1U << COMMAND_ACCEPT)
+#define REPORT (1U << COMMAND_REPORT)
+#define JOBS (RUN | TRAIN | ACCEPT) /* they start workers */
+#define PLACES (JOBS | MAP | EXEC)
 #define FIELD(name) offsetof(struct options, name)
 
 const struct option_entry option_table[] = {
     {"backend", PLACES, OPTION_WORD, FIELD(backend), "NAME",
      "auto takes the CPU only where no node has an NVIDIA GPU", "auto", backend_names},
-    {"np", RUN | MAP, OPTION_COUNT_OR_AUTO, FIELD(np), "N",
+    {"np", JOBS | MAP, OPTION_COUNT_OR_AUTO, FIELD(np), "N",
      "ranks to start without a launcher; auto is one for each visible GPU, or up to 4 on the CPU",
      .limit = 4096},
     {"np", EXEC, OPTION_COUNT_OR_AUTO, FIELD(np), "N",
@@ -19,7 +24,7 @@ const struct option_entry option_table[] = {
      "GPUs to use, as indices, ranges or UUIDs; wins over CUDA_VISIBLE_DEVICES"},
     {"gpus-per-rank", PLACES, OPTION_COUNT, FIELD(gpus_per_rank), "N",
      "GPUs that each MPI rank drives, a thread for each", "1", .limit = GPUS_MAX},
-    {"threads", RUN | MAP, OPTION_COUNT, FIELD(threads), "N",
+    {"threads", JOBS | MAP, OPTION_COUNT, FIELD(threads), "N",
      "threads for each rank on the CPU backend (default: fill the cores)", .limit = CPU_SETSIZE},
     {"bind", PLACES, OPTION_WORD, FIELD(binding), "HOW",
      "auto gives each rank the CPUs next to its GPU; none leaves them as they are", "auto",
@@ -82,9 +87,14 @@ const struct option_entry option_table[] = {
 
     {"timeout", DOCTOR, OPTION_SECONDS, FIELD(timeout_seconds), "SECONDS",
      "how long the driver may take to answer", "20"},
-    {"output", RUN, OPTION_PATH, FIELD(output), "FILE",
+#include "cli/options/accept.def"
+#include "cli/options/compare.def"
+#include "cli/options/train.def"
+
+    {"output", JOBS, OPTION_PATH, FIELD(output), "FILE",
      "the JSON report; - is standard output (default: a new file under results/)", .letter = 'o'},
-    {"config", RUN, OPTION_PATH, FIELD(config), "FILE", "a JSON object of these options"},
+    {"config", JOBS | COMPARE, OPTION_PATH, FIELD(config), "FILE",
+     "a JSON object of these options"},
     {"json", MAP | DOCTOR, OPTION_FLAG, FIELD(json), "", "print JSON"},
     {"help", ~0U, OPTION_FLAG, FIELD(help), "", "show this", .letter = 'h'},
     {0},

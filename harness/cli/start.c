@@ -38,7 +38,7 @@ static enum status become_mpirun(const struct arguments *arguments, int ranks)
                            "none",
 #endif
                            own,
-                           commands[arguments->command].name};
+                           commands[arguments->command]->name};
     int used = 0;
     for (; used < COUNT_OF(fixed); used++)
         argv[used] = duplicate(fixed[used]);
@@ -90,7 +90,7 @@ static enum status start_job(const struct invocation *invocation, struct job_sta
     if (!launcher.name) {
         if (parsed != STATUS_OK || options->help || invocation->command == COMMAND_MAP)
             return parsed;
-        if (invocation->command == COMMAND_RUN)
+        if (invocation->command != COMMAND_DOCTOR)
             TRY(start_alone(start));
     }
 

@@ -5,6 +5,9 @@
 #include <sched.h>
 
 #include "discovery/discover.h"
+#include "plan/accept_options.h"
+#include "plan/compare_options.h"
+#include "plan/train_options.h"
 #include "workloads/catalog.h"
 
 enum mode { MODE_MULTI, MODE_SINGLE, MODE_MPS, MODE_COUNT };
@@ -58,6 +61,10 @@ struct options {
     int leased_gpus, client_thread_percentage;
     uint64_t min_free_bytes;
     double max_seconds;
+
+    struct accept_options accept;
+    struct compare_options compare;
+    struct train_options train;
 
     char output[PATH_MAX], config[PATH_MAX];
     bool json, help;
