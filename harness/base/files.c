@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -108,6 +109,12 @@ enum status file_read_text(const char *path, size_t limit_bytes, char **text)
             *out++ = *in == '\r' ? '\n' : *in;
     *out = '\0';
     return STATUS_OK;
+}
+
+bool file_is_same(const char *a, const char *b)
+{
+    struct stat x, y;
+    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
 }
 
 bool file_write_all(int fd, const void *data, size_t bytes)

@@ -16,6 +16,9 @@ enum status file_read(const char *path, size_t limit_bytes, char **content, size
  * with any line ends. *text, which the caller frees, is UTF-8 without mark or carriage returns. */
 enum status file_read_text(const char *path, size_t limit_bytes, char **text);
 
+/* True if both exist and are one file. */
+bool file_is_same(const char *a, const char *b);
+
 /* Sets errno on failure. */
 bool file_write_all(int fd, const void *data, size_t bytes);
 /* Closes *fd unless it is -1, and makes it -1. */

@@ -73,6 +73,31 @@ static enum status parse_option(struct arguments *arguments, char ***words)
     return STATUS_OK;
 }
 
+static enum status parse_words(struct arguments *arguments, char **words)
+{
+    size_t count = 0;
+    while (words[count])
+        count++;
+    char **operand = arguments->rest = allocate(count + 1, sizeof *operand);
+    for (bool options_end = false; *words;) {
+        if (!options_end && strcmp(*words, "--") == 0) {
+            options_end = true;
+            words++;
+        } else if (!options_end && (*words)[0] == '-' && (*words)[1]) {
+            TRY(parse_option(arguments, &words));
+        } else if (commands[arguments->command]->operands) {
+            *operand++ = *words++;
+            options_end |= arguments->command == COMMAND_EXEC;
+        } else {
+            return FAIL(
+                STATUS_USAGE,
+                "unexpected argument '%s'; lists have commas and no blanks, as in --ranks 1,2",
+                *words);
+        }
+    }
+    return STATUS_OK;
+}
+
 static bool append_scalar(const cJSON *item, char *out, size_t size)
 {
     if (cJSON_IsNumber(item))
@@ -130,14 +155,7 @@ enum status arguments_parse(enum command command, char **words, struct arguments
         if (entry->preset && takes(command, entry))
             TRY(option_set(entry, entry->preset, &arguments->options));
 
-    const bool takes_words = commands[command]->operands;
-    while (*words && (*words)[0] == '-' && (*words)[1] && strcmp(*words, "--") != 0)
-        TRY(parse_option(arguments, &words));
-    arguments->rest = words + (*words && strcmp(*words, "--") == 0);
-    if (*arguments->rest && !takes_words)
-        return FAIL(STATUS_USAGE,
-                    "unexpected argument '%s'; lists have commas and no blanks, as in --ranks 1,2",
-                    *arguments->rest);
+    TRY(parse_words(arguments, words));
     if (arguments->options.config[0] && !arguments->options.help) {
         cJSON *config = NULL;
         TRY(json_read_file(arguments->options.config, CONFIG_LIMIT_BYTES, &config));
@@ -156,6 +174,8 @@ void arguments_free(struct arguments *arguments)
         free(arguments->given[i]);
         arguments->given[i] = NULL;
     }
+    free(arguments->rest);
+    arguments->rest = NULL;
 }
 
 void arguments_print_help(enum command command, FILE *out)

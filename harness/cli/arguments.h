@@ -61,10 +61,11 @@ struct arguments {
     enum command command;
     struct options options;
     char *given[OPTIONS_MAX]; /* as typed, by index in the table; NULL if absent */
-    char **rest;              /* the words after the options */
+    char **rest;              /* the operands, or exec's command; ends with NULL */
 };
 
-/* `words` follow the command's name and end with NULL. The command line wins over --config. */
+/* `words` follow the command's name and end with NULL. Options may follow operands, except that
+ * exec's end where its command starts. The command line wins over --config. */
 enum status arguments_parse(enum command command, char **words, struct arguments *arguments);
 void arguments_free(struct arguments *arguments);
 void arguments_print_help(enum command command, FILE *out);

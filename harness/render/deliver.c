@@ -1,0 +1,42 @@
+#include "render/deliver.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/files.h"
+
+enum status delivery_start(struct delivery *delivery, const char *path, char *const *inputs)
+{
+    *delivery = (struct delivery){0};
+    TRY(output_open(&delivery->output, *path ? path : "-"));
+    for (; delivery->output.temporary[0] && inputs && *inputs; inputs++)
+        if (file_is_same(path, *inputs))
+            return FAIL(STATUS_USAGE, "the output would replace %s, which is an input", *inputs);
+    delivery->out = open_memstream(&delivery->text, &delivery->length);
+    return delivery->out ? STATUS_OK : FAIL(STATUS_ENVIRONMENT, "no memory for the output");
+}
+
+enum status delivery_finish(struct delivery *delivery)
+{
+    const bool whole = !ferror(delivery->out) & (fclose(delivery->out) == 0);
+    if (whole && delivery->length && delivery->text[delivery->length - 1] == '\n')
+        delivery->text[delivery->length - 1] = '\0'; /* output_write ends the last line */
+    enum status status = whole ? output_write(&delivery->output, delivery->text, true)
+                               : FAIL(STATUS_ENVIRONMENT, "no memory for the output");
+    free(delivery->text);
+    return status;
+}
+
+enum format format_of_path(const char *path, enum format otherwise)
+{
+    static const char *const endings[] = {
+        [FORMAT_TEXT] = ".txt", [FORMAT_MARKDOWN] = ".md", [FORMAT_HTML] = ".html",
+        [FORMAT_CSV] = ".csv",  [FORMAT_JUNIT] = ".xml",   [FORMAT_PROMETHEUS] = ".prom",
+        [FORMAT_JSON] = ".json"};
+    const char *ending = strrchr(path, '.');
+    for (int format = 0; ending && format < COUNT_OF(endings); format++)
+        if (strcasecmp(ending, endings[format]) == 0)
+            return (enum format)format;
+    return otherwise;
+}

@@ -1,0 +1,204 @@
+#include "report/saved.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/index.h"
+#include "base/text.h"
+#include "report/report.h"
+
+/* Keeps sums, squares and ratios of rates finite. */
+#define RATE_LEAST 1e-30
+#define RATE_MOST 1e30
+
+enum kind { TEXT, NAME, COUNT, RATE, OBJECT, TEXTS, COUNTS, RATES, OBJECTS };
+
+/* Lists of rules end with one that has no key. An optional member may also be null. */
+struct rule {
+    const char *key;
+    enum kind kind;
+    bool required;
+    const struct rule *inside; /* for an object, or each object of a list */
+    const char *const *words;  /* that a text may be */
+};
+
+#define RULES(...) ((const struct rule[]){__VA_ARGS__, {0}})
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static const struct rule lane_rules[] = {
+    {"rank", COUNT, true}, {"host", TEXT}, {"uuid", TEXT}, {"value", RATE}, {0}};
+
+static const struct rule result_rules[] = {
+    {"id", NAME, true},
+    {"status", NAME, true, .words = WORDS("ok", "skipped", "wrong", "crashed", "timeout")},
+    {"workload", NAME, true},
+    {"unit", NAME, true},
+    {"label", TEXT},
+    {"variant", TEXT},
+    {"dtype", TEXT},
+    {"mode", TEXT},
+    {"transport", TEXT},
+    {"reason", TEXT},
+    {"size", COUNT},
+    {"shape", COUNTS},
+    {"ranks", COUNT},
+    {"gpus", COUNT},
+    {"nodes", COUNT},
+    {"streams", COUNT},
+    {"rounds", COUNT},
+    {"value", RATE},
+    {"samples", RATES},
+    {"per_rank", OBJECTS, false, lane_rules},
+    {"blamed", OBJECTS, false, lane_rules},
+    {"pairs", OBJECTS, false, RULES({"from", COUNT, true}, {"to", COUNT, true}, {"value", RATE})},
+    {"groups", OBJECTS, false, RULES({"ranks", COUNTS}, {"hosts", TEXTS}, {"value", RATE})},
+    {0}};
+
+static const struct rule measured_rules[] = {{"value", RATE, true}, {"samples", RATES, true}, {0}};
+static const struct rule ratio_rules[] = {{"id", NAME, true}, {"baseline", NAME, true}, {0}};
+
+static const struct rule report_rules[] = {
+    {"status", NAME, true, .words = WORDS("ok", "failed", "incomplete")},
+    {"backend", NAME, true, .words = WORDS("cuda", "cpu")},
+    {"run", OBJECT, true,
+     RULES({"when", TEXT}, {"options", OBJECT}, {"software", OBJECT}, {"environment", OBJECT})},
+    {"ranks", OBJECTS, true,
+     RULES({"rank", COUNT, true}, {"host", TEXT},
+           {"device", OBJECT, true, RULES({"name", TEXT}, {"uuid", TEXT}, {"pci", TEXT})})},
+    {"results", OBJECTS, true, result_rules},
+    {"scaling", OBJECTS, false, ratio_rules},
+    {"modes", OBJECTS, false, ratio_rules},
+    {"streams", OBJECTS, false, ratio_rules},
+    {"links", OBJECTS, false, ratio_rules},
+    {"warnings", TEXTS},
+    {"notes", TEXTS},
+    {"errors", TEXTS},
+    {0}};
+
+static bool is_list(enum kind kind)
+{
+    return kind >= TEXTS;
+}
+
+static bool fits(const cJSON *item, enum kind kind)
+{
+    const double number = cJSON_IsNumber(item) ? item->valuedouble : NAN;
+    switch (kind) {
+    case NAME:
+        return cJSON_IsString(item) && item->valuestring[0];
+    case TEXT:
+    case TEXTS:
+        return cJSON_IsString(item);
+    case COUNT:
+    case COUNTS:
+        return number >= 0 && number <= 0x1p53 && number == floor(number);
+    case RATE:
+    case RATES:
+        return number >= RATE_LEAST && number <= RATE_MOST;
+    default:
+        return cJSON_IsObject(item);
+    }
+}
+
+static enum status check_members(const cJSON *object, const struct rule *rules);
+
+/* A failure's text starts with the rest of the path to the member, which the callers add to. */
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the rules
+static enum status check_item(const cJSON *item, const struct rule *rule)
+{
+    static const char *const wanted[] = {[TEXT] = "a string",
+                                         [TEXTS] = "a string",
+                                         [NAME] = "a string that is not empty",
+                                         [COUNT] = "a whole number from 0",
+                                         [COUNTS] = "a whole number from 0",
+                                         [RATE] = "a number from 1e-30 to 1e30",
+                                         [RATES] = "a number from 1e-30 to 1e30",
+                                         [OBJECT] = "an object",
+                                         [OBJECTS] = "an object"};
+    if (!fits(item, rule->kind))
+        return FAIL(STATUS_USAGE, " must be %s", wanted[rule->kind]);
+    if (rule->words && text_index(rule->words, item->valuestring) < 0) {
+        char choices[128];
+        text_join(choices, sizeof choices, rule->words, ", ");
+        return FAIL(STATUS_USAGE, " must be one of %s", choices);
+    }
+    if (rule->inside && check_members(item, rule->inside) != STATUS_OK)
+        return FAIL(STATUS_USAGE, ".%s", failure_text());
+    return STATUS_OK;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the rules
+static enum status check_members(const cJSON *object, const struct rule *rules)
+{
+    for (const struct rule *rule = rules; rule->key; rule++) {
+        const cJSON *member = json_member(object, rule->key), *item = NULL;
+        if (!member && rule->required)
+            return FAIL(STATUS_USAGE, "%s is missing", rule->key);
+        if (!member || (cJSON_IsNull(member) && !rule->required))
+            continue;
+        if (!is_list(rule->kind)) {
+            if (check_item(member, rule) != STATUS_OK)
+                return FAIL(STATUS_USAGE, "%s%s", rule->key, failure_text());
+            continue;
+        }
+        if (!cJSON_IsArray(member))
+            return FAIL(STATUS_USAGE, "%s must be a list", rule->key);
+        int position = 0;
+        cJSON_ArrayForEach (item, member) {
+            if (check_item(item, rule) != STATUS_OK)
+                return FAIL(STATUS_USAGE, "%s[%d]%s", rule->key, position, failure_text());
+            position++;
+        }
+    }
+    return STATUS_OK;
+}
+
+static enum status check_result(const cJSON *result, const struct json_index *by_id)
+{
+    if (json_index_find(by_id, json_text(result, "id")) != result)
+        return FAIL(STATUS_USAGE, "id is that of an earlier result: %s", json_text(result, "id"));
+    if (!json_is(result, "status", "ok"))
+        return STATUS_OK;
+    TRY(check_members(result, measured_rules));
+    return json_member(result, "samples")->child ? STATUS_OK
+                                                 : FAIL(STATUS_USAGE, "samples is empty");
+}
+
+enum status report_check(const char *name, const cJSON *report)
+{
+    const cJSON *version = json_member(report, "schema_version");
+    if (!version)
+        return FAIL(STATUS_USAGE, "%s is not a gpubench report: it has no schema_version", name);
+    if (!fits(version, COUNT) || version->valuedouble < 1)
+        return FAIL(STATUS_USAGE, "%s: schema_version must be a whole number from 1", name);
+    if (version->valuedouble > SCHEMA_VERSION)
+        return FAIL(STATUS_USAGE,
+                    "%s has schema_version %.0f, and this gpubench reads up to %d: use a newer "
+                    "gpubench",
+                    name, version->valuedouble, SCHEMA_VERSION);
+    if (!json_member(report, "results"))
+        return FAIL(STATUS_USAGE, "%s is not a gpubench report: it has no results", name);
+    if (check_members(report, report_rules) != STATUS_OK)
+        return FAIL(STATUS_USAGE, "%s: %s", name, failure_text());
+
+    const cJSON *result = json_member(report, "results")->child;
+    struct json_index by_id = json_index_make(json_member(report, "results"), "id");
+    int position = 0;
+    for (; result && check_result(result, &by_id) == STATUS_OK; result = result->next)
+        position++;
+    json_index_free(&by_id);
+    return result ? FAIL(STATUS_USAGE, "%s: results[%d].%s", name, position, failure_text())
+                  : STATUS_OK;
+}
+
+enum status report_load(const char *path, cJSON **report)
+{
+    *report = NULL;
+    TRY(json_read_file(path, REPORT_LIMIT_BYTES, report));
+    enum status status = report_check(path, *report);
+    if (status != STATUS_OK) {
+        cJSON_Delete(*report);
+        *report = NULL;
+    }
+    return status;
+}

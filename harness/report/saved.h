@@ -1,0 +1,17 @@
+/* Reading a report back from its file. */
+#pragma once
+
+#include "base/json.h"
+#include "base/units.h"
+
+#define REPORT_LIMIT_BYTES GIB
+
+/* Reads the file and checks it as below. The caller deletes *report, which a failure leaves NULL.
+ */
+enum status report_load(const char *path, cJSON **report);
+
+/* Passes a report of a version that we can read, in which every member that saved.c lists has its
+ * type. So `ranks` and `results` are arrays of objects, ids are distinct, and a result whose status
+ * is "ok" has a positive value and samples. Other members are not looked at: read those with
+ * json_text and the like. Any text may hold any bytes. */
+enum status report_check(const char *name, const cJSON *report);
