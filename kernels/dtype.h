@@ -6,16 +6,34 @@
 
 #include "kernels/kernel.h"
 
-enum dtype { DTYPE_F32, DTYPE_F64, DTYPE_TF32, DTYPE_F16, DTYPE_BF16, DTYPE_FP8, DTYPE_COUNT };
+/* Matrices have those up to DTYPE_FP8, which is e4m3. Collectives have all but tf32. */
+enum dtype {
+    DTYPE_F32,
+    DTYPE_F64,
+    DTYPE_TF32,
+    DTYPE_F16,
+    DTYPE_BF16,
+    DTYPE_FP8,
+    DTYPE_FP8_E5M2,
+    DTYPE_I8,
+    DTYPE_U8,
+    DTYPE_I32,
+    DTYPE_U32,
+    DTYPE_I64,
+    DTYPE_U64,
+    DTYPE_COUNT
+};
 
 ANYWHERE uint64_t dtype_bytes(enum dtype dtype)
 {
     if (dtype == DTYPE_F16 || dtype == DTYPE_BF16)
         return 2;
-    return dtype == DTYPE_F64 ? 8 : dtype == DTYPE_FP8 ? 1 : 4;
+    if (dtype == DTYPE_F64 || dtype >= DTYPE_I64)
+        return 8;
+    return dtype >= DTYPE_FP8 && dtype <= DTYPE_U8 ? 1 : 4;
 }
 
-/* What a product of two such matrices is stored in. fp8 is e4m3. */
+/* What a product of two such matrices is stored in. */
 ANYWHERE enum dtype dtype_of_product(enum dtype dtype)
 {
     return dtype == DTYPE_FP8 ? DTYPE_BF16 : dtype;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "kernels/collective.h"
 
 struct comm;
 
@@ -14,7 +15,19 @@ enum status comm_make_id(struct comm_id *id);
 enum status comm_create(const struct comm_id *id, int rank, int ranks, struct comm **comm);
 void comm_destroy(struct comm *comm);
 
-enum status comm_allreduce(struct comm *comm, struct stream *stream, const float *from, float *to,
-                           uint64_t count);
+enum status comm_run(struct comm *comm, struct stream *stream, const struct collective_call *call,
+                     const void *from, void *to);
+/* Calls between these two are handed over together. */
+enum status comm_group_begin(void);
+enum status comm_group_end(void);
 /* Like stream_wait, but fails when the communicator does, where the stream would never end. */
 enum status comm_wait(struct comm *comm, struct stream *stream);
+
+/* Device memory that can be registered, which spares NCCL a copy. All ranks must register alike.
+ * STATUS_UNSUPPORTED if this NCCL is too old. */
+struct registered;
+enum status comm_allocate(uint64_t bytes, void **memory);
+void comm_free(void *memory);
+enum status comm_register(struct comm *comm, void *memory, uint64_t bytes, bool symmetric,
+                          struct registered **registered);
+void comm_deregister(struct comm *comm, struct registered *registered);

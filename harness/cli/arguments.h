@@ -24,6 +24,9 @@ enum option_kind {
     OPTION_WORD,  /* one of `words`, kept as its index */
     OPTION_WORDS, /* a list of them */
     OPTION_COUNT, /* from 1 to `limit` */
+    OPTION_INDEX, /* from 0 to `limit` */
+    OPTION_REAL,  /* the same, as a double */
+    OPTION_TEXT,  /* up to `limit` bytes with its NUL */
     OPTION_COUNT_OR_AUTO,
     OPTION_COUNTS,
     OPTION_BYTES, /* from `limit` upwards */

@@ -1,4 +1,5 @@
 #include "cli/arguments.h"
+#include "plan/plan.h"
 
 #define RUN (1U << COMMAND_RUN)
 #define MAP (1U << COMMAND_MAP)
@@ -48,11 +49,12 @@ const struct option_entry option_table[] = {
      "what to measure (default: vecadd, matmul and allreduce)", .find_words = workload_names},
     {"variants", RUN, OPTION_WORDS, FIELD(variants), "LIST",
      "kinds of matmul, copy and launch (default: all but naive)", .find_words = variant_names},
-    {"dtype", RUN, OPTION_WORDS, FIELD(dtypes), "LIST", "matmul's element types (default: f32)",
-     .words = dtype_names},
+    {"dtype", RUN, OPTION_WORDS, FIELD(dtypes), "LIST",
+     "element types of matmul and the collectives (default: f32)", .words = dtype_names},
     {"size", RUN, OPTION_SIZES, FIELD(sizes), "LIST",
-     "bytes in each buffer of vecadd and allreduce; K M G and KiB MiB GiB are binary, KB MB GB "
-     "decimal (default: one that fills the device and a small one)"},
+     "bytes in each buffer; 8..128M doubles from one to the other, and 8..128Mx4 takes steps of "
+     "four; K M G and KiB MiB GiB are binary, KB MB GB decimal (default: one that fills the device "
+     "and a small one)"},
     {"shape", RUN, OPTION_SHAPES, FIELD(shapes), "LIST",
      "matmul's sizes, N or MxNxK (default: as for --size)"},
     {"modes", RUN, OPTION_WORDS, FIELD(modes), "LIST",
@@ -69,6 +71,25 @@ const struct option_entry option_table[] = {
     {"transport", RUN, OPTION_WORD, FIELD(transport), "NAME",
      "for collectives; auto is nccl where every rank has its own GPU, else mpi", "auto",
      transport_names},
+    {"op", RUN, OPTION_WORDS, FIELD(collective.ops), "LIST",
+     "for collectives that reduce (default: sum)", .words = reduction_names},
+    {"placement", RUN, OPTION_WORDS, FIELD(collective.placements), "LIST",
+     "whether a collective writes over its input (default: out-of-place)",
+     .words = placement_names},
+    {"root", RUN, OPTION_INDEX, FIELD(collective.root), "RANK",
+     "for broadcast, reduce, gather and scatter (default: 0)", .limit = LANES_MAX - 1},
+    {"graph", RUN, OPTION_FLAG, FIELD(collective.graph), "",
+     "replay collectives from a CUDA graph"},
+    {"register", RUN, OPTION_WORD, FIELD(collective.registration), "HOW",
+     "register the collectives' buffers with NCCL (default: none)", .words = registration_names},
+    {"pairs", RUN, OPTION_FLAG, FIELD(collective.pairs), "",
+     "find who is slow: run the collective in every pair of nodes, or on one node, of GPUs; exit 1 "
+     "if that names a culprit"},
+    {"groups", RUN, OPTION_WORDS, FIELD(collective.groups), "LIST",
+     "the same in these groups, which run at once", .words = grouping_names},
+    {"pair-rounds", RUN, OPTION_COUNT, FIELD(collective.pair_rounds), "N",
+     "sample this many rounds of pairs (default: all, or 8 beyond 64 nodes or GPUs)",
+     .limit = PLAN_MAX},
     {"mps-thread-percentage", RUN, OPTION_COUNTS, FIELD(mps_thread_percentages), "LIST",
      "share of a GPU that each MPS client may use; a list sweeps", .limit = 100},
     {"mps-memory-limit", RUN | EXEC, OPTION_BYTES, FIELD(mps_memory_bytes), "SIZE",

@@ -16,6 +16,7 @@
 #include "cluster/measure.h"
 #include "cluster/watchdog.h"
 #include "report/report.h"
+#include "verdict/culprits.h"
 
 #define RANK_MARGIN_SECONDS 5.0
 enum { SAVE_TIME_RATIO = 20 }; /* saving may take one part in this many of the run */
@@ -56,6 +57,14 @@ cJSON *runner_report(struct runner *runner, bool finished)
     cJSON_AddItemReferenceToObject(report, "ranks", runner->ranks);
     report_add_results(report, &runner->record);
     report_add_comparisons(report, &runner->record);
+    if (finished) {
+        cJSON_AddItemToObject(report, "culprits", culprits_find(report));
+        cJSON_AddItemToObject(report, "fabric", fabric_check(report));
+    }
+    if (cJSON_GetArraySize(json_member(report, "culprits")) > 0) {
+        runner->verdict = STATUS_VERDICT;
+        cJSON_ReplaceItemInObject(report, "status", cJSON_CreateString("failed"));
+    }
     if (runner->annotate)
         runner->annotate(runner, report, finished);
     return report;
@@ -98,7 +107,7 @@ static enum status begin_report(struct runner *runner)
     runner->next_save = 0;
     if (runner->output.temporary[0])
         watchdog_mention_report(runner->output.path);
-    if (!output_is_stdout(&runner->output)) {
+    if (!output_is_stdout(&runner->output) && !runner->quiet) {
         printf("gpubench " GPUBENCH_VERSION ", backend %s\n", backend_names[setup->spread.backend]);
         print_ranks(runner->ranks, false);
         fflush(stdout);
@@ -181,6 +190,8 @@ enum status runner_finish(struct runner *runner)
     enum status found = record_status(&runner->record);
     if (root && written != STATUS_OK)
         log_message("%s", failure_text());
+    else if (root && runner->quiet && !output_is_stdout(&runner->output))
+        log_message("report: %s", runner->output.path);
     else if (root && !output_is_stdout(&runner->output))
         print_wrapped(stdout, "Report: ", "%s", runner->output.path);
     runner->start->explained = true;

@@ -19,6 +19,7 @@ struct runner {
     void (*annotate)(struct runner *runner, cJSON *report, bool finished);
     void (*print)(struct runner *runner, const cJSON *report);
     void *context;
+    bool quiet;          /* standard output is left to `print` */
     enum status verdict; /* `annotate` may set it; it counts where all that ran is right */
 
     /* Rank 0 only. */

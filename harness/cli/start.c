@@ -68,7 +68,8 @@ static enum status start_alone(struct job_start *start)
     if (options->output[0])
         TRY(output_open(&output, options->output));
     setup_discover(options, &start->setup);
-    TRY(local_check_devices(options, start->setup.discovery));
+    if (start->arguments.command != COMMAND_ACCEPT) /* a node with no usable GPU gets its verdict */
+        TRY(local_check_devices(options, start->setup.discovery));
     cpu_set_t allowed;
     launcher_allowed_cpus(&allowed);
     int ranks =
@@ -88,7 +89,8 @@ static enum status start_job(const struct invocation *invocation, struct job_sta
     if (parsed == STATUS_OK && options->help)
         command_print_help(invocation->command);
     if (!launcher.name) {
-        if (parsed != STATUS_OK || options->help || invocation->command == COMMAND_MAP)
+        if (parsed != STATUS_OK || options->help || invocation->command == COMMAND_MAP ||
+            *start->arguments.rest)
             return parsed;
         if (invocation->command != COMMAND_DOCTOR)
             TRY(start_alone(start));

@@ -30,6 +30,23 @@ static enum status parse_count(const char *text, int limit, int *count)
     return STATUS_OK;
 }
 
+static enum status parse_index(const char *text, int limit, int *index)
+{
+    int64_t value = 0;
+    TRY(parse_integer(text, 0, limit, &value));
+    *index = (int)value;
+    return STATUS_OK;
+}
+
+static enum status parse_real(const char *text, int limit, double *value)
+{
+    char *end = NULL;
+    *value = strtod(text, &end);
+    if (*end || text[strspn(text, "0123456789.eE+-")] || !(*value >= 0 && *value <= limit))
+        return FAIL(STATUS_USAGE, "'%s' is not a number from 0 to %d", text, limit);
+    return STATUS_OK;
+}
+
 static enum status parse_size(const char *text, struct extent *extent)
 {
     TRY(parse_bytes(text, &extent->bytes));
@@ -89,6 +106,42 @@ static enum status parse_memory_limit(const char *text, int least, struct memory
     return STATUS_OK;
 }
 
+static enum status add_extent(struct extent_list *list, struct extent extent)
+{
+    for (int i = 0; i < list->count; i++)
+        if (memcmp(&list->values[i], &extent, sizeof extent) == 0)
+            return STATUS_OK;
+    if (list->count == LIST_MAX)
+        return FAIL(STATUS_USAGE, "a list holds at most %d values", LIST_MAX);
+    list->values[list->count++] = extent;
+    return STATUS_OK;
+}
+
+/* FIRST..LAST or FIRST..LASTxFACTOR. */
+static enum status add_sweep(const char *text, struct extent_list *list)
+{
+    char first[128];
+    if (!TEXT_SET(first, "%s", text))
+        return FAIL(STATUS_USAGE, "the range is too long");
+    char *last = strstr(first, ".."), *times = strchr(last, 'x');
+    struct extent from = {0}, to = {0};
+    int64_t factor = 2;
+    *last = '\0';
+    if (times) {
+        *times = '\0';
+        TRY(parse_integer(times + 1, 2, INT_MAX, &factor));
+    }
+    TRY(parse_size(first, &from));
+    TRY(parse_size(last + 2, &to));
+    if (from.bytes > to.bytes)
+        return FAIL(STATUS_USAGE, "'%s' ends below its start", text);
+    for (;; from.bytes *= (uint64_t)factor) {
+        TRY(add_extent(list, from));
+        if (from.bytes > to.bytes / (uint64_t)factor)
+            return STATUS_OK;
+    }
+}
+
 static enum status add_item(const struct option_entry *entry, const char *text, void *field)
 {
     if (entry->kind == OPTION_WORDS || entry->kind == OPTION_COUNTS) {
@@ -98,14 +151,11 @@ static enum status add_item(const struct option_entry *entry, const char *text, 
         list_add(field, value);
         return STATUS_OK;
     }
-    struct extent_list *list = field;
+    if (entry->kind == OPTION_SIZES && strstr(text, ".."))
+        return add_sweep(text, field);
     struct extent extent = {0};
     TRY(entry->kind == OPTION_SIZES ? parse_size(text, &extent) : parse_shape(text, &extent));
-    for (int i = 0; i < list->count; i++)
-        if (memcmp(&list->values[i], &extent, sizeof extent) == 0)
-            return STATUS_OK;
-    list->values[list->count++] = extent;
-    return STATUS_OK;
+    return add_extent(field, extent);
 }
 
 static enum status parse_list(const struct option_entry *entry, const char *text, void *field)
@@ -139,6 +189,14 @@ enum status option_set(const struct option_entry *entry, const char *text, struc
         return strcmp(text, "auto") == 0 ? STATUS_OK : parse_count(text, entry->limit, field);
     case OPTION_COUNT:
         return parse_count(text, entry->limit, field);
+    case OPTION_INDEX:
+        return parse_index(text, entry->limit, field);
+    case OPTION_REAL:
+        return parse_real(text, entry->limit, field);
+    case OPTION_TEXT:
+        return text_format(field, (size_t)entry->limit, "%s", text)
+                   ? STATUS_OK
+                   : FAIL(STATUS_USAGE, "it is longer than %d bytes", entry->limit - 1);
     case OPTION_BYTES:
         return parse_large_size(text, entry->limit, field);
     case OPTION_MEMORY_LIMIT:

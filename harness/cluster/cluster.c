@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cluster/roll_call.h"
 #include "cluster/watchdog.h"
 #include "placement/launcher.h"
 
@@ -71,6 +72,7 @@ enum status cluster_start(struct cluster *cluster)
     MPI_Comm_size(cluster->node, &cluster->local_size);
     MPI_Allreduce(&cluster->rank, &cluster->leader, 1, MPI_INT, MPI_MIN, cluster->node);
     watchdog_start(cluster->rank, cluster->host);
+    roll_call_open(cluster);
     return STATUS_OK;
 }
 
@@ -84,6 +86,7 @@ enum status cluster_finish(struct cluster *cluster, enum status status)
         return status;
     }
     cluster_combine(cluster, 0, clock_seconds());
+    roll_call_close();
     MPI_Comm_free(&cluster->node);
     MPI_Finalize();
     watchdog_expect(0);
@@ -96,16 +99,21 @@ static void reduce_asleep(const struct cluster *cluster, void *data, int count, 
     MPI_Request request;
     watchdog_expect(fmax(0, due - clock_seconds()) + cluster->patience_seconds);
     MPI_Iallreduce(MPI_IN_PLACE, data, count, type, operation, MPI_COMM_WORLD, &request);
+    const double since = fmax(due, clock_seconds());
+    roll_call_begin();
     for (int done = 0;;) {
         for (int i = 0; i < 2 && !done; i++) /* a call may advance just one round */
             MPI_Test(&request, &done, MPI_STATUS_IGNORE);
         if (done)
             break;
+        if (clock_seconds() - since > cluster->patience_seconds / 2)
+            roll_call_take();
         double early = due - clock_seconds();
         clock_sleep(POLL_SHORTEST_SECONDS + (early > 0 ? fmin(POLL_EARLY_SECONDS, early / 2)
                                                        : fmin(POLL_LATE_SECONDS, -early / 2)));
     }
     MPI_Wait(&request, MPI_STATUS_IGNORE);
+    roll_call_end();
     watchdog_expect(cluster->patience_seconds);
 }
 

@@ -9,7 +9,7 @@
 
 #define MEETING_SECONDS 0.25
 
-enum { SOME_WORKING = 1, SOME_FAILED = 2, SOME_WANT_ID = 4, SOME_WANT_ALLREDUCE = 8 };
+enum { SOME_WORKING = 1, SOME_FAILED = 2, SOME_WANT_ID = 4, SOME_WANT_COLLECTIVE = 8 };
 
 /* This rank's lanes are in order of position, so those in use come first. */
 static int own_lanes(const struct exchange *x)
@@ -28,32 +28,59 @@ static unsigned standing(const struct exchange *x, double allowed_seconds)
         if (lane->state == LANE_WORKING)
             flags |= clock_seconds() - lane->since > allowed_seconds ? SOME_FAILED : SOME_WORKING;
         else if (lane->state == LANE_ASKING)
-            flags |= lane->reply.kind == REPLY_WANT_ID ? SOME_WANT_ID : SOME_WANT_ALLREDUCE;
+            flags |= lane->reply.kind == REPLY_WANT_ID ? SOME_WANT_ID : SOME_WANT_COLLECTIVE;
         else if (lane->state >= LANE_FAILED)
             flags |= SOME_FAILED;
     }
     return flags;
 }
 
+static struct member member_of(const struct exchange *x, const struct crew_lane *lane)
+{
+    return measurement_member(x->measurement, lane->position);
+}
+
+static void pass_ids(const struct exchange *x, struct crew_lane *const *lanes, int count)
+{
+    const size_t groups = x->measurement->grouping ? (size_t)x->measurement->grouping->count : 1;
+    struct comm_id *ids = allocate(groups, sizeof *ids);
+    for (int i = 0; i < count; i++)
+        if (member_of(x, lanes[i]).rank == 0)
+            ids[member_of(x, lanes[i]).group] = lanes[i]->reply.id;
+    cluster_merge(x->cluster, ids, groups * sizeof *ids);
+    for (int i = 0; i < count; i++)
+        lanes[i]->order.id = ids[member_of(x, lanes[i]).group];
+    free(ids);
+}
+
 static void serve(const struct exchange *x, unsigned wanted, double seconds)
 {
-    struct crew_lane *lanes = x->crew->lanes;
-    const int count = own_lanes(x);
+    struct crew_lane *lanes[GPUS_MAX];
+    int count = 0;
+    for (int i = 0; i < own_lanes(x); i++)
+        if (x->crew->lanes[i].state == LANE_ASKING)
+            lanes[count++] = &x->crew->lanes[i];
     if (wanted & SOME_WANT_ID) {
-        struct comm_id id = count ? lanes[0].reply.id : (struct comm_id){0};
-        MPI_Bcast(&id, sizeof id, MPI_BYTE, x->measurement->layout->lanes[0].place.owner,
-                  MPI_COMM_WORLD);
-        for (int i = 0; i < count; i++)
-            lanes[i].order.id = id;
+        pass_ids(x, lanes, count);
     } else {
+        const struct member first = count ? member_of(x, lanes[0]) : (struct member){-1};
         if (*x->active == MPI_COMM_NULL)
-            MPI_Comm_split(MPI_COMM_WORLD, count > 0, 0, x->active);
+            MPI_Comm_split(MPI_COMM_WORLD, first.group + 1, first.rank, x->active);
         watchdog_expect(seconds + x->cluster->patience_seconds);
         if (count > 0)
-            host_allreduce(*x->active, lanes, count);
+            host_collective(*x->active, x->measurement, lanes, count);
     }
     for (int i = 0; i < count; i++)
-        crew_send(&lanes[i]);
+        crew_send(lanes[i]);
+}
+
+static bool takes_order(const struct exchange *x, const struct crew_lane *lane, enum phase phase)
+{
+    if (lane->position >= x->measurement->lanes)
+        return false;
+    if (phase == PHASE_START)
+        return lane->position >= x->crew->started;
+    return phase == PHASE_PREPARE || phase == PHASE_SHUTDOWN || member_of(x, lane).group >= 0;
 }
 
 static void send_order(const struct exchange *x, const struct order *order)
@@ -61,8 +88,8 @@ static void send_order(const struct exchange *x, const struct order *order)
     for (int i = 0; i < x->crew->lane_count; i++) {
         struct crew_lane *lane = &x->crew->lanes[i];
         const struct lane *where = &x->measurement->layout->lanes[lane->position];
-        if (i >= own_lanes(x) ||
-            (order->phase == PHASE_START && lane->position < x->crew->started)) {
+        if (!takes_order(x, lane, order->phase)) {
+            lane->reply.figures = (struct figures){0};
             lane->state = lane->state < LANE_FAILED ? LANE_IDLE : lane->state;
             continue;
         }
@@ -113,8 +140,9 @@ bool exchange_order(const struct exchange *x, const struct order *order, double 
         serve(x, all, seconds);
         due = clock_seconds() + (own ? 0 : seconds);
     }
-    /* The window opens at the barrier, not when a lane gets round to it. */
-    for (int i = 0; i < own_lanes(x) && x->measurement->transport != TRANSPORT_MPI; i++)
+    /* The window opens at the barrier, not when a lane gets round to it. In a collective
+     * the lanes, or the ranks, have met again since. */
+    for (int i = 0; i < own_lanes(x) && !workload_catalog[x->measurement->workload].collective; i++)
         x->crew->lanes[i].reply.figures.window.start = start;
     return true;
 }
@@ -127,6 +155,17 @@ struct figures *exchange_figures(const struct exchange *x)
         all[x->crew->lanes[i].position] = x->crew->lanes[i].reply.figures;
     cluster_merge(x->cluster, all, count * sizeof *all);
     return all;
+}
+
+struct latencies exchange_latencies(const struct exchange *x)
+{
+    struct latencies longest = {0};
+    for (int i = 0; i < own_lanes(x); i++)
+        for (int step = 0; step < LATENCIES_MAX; step++)
+            longest.seconds[step] =
+                fmaxf(longest.seconds[step], x->crew->lanes[i].reply.latencies.seconds[step]);
+    MPI_Allreduce(MPI_IN_PLACE, longest.seconds, LATENCIES_MAX, MPI_FLOAT, MPI_MAX, MPI_COMM_WORLD);
+    return longest;
 }
 
 struct fault exchange_blame(const struct exchange *x, enum phase phase)

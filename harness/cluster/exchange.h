@@ -22,5 +22,9 @@ struct figures *exchange_figures(const struct exchange *exchange);
 /* After a failure or a wrong result. */
 struct fault exchange_blame(const struct exchange *exchange, enum phase phase);
 
-/* Answers REPLY_WANT_ALLREDUCE for this rank's first `count` lanes. */
-void host_allreduce(MPI_Comm ranks, struct crew_lane *lanes, int count);
+/* After PHASE_LATENCY: each step's time on the lane that took longest over it. */
+struct latencies exchange_latencies(const struct exchange *exchange);
+
+/* Answers REPLY_WANT_COLLECTIVE for this rank's lanes, which are all in one group. */
+void host_collective(MPI_Comm ranks, const struct measurement *measurement,
+                     struct crew_lane *const *lanes, int count);

@@ -34,9 +34,11 @@ static void show_progress(struct progress *progress, const struct record *record
     const double now = clock_seconds();
     if (progress->visits++ > 0 && now - progress->said < PROGRESS_SECONDS)
         return;
-    int left = 0, done = progress->visits - 1;
-    for (int i = 0; i < record->plan->count; i++)
+    int left = 0, done = 0;
+    for (int i = 0; i < record->plan->count; i++) {
         left += is_open(&record->results[i]) ? ROUNDS - record->results[i].rounds : 0;
+        done += record->results[i].rounds;
+    }
     /* Until there is some history, go by the time asked for and a usual overhead. */
     const double assumed = 5,
                  usual = 1.4 * record->plan->options->seconds_per_result / ROUNDS + 0.02;
@@ -165,7 +167,9 @@ void measure_plan(struct session *session, void (*changed)(void *context), void 
                 continue;
             if (session->cluster->rank == 0)
                 show_progress(&progress, session->record, &plan->items[i]);
-            take_round(session, &hangs, &plan->items[i], &session->record->results[i]);
+            do /* a grouping's communicators do not last until a later round */
+                take_round(session, &hangs, &plan->items[i], &session->record->results[i]);
+            while (plan->items[i].grouping && is_open(&session->record->results[i]));
             changed(context);
         }
         session_stop(session, STOP_IN_ORDER);

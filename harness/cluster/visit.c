@@ -9,6 +9,7 @@
 #define WINDOW_MARGIN 1.08
 #define WARM_UP_SHARE 0.1
 #define GAPLESS_SHARE 0.1
+#define LATENCY_SHARE 0.1
 #define SHORTEST_TURN_SECONDS 0.01
 #define STEPS_MAX 1e10
 /* Pinning, filling and checking spilled data may be this slow without being a hang. */
@@ -96,6 +97,11 @@ static bool warm_up(struct visit *v, double window_seconds)
 
 static bool validate(struct visit *v)
 {
+    if (measurement_overwrites_input(v->exchange.measurement) &&
+        !(phase(v, PHASE_POISON) &&
+          give(v, (struct order){
+                      .phase = PHASE_ONCE, .steps = 1, .seconds = v->result->step_seconds})))
+        return false;
     if (!phase(v, PHASE_VALIDATE))
         return false;
     struct figures *verdicts = exchange_figures(&v->exchange);
@@ -112,7 +118,8 @@ static bool take_window(struct visit *v, enum phase kind, double seconds)
 {
     /* Only what may be compared across modes has to reach its length. */
     const struct measurement *m = v->exchange.measurement;
-    const bool exact = kind == PHASE_MEASURE && m->transport != TRANSPORT_MPI && !m->alone;
+    const bool exact =
+        kind == PHASE_MEASURE && m->transport != TRANSPORT_MPI && !m->alone && !m->grouping;
     for (int attempt = 0;
          attempt == 0 || (exact && attempt < WINDOW_ATTEMPTS && v->seconds < seconds); attempt++) {
         double steps = steps_for(v->result, exact ? WINDOW_MARGIN * seconds : seconds);
@@ -129,6 +136,10 @@ static bool sample_together(struct visit *v, double seconds, double *rate)
     const struct measurement *m = v->exchange.measurement;
     if (!take_window(v, PHASE_MEASURE, seconds))
         return false;
+    if (m->grouping) {
+        *rate = result_add_groups(v->result, m, v->figures, v->exchange.cluster->rank == 0);
+        return true;
+    }
     double work = 0;
     for (int i = 0; i < m->lanes; i++)
         work += v->figures[i].work;
@@ -202,6 +213,25 @@ static bool wants_gapless(const struct measurement *m)
            !measurement_spills(m);
 }
 
+/* A graph hides single operations, and on several streams they overlap. */
+static bool wants_latencies(const struct measurement *m)
+{
+    return workload_catalog[m->workload].collective && !m->grouping && m->streams == 1 &&
+           !m->collective.graph_steps;
+}
+
+static bool take_latencies(struct visit *v, double seconds)
+{
+    const double steps = fmin(LATENCIES_MAX, steps_for(v->result, seconds));
+    if (!give(v, (struct order){.phase = PHASE_LATENCY,
+                                .steps = (uint64_t)steps,
+                                .seconds = steps * v->result->step_seconds}))
+        return false;
+    const struct latencies latencies = exchange_latencies(&v->exchange);
+    result_add_latencies(v->result, &latencies, (int)steps);
+    return true;
+}
+
 static bool measure(struct visit *v, double seconds)
 {
     const struct measurement *m = v->exchange.measurement;
@@ -211,6 +241,7 @@ static bool measure(struct visit *v, double seconds)
            (!m->transport || m->transport == TRANSPORT_MPI || phase(v, PHASE_CONNECT)) &&
            (v->result->choice >= 0 || tune(v)) && (m->alone || warm_up(v, seconds)) &&
            take_samples(v, (int)windows, seconds) &&
+           (!wants_latencies(m) || take_latencies(v, LATENCY_SHARE * seconds)) &&
            (!wants_gapless(m) || take_window(v, PHASE_GAPLESS, GAPLESS_SHARE * seconds));
 }
 

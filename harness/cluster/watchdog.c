@@ -11,7 +11,7 @@
 /* Other ranks wait longer, so that rank 0 speaks for all unless it is the one that is stuck. */
 enum { OTHERS_EXTRA_SECONDS = 5 };
 
-static char stuck[512], report[PATH_MAX + 64] = "\n";
+static char stuck[512], absent[1280], report[PATH_MAX + 64] = "\n";
 static volatile sig_atomic_t own_rank, armed_seconds;
 
 static void say(const char *text)
@@ -22,7 +22,7 @@ static void say(const char *text)
 static void on_alarm(int number)
 {
     (void)number;
-    say(stuck);
+    say(absent[0] ? absent : stuck);
     say(report);
     _exit(STATUS_FAULT);
 }
@@ -67,4 +67,13 @@ void watchdog_mention_report(const char *path)
 {
     TEXT_SET(report, " The results so far are in %s\n", path);
     text_make_printable(report);
+}
+
+void watchdog_name_absent(const char *ranks)
+{
+    absent[0] = '\0';
+    if (ranks)
+        TEXT_SET(absent,
+                 "gpubench: no progress in MPI: %s never arrived (stopped, hung or cut off).",
+                 ranks);
 }

@@ -7,3 +7,5 @@ void watchdog_start(int rank, const char *host);
 void watchdog_expect(double seconds);
 /* From now on, last words mention this report. */
 void watchdog_mention_report(const char *path);
+/* The ranks that a hang would be due to, or NULL if that is not known. */
+void watchdog_name_absent(const char *ranks);

@@ -49,6 +49,8 @@ static struct environment environment_for(const struct crew *crew, const int *po
     }
     int devices = crew_device_list(like->layout, first, positions, count, text, sizeof text);
     environment_set(&environment, "CUDA_VISIBLE_DEVICES", text);
+    if (!lanes_share_node(like->layout->lanes, &like->layout->lanes[like->layout->count - 1]))
+        environment_set(&environment, NETWORK_WATCH_VARIABLE, "1");
     if (like->mode == MODE_MPS) {
         environment_set(&environment, "CUDA_MPS_PIPE_DIRECTORY", crew->mps_pipes);
         if (first->node.site_mps_servers < 0) /* a cap that was meant for another daemon */

@@ -1,10 +1,11 @@
 /* Each lane gets the nearest RDMA device with an active port, the least used among equals. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "placement/placement.h"
+#include "placement/topology.h"
 
-enum { PORTS_MAX = 4 };
 #define PORT_STATE_ACTIVE "4"
 
 static int active_port(hwloc_obj_t nic)
@@ -17,6 +18,14 @@ static int active_port(hwloc_obj_t nic)
             return port;
     }
     return 0;
+}
+
+static double port_gigabits(hwloc_obj_t nic, int port)
+{
+    char key[16];
+    TEXT_SET(key, PORT_RATE_FORMAT, port);
+    const char *rate = hwloc_obj_get_info_by_name(nic, key);
+    return rate ? strtod(rate, NULL) : 0;
 }
 
 static enum nic_reason how_near(hwloc_topology_t topology, hwloc_obj_t anchor, hwloc_obj_t nic)
@@ -59,6 +68,7 @@ static void choose_nic(hwloc_topology_t topology, struct place *places, int lane
             best_users = users;
             TEXT_SET(place->nic, "%s", nic->name);
             place->nic_port = active_port(nic);
+            place->nic_gigabits = port_gigabits(nic, place->nic_port);
             place->nic_reason = how_near(topology, anchor, nic);
         }
     }

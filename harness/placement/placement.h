@@ -43,6 +43,7 @@ struct place {
 
     char nic[32];
     int nic_port;
+    double nic_gigabits; /* the rate of that port; 0 if unknown */
     enum nic_reason nic_reason;
 };
 

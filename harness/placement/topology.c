@@ -36,6 +36,22 @@ static enum status load_xml(hwloc_topology_t topology, const char *file, const c
                 "hwloc cannot read the topology file %s; HWLOC_XML_VERBOSE=1 says why", file);
 }
 
+/* hwloc has the ports' states and not their rates, which sysfs gives as "400 Gb/sec (4X NDR)". */
+static void add_port_rates(hwloc_topology_t topology)
+{
+    for (hwloc_obj_t nic = NULL; (nic = hwloc_get_next_osdev(topology, nic));) {
+        for (int port = 1;
+             nic->name && nic->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS && port <= PORTS_MAX;
+             port++) {
+            char key[16], rate[64];
+            TEXT_SET(key, PORT_RATE_FORMAT, port);
+            if (file_read_short(rate, sizeof rate, "%s/sys/class/infiniband/%s/ports/%d/rate",
+                                system_root(), nic->name, port))
+                hwloc_obj_add_info(nic, key, rate);
+        }
+    }
+}
+
 enum status topology_load(const char *file, hwloc_topology_t *topology)
 {
     static const char *const variables[] = {"GPUBENCH_TOPOLOGY", "HWLOC_XMLFILE"};
@@ -65,6 +81,8 @@ enum status topology_load(const char *file, hwloc_topology_t *topology)
     else if (hwloc_topology_load(*topology) != 0)
         status = FAIL(STATUS_ENVIRONMENT, "hwloc cannot read this machine: %s", strerror(errno));
     free(xml);
+    if (status == STATUS_OK && (hwloc_topology_is_thissystem(*topology) || *system_root()))
+        add_port_rates(*topology);
     if (status != STATUS_OK) {
         hwloc_topology_destroy(*topology);
         *topology = NULL;

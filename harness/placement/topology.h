@@ -17,3 +17,7 @@ void topology_cpus(hwloc_const_cpuset_t from, cpu_set_t *cpus);
 uint64_t topology_cache_bytes(hwloc_topology_t topology);
 /* The NVIDIA GPUs of a saved machine, in PCI order, as NVML would list them. */
 void topology_survey(hwloc_topology_t topology, struct survey *survey);
+
+/* An RDMA device's ports count from 1. This names the info that holds one's rate, in Gb/s. */
+enum { PORTS_MAX = 4 };
+#define PORT_RATE_FORMAT "Port%dRate"

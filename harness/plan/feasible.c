@@ -32,7 +32,8 @@ static void check_transport(struct measurement *m)
     if (m->transport == TRANSPORT_NONE)
         return;
     if (m->lanes == 1)
-        SKIP(m, "a collective needs two ranks or more: start more, with --np 2 or mpirun");
+        SKIP(m, "one rank has no communication; a collective needs two ranks or more: start more, "
+                "with --np 2 or mpirun");
     else if (m->transport == TRANSPORT_MPI &&
              lanes[0].place.owner == lanes[m->lanes - 1].place.owner &&
              m->usage.most_on_device == 1)
@@ -54,7 +55,11 @@ static void check_dtype(struct measurement *m, const struct lane *lane)
     static const int needs[DTYPE_COUNT] = {[DTYPE_TF32] = 80, [DTYPE_BF16] = 80, [DTYPE_FP8] = 89};
     const struct workload_info *info = &workload_catalog[m->workload];
     const struct gpu *gpu = &lane->place.gpu;
-    if (m->dtype != DTYPE_F32 && !info->any_dtype)
+    if (info->collective)
+        return;
+    if (m->dtype > DTYPE_FP8)
+        SKIP(m, "%s is a type of the collectives only", dtype_names[m->dtype]);
+    else if (m->dtype != DTYPE_F32 && !info->any_dtype)
         SKIP(m, "the %s variant is f32 only: use --variants vendor", info->variant);
     else if (m->layout->backend == BACKEND_CPU && m->dtype != DTYPE_F32 && m->dtype != DTYPE_F64)
         SKIP(m, "%s needs a GPU; the CPU backend has f32 and f64", dtype_names[m->dtype]);
@@ -62,6 +67,51 @@ static void check_dtype(struct measurement *m, const struct lane *lane)
         SKIP(m, "%s needs compute capability %d.%d, and the %s has %d.%d", dtype_names[m->dtype],
              needs[m->dtype] / 10, needs[m->dtype] % 10, gpu->name, gpu->capability / 10,
              gpu->capability % 10);
+}
+
+static void check_host_collective(struct measurement *m, enum collective kind)
+{
+    const bool small_float = !dtype_is_integer(m->dtype) && dtype_bytes(m->dtype) < 4;
+    if (collective_reduces(kind) && small_float)
+        SKIP(m, "MPI cannot reduce %s: it needs NCCL, and a GPU for each rank",
+             dtype_names[m->dtype]);
+    else if (m->collective.op > OP_MIN)
+        SKIP(m, "MPI has no %s: it needs NCCL, and a GPU for each rank",
+             reduction_names[m->collective.op]);
+    else if (m->collective.graph_steps || m->collective.registration)
+        SKIP(m, "graphs and registered buffers need NCCL, and a GPU for each rank");
+    /* A rank's lanes are on one node, so those before it there are the only ones to look at. */
+    const struct lane *lanes = m->layout->lanes;
+    for (int i = 0; m->grouping && i < m->lanes; i++) {
+        for (int j = i - lanes[i].seat; j < i; j++) {
+            const int a = m->grouping->members[i].group, b = m->grouping->members[j].group;
+            if (lanes[i].place.owner == lanes[j].place.owner && a != b && a >= 0 && b >= 0)
+                SKIP(m, "on the mpi transport, an MPI rank cannot be in two groups: leave out "
+                        "--gpus-per-rank");
+        }
+    }
+}
+
+void plan_check_collective(struct measurement *m)
+{
+    const enum collective kind = workload_catalog[m->workload].kind;
+    const bool fp8 = m->dtype == DTYPE_FP8 || m->dtype == DTYPE_FP8_E5M2;
+    for (int i = 0; i < m->lanes; i++) {
+        const struct member member = measurement_member(m, i);
+        if (member.group >= 0 && m->collective.root >= member.ranks)
+            SKIP(m, "there is no root %d among %d ranks", m->collective.root, member.ranks);
+        if (fp8 && collective_reduces(kind) && m->layout->lanes[i].place.gpu.capability < 90)
+            SKIP(m, "NCCL reduces fp8 only on compute capability 9.0 and later");
+    }
+    if (m->transport == TRANSPORT_MPI)
+        check_host_collective(m, kind);
+    if (m->collective.in_place && !collective_works_in_place(kind))
+        SKIP(m, "%s has no defined result in place: use --placement out-of-place",
+             workload_catalog[m->workload].name);
+    else if (m->collective.graph_steps && m->streams > 1)
+        SKIP(m, "a graph is recorded from one stream: use --streams 1");
+    else if (m->grouping && m->grouping->count == 0)
+        SKIP(m, "no %s group has two ranks in this job", grouping_names[m->grouping->kind]);
 }
 
 static bool mig_beside_others(const struct layout *layout, const struct lane *first)
@@ -119,4 +169,6 @@ void plan_check_feasible(struct measurement *m)
     }
     if (!m->skip[0])
         check_transport(m);
+    if (!m->skip[0] && info->collective)
+        plan_check_collective(m);
 }

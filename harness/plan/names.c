@@ -4,12 +4,36 @@
 #include "base/text.h"
 #include "plan/plan.h"
 
+const char *measurement_variant(const struct measurement *m)
+{
+    const struct workload_info *info = &workload_catalog[m->workload];
+    return info->collective && collective_reduces(info->kind) ? reduction_names[m->collective.op]
+                                                              : info->variant;
+}
+
+static void add_collective(const struct measurement *m, char *out, size_t size)
+{
+    const struct collective_settings *settings = &m->collective;
+    if (settings->root)
+        text_append(out, size, "/root=%d", settings->root);
+    if (settings->in_place)
+        text_append(out, size, "/in-place");
+    if (settings->graph_steps)
+        text_append(out, size, "/graph");
+    if (settings->registration)
+        text_append(out, size, "/register=%s", registration_names[settings->registration]);
+    if (m->grouping)
+        text_append(out, size, "/groups=%s", grouping_names[m->grouping->kind]);
+    if (m->grouping && m->grouping->kind >= GROUPS_NODE_PAIRS)
+        text_append(out, size, "/round=%d", m->grouping->round);
+}
+
 void measurement_id(const struct plan *plan, const struct measurement *m, char *out, size_t size)
 {
     const struct workload_info *info = &workload_catalog[m->workload];
     const struct options *options = plan->options;
     const struct shape s = m->extent.shape;
-    text_format(out, size, "%s/%s/%s/", info->name, info->variant, dtype_names[m->dtype]);
+    text_format(out, size, "%s/%s/%s/", info->name, measurement_variant(m), dtype_names[m->dtype]);
     if (info->shaped)
         text_append(out, size, "shape=%" PRIu64 "x%" PRIu64 "x%" PRIu64, s.m, s.n, s.k);
     else
@@ -25,6 +49,7 @@ void measurement_id(const struct plan *plan, const struct measurement *m, char *
     /* What follows is absent at its default, so that new settings leave old ids as they are. */
     if (m->transport)
         text_append(out, size, "/transport=%s", transport_names[m->transport]);
+    add_collective(m, out, size);
     if (m->alone)
         text_append(out, size, "/alone");
     if (measurement_is_limited(m))
@@ -46,8 +71,11 @@ void measurement_label(const struct measurement *m, char *out, size_t size)
     const struct workload_info *info = &workload_catalog[m->workload];
     const struct shape s = m->extent.shape;
     text_format(out, size, "%s ", info->name);
-    if (!workload_is_headline(m->workload) || info->opt_in)
-        text_append(out, size, "%s ", info->variant);
+    if (info->collective ? m->collective.op != OP_SUM
+                         : !workload_is_headline(m->workload) || info->opt_in)
+        text_append(out, size, "%s ", measurement_variant(m));
+    if (m->collective.in_place)
+        text_append(out, size, "in place ");
     if (m->dtype != DTYPE_F32)
         text_append(out, size, "%s ", dtype_names[m->dtype]);
     if (info->sizeless)

@@ -17,7 +17,9 @@ enum binding { BIND_AUTO, BIND_NONE };
 /* By enum value; each ends with NULL. TRANSPORT_NONE is called "auto". */
 extern const char *const backend_names[],
     *const mode_names[], *const scaling_names[], *const binding_names[],
-                                                     *const dtype_names[], *const transport_names[];
+                                                     *const dtype_names[],
+                                                         *const transport_names[],
+                                                             *const placement_names[];
 const char *const *workload_names(void);
 const char *const *variant_names(void);
 
@@ -41,6 +43,12 @@ struct memory_limit {
     uint64_t bytes;
 };
 
+struct collective_options {
+    struct int_list ops, placements, groups; /* a placement of 1 is in place */
+    int root, registration, pair_rounds;
+    bool graph, pairs;
+};
+
 struct options {
     /* Placement. */
     int backend, np, gpus_per_rank, threads, binding;
@@ -51,6 +59,7 @@ struct options {
     struct int_list workloads, variants, dtypes, modes, ranks, share, streams;
     struct extent_list sizes, shapes;
     int scaling, transport;
+    struct collective_options collective;
     struct int_list mps_thread_percentages;
     uint64_t mps_memory_bytes;
     struct memory_limit memory_limit;

@@ -21,7 +21,7 @@ struct grid {
 static bool grid_given(const struct options *options)
 {
     return options->modes.count || options->ranks.count || options->streams.count ||
-           options->share.count;
+           options->share.count || plan_has_groups(options);
 }
 
 static int list_largest(const struct int_list *list)
@@ -83,6 +83,8 @@ static bool workload_selected(const struct options *options, int workload)
     while (!workload_is_headline(headline))
         headline--;
     const bool opt_in_workload = workload_catalog[headline].opt_in;
+    if (!options->workloads.count && plan_has_groups(options) && !info->collective)
+        return false;
     if (options->workloads.count
             ? !list_has(&options->workloads, text_index(workload_names(), info->name))
             : opt_in_workload)
@@ -154,12 +156,16 @@ static void add_workloads(struct plan *plan, const struct grid *grid, struct mea
             (m.transport == TRANSPORT_MPI || m.lanes == 1))
             continue;
         m.divided = options->scaling == SCALING_STRONG && info->spills;
-        struct int_list dtypes = info->shaped && options->dtypes.count &&
-                                         (info->any_dtype || variants_given(options, m.workload))
-                                     ? options->dtypes
-                                     : LIST(DTYPE_F32);
+        struct int_list dtypes =
+            options->dtypes.count &&
+                    (info->collective ||
+                     (info->shaped && (info->any_dtype || variants_given(options, m.workload))))
+                ? options->dtypes
+                : LIST(DTYPE_F32);
         for (int i = 0; i < dtypes.count; i++) {
             m.dtype = (enum dtype)dtypes.values[i];
+            if (info->collective && m.dtype == DTYPE_TF32)
+                m.dtype = DTYPE_F32; /* which is how it is stored */
             add_sizes(plan, grid, m);
         }
     }
@@ -257,7 +263,12 @@ static void add_given_grid(struct plan *plan)
                         .needs_comparison = !o->modes.count};
     grid.large = grid.small = grid.compute = grid.copies = grid.headline = grid.other_variants =
         true;
-    grid.collective = o->ranks.count || !o->share.count || o->workloads.count;
+    if (plan_has_groups(o)) { /* the question is who is slow, not how it scales */
+        grid.modes = o->modes.count ? o->modes : LIST(MODE_MULTI);
+        grid.ranks = o->ranks.count ? o->ranks : LIST(plan->spread->count);
+        grid.small = false;
+    }
+    grid.collective = plan_has_groups(o) || o->ranks.count || !o->share.count || o->workloads.count;
     add_grid(plan, grid);
     add_copies(plan, list_largest(&grid.ranks), grid.streams, false);
     grid.ranks = o->share;
@@ -281,8 +292,14 @@ static enum status check_options(struct plan *plan)
     if (list_largest(&o->ranks) > plan->spread->count)
         return FAIL(STATUS_USAGE, "--ranks asks for %d ranks, but the job has %d",
                     list_largest(&o->ranks), plan->spread->count);
-    if (!shaped && list_largest(&o->dtypes) != DTYPE_F32)
-        return FAIL(STATUS_USAGE, "--dtype: only matmul has types other than f32");
+    if (!shaped && !collective && list_largest(&o->dtypes) != DTYPE_F32)
+        return FAIL(STATUS_USAGE,
+                    "--dtype: only matmul and the collectives have types other than f32");
+    if (plan_has_groups(o) && !collective)
+        return FAIL(STATUS_USAGE, "--pairs and --groups need a collective among the workloads");
+    if (o->collective.root >= plan->spread->count)
+        return FAIL(STATUS_USAGE, "--root is %d, but the job's ranks end at %d", o->collective.root,
+                    plan->spread->count - 1);
     if (o->share.count && plan->spread->backend == BACKEND_CPU)
         return FAIL(STATUS_USAGE, "--share packs ranks on a GPU, and this run is on the CPU");
 
@@ -296,6 +313,11 @@ static enum status check_options(struct plan *plan)
         {o->shapes.count && !shaped, "--shape has no effect without matmul"},
         {o->variants.count && !varied, "--variants names no variant of these workloads"},
         {o->transport && !collective, "--transport has no effect without a collective"},
+        {!collective && (o->collective.ops.count || o->collective.placements.count ||
+                         o->collective.graph || o->collective.registration),
+         "--op, --placement, --graph and --register have no effect without a collective"},
+        {o->collective.pair_rounds && !plan_has_groups(o),
+         "--pair-rounds has no effect without --pairs"},
         {no_mps && (o->mps_thread_percentages.count || o->mps_memory_bytes),
          "the MPS limits have no effect without mode mps"},
         {o->threads > 1 && plan->spread->backend != BACKEND_CPU, "--threads has no effect on GPUs"},
@@ -355,10 +377,11 @@ enum status plan_make(const struct options *options, const struct layout *spread
         add_given_grid(plan);
     else
         add_questions(plan, default_factor(plan));
+    qsort(plan->items, (size_t)plan->count, sizeof *plan->items, by_turn);
+    plan_expand_collectives(plan);
     if (plan->count > PLAN_MAX)
         return FAIL(STATUS_USAGE, "these options make more than %d results; split the run",
                     PLAN_MAX);
-    qsort(plan->items, (size_t)plan->count, sizeof *plan->items, by_turn);
     for (int i = 0; i < plan->count; i++)
         plan_check_feasible(&plan->items[i]);
     return plan_choose_sizes(plan);
@@ -367,5 +390,6 @@ enum status plan_make(const struct options *options, const struct layout *spread
 void plan_free(struct plan *plan)
 {
     free(plan->items);
+    grouping_free(plan->groupings);
     *plan = (struct plan){0};
 }

@@ -2,6 +2,7 @@
  * plan out from the options and the layouts. */
 #pragma once
 
+#include "plan/groups.h"
 #include "plan/layout.h"
 #include "plan/options.h"
 
@@ -17,23 +18,21 @@ enum size_class { SIZE_LARGE, SIZE_SMALL, SIZE_GIVEN };
 struct measurement {
     int workload;
     enum dtype dtype;
-#define UNCONFINE_REMEDY "use srun --gpus-per-node=N --gpu-bind=none"
-#define CONFINED_FORMAT                                                                            \
-    "on %s each task is confined to its own GPU, and this mode needs one process that opens them " \
-    "all: " UNCONFINE_REMEDY
-
     enum size_class size_class;
     struct extent extent; /* for each lane, or with `divided`, for all together */
     bool divided;
     bool alone; /* a node's GPUs, or its pairs of them, take turns */
     struct memory_limit memory_limit;
+    bool fills_limit; /* with as many slots as fit */
     enum mode mode;
     int mps_thread_percentage; /* 0 for no limit */
     const struct layout *layout;
     int lanes, streams;
     struct usage usage;
     enum transport transport;
-    char skip[REASON_MAX]; /* why it cannot run and what to do; "" if it can */
+    struct collective_settings collective;
+    const struct grouping *grouping; /* NULL where all the lanes work together */
+    char skip[REASON_MAX];           /* why it cannot run and what to do; "" if it can */
 };
 
 struct plan {
@@ -41,7 +40,8 @@ struct plan {
     const struct layout *spread, *packed;
     int count;
     struct measurement *items;
-    char idle_options[384]; /* a warning about options that change nothing, or "" */
+    char idle_options[384];     /* a warning about options that change nothing, or "" */
+    struct grouping *groupings; /* a list */
 };
 
 /* How many lanes the options want packed on one GPU. */
@@ -55,6 +55,11 @@ void plan_free(struct plan *plan);
 bool measurements_share_workers(const struct measurement *a, const struct measurement *b);
 struct task measurement_task(const struct measurement *measurement, int position);
 
+struct member measurement_member(const struct measurement *measurement, int position);
+/* True if a second operation would find its input changed by the first. */
+bool measurement_overwrites_input(const struct measurement *measurement);
+/* The catalog's variant, or a reduction's operation. */
+const char *measurement_variant(const struct measurement *measurement);
 bool measurement_spills(const struct measurement *measurement);
 /* True if the memory limit changes how it runs. */
 bool measurement_is_limited(const struct measurement *measurement);
@@ -69,5 +74,9 @@ void measurement_label(const struct measurement *measurement, char *out, size_t 
 
 /* The steps of plan_make. */
 void plan_choose_transport(const struct plan *plan, struct measurement *measurement);
+bool plan_has_groups(const struct options *options);
+void plan_expand_collectives(struct plan *plan);
+/* Only what the type, the operation and the buffers demand of the transport. */
+void plan_check_collective(struct measurement *measurement);
 void plan_check_feasible(struct measurement *measurement);
 enum status plan_choose_sizes(struct plan *plan);

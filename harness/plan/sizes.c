@@ -124,8 +124,17 @@ static bool check_size(const struct plan *plan, struct measurement *m)
         TEXT_SET(m->skip, "it is too small to divide among %d ranks: use a larger size", m->lanes);
         return true;
     }
-    if (m->transport == TRANSPORT_MPI && parts > INT_MAX)
-        TEXT_SET(m->skip, "MPI counts elements in an int: use a size under 8 GiB");
+    for (int i = 0; workload_catalog[m->workload].collective && i < m->lanes; i++) {
+        const struct member member = measurement_member(m, i);
+        if (member.group >= 0 && !collective_count(workload_catalog[m->workload].kind, m->dtype,
+                                                   m->extent.bytes, member.ranks)) {
+            TEXT_SET(m->skip, "it is too small to give each rank a block: use a larger size");
+            return true;
+        }
+    }
+    if (m->transport == TRANSPORT_MPI && m->extent.bytes / dtype_bytes(m->dtype) > INT_MAX)
+        TEXT_SET(m->skip, "MPI counts elements in an int: use a size under %s",
+                 format_bytes(2 * GIB * dtype_bytes(m->dtype)).text);
     else if (!fits(plan, m, GIVEN_MEMORY_SHARE, why))
         TEXT_SET(m->skip, "%s: use a smaller size", why);
     return !m->skip[0];

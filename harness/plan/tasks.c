@@ -27,6 +27,8 @@ static void choose_slots(struct task *task, uint64_t cache_bytes)
     double slots = fmin(SLOTS_MAX, ceil(2 * (double)cache_bytes / slot_bytes));
     if (task->transport == TRANSPORT_MPI || info->sizeless || !(slots >= 1))
         slots = 1;
+    if (task->collective.most_slots)
+        slots = fmin(slots, task->collective.most_slots);
     task->slots = (int)round_up((uint64_t)slots, (uint64_t)task->streams);
     const double excess = limit > 0 ? task_device_bytes(task) - limit : 0;
     if (excess <= 0)
@@ -34,6 +36,33 @@ static void choose_slots(struct task *task, uint64_t cache_bytes)
     const double turns = floor((task->slots - excess / slot_bytes) / task->streams);
     task->spilled = turns < 1 && info->spills;
     task->slots = task->spilled ? 1 : task->streams * (int)fmax(1, turns);
+}
+
+struct member measurement_member(const struct measurement *m, int position)
+{
+    return m->grouping ? m->grouping->members[position] : (struct member){0, position, m->lanes};
+}
+
+bool measurement_overwrites_input(const struct measurement *m)
+{
+    return m->collective.in_place && collective_reduces(workload_catalog[m->workload].kind);
+}
+
+static void join_collective(const struct measurement *m, struct task *task)
+{
+    const struct member member = measurement_member(m, task->position);
+    const enum collective kind = workload_catalog[m->workload].kind;
+    task->call =
+        (struct collective_call){kind,
+                                 m->dtype,
+                                 m->collective.op,
+                                 member.rank,
+                                 member.ranks,
+                                 m->collective.root,
+                                 collective_count(kind, m->dtype, m->extent.bytes, member.ranks)};
+    task->collective = m->collective;
+    task->sits_out = member.group < 0;
+    task->grouping_key = m->grouping ? grouping_key(m->grouping) : 0;
 }
 
 struct task measurement_task(const struct measurement *m, int position)
@@ -53,12 +82,15 @@ struct task measurement_task(const struct measurement *m, int position)
             share_of(m->extent.bytes / sizeof(float), m->lanes, position) * sizeof(float);
         task.extent.shape.m = share_of(m->extent.shape.m, m->lanes, position);
     }
+    if (m->transport)
+        join_collective(m, &task);
     int sharers = 0;
     count_neighbours(m, position, &task.seats, &sharers);
     /* A CPU has no memory of its own to take a fraction of. */
     double bytes = (double)limit.bytes + limit.fraction * (double)lane->place.gpu.memory_bytes;
     task.memory_limit_bytes = bytes > 0 ? (uint64_t)fmax(1, bytes / sharers) : 0;
-    choose_slots(&task, lane->place.gpu.cache_bytes);
+    choose_slots(&task, m->fills_limit && task.memory_limit_bytes ? task.memory_limit_bytes
+                                                                  : lane->place.gpu.cache_bytes);
     return task;
 }
 

@@ -27,6 +27,9 @@ static bool comparable(const struct measurement *a, const struct measurement *b,
     if (a->workload != b->workload || a->dtype != b->dtype || a->transport != b->transport ||
         memcmp(&a->extent, &b->extent, sizeof a->extent) != 0)
         return false;
+    if (a->grouping || b->grouping || a->collective.op != b->collective.op ||
+        a->collective.in_place != b->collective.in_place)
+        return false;
     bool same_lanes = a->lanes == b->lanes && a->layout == b->layout;
     if (a->alone || b->alone != (axis == AXIS_LINKS))
         return false;

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "report/report.h"
 
-enum { ROWS_MAX = 16 };
+enum { ROWS_MAX = 16, ROWS_OF_MANY = 2 };
 
 static void add_reasons(cJSON *reasons, const struct place *place, int sharers)
 {
@@ -71,6 +71,8 @@ static cJSON *describe_lane(const struct lane *lane, int sharers)
     else
         cJSON_AddNullToObject(out, "numa_node");
     json_add_text(out, "nic", place->nic);
+    if (place->nic_gigabits > 0)
+        json_add_figure(out, "nic_gigabits", place->nic_gigabits);
     add_reasons(json_add_object(out, "reasons"), place, sharers);
     return out;
 }
@@ -166,14 +168,15 @@ void print_ranks(const cJSON *ranks, bool with_reasons)
         widths[widths[CPUS] > widths[widest] + 8 ? CPUS : widest]--;
     }
 
+    const int rows = cJSON_GetArraySize(ranks) > ROWS_MAX ? ROWS_OF_MANY : ROWS_MAX;
     print_cells(titles, widths);
     cJSON_ArrayForEach (rank, ranks) {
         fill_cells(rank, cells);
-        if (with_reasons || shown++ < ROWS_MAX)
+        if (with_reasons || shown++ < rows)
             print_cells(cells, widths);
     }
-    if (shown > ROWS_MAX)
-        printf("... and %d more, which the report lists\n", shown - ROWS_MAX);
+    if (shown > rows)
+        printf("... and %d more, which the report lists\n", shown - rows);
     if (with_reasons) {
         putchar('\n');
         print_reasons(ranks, "device", "GPU   ");

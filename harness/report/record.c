@@ -1,5 +1,6 @@
 #include "report/record.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 void record_open(struct record *record, const struct plan *plan)
@@ -20,6 +21,8 @@ void record_free(struct record *record)
         free(result->samples);
         free(result->lanes);
         free(result->pairs);
+        free(result->group_samples);
+        free(result->latencies);
     }
     free(record->results);
     cJSON_Delete(record->errors);
@@ -60,8 +63,35 @@ void result_add_figures(struct result *result, const struct measurement *m,
             total_add(&result->pairs[i * peers + peer], &figures[i]);
         telemetry_merge(&lane->telemetry, figures[i].telemetry);
         lane->device_bytes = figures[i].device_bytes;
+        lane->network = figures[i].network;
         lane->host_bytes = figures[i].host_bytes;
     }
+}
+
+double result_add_groups(struct result *result, const struct measurement *m,
+                         const struct figures *figures, bool keep)
+{
+    const size_t groups = (size_t)m->grouping->count, row = keep ? (size_t)result->sample_count : 0;
+    result->group_samples = reallocate(result->group_samples, (row + 1) * groups, sizeof(double));
+    double *rates = result->group_samples + row * groups, slowest = INFINITY;
+    for (size_t group = 0; group < groups; group++)
+        rates[group] = INFINITY;
+    for (int i = 0; i < m->lanes; i++) {
+        const int group = m->grouping->members[i].group;
+        if (group < 0)
+            continue;
+        rates[group] = fmin(rates[group], figures[i].work / figures[i].window.device_seconds);
+        slowest = fmin(slowest, rates[group]);
+    }
+    return slowest;
+}
+
+void result_add_latencies(struct result *result, const struct latencies *latencies, int count)
+{
+    result->latencies = reallocate(result->latencies, (size_t)result->latency_count + (size_t)count,
+                                   sizeof(double));
+    for (int i = 0; i < count; i++)
+        result->latencies[result->latency_count++] = latencies->seconds[i];
 }
 
 void result_end(struct result *result, const struct fault *fault)

@@ -41,6 +41,7 @@ struct lane_total {
     struct total timed, gapless;
     struct telemetry telemetry;
     uint64_t device_bytes, host_bytes;
+    struct network network;
 };
 
 struct result {
@@ -56,6 +57,9 @@ struct result {
     struct lane_total *lanes;
     struct total *pairs; /* by position, then by the seat that it copied from */
     const char *mps_evidence;
+    double *group_samples; /* by sample, then by group */
+    double *latencies;     /* in seconds */
+    int latency_count;
 };
 
 struct record {
@@ -71,6 +75,11 @@ void result_add_sample(struct result *result, double rate, double window_seconds
 /* Adds one window's figures, an entry for each lane, to the lanes' totals. */
 void result_add_figures(struct result *result, const struct measurement *measurement,
                         const struct figures *figures, int peer, bool gapless);
+/* For the next sample of a grouped collective. Gives the slowest group's rate, and with `keep`,
+ * keeps each group's. */
+double result_add_groups(struct result *result, const struct measurement *measurement,
+                         const struct figures *figures, bool keep);
+void result_add_latencies(struct result *result, const struct latencies *latencies, int count);
 /* Ends the result, which takes over the fault's positions. Its figures no longer count. */
 void result_end(struct result *result, const struct fault *fault);
 enum status record_status(const struct record *record);

@@ -15,6 +15,8 @@ void report_add_results(cJSON *report, const struct record *record);
 cJSON *report_add_lane(cJSON *list, const struct lane *lane);
 void report_add_figures(cJSON *out, const struct measurement *measurement,
                         const struct result *result);
+void report_add_collective(cJSON *out, const struct measurement *measurement,
+                           const struct result *result);
 /* Adds "scaling", "modes", "streams" and "links". */
 void report_add_comparisons(cJSON *report, const struct record *record);
 
@@ -22,6 +24,8 @@ void report_add_comparisons(cJSON *report, const struct record *record);
 void print_ranks(const cJSON *ranks, bool with_reasons);
 void print_results(const cJSON *report);
 /* Parts of the latter. */
+void print_collectives(const cJSON *report);
+bool result_is_plain_collective(const cJSON *result);
 void print_devices(const cJSON *report);
 const cJSON *find_by_id(const cJSON *list, const char *id);
 void format_rate(double value, const char *unit, char *out, size_t size);

@@ -14,7 +14,7 @@ static void add_settings(cJSON *out, const struct plan *plan, const struct measu
     measurement_label(m, text, sizeof text);
     json_add_text(out, "label", text);
     json_add_text(out, "workload", info->name);
-    json_add_text(out, "variant", info->variant);
+    json_add_text(out, "variant", measurement_variant(m));
     json_add_text(out, "dtype", dtype_names[m->dtype]);
     json_add_count(out, "size",
                    (long long)(info->shaped ? s.m * s.n * dtype_bytes(dtype_of_product(m->dtype))
@@ -78,5 +78,7 @@ void report_add_results(cJSON *report, const struct record *record)
         if (result->fault && result->status != RESULT_SKIPPED)
             add_fault(out, result->fault);
         report_add_figures(out, m, result);
+        if (workload_catalog[m->workload].collective)
+            report_add_collective(out, m, result);
     }
 }

@@ -216,10 +216,18 @@ static void print_section(const struct table *table, const struct section *secti
 static void print_others(const struct table *table)
 {
     bool any_shown = false, heading = false;
-    for (int i = 0; i < table->count; i++)
-        any_shown |= table->rows[i].shown;
+    int widest = 0;
+    for (const struct row *row = table->rows; row < table->rows + table->count; row++) {
+        any_shown |= row->shown;
+        if (result_is_plain_collective(row->result) && json_int(row->result, "ranks") > widest)
+            widest = json_int(row->result, "ranks");
+    }
     const struct section others = {any_shown ? "Other results" : "Results", "", "", NULL, NULL};
     for (struct row *row = table->rows; row < table->rows + table->count; row++) {
+        /* print_collectives has these. */
+        row->shown |=
+            json_member(row->result, "groups") ||
+            (result_is_plain_collective(row->result) && json_int(row->result, "ranks") == widest);
         if (!row->shown && json_is(row->result, "status", "ok")) {
             print_heading(table, &others, &heading);
             print_row(table, &others, row, true);
@@ -314,7 +322,7 @@ static void print_footnotes(const struct table *table, const cJSON *report)
     if (measured)
         print_wrapped(
             stdout, "",
-            "\nA rate is the median for all ranks together (for allreduce, the bus "
+            "\nA rate is the median for all ranks together (for a collective, the bus "
             "bandwidth). Spread is the range of its samples. \"No difference\" is within "
             "the noise. %s%s%s",
             table->on_gpu ? "Peak is the share of the hardware's limit; - is unknown."
@@ -363,6 +371,7 @@ void print_results(const cJSON *report)
         print_section(&table, &sections[i]);
     print_others(&table);
     print_devices(report);
+    print_collectives(report);
     print_footnotes(&table, report);
     free(table.rows);
 }

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "workloads/workload.h"
 
@@ -15,7 +17,9 @@ static enum status take(struct job *job, uint64_t bytes, struct buffer *buffer)
     if (buffer->memory == MEMORY_DEVICE && limit && job->device_bytes + bytes > limit)
         return FAIL(STATUS_FAULT, "the work would pass its memory limit of %s",
                     format_bytes(limit).text);
-    if (buffer->memory == MEMORY_DEVICE)
+    if (buffer->registrable)
+        TRY(comm_allocate(bytes, &buffer->data));
+    else if (buffer->memory == MEMORY_DEVICE)
         TRY(device_allocate(job->device, bytes, &buffer->data));
     else if (buffer->memory == MEMORY_PINNED)
         TRY(pinned_allocate(bytes, &buffer->data));
@@ -38,8 +42,12 @@ static enum status take_slots(struct job *job, enum memory memory, uint64_t leng
                               uint64_t element_bytes, struct buffer *buffer)
 {
     int count = job->task.spilled && memory == MEMORY_DEVICE ? job->stream_count : job->task.slots;
-    uint64_t stride = round_up(length, SLOT_ALIGNMENT_BYTES / element_bytes);
-    *buffer = (struct buffer){NULL, {(uint64_t)count, stride, length}, element_bytes, memory};
+    uint64_t stride = task_buffer_bytes(&job->task, length * element_bytes) / element_bytes;
+    *buffer = (struct buffer){NULL,
+                              {(uint64_t)count, stride, length},
+                              element_bytes,
+                              memory,
+                              memory == MEMORY_DEVICE && job->task.collective.registration};
     return take(job, buffer_bytes(buffer), buffer);
 }
 
@@ -77,6 +85,25 @@ enum status job_fill(struct job *job, const struct buffer *buffer, struct patter
                   buffer->slots.count * buffer->slots.stride, pattern);
 }
 
+static enum status poison(struct job *job)
+{
+    const struct buffer *const outputs[] = {&job->output, job->also_poisoned};
+    for (int i = 0; i < COUNT_OF(outputs) && outputs[i]; i++) {
+        if (outputs[i]->memory == MEMORY_DEVICE)
+            TRY(stream_set(job->streams[0], outputs[i]->data, POISON, buffer_bytes(outputs[i])));
+        else
+            memset(outputs[i]->data, POISON, buffer_bytes(outputs[i]));
+    }
+    return STATUS_OK;
+}
+
+static enum status restore(struct job *job)
+{
+    if (job->workload->restore)
+        TRY(job->workload->restore(job));
+    return stream_wait(job->streams[0]);
+}
+
 static enum status check(struct job *job, struct slots written, struct tally *tally)
 {
     static const struct tally blank = {0, UINT64_MAX};
@@ -98,28 +125,23 @@ enum status job_open(struct job *job, struct device *device, const struct task *
         TRY(job_add_stream(job));
     TRY(job_allocate(job, sizeof *job->tally, (void **)&job->tally));
     TRY(job->workload->prepare(job));
-    TRY(job_poison(job));
+    TRY(poison(job));
+    TRY(stream_wait(job->streams[0]));
 
     /* The check must reject poison. This also loads its kernel, which CUDA does lazily and which
      * could deadlock once a collective is in flight. */
     struct tally tally;
     struct slots first = {1, job->output.slots.stride, job->output.slots.length};
     TRY(check(job, first, &tally));
-    if (tally.right != 0 || tally.first_wrong != 0)
+    if (tally.right != 0 || (first.length && tally.first_wrong != 0))
         return FAIL(STATUS_FAULT, "the check did not reject an output that was never written");
-    return STATUS_OK;
+    return restore(job);
 }
 
 enum status job_poison(struct job *job)
 {
-    const struct buffer *const outputs[] = {&job->output, job->also_poisoned};
-    for (int i = 0; i < COUNT_OF(outputs) && outputs[i]; i++) {
-        if (outputs[i]->memory == MEMORY_DEVICE)
-            TRY(stream_set(job->streams[0], outputs[i]->data, POISON, buffer_bytes(outputs[i])));
-        else
-            memset(outputs[i]->data, POISON, buffer_bytes(outputs[i]));
-    }
-    return stream_wait(job->streams[0]);
+    TRY(poison(job));
+    return restore(job);
 }
 
 enum status job_validate(struct job *job)
@@ -130,7 +152,10 @@ enum status job_validate(struct job *job)
     struct tally tally;
     TRY(check(job, written, &tally));
     uint64_t total = written.count * written.length;
-    if (total > 0 && tally.right == total && tally.first_wrong == UINT64_MAX)
+    job->wrong_elements = total - tally.right;
+    /* In some collectives a lane only sends. */
+    if (written.count > 0 && (total > 0 || job->collective_input) && tally.right == total &&
+        tally.first_wrong == UINT64_MAX)
         return STATUS_OK;
     if (tally.first_wrong == UINT64_MAX)
         return FAIL(STATUS_WRONG, "the check accounted for %llu of %" PRIu64 " elements",
@@ -143,11 +168,18 @@ void job_close(struct job *job)
 {
     if (!job->workload)
         return;
+    if (job->recording)
+        graph_destroy(job->recording);
+    if (job->staged_bytes) {
+        munmap(job->staged_memory, job->staged_bytes);
+        close(job->staged_fd);
+    }
     if (job->workload->release)
         job->workload->release(job);
     static void (*const frees[])(void *) = {device_free, pinned_free, free};
     for (int i = 0; i < job->allocation_count; i++)
-        frees[job->allocations[i].memory](job->allocations[i].data);
+        (job->allocations[i].registrable ? comm_free : frees[job->allocations[i].memory])(
+            job->allocations[i].data);
     for (int i = 0; i < job->stream_count; i++) {
         if (job->joins[i])
             event_destroy(job->joins[i]);

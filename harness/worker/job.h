@@ -16,6 +16,7 @@ struct buffer {
     struct slots slots;
     uint64_t element_bytes;
     enum memory memory;
+    bool registrable; /* device memory from NCCL */
 };
 
 struct job {
@@ -37,8 +38,13 @@ struct job {
     int choices; /* ways to do the same operation, if there are several */
 
     struct event *start, *end, *joins[2 * STREAMS_MAX];
-    uint64_t operations; /* in the latest window */
+    uint64_t operations;     /* in the latest window */
+    struct graph *recording; /* what a step replays, if the task asks for that */
     struct tally *tally;
+    uint64_t wrong_elements; /* at the latest validation */
+    void *staged_memory;     /* shared with the rank, on the mpi transport */
+    uint64_t staged_bytes;
+    int staged_fd;
     uint64_t device_bytes, host_bytes; /* allocated; nothing is freed before the end */
     struct buffer allocations[JOB_ALLOCATIONS_MAX];
     int allocation_count;

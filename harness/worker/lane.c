@@ -1,19 +1,18 @@
 #include "worker/lane.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "base/cpus.h"
-#include "base/files.h"
 #include "base/socket.h"
 #include "base/text.h"
+#include "worker/network.h"
+#include "worker/staging.h"
 #include "worker/telemetry.h"
 #include "worker/timing.h"
+#include "workloads/workload.h"
 
 struct communicator {
-    int lanes; /* the first so many of the run */
+    int lanes, grouping_key; /* the first so many of the run, or this lane's group of them */
     struct comm *comm;
 };
 
@@ -27,73 +26,59 @@ struct lane {
     int communicator_count;
 };
 
-static enum status request(const struct lane *lane, const struct reply *question, int attached_fd,
-                           struct order *answer)
+enum status lane_request(int link, const struct reply *question, int attached_fd,
+                         struct order *answer)
 {
-    if (socket_send(lane->link, question, sizeof *question, attached_fd) &&
-        socket_receive(lane->link, answer, sizeof *answer, NULL))
+    if (socket_send(link, question, sizeof *question, attached_fd) &&
+        socket_receive(link, answer, sizeof *answer, NULL))
         return STATUS_OK;
     return FAIL(STATUS_PEER, "the link closed");
+}
+
+static enum status make_communicator(struct lane *lane, struct communicator *made)
+{
+    const struct task *task = &lane->job.task;
+    struct reply question = {.kind = REPLY_WANT_ID};
+    struct order answer;
+    *made = (struct communicator){task->lanes, task->grouping_key, NULL};
+    if (task->call.rank == 0)
+        TRY(comm_make_id(&question.id));
+    TRY(lane_request(lane->link, &question, -1, &answer));
+    return comm_create(&answer.id, task->call.rank, task->call.ranks, &made->comm);
+}
+
+/* A group's communicator lasts until the next grouping: many would fill the GPU. */
+static void forget_other_groups(struct lane *lane, const struct task *task)
+{
+    for (int i = 0; i < lane->communicator_count && task->grouping_key; i++) {
+        struct communicator *kept = &lane->communicators[i];
+        if (kept->grouping_key &&
+            (kept->grouping_key != task->grouping_key || kept->lanes != task->lanes)) {
+            comm_destroy(kept->comm);
+            *kept = lane->communicators[--lane->communicator_count];
+        }
+    }
 }
 
 static enum status connect_lanes(struct lane *lane)
 {
     struct job *job = &lane->job;
-    for (int i = 0; i < lane->communicator_count; i++)
-        if (lane->communicators[i].lanes == job->task.lanes)
-            job->comm = lane->communicators[i].comm;
+    for (const struct communicator *kept = lane->communicators;
+         kept < lane->communicators + lane->communicator_count; kept++)
+        if (kept->lanes == job->task.lanes && kept->grouping_key == job->task.grouping_key)
+            job->comm = kept->comm;
     if (!job->comm) {
-        struct reply question = {.kind = REPLY_WANT_ID};
-        struct order answer;
-        if (job->task.position == 0)
-            TRY(comm_make_id(&question.id));
-        TRY(request(lane, &question, -1, &answer));
-        TRY(comm_create(&answer.id, job->task.position, job->task.lanes, &job->comm));
-        lane->communicators = reallocate(lane->communicators, (size_t)lane->communicator_count + 1,
-                                         sizeof *lane->communicators);
-        lane->communicators[lane->communicator_count++] =
-            (struct communicator){job->task.lanes, job->comm};
+        struct communicator made;
+        TRY(make_communicator(lane, &made));
+        lane->communicators =
+            reallocate(lane->communicators, (size_t)lane->communicator_count + 1, sizeof made);
+        lane->communicators[lane->communicator_count++] = made;
+        job->comm = made.comm;
     }
-    struct window unused;
-    return timing_run(job, 1, &unused); /* NCCL connects at the first collective */
-}
-
-static enum status exchange_staged(struct lane *lane, void *staged, int fd, uint64_t steps,
-                                   struct window *window)
-{
-    struct job *job = &lane->job;
-    struct stream *stream = job->streams[0];
-    uint64_t bytes = buffer_bytes(&job->output);
-    struct reply question = {
-        .kind = REPLY_WANT_ALLREDUCE, .steps = steps, .slots = job->output.slots};
-    struct order answer;
-    TRY(stream_download(stream, staged, job->collective_input->data, bytes));
-    TRY(stream_wait(stream));
-    TRY(request(lane, &question, fd, &answer));
-    *window = answer.window;
-    job->operations = steps * (uint64_t)job->task.streams;
-    TRY(stream_upload(stream, job->output.data, staged, bytes));
-    return stream_wait(stream);
-}
-
-/* The mpi transport: the ranks run and time the steps, and the data makes one trip each way. */
-static enum status run_in_ranks(struct lane *lane, uint64_t steps, struct window *window)
-{
-    uint64_t bytes = buffer_bytes(&lane->job.output);
-    int fd = memfd_create("gpubench-staging", MFD_CLOEXEC);
-    void *staged = MAP_FAILED;
-    if (fd >= 0 && fallocate(fd, 0, 0, (off_t)bytes) == 0)
-        staged = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
-    enum status status = STATUS_OK;
-    if (staged == MAP_FAILED) {
-        status = FAIL(STATUS_FAULT, "cannot share %s with the rank: %s", format_bytes(bytes).text,
-                      strerror(errno));
-    } else {
-        status = exchange_staged(lane, staged, fd, steps, window);
-        munmap(staged, bytes);
-    }
-    file_close(&fd);
-    return status;
+    if (job->workload->connect)
+        TRY(job->workload->connect(job));
+    TRY(timing_run_once(job)); /* NCCL connects at the first collective */
+    return job->task.collective.graph_steps ? timing_record(job) : STATUS_OK;
 }
 
 static void close_lane(struct lane *lane)
@@ -107,15 +92,24 @@ static void close_lane(struct lane *lane)
     lane->device = NULL;
 }
 
-static enum status run_steps(struct lane *lane, const struct order *order, struct figures *figures)
+static enum status run_steps(struct lane *lane, const struct order *order, struct reply *reply)
 {
+    struct figures *figures = &reply->figures;
     struct job *job = &lane->job;
     uint64_t steps = order->steps;
     enum status status = STATUS_OK;
     job->choice = order->choice < job->choices ? order->choice : 0;
     job->peer = order->turn.peer;
     if (job->task.transport == TRANSPORT_MPI) {
-        status = run_in_ranks(lane, steps, &figures->window);
+        struct order answer = {0};
+        status = staging_run(lane->link, job, &answer);
+        figures->window = answer.window;
+        reply->latencies = answer.latencies;
+        job->operations = timing_operations(job, steps);
+    } else if (order->phase == PHASE_ONCE) {
+        status = timing_run_once(job);
+    } else if (order->phase == PHASE_LATENCY) {
+        status = timing_run_each(job, steps, &reply->latencies);
     } else if (order->phase == PHASE_GAPLESS) {
         status = timing_run_gapless(job, &steps, &figures->window);
     } else if (order->phase == PHASE_WARM_UP) {
@@ -125,7 +119,7 @@ static enum status run_steps(struct lane *lane, const struct order *order, struc
         status = timing_run(job, steps, &figures->window);
         figures->telemetry = monitor_stop(&lane->monitor);
     }
-    figures->work = job->work * job->task.streams * (double)steps;
+    figures->work = job->work * (double)timing_operations(job, steps);
     return status;
 }
 
@@ -147,7 +141,8 @@ static enum status carry_out(struct lane *lane, const struct order *order, struc
             monitor_open(&lane->monitor, order->setup.uuid);
         return STATUS_OK;
     case PHASE_PREPARE:
-        return job_open(job, lane->device, &order->task);
+        forget_other_groups(lane, &order->task);
+        return order->task.sits_out ? STATUS_OK : job_open(job, lane->device, &order->task);
     case PHASE_CONNECT:
         return connect_lanes(lane);
     case PHASE_TUNE:
@@ -157,7 +152,9 @@ static enum status carry_out(struct lane *lane, const struct order *order, struc
     case PHASE_WARM_UP:
     case PHASE_MEASURE:
     case PHASE_GAPLESS:
-        return run_steps(lane, order, &reply->figures);
+    case PHASE_LATENCY:
+    case PHASE_ONCE:
+        return run_steps(lane, order, reply);
     case PHASE_VALIDATE:
         return job_validate(job);
     case PHASE_RELEASE:
@@ -191,6 +188,8 @@ void lane_serve(int link)
             reply.status == STATUS_OK || reply.status == STATUS_WRONG ? REPLY_DONE : REPLY_FAILED;
         reply.figures.choice = lane.job.choice;
         reply.figures.wrong = reply.status == STATUS_WRONG;
+        reply.figures.wrong_elements = lane.job.wrong_elements;
+        reply.figures.network = network_seen();
         reply.figures.staged = lane.job.staged;
         reply.figures.device_bytes = lane.job.device_bytes;
         reply.figures.host_bytes = lane.job.host_bytes;

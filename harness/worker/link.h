@@ -24,6 +24,8 @@ enum phase {
     PHASE_POISON,   /* overwrite the output with NaN */
     PHASE_MEASURE,  /* steps */
     PHASE_GAPLESS,  /* steps, from a graph */
+    PHASE_LATENCY,  /* steps, each timed by itself */
+    PHASE_ONCE,     /* one plain step, for an operation that overwrites its input */
     PHASE_VALIDATE, /* check what they wrote */
     PHASE_RELEASE,
     PHASE_SHUTDOWN,
@@ -32,10 +34,13 @@ enum phase {
 
 static inline const char *phase_name(enum phase phase)
 {
-    static const char *const names[PHASE_COUNT] = {
-        "start-up", "prepare",   "NCCL connect", "tuning",
-        "warm-up",  "poisoning", "measure",      "measure from a graph",
-        "validate", "release",   "shutdown"};
+    static const char *const names[PHASE_COUNT] = {"start-up",        "prepare",
+                                                   "NCCL connect",    "tuning",
+                                                   "warm-up",         "poisoning",
+                                                   "measure",         "measure from a graph",
+                                                   "measure latency", "a single operation",
+                                                   "validate",        "release",
+                                                   "shutdown"};
     return names[phase];
 }
 
@@ -78,6 +83,24 @@ struct window {
     double start, end, device_seconds;
 };
 
+enum { LATENCIES_MAX = 128 };
+struct latencies {
+    float seconds[LATENCIES_MAX];
+};
+
+/* From one slot to the next, in the memory that a lane shares with its rank. The inputs come
+ * first and then, unless it is in place, the outputs. */
+struct staging {
+    uint64_t input_stride_bytes, output_stride_bytes;
+};
+
+/* How NCCL reaches other nodes. With neither flag, the lane talks only to its own node. */
+struct network {
+    char name[22];             /* "IB", "Socket", or a plugin's; "" if unknown */
+    bool direct, through_host; /* GPUDirect RDMA was used; or was not */
+};
+#define NETWORK_WATCH_VARIABLE "GPUBENCH_WATCH_NETWORK"
+
 struct order {
     enum phase phase;
     struct lane_setup setup; /* PHASE_START */
@@ -86,8 +109,9 @@ struct order {
     int choice;              /* the same two */
     double seconds;          /* that they should take */
     struct turn turn;
-    struct comm_id id;    /* answers REPLY_WANT_ID */
-    struct window window; /* answers REPLY_WANT_ALLREDUCE */
+    struct comm_id id;          /* answers REPLY_WANT_ID */
+    struct window window;       /* answers REPLY_WANT_COLLECTIVE */
+    struct latencies latencies; /* the same, in PHASE_LATENCY */
 };
 
 /* What a lane has to show for an order. */
@@ -96,6 +120,8 @@ struct figures {
     double work; /* in all its steps; 0 if it was not the lane's turn */
     int choice;
     bool wrong, staged;
+    uint64_t wrong_elements;
+    struct network network;
     uint64_t device_bytes, host_bytes;
     struct telemetry telemetry;
 };
@@ -104,9 +130,9 @@ enum reply_kind {
     REPLY_HELLO,
     REPLY_DONE,
     REPLY_FAILED,
-    REPLY_CRASHED,        /* sent from the signal handler of the thread that faulted */
-    REPLY_WANT_ID,        /* every lane gets the first lane's id */
-    REPLY_WANT_ALLREDUCE, /* the ranks sum the attached memory, `steps` times over */
+    REPLY_CRASHED,         /* sent from the signal handler of the thread that faulted */
+    REPLY_WANT_ID,         /* every lane gets the id of its group's first */
+    REPLY_WANT_COLLECTIVE, /* the ranks take the order's steps on the attached memory */
 };
 
 struct reply {
@@ -116,8 +142,8 @@ struct reply {
     int signal;
     enum mps_state mps;
     struct figures figures;
-    uint64_t steps;
-    struct slots slots;
+    struct latencies latencies;
+    struct staging staging;
     struct comm_id id;
     char text[400];
 };

@@ -20,6 +20,7 @@
 #include "base/socket.h"
 #include "base/text.h"
 #include "worker/lane.h"
+#include "worker/network.h"
 #include "worker/timing.h"
 
 static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
@@ -69,6 +70,7 @@ static enum status serve(const char *directory, const char *generation, char **l
 {
     prctl(PR_SET_PDEATHSIG, SIGCONT); /* even a stopped worker must see its link close */
     catch_crashes();
+    network_watch();
     char path[PATH_MAX];
     TEXT_SET(path, WORKERS_LOCK_FORMAT, directory);
     flock(open(path, O_RDONLY | O_CLOEXEC), LOCK_SH);

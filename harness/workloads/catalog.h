@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "kernels/dtype.h"
+#include "workloads/collective_facts.h"
 
 /* What limits a workload's rate, where that is known. */
 enum bound { BOUND_UNKNOWN, BOUND_MEMORY, BOUND_ARITHMETIC, BOUND_LINK, BOUND_BOTH_WAYS };
@@ -16,6 +17,7 @@ struct workload_info {
     bool any_dtype;            /* the vendor's matmul; the others are f32 only */
     bool spills;               /* can run in tiles when it is over the memory limit */
     bool collective;           /* all lanes take part in each operation */
+    enum collective kind;      /* of a collective */
     bool serial;               /* each step is waited for */
     bool each_alone;           /* is also measured on one GPU of a node at a time */
     bool in_pairs;             /* is measured on one pair of GPUs of a node at a time */
@@ -46,6 +48,10 @@ struct task {
     int streams;
     int slots; /* sets of buffers that operations take in turn; a multiple of `streams` */
     int position, lanes;
+    struct collective_call call; /* on a transport: its rank among those that it works with */
+    struct collective_settings collective;
+    bool sits_out;               /* of its grouping: it gets no further order */
+    int grouping_key;            /* 0 where all the lanes work together */
     int seat, seats;             /* the lane's place on its node; how many GPUs the node uses */
     uint64_t memory_limit_bytes; /* on the device; 0 for none */
     bool spilled;                /* to stay under it; there is one slot then, on the host */
@@ -53,6 +59,8 @@ struct task {
 
 enum { SLOT_ALIGNMENT_BYTES = 256, STREAMS_MAX = 64, SPILL_PIPELINES = 3 };
 
+/* The room that a buffer of that many bytes takes in a slot. */
+uint64_t task_buffer_bytes(const struct task *task, uint64_t bytes);
 /* The device memory that one slot takes, unspilled. */
 uint64_t task_slot_bytes(const struct task *task);
 /* All that the task takes. As doubles, since a wish can be past 2^64. */

@@ -3,16 +3,30 @@
 
 #include "kernels/verify.h"
 
-#define WORKSPACE_BYTES (32 * MIB)   /* what cuBLAS's manual advises for Hopper and later */
-#define SMALL_CHANGE_BYTES (1 * KIB) /* the tally, and rounding */
+#define WINDOW_ALIGNMENT_BYTES (4 * KIB) /* NCCL demands it */
+#define WORKSPACE_BYTES (32 * MIB)       /* what cuBLAS's manual advises for Hopper and later */
+#define SMALL_CHANGE_BYTES (1 * KIB)     /* the tally, and rounding */
 /* Large enough for the link's full rate, and small enough that the pipeline fills at once. */
 #define VECTOR_TILE_BYTES (32 * MIB)
+
+uint64_t task_buffer_bytes(const struct task *task, uint64_t bytes)
+{
+    const bool window = task->collective.registration == REGISTER_SYMMETRIC;
+    return round_up(bytes ? bytes : 1, window ? WINDOW_ALIGNMENT_BYTES : SLOT_ALIGNMENT_BYTES);
+}
 
 uint64_t task_slot_bytes(const struct task *task)
 {
     const struct workload_info *info = &workload_catalog[task->workload];
     if (info->sizeless)
         return SLOT_ALIGNMENT_BYTES;
+    if (info->collective) {
+        const struct collective_buffers b =
+            collective_buffers(task->call, task->collective.in_place);
+        const uint64_t width = dtype_bytes(task->dtype);
+        return task_buffer_bytes(task, b.output_room * width) +
+               (task->collective.in_place ? 0 : task_buffer_bytes(task, b.input_room * width));
+    }
     if (!info->shaped) /* in pairs, a GPU also holds a buffer for each of its peers to read */
         return (uint64_t)(info->buffers + (info->in_pairs ? task->seats - 1 : 0)) *
                round_up(task->extent.bytes, SLOT_ALIGNMENT_BYTES);
@@ -83,8 +97,9 @@ double task_host_bytes(const struct task *task)
 {
     if (task->spilled)
         return (double)task_slot_bytes(task);
-    /* The mpi transport has the rank's two buffers, the staging one and MPI's own. */
-    int buffers =
-        task->transport == TRANSPORT_MPI ? 4 : workload_catalog[task->workload].host_buffers;
-    return (double)round_up(task->extent.bytes, SLOT_ALIGNMENT_BYTES) * buffers * task->slots;
+    /* The mpi transport has the staged buffers, the rank's copy of them, and MPI's own. */
+    if (task->transport == TRANSPORT_MPI)
+        return 2.5 * (double)task_slot_bytes(task) * task->slots;
+    return (double)round_up(task->extent.bytes, SLOT_ALIGNMENT_BYTES) *
+           workload_catalog[task->workload].host_buffers * task->slots;
 }

@@ -6,6 +6,10 @@
 struct workload {
     /* Allocates and fills the inputs, and sets the job's output and its work per operation. */
     enum status (*prepare)(struct job *job);
+    /* Optional: called once the job has its communicator, by all its lanes together. */
+    enum status (*connect)(struct job *job);
+    /* Optional: queues the refilling of inputs that poisoning the output has overwritten. */
+    enum status (*restore)(struct job *job);
     /* Queues one operation. It never allocates, frees or waits: beside NCCL that deadlocks. */
     enum status (*step)(struct job *job, int stream, int slot);
     /* Queues a check of the job's output, as far as `written` goes. */

@@ -1,5 +1,7 @@
 #include "kernels/cuda/verify.cuh"
 
+#include "kernels/cuda/collective.cuh"
+
 enum { THREADS = 256, BLOCKS_PER_PROCESSOR = 4 };
 
 #define OVER(queue, items)                                                                         \
@@ -30,5 +32,19 @@ int kernel_product_check(struct queue queue, const void *data, struct slots slot
 {
     product_check<<<OVER(queue, slots.count * slots.length)>>>(data, slots, product, reference,
                                                                tally);
+    return cudaGetLastError();
+}
+
+int kernel_collective_fill(struct queue queue, void *data, struct slots slots,
+                           struct collective_call call)
+{
+    collective_fill<<<OVER(queue, slots.count * slots.length)>>>(data, slots, call);
+    return cudaGetLastError();
+}
+
+int kernel_collective_check(struct queue queue, const void *data, struct slots slots,
+                            struct collective_call call, struct tally *tally)
+{
+    collective_check<<<OVER(queue, slots.count * slots.length)>>>(data, slots, call, tally);
     return cudaGetLastError();
 }

@@ -1,6 +1,7 @@
 /* The product's own kernel sources, compiled for the host. */
 #include "host_kernels.cuh"
 
+#include "kernels/cuda/collective.cuh"
 #include "kernels/cuda/count.cuh"
 #include "kernels/cuda/matmul.cuh"
 #include "kernels/cuda/vecadd.cuh"
@@ -12,6 +13,8 @@ SIMULATE(matmul_tiled, true);
 SIMULATE(matmul_tiled_ragged, true);
 SIMULATE(count_launch, true);
 SIMULATE(count_check, false);
+SIMULATE(collective_fill, false);
+SIMULATE(collective_check, false);
 SIMULATE(pattern_fill, false);
 SIMULATE(pattern_check, false);
 SIMULATE(operand_fill, false);

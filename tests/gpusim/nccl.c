@@ -1,7 +1,5 @@
-/* NCCL over a shared file. Like the real one it refuses two ranks on one GPU, blocks in its
- * initialisation until all have come, runs a communicator's operations in the order of their issue
- * whatever their streams, and waits for ever for a peer that has gone. */
-#include <nccl.h>
+/* NCCL's communicators and memory. Like the real one it refuses two ranks on one GPU, blocks in its
+ * initialisation until all have come, and logs to standard output. */
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -11,37 +9,13 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "runtime.h"
+#include "nccl_comm.h"
 
-enum { CHUNK = 1 << 16 };
-
-struct member {
-    _Atomic bool arrived;
-    char host[80];
-    struct sim_device device;
-    _Atomic uint64_t posted, consumed; /* chunks, since the start */
-    size_t count;
-    float chunk[CHUNK];
-};
-
-struct ncclComm {
-    struct member *members;
-    int rank, ranks;
-    const struct device *device;
-    cudaEvent_t latest;
-    _Atomic ncclResult_t error;
-};
-
-struct reduction {
-    ncclComm_t comm;
-    const float *from;
-    float *to;
-    size_t count, done;
-};
+enum { LINK_SLOWNESS = 3, WINDOW_ALIGNMENT = 4096 };
 
 static _Thread_local const char *last_error = "";
 
-static ncclResult_t refuse(ncclResult_t code, const char *why)
+ncclResult_t nccl_refuse(ncclResult_t code, const char *why)
 {
     last_error = why;
     return code;
@@ -64,13 +38,54 @@ static ncclResult_t meet(struct member *members, int ranks)
             sim_sleep(1e-3);
     for (int i = 0; i < ranks; i++) {
         if (members[i].device.instance >= 0)
-            return refuse(ncclInvalidUsage, "MIG devices are not supported");
+            return nccl_refuse(ncclInvalidUsage, "MIG devices are not supported");
         for (int j = 0; j < i; j++)
             if (members[i].device.gpu == members[j].device.gpu &&
                 strcmp(members[i].host, members[j].host) == 0)
-                return refuse(ncclInvalidUsage, "Duplicate GPU detected");
+                return nccl_refuse(ncclInvalidUsage, "Duplicate GPU detected");
     }
     return ncclSuccess;
+}
+
+static size_t shared_bytes(int ranks)
+{
+    return (size_t)ranks * (sizeof(struct member) + (size_t)ranks * sizeof(struct mailbox));
+}
+
+/* A collective goes at the pace of its slowest part. */
+static void survey_members(ncclComm_t comm)
+{
+    const struct member *members = comm->members, *routed = NULL;
+    int slowest = 1, link_ends = 0;
+    bool slow_nic = false, slow_route = false;
+    for (const struct member *m = members; m < members + comm->ranks; m++) {
+        comm->spans_hosts |= strcmp(m->host, members->host) != 0;
+        slowest = m->slowness > slowest ? m->slowness : slowest;
+        link_ends += m->slow_link;
+        slow_nic |= m->slow_nic;
+        slow_route |= m->slow_route && routed && strcmp(routed->host, m->host) != 0;
+        routed = m->slow_route ? m : routed;
+    }
+    if (slowest < LINK_SLOWNESS && (link_ends > 1 || slow_route || (slow_nic && comm->spans_hosts)))
+        slowest = LINK_SLOWNESS;
+    comm->slowness = (double)slowest / members[comm->rank].slowness;
+}
+
+static void log_connections(ncclComm_t comm)
+{
+    const char *level = getenv("NCCL_DEBUG"), *host = comm->members[comm->rank].host;
+    const int gpu = comm->device->which.gpu;
+    const bool sockets = sim_fault("sockets", gpu);
+    if (level && comm->rank == 0)
+        printf("NCCL version %d.%d.%d+simulated\n", NCCL_MAJOR, NCCL_MINOR, NCCL_PATCH);
+    if (!level || strcasecmp(level, "INFO") != 0)
+        return;
+    printf("%s:%d:%d [%d] NCCL INFO Using network %s\n", host, getpid(), gettid(), gpu,
+           sockets ? "Socket" : "IB");
+    if (comm->spans_hosts)
+        printf("%s:%d:%d [%d] NCCL INFO Channel 00/0 : 0[0] -> 1[0] [receive] via NET/%s/0%s\n",
+               host, getpid(), gettid(), gpu, sockets ? "Socket" : "IB",
+               sockets || sim_fault("no-gpudirect", gpu) ? "" : "/GDRDMA");
 }
 
 ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank)
@@ -79,7 +94,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId,
     if (!device)
         return ncclUnhandledCudaError;
     if (rank < 0 || rank >= nranks || strncmp(commId.internal, "nccl-", 5) != 0)
-        return refuse(ncclInvalidArgument, "bad rank or id");
+        return nccl_refuse(ncclInvalidArgument, "bad rank or id");
     if (sim_fault("hang-connect", device->which.gpu))
         sim_hang();
     if (sim_fault("crash-connect", device->which.gpu))
@@ -87,94 +102,77 @@ ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId,
 
     /* A peer that a cgroup hides is taken for reachable, and importing its memory then fails. */
     if (nranks > 1 && sim_fault("isolate", SIM_ANY) && !getenv("NCCL_P2P_DISABLE"))
-        return refuse(ncclUnhandledCudaError, "Cuda failure 101 'invalid device ordinal'");
+        return nccl_refuse(ncclUnhandledCudaError, "Cuda failure 101 'invalid device ordinal'");
 
     int fd = -1;
-    struct member *members = sim_map(commId.internal, (size_t)nranks * sizeof *members, &fd);
-    struct member *own = &members[rank];
+    struct mailbox *mailboxes = sim_map(commId.internal, shared_bytes(nranks), &fd);
+    struct member *members = (struct member *)(mailboxes + nranks * nranks), *own = &members[rank];
     close(fd);
     gethostname(own->host, sizeof own->host - 1);
     if (getenv("NCCL_HOSTID"))
         snprintf(own->host, sizeof own->host, "%s", getenv("NCCL_HOSTID"));
     own->device = device->which;
+    own->slowness = gpusim_slowness(device);
+    own->slow_link = sim_fault("slow-link", device->which.gpu);
+    own->slow_route = sim_fault("slow-route", device->which.gpu);
+    own->slow_nic = sim_fault("slow-nic", device->which.gpu);
     if (atomic_exchange(&own->arrived, true))
-        return refuse(ncclInvalidUsage, "this rank, or this id, is used twice");
+        return nccl_refuse(ncclInvalidUsage, "this rank, or this id, is used twice");
     ncclResult_t code = meet(members, nranks);
     if (code != ncclSuccess)
         return code;
     *comm = malloc(sizeof **comm);
-    **comm = (struct ncclComm){members, rank, nranks, device};
+    **comm = (struct ncclComm){members, mailboxes, rank, nranks, .device = device};
+    survey_members(*comm);
+    log_connections(*comm);
     return cudaEventCreate(&(*comm)->latest) ? ncclUnhandledCudaError : ncclSuccess;
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm)
 {
     cudaEventDestroy(comm->latest);
-    munmap(comm->members, (size_t)comm->ranks * sizeof *comm->members);
+    munmap(comm->mailboxes, shared_bytes(comm->ranks));
     free(comm);
     return ncclSuccess;
 }
 
-static bool all_reached(const struct ncclComm *comm, bool consumed, uint64_t chunks)
+ncclResult_t ncclMemAlloc(void **ptr, size_t size)
 {
-    for (int i = 0; i < comm->ranks; i++)
-        if ((consumed ? comm->members[i].consumed : comm->members[i].posted) < chunks)
-            return false;
-    return true;
+    return cudaMalloc(ptr, size) ? nccl_refuse(ncclUnhandledCudaError, "out of memory")
+                                 : ncclSuccess;
 }
 
-static bool run_reduction(void *payload, struct device *device)
+ncclResult_t ncclMemFree(void *ptr)
 {
-    struct reduction *r = payload;
-    struct member *members = r->comm->members, *own = &members[r->comm->rank];
-    const float *from = gpusim_span(device, r->from, r->count * sizeof(float), "ncclAllReduce");
-    float *to = gpusim_span(device, r->to, r->count * sizeof(float), "ncclAllReduce");
-    if (!gpusim_may_run(device) || sim_fault("hang-collective", device->which.gpu))
-        return false;
-    while (r->done < r->count && !device->fault) {
-        size_t length = r->count - r->done < CHUNK ? r->count - r->done : CHUNK;
-        if (own->posted == own->consumed) {
-            if (!all_reached(r->comm, true, own->consumed))
-                return false;
-            memcpy(own->chunk, from + r->done, length * sizeof(float));
-            own->count = r->count;
-            own->posted++;
-        }
-        if (!all_reached(r->comm, false, own->posted))
-            return false;
-        memset(to + r->done, 0, length * sizeof(float));
-        for (int i = 0; i < r->comm->ranks; i++) { /* in an order of its own, as in a ring */
-            const struct member *peer = &members[(r->comm->rank + i) % r->comm->ranks];
-            if (peer->count != r->count) {
-                r->comm->error = ncclInvalidUsage;
-                return false;
-            }
-            for (size_t j = 0; j < length; j++)
-                to[r->done + j] += peer->chunk[j];
-        }
-        r->done += length;
-        own->consumed++;
-    }
-    if (!device->fault)
-        gpusim_corrupt(device, to + r->count);
-    gpusim_charge(8.0 * (double)r->count * (r->comm->ranks - 1) / r->comm->ranks, 0);
-    return true;
+    return cudaFree(ptr) ? ncclUnhandledCudaError : ncclSuccess;
 }
 
-ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size_t count,
-                           ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm,
-                           cudaStream_t stream)
+ncclResult_t ncclCommRegister(ncclComm_t comm, void *buff, size_t size, void **handle)
 {
-    if (!comm || !count || datatype != ncclFloat32 || op != ncclSum)
-        return refuse(ncclInvalidArgument, "only sums of f32 are simulated");
-    struct reduction reduction = {comm, sendbuff, recvbuff, count, 0};
-    if (gpusim_stream_device(stream) != comm->device ||
-        cudaStreamWaitEvent(stream, comm->latest, 0) ||
-        gpusim_enqueue(stream, run_reduction, &reduction, sizeof reduction) ||
-        cudaEventRecord(comm->latest, stream))
-        return refuse(ncclUnhandledCudaError, "the stream is not a sound one of this GPU");
-    return ncclSuccess;
+    *handle = buff;
+    return comm && buff && size ? ncclSuccess
+                                : nccl_refuse(ncclInvalidArgument, "nothing to register");
 }
+
+ncclResult_t ncclCommDeregister(ncclComm_t comm, void *handle)
+{
+    return comm && handle ? ncclSuccess : ncclInvalidArgument;
+}
+
+#if NCCL_VERSION_CODE >= NCCL_VERSION(2, 27, 0)
+ncclResult_t ncclCommWindowRegister(ncclComm_t comm, void *buff, size_t size, ncclWindow_t *win,
+                                    int winFlags)
+{
+    if (winFlags != NCCL_WIN_COLL_SYMMETRIC || (uintptr_t)buff % WINDOW_ALIGNMENT)
+        return nccl_refuse(ncclInvalidArgument, "the window is not symmetric, or not aligned");
+    return ncclCommRegister(comm, buff, size, (void **)win);
+}
+
+ncclResult_t ncclCommWindowDeregister(ncclComm_t comm, ncclWindow_t win)
+{
+    return ncclCommDeregister(comm, win);
+}
+#endif
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *asyncError)
 {

@@ -63,5 +63,7 @@ void *gpusim_span(struct device *device, const void *address, size_t bytes, cons
 bool gpusim_may_run(struct device *device);
 /* Makes a floating-point value that ends just before `end` wrong, if this GPU corrupts. */
 void gpusim_corrupt(const struct device *device, void *end);
+/* How many times longer this GPU takes over its work. */
+int gpusim_slowness(const struct device *device);
 /* Charges the running operation's cost. */
 void gpusim_charge(double bytes, double flops);

@@ -91,18 +91,24 @@ cudaError_t streams_finish(const struct device *device)
     return device->fault;
 }
 
+int gpusim_slowness(const struct device *device)
+{
+    const int slow = sim_fault("slow", device->which.gpu);
+    return slow > 1 ? slow : slow ? SLOW_FACTOR : 1;
+}
+
 void gpusim_charge(double bytes, double flops)
 {
+    static int products[SIM_GPUS_MAX];
     const struct device *device = running->device;
     struct timeline *t = running->timeline;
     const struct sim_context *others[SIM_CONTEXTS_MAX];
-    const int slow = sim_fault("slow", device->which.gpu);
+    const int fade = sim_fault("fade", device->which.gpu);
+    const bool faded = fade && (products[device->which.gpu] += flops > 0) > fade;
     t->random = t->random * 1664525 + 1013904223;
     double work = (bytes / BYTES_PER_SECOND + flops / FLOPS_PER_SECOND) *
-                  (1 + JITTER * (t->random * 0x1p-31 - 1)) *
-                  (slow > 1 ? slow
-                   : slow   ? SLOW_FACTOR
-                            : 1);
+                  (1 + JITTER * (t->random * 0x1p-31 - 1)) * gpusim_slowness(device) *
+                  (faded ? 2 : 1);
     double own =
         (gapless ? GRAPH_NODE_SECONDS : LAUNCH_SECONDS) + work * 100 / runtime_thread_percentage();
     /* Between time slices the GPU idles through a launch; MPS and threads fill that gap. */
@@ -123,6 +129,8 @@ void streams_charge_copy(double bytes, bool over_host_link)
     struct timeline *t = running->timeline;
     const double start = fmax(t->all_done, running->first->issued);
     double seconds = bytes / (over_host_link ? LINK_BYTES_PER_SECOND : BYTES_PER_SECOND);
+    if (over_host_link && sim_fault("narrow-pcie", running->device->which.gpu))
+        seconds *= 4;
     if (over_host_link && sim_fault("shared-link", running->device->which.gpu))
         seconds = sim_occupy(SIM_SHARED_LINK, start, seconds) - start;
     t->model_seconds += seconds + GRAPH_NODE_SECONDS;
@@ -141,7 +149,9 @@ bool gpusim_may_run(struct device *device)
 
 void gpusim_corrupt(const struct device *device, void *end)
 {
-    if (sim_fault("corrupt", device->which.gpu))
+    static int results[SIM_GPUS_MAX];
+    const int gpu = device->which.gpu, once = sim_fault("corrupt-once", gpu);
+    if (sim_fault("corrupt", gpu) || (once && ++results[gpu] == once))
         ((unsigned char *)end)[-1] += 0x25; /* far into the exponent */
 }
 

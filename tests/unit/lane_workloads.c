@@ -118,7 +118,7 @@ TEST(spilled_work_is_right_and_stays_under_its_limit)
     for (int v = 0; v < COUNT_OF(variants); v++)
         exercise_spilled(task_for(variants[v], DTYPE_F32, (struct extent){.shape = {263, 270, 5}}),
                          700 * KIB);
-    for (enum dtype dtype = DTYPE_F64; dtype < DTYPE_COUNT; dtype++)
+    for (enum dtype dtype = DTYPE_F64; dtype <= DTYPE_FP8; dtype++)
         exercise_spilled(task_for("vendor", dtype, (struct extent){.shape = {272, 144, 16}}),
                          700 * KIB);
 }
@@ -182,7 +182,7 @@ TEST(every_precision_notices_one_wrong_element)
 {
     const struct shape shape = {16, 16, 8192};
     int tested = 0;
-    for (enum dtype dtype = 0; dtype < DTYPE_COUNT; dtype++) {
+    for (enum dtype dtype = 0; dtype <= DTYPE_FP8; dtype++) {
         struct task task = task_for("vendor", dtype, (struct extent){.shape = shape});
         struct job job;
         enum status status = job_open(&job, device, &task);
@@ -203,7 +203,7 @@ TEST(every_precision_notices_one_wrong_element)
     assert_int_equal(tested, !probe.gpu_count                ? 2
                              : probe.gpus[0].capability < 80 ? 4
                              : probe.gpus[0].capability < 89 ? 5
-                                                             : DTYPE_COUNT);
+                                                             : DTYPE_FP8 + 1);
 }
 
 TEST(inputs_are_exact_in_their_type_and_never_zero)

@@ -10,8 +10,13 @@
 
 REFUSES(comm_make_id(struct comm_id *id))
 REFUSES(comm_create(const struct comm_id *id, int rank, int ranks, struct comm **comm))
-REFUSES(comm_allreduce(struct comm *comm, struct stream *stream, const float *from, float *to,
-                       uint64_t count))
+REFUSES(comm_run(struct comm *comm, struct stream *stream, const struct collective_call *call,
+                 const void *from, void *to))
+REFUSES(comm_group_begin(void))
+REFUSES(comm_group_end(void))
+REFUSES(comm_allocate(uint64_t bytes, void **memory))
+REFUSES(comm_register(struct comm *comm, void *memory, uint64_t bytes, bool symmetric,
+                      struct registered **registered))
 REFUSES(comm_wait(struct comm *comm, struct stream *stream))
 REFUSES(graph_begin(struct stream *stream))
 REFUSES(graph_end(struct stream *stream, struct graph **graph))
@@ -28,6 +33,14 @@ bool peer_is_direct(const struct peer *peer)
 }
 
 void comm_destroy(struct comm *comm)
+{
+}
+
+void comm_free(void *memory)
+{
+}
+
+void comm_deregister(struct comm *comm, struct registered *registered)
 {
 }
 

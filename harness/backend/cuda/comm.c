@@ -2,8 +2,11 @@
  * helper thread; a stuck worker is replaced whole instead. */
 #include "backend/comm.h"
 
+#include <dlfcn.h>
+#include <limits.h>
 #include <nccl.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "backend/cuda/runtime.h"
@@ -44,11 +47,80 @@ void comm_destroy(struct comm *comm)
     ncclCommDestroy((ncclComm_t)comm);
 }
 
-enum status comm_allreduce(struct comm *comm, struct stream *stream, const float *from, float *to,
-                           uint64_t count)
+enum status comm_group_begin(void)
 {
-    return NCCL(ncclAllReduce, from, to, count, ncclFloat32, ncclSum, (ncclComm_t)comm,
-                stream->handle);
+    return nccl_status(ncclGroupStart(), "ncclGroupStart");
+}
+
+enum status comm_group_end(void)
+{
+    return nccl_status(ncclGroupEnd(), "ncclGroupEnd");
+}
+
+static enum status find_type(enum dtype dtype, ncclDataType_t *type)
+{
+    /* The headers name the fp8 types only since 2.24. */
+    static const int types[DTYPE_COUNT] = {
+        [DTYPE_F32] = ncclFloat32, [DTYPE_F64] = ncclFloat64, [DTYPE_F16] = ncclFloat16,
+        [DTYPE_BF16] = 9,          [DTYPE_FP8] = 10,          [DTYPE_FP8_E5M2] = 11,
+        [DTYPE_I8] = ncclInt8,     [DTYPE_U8] = ncclUint8,    [DTYPE_I32] = ncclInt32,
+        [DTYPE_U32] = ncclUint32,  [DTYPE_I64] = ncclInt64,   [DTYPE_U64] = ncclUint64};
+    int version = INT_MAX;
+    if (dtype == DTYPE_FP8 || dtype == DTYPE_FP8_E5M2)
+        ncclGetVersion(&version);
+    *type = (ncclDataType_t)types[dtype];
+    return version < NCCL_VERSION(2, 24, 0) ? FAIL(STATUS_UNSUPPORTED, "fp8 needs NCCL 2.24")
+                                            : STATUS_OK;
+}
+
+static enum status reduce(ncclComm_t comm, cudaStream_t stream, const struct collective_call *call,
+                          ncclDataType_t type, const void *from, void *to)
+{
+    static const ncclRedOp_t ops[OP_COUNT] = {ncclSum, ncclProd, ncclMax, ncclMin, ncclAvg};
+    ncclRedOp_t op = ops[call->op];
+    if (call->op == OP_MULSUM) {
+        uint64_t scalar = dtype_bits_of_integer(call->dtype, collective_scalar(call->rank));
+        TRY(NCCL(ncclRedOpCreatePreMulSum, &op, &scalar, type, ncclScalarHostImmediate, comm));
+    }
+    if (call->kind == COLLECTIVE_ALLREDUCE)
+        TRY(NCCL(ncclAllReduce, from, to, call->count, type, op, comm, stream));
+    else if (call->kind == COLLECTIVE_REDUCE)
+        TRY(NCCL(ncclReduce, from, to, call->count, type, op, call->root, comm, stream));
+    else
+        TRY(NCCL(ncclReduceScatter, from, to, call->count, type, op, comm, stream));
+    return call->op == OP_MULSUM ? NCCL(ncclRedOpDestroy, op, comm) : STATUS_OK;
+}
+
+/* As sends and receives, which every NCCL has. */
+static enum status exchange(ncclComm_t comm, cudaStream_t stream,
+                            const struct collective_call *call, ncclDataType_t type,
+                            const char *from, char *to)
+{
+    const struct peers targets = collective_targets(*call), sources = collective_sources(*call);
+    const uint64_t width = dtype_bytes(call->dtype);
+    TRY(comm_group_begin());
+    for (int peer = targets.first; peer < targets.end; peer++)
+        TRY(NCCL(ncclSend, from + collective_sent_at(*call, peer) * width, call->count, type, peer,
+                 comm, stream));
+    for (int peer = sources.first; peer < sources.end; peer++)
+        TRY(NCCL(ncclRecv, to + collective_received_at(*call, peer) * width, call->count, type,
+                 peer, comm, stream));
+    return comm_group_end();
+}
+
+enum status comm_run(struct comm *comm, struct stream *stream, const struct collective_call *call,
+                     const void *from, void *to)
+{
+    ncclComm_t handle = (ncclComm_t)comm;
+    ncclDataType_t type = ncclFloat32;
+    TRY(find_type(call->dtype, &type));
+    if (collective_reduces(call->kind))
+        return reduce(handle, stream->handle, call, type, from, to);
+    if (call->kind == COLLECTIVE_ALLGATHER)
+        return NCCL(ncclAllGather, from, to, call->count, type, handle, stream->handle);
+    if (call->kind == COLLECTIVE_BROADCAST)
+        return NCCL(ncclBroadcast, from, to, call->count, type, call->root, handle, stream->handle);
+    return exchange(handle, stream->handle, call, type, from, to);
 }
 
 enum status comm_wait(struct comm *comm, struct stream *stream)
@@ -61,4 +133,51 @@ enum status comm_wait(struct comm *comm, struct stream *stream)
         sched_yield(); /* NCCL's proxy thread may need this core */
     }
     return cuda_status(code, "cudaStreamQuery");
+}
+
+/* Registration's functions are looked up, so that the worker loads with an NCCL that lacks them. */
+enum { WINDOW_SYMMETRIC = 1 };
+#define LOOK_UP(name, ...) ((ncclResult_t(*)(__VA_ARGS__))dlsym(RTLD_DEFAULT, name))
+
+struct registered {
+    void *handle;
+    bool symmetric;
+};
+
+enum status comm_allocate(uint64_t bytes, void **memory)
+{
+    ncclResult_t (*function)(void **, size_t) = LOOK_UP("ncclMemAlloc", void **, size_t);
+    if (!function)
+        return FAIL(STATUS_UNSUPPORTED, "registering buffers needs NCCL 2.19");
+    return nccl_status(function(memory, bytes), "ncclMemAlloc");
+}
+
+void comm_free(void *memory)
+{
+    LOOK_UP("ncclMemFree", void *)(memory);
+}
+
+enum status comm_register(struct comm *comm, void *memory, uint64_t bytes, bool symmetric,
+                          struct registered **registered)
+{
+    ncclResult_t (*window)(void *, void *, size_t, void **, int) =
+        LOOK_UP("ncclCommWindowRegister", void *, void *, size_t, void **, int);
+    ncclResult_t (*local)(void *, void *, size_t, void **) =
+        LOOK_UP("ncclCommRegister", void *, void *, size_t, void **);
+    void *handle = NULL;
+    if (symmetric && !window)
+        return FAIL(STATUS_UNSUPPORTED, "symmetric registration needs NCCL 2.27");
+    TRY(nccl_status(symmetric ? window(comm, memory, bytes, &handle, WINDOW_SYMMETRIC)
+                              : local(comm, memory, bytes, &handle),
+                    "registering a buffer"));
+    *registered = allocate(1, sizeof **registered);
+    **registered = (struct registered){handle, symmetric};
+    return STATUS_OK;
+}
+
+void comm_deregister(struct comm *comm, struct registered *registered)
+{
+    const char *name = registered->symmetric ? "ncclCommWindowDeregister" : "ncclCommDeregister";
+    LOOK_UP(name, void *, void *)(comm, registered->handle);
+    free(registered);
 }

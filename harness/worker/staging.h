@@ -1,0 +1,9 @@
+/* The lane's side of the mpi transport: its rank runs and times the steps of the order at hand,
+ * and the data makes one trip each way. */
+#pragma once
+
+#include "worker/job.h"
+#include "worker/link.h"
+
+/* The answer has the window, or the latencies. */
+enum status staging_run(int link, struct job *job, struct order *answer);
