@@ -40,14 +40,17 @@ enum status file_read(const char *path, size_t limit_bytes, char **content, size
     FILE *file = fopen(path, "re");
     if (!file)
         return FAIL(STATUS_USAGE, "cannot read %s: %s", path, strerror(errno));
-    char *data = NULL;
-    size_t used = 0, room = 0;
-    do {
-        room = room ? 2 * room : 64 * KIB;
+    struct stat info = {0};
+    fstat(fileno(file), &info);
+    const size_t known = S_ISREG(info.st_mode) ? (size_t)info.st_size : 0;
+    char *data = allocate(1, 1);
+    size_t used = known > limit_bytes ? known : 0, room = 0;
+    while (used == room && used <= limit_bytes) {
+        room = room ? 2 * room : known + 64 * KIB;
         room = room > limit_bytes ? limit_bytes + 1 : room;
         data = reallocate(data, room + 1, 1);
         used += fread(data + used, 1, room - used, file);
-    } while (used == room && used <= limit_bytes);
+    }
 
     enum status status = STATUS_OK;
     if (ferror(file))

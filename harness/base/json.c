@@ -7,31 +7,16 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "base/json_syntax.h"
 #include "base/text.h"
-
-static enum status syntax_error(const char *name, const char *text, const char *at,
-                                const char *what)
-{
-    int line = 1, column = 1;
-    for (; text < at; text++) {
-        column = *text == '\n' ? 1 : column + ((*text & 0xc0) != 0x80);
-        line += *text == '\n';
-    }
-    return FAIL(STATUS_USAGE, "%s:%d:%d: %s", name, line, column, what);
-}
 
 enum status json_parse(const char *name, const char *text, cJSON **root)
 {
     if (!text[strspn(text, " \t\r\n")])
         return FAIL(STATUS_USAGE, "%s is empty", name);
-    const char *end = text;
-    *root = cJSON_ParseWithOpts(text, &end, true);
-    if (*root)
-        return STATUS_OK;
-    return syntax_error(
-        name, text, end,
-        *end ? "not valid JSON (it has no comments, single quotes or trailing commas)"
-             : "the JSON ends too early");
+    TRY(json_check_syntax(name, text));
+    *root = cJSON_Parse(text);
+    return *root ? STATUS_OK : FAIL(STATUS_ENVIRONMENT, "no memory to read %s", name);
 }
 
 enum status json_read_file(const char *path, size_t limit_bytes, cJSON **root)
@@ -105,10 +90,35 @@ bool json_is(const cJSON *object, const char *key, const char *text)
     return strcmp(json_text(object, key), text) == 0;
 }
 
-void json_print(const cJSON *root)
+static bool append_scalar(const cJSON *item, char *out, size_t size)
+{
+    if (cJSON_IsNumber(item))
+        return text_append(out, size, "%.15g", item->valuedouble);
+    if (cJSON_IsBool(item))
+        return text_append(out, size, "%s", cJSON_IsTrue(item) ? "true" : "false");
+    return cJSON_IsString(item) && text_append(out, size, "%s", item->valuestring);
+}
+
+bool json_as_typed(const cJSON *value, char *out, size_t size)
+{
+    out[0] = '\0';
+    if (!cJSON_IsArray(value))
+        return value && append_scalar(value, out, size);
+    for (const cJSON *item = value->child; item; item = item->next)
+        if (!append_scalar(item, out, size) || (item->next && !text_append(out, size, ",")))
+            return false;
+    return true;
+}
+
+void json_write(const cJSON *root, FILE *out)
 {
     char *text = cJSON_Print(root);
     if (text)
-        puts(text);
+        fprintf(out, "%s\n", text);
     cJSON_free(text);
+}
+
+void json_print(const cJSON *root)
+{
+    json_write(root, stdout);
 }

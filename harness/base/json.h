@@ -3,10 +3,12 @@
 
 #include <cjson/cJSON.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 #include "base/status.h"
 
-/* Reads as file_read_text does. A syntax error names the file, line and column. */
+/* Reads as file_read_text does. A syntax error names the file, line and column; json_syntax.h has
+ * the limits. */
 enum status json_read_file(const char *path, size_t limit_bytes, cJSON **root);
 enum status json_parse(const char *name, const char *text, cJSON **root);
 
@@ -26,5 +28,10 @@ double json_number(const cJSON *object, const char *key);
 int json_int(const cJSON *object, const char *key);
 bool json_is(const cJSON *object, const char *key, const char *text);
 
-/* Prints the tree and a line feed on stdout. */
+/* A value as it would be typed: a list's items joined with commas. False if it is too long, or is
+ * not a string, number, truth value or list of them. */
+bool json_as_typed(const cJSON *value, char *out, size_t size);
+
+/* Both print the tree and a line feed; the second on stdout. */
+void json_write(const cJSON *root, FILE *out);
 void json_print(const cJSON *root);

@@ -24,6 +24,17 @@ static const struct option_entry *find(enum command command, const char *name, c
     return NULL;
 }
 
+const struct option_entry *option_named(enum command command, const char *name)
+{
+    return find(command, name, 0);
+}
+
+const char *arguments_given(const struct arguments *arguments, const char *name)
+{
+    const struct option_entry *entry = option_named(arguments->command, name);
+    return entry ? arguments->given[entry - option_table] : NULL;
+}
+
 static const char *nearest(enum command command, const char *name)
 {
     const char *names[OPTIONS_MAX] = {0};
@@ -41,6 +52,17 @@ static enum status give(struct arguments *arguments, const struct option_entry *
     char **given = &arguments->given[entry - option_table];
     free(*given);
     *given = duplicate(text);
+    return STATUS_OK;
+}
+
+enum status arguments_suggest(struct arguments *arguments, const char *name, const char *text)
+{
+    const struct option_entry *entry = option_named(arguments->command, name);
+    if (!entry || entry->kind == OPTION_PATH || strcmp(name, "help") == 0 ||
+        arguments->given[entry - option_table])
+        return STATUS_OK;
+    if (give(arguments, entry, text) != STATUS_OK)
+        return FAIL(STATUS_USAGE, "\"%s\": %s", name, failure_text());
     return STATUS_OK;
 }
 
@@ -98,24 +120,9 @@ static enum status parse_words(struct arguments *arguments, char **words)
     return STATUS_OK;
 }
 
-static bool append_scalar(const cJSON *item, char *out, size_t size)
-{
-    if (cJSON_IsNumber(item))
-        return text_append(out, size, "%.15g", item->valuedouble);
-    if (cJSON_IsBool(item))
-        return text_append(out, size, "%s", cJSON_IsTrue(item) ? "true" : "false");
-    return cJSON_IsString(item) && text_append(out, size, "%s", item->valuestring);
-}
-
-/* A config value as it would be typed: a list's items joined with commas. */
 static enum status config_text(const cJSON *value, char *out, size_t size)
 {
-    const cJSON *item = NULL;
-    bool good = cJSON_IsArray(value) || append_scalar(value, out, size);
-    cJSON_ArrayForEach (item, value)
-        good = good && text_append(out, size, "%s", item == value->child ? "" : ",") &&
-               append_scalar(item, out, size);
-    return good
+    return json_as_typed(value, out, size)
                ? STATUS_OK
                : FAIL(STATUS_USAGE, "the value must be a short string, a number or a list of them");
 }
@@ -163,6 +170,8 @@ enum status arguments_parse(enum command command, char **words, struct arguments
         cJSON_Delete(config);
         TRY(status);
     }
+    if (commands[command]->complete && !arguments->options.help)
+        TRY(commands[command]->complete(arguments));
     if (arguments->options.devices[0] && arguments->options.backend == BACKEND_CPU)
         return FAIL(STATUS_USAGE, "--devices names GPUs, and --backend cpu uses none");
     return STATUS_OK;

@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "plan/options.h"
+#include "render/sheet.h"
 
 enum command {
     COMMAND_RUN,
@@ -56,6 +57,8 @@ enum { OPTIONS_MAX = 160 };
 /* Ends with an entry that has no name. */
 extern const struct option_entry option_table[];
 
+/* NULL if the command has no such option. */
+const struct option_entry *option_named(enum command command, const char *name);
 const char *const *option_words(const struct option_entry *entry);
 /* Parses the text into the entry's field. */
 enum status option_set(const struct option_entry *entry, const char *text, struct options *options);
@@ -65,11 +68,16 @@ struct arguments {
     struct options options;
     char *given[OPTIONS_MAX]; /* as typed, by index in the table; NULL if absent */
     char **rest;              /* the operands, or exec's command; ends with NULL */
+    char warning[96];         /* about an option that changes nothing, or "" */
 };
 
 /* `words` follow the command's name and end with NULL. Options may follow operands, except that
  * exec's end where its command starts. The command line wins over --config. */
 enum status arguments_parse(enum command command, char **words, struct arguments *arguments);
+/* As typed or as --config has it; NULL if it was not given. */
+const char *arguments_given(const struct arguments *arguments, const char *name);
+/* Sets an option as if it had been typed, unless it was. Passes over paths and unknown names. */
+enum status arguments_suggest(struct arguments *arguments, const char *name, const char *text);
 void arguments_free(struct arguments *arguments);
 void arguments_print_help(enum command command, FILE *out);
 /* The options in force, in the form that --config reads. */

@@ -12,7 +12,7 @@ const struct command_entry *const commands[COMMAND_COUNT] = {
 void command_print_help(enum command command)
 {
     const struct command_entry *entry = commands[command];
-    printf("Usage: [mpirun -np N] gpubench %s [options]%s%s\n\n",
+    printf("Usage: %sgpubench %s [options]%s%s\n\n", entry->on_files ? "" : "[mpirun -np N] ",
            command == COMMAND_RUN ? "[run]" : entry->name, entry->operands ? " " : "",
            entry->operands ? entry->operands : "");
     if (command == COMMAND_RUN) {
@@ -26,6 +26,7 @@ void command_print_help(enum command command)
     arguments_print_help(command, stdout);
     if (command == COMMAND_RUN)
         print_wrapped(stdout, "",
-                      "\nExit status: 0 all that ran is right, 2 bad usage, 3 a wrong result, 4 a "
+                      "\nExit status: 0 all that ran is right, 1 slower than --baseline, 2 bad "
+                      "usage, 3 a wrong result, 4 a "
                       "worker crashed or hung, 5 no usable device or output.");
 }

@@ -14,6 +14,9 @@ struct command_entry {
     const char *operands; /* for the usage line; NULL if it takes none */
     const char *details;
     enum status (*main)(const struct invocation *invocation);
+    /* Optional: settles further options, once the command line and --config are read. */
+    enum status (*complete)(struct arguments *arguments);
+    bool on_files; /* it needs no launcher */
 };
 extern const struct command_entry run_command, map_command, exec_command, doctor_command,
     train_command, compare_command, accept_command, report_command;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "cli/runner.h"
+#include "compare/gate.h"
 
 /* A limit that the site has set applies whether or not we ask for it, so it belongs in the id. */
 static void adopt_mps_limit(struct options *options)
@@ -15,21 +16,25 @@ static void adopt_mps_limit(struct options *options)
               MPI_COMM_WORLD);
 }
 
-static enum status run_stages(struct runner *runner, struct job_start *start)
+static enum status run_stages(struct runner *runner, struct gate *gate, struct job_start *start)
 {
     struct options *options = &start->arguments.options;
     adopt_mps_limit(options);
     TRY(runner_place(runner, start, plan_packed_lanes));
     TRY(plan_make(options, &start->setup.spread, &start->setup.packed, &runner->plan));
+    TRY(gate_open(gate, runner));
     TRY(runner_begin(runner));
     runner_measure(runner);
+    gate_confirm(gate, runner);
     return runner_finish(runner);
 }
 
 static enum status run_job(struct job_start *start)
 {
     struct runner runner = {0};
-    enum status status = run_stages(&runner, start);
+    struct gate gate = {0};
+    enum status status = run_stages(&runner, &gate, start);
+    gate_close(&gate);
     runner_close(&runner);
     return status;
 }
@@ -40,8 +45,11 @@ static enum status run_main(const struct invocation *invocation)
 }
 
 const struct command_entry run_command = {
-    "run", "measure, validate and write the scaling report (the default)", NULL,
+    "run",
+    "measure, validate and write the scaling report (the default)",
+    NULL,
     "The plain command answers four questions: how the work scales, how the modes compare, what "
     "sharing one GPU gives, and what more streams give. With any of --modes, --ranks, --share or "
     "--streams it runs every combination instead.",
-    run_main};
+    run_main,
+    gate_complete_options};

@@ -18,7 +18,7 @@ void html_cases(const struct sheet *sheet, FILE *out);
 void html_end(FILE *out);
 
 extern const char *const outcome_names[];
-int sheet_count(const struct sheet *sheet, enum outcome outcome);
+int sheet_count(const struct sheet *sheet, enum case_outcome outcome);
 bool sheet_has_groups(const struct sheet *sheet);
 bool sheet_has_messages(const struct sheet *sheet);
 /* Whether people see the column: it has a title, and a case has something in it. */

@@ -33,7 +33,7 @@ static char *formatted(const char *format, va_list arguments)
     return printable_copy(text);
 }
 
-void sheet_conclude(struct sheet *sheet, enum outcome outcome, const char *format, ...)
+void sheet_conclude(struct sheet *sheet, enum case_outcome outcome, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -100,7 +100,7 @@ void sheet_free(struct sheet *sheet)
     *sheet = (struct sheet){0};
 }
 
-int sheet_count(const struct sheet *sheet, enum outcome outcome)
+int sheet_count(const struct sheet *sheet, enum case_outcome outcome)
 {
     int count = 0;
     for (int i = 0; i < sheet->count; i++)
@@ -134,7 +134,7 @@ bool sheet_shows(const struct sheet *sheet, int column)
 
 const struct sheet_case **sheet_worst_first(const struct sheet *sheet)
 {
-    static const enum outcome order[] = {OUTCOME_FAIL, OUTCOME_SKIPPED, OUTCOME_PASS};
+    static const enum case_outcome order[] = {OUTCOME_FAIL, OUTCOME_SKIPPED, OUTCOME_PASS};
     const struct sheet_case **rows = allocate((size_t)sheet->count, sizeof(struct sheet_case *));
     for (int turn = 0, used = 0; turn < COUNT_OF(order); turn++)
         for (int i = 0; i < sheet->count; i++)

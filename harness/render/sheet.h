@@ -18,7 +18,7 @@ enum format {
 /* By enum value; ends with NULL. */
 extern const char *const format_names[];
 
-enum outcome { OUTCOME_PASS, OUTCOME_FAIL, OUTCOME_SKIPPED };
+enum case_outcome { OUTCOME_PASS, OUTCOME_FAIL, OUTCOME_SKIPPED };
 
 enum column_kind {
     COLUMN_TEXT,   /* for Prometheus, a label */
@@ -38,7 +38,7 @@ struct column {
 enum { SHEET_COLUMNS_MAX = 20 };
 
 struct sheet_case {
-    enum outcome outcome;
+    enum case_outcome outcome;
     char *group, *name; /* the pair is unique in the sheet; the group may be "" */
     char *label;        /* the name as people read it */
     char *verdict;      /* one word: "slower", "UNTESTED" */
@@ -53,7 +53,7 @@ struct sheet {
     const char *group_key, *name_key; /* what groups and names are: "host" and "check" */
     const struct column *columns;     /* ends with one that has no key */
 
-    enum outcome outcome;
+    enum case_outcome outcome;
     char *headline;
     int note_count, count;
     char **notes;
@@ -61,12 +61,12 @@ struct sheet {
 };
 
 /* All of these copy their texts, and take NULL for "". */
-void sheet_conclude(struct sheet *sheet, enum outcome outcome, const char *format, ...)
+void sheet_conclude(struct sheet *sheet, enum case_outcome outcome, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void sheet_note(struct sheet *sheet, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 struct case_facts {
-    enum outcome outcome;
+    enum case_outcome outcome;
     const char *group, *name;
     const char *label, *verdict; /* if NULL, the name, and pass, fail or skipped */
     const char *message, *unit;

@@ -34,8 +34,10 @@ double spread(const double *values, int count)
     return count > 1 ? (high - low) / median(values, count) : NAN;
 }
 
-static double variance_of_mean(struct series series)
+double scatter_of_rounds(struct series series)
 {
+    if (series.rounds < 2)
+        return 0;
     const int each = series.count / series.rounds;
     double mean = 0, squares = 0;
     for (int round = 0; round < series.rounds; round++) {
@@ -44,28 +46,40 @@ static double variance_of_mean(struct series series)
         mean += step / (round + 1);
         squares += step * (value - mean);
     }
-    return squares / (series.rounds - 1) / series.rounds;
+    return squares / (series.rounds - 1);
 }
 
-/* Student's t for a two-sided 99% interval, interpolated in 1/freedom. */
-static double t_99(double freedom)
+/* The chance that Student's t exceeds t, from the series of the incomplete beta function. */
+static double student_tail(double t, double freedom)
 {
-    static const double points[][2] = {{1, 63.657}, {2, 9.925},  {3, 5.841},  {4, 4.604},
-                                       {6, 3.707},  {10, 3.169}, {30, 2.750}, {1e9, 2.576}};
-    int i = 1;
-    while (i < COUNT_OF(points) - 1 && freedom > points[i][0])
-        i++;
-    double part = (1 / freedom - 1 / points[i - 1][0]) / (1 / points[i][0] - 1 / points[i - 1][0]);
-    return points[i - 1][1] * pow(points[i][1] / points[i - 1][1], part);
+    if (freedom > 1000)
+        return erfc(t / sqrt(2)) / 2;
+    const double a = freedom / 2, x = freedom / (freedom + t * t);
+    double sum = 0, term = 1;
+    for (int n = 0; term > 1e-10 * sum; n++) {
+        sum += term;
+        term *= x * (a + 0.5 + n) / (a + 1 + n);
+    }
+    return sum * pow(x, a) * sqrt(1 - x) * exp(lgamma(a + 0.5) - lgamma(a + 1) - lgamma(0.5)) / 2;
+}
+
+double student_quantile(double tail, double freedom)
+{
+    double low = 1, high = 1e12;
+    while (high > low * (1 + 1e-7)) {
+        const double middle = sqrt(low * high);
+        *(student_tail(middle, freedom) > tail ? &low : &high) = middle;
+    }
+    return high;
 }
 
 double noise_between(struct series a, struct series b)
 {
     if (a.rounds < 2 || b.rounds < 2)
         return INFINITY;
-    double x = variance_of_mean(a), y = variance_of_mean(b);
+    double x = scatter_of_rounds(a) / a.rounds, y = scatter_of_rounds(b) / b.rounds;
     if (x + y == 0)
         return SMALLEST_DIFFERENCE;
     double freedom = (x + y) * (x + y) / (x * x / (a.rounds - 1) + y * y / (b.rounds - 1));
-    return fmax(SMALLEST_DIFFERENCE, expm1(t_99(freedom) * sqrt(x + y)));
+    return fmax(SMALLEST_DIFFERENCE, expm1(student_quantile(0.005, freedom) * sqrt(x + y)));
 }

@@ -1,0 +1,18 @@
+/* What people call a saved report's results and hardware. */
+#pragma once
+
+#include "base/json.h"
+
+struct description {
+    char text[320];
+};
+
+/* "matmul tiled 1024", or failing that, the workload. */
+const char *result_label(const cJSON *result);
+/* What follows the fixed settings in its id, each with ", " before it: ", alone, mps-threads=50".
+ */
+struct description describe_extras(const cJSON *result);
+/* Enough to tell it from every other: "vecadd 1 GiB, mps, 4 ranks on 1 GPU". */
+struct description describe_result(const cJSON *result);
+/* "8 x NVIDIA H100 80GB HBM3", with " + " between models in order of name; or "the CPU". */
+struct description describe_hardware(const cJSON *report);
