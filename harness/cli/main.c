@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "dropin/dropin.h"
 #include "placement/launcher.h"
 
 static enum status dispatch(char **argv)
@@ -42,10 +43,11 @@ int main(int argc, char **argv)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDWR);
 
-    enum status status = dispatch(argv);
+    const int collective = dropin_workload(argv[0]);
+    int status = collective >= 0 ? dropin_main(collective, argv) : (int)dispatch(argv);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == STATUS_OK) {
         log_message("cannot write to standard output: %s", strerror(errno));
         status = STATUS_ENVIRONMENT;
     }
-    return (int)status;
+    return status;
 }
