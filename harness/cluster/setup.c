@@ -78,7 +78,7 @@ static enum status choose_backend(const struct cluster *cluster, const struct op
     char where[128];
     TEXT_SET(where, "rank %d on %s", cluster->rank, cluster->host);
     if (any & EXPECTS_GPUS)
-        return cluster_agree(cluster, setup_check_gpus(d, where));
+        return cluster_agree(cluster, setup->lenient ? STATUS_OK : setup_check_gpus(d, where));
     if (options->backend == BACKEND_AUTO)
         TEXT_SET(setup->backend_note, "%s, so the CPU is used",
                  any & GPUS_HIDDEN ? "CUDA_VISIBLE_DEVICES hides every GPU"
@@ -207,6 +207,8 @@ static enum status gather_node(const struct cluster *cluster, const struct optio
     struct rank_inventory own = {.rank = cluster->rank};
     TRY(cluster_agree(cluster, leads ? topology_load("", &node->topology) : STATUS_OK));
     setup_inventory(setup->discovery, node->topology, bind, &own);
+    if (setup->lenient && own.gpu_count < options->gpus_per_rank)
+        own.gpu_count = 0;
     node->ranks = allocate(leads ? (size_t)cluster->local_size : 0, sizeof own);
     MPI_Gather(&own, sizeof own, MPI_BYTE, node->ranks, sizeof own, MPI_BYTE, 0, cluster->node);
     if (!leads)
@@ -233,7 +235,7 @@ static enum status check_own_gpus(const struct cluster *cluster, const struct se
                                   char *out, size_t size)
 {
     struct findings findings = {0};
-    for (int i = 0; i < setup->spread.count; i++) {
+    for (int i = 0; i < setup->spread.count && !setup->lenient; i++) {
         const struct place *place = &setup->spread.lanes[i].place;
         const struct survey *survey = &setup->discovery->survey;
         if (place->owner == cluster->rank && place->turn == 0 && place->visible_count &&
@@ -266,7 +268,7 @@ static enum status collect_warnings(const struct cluster *cluster, struct node *
 {
     char text[FAILURE_TEXT_MAX];
     struct findings findings = {0};
-    if (setup->discovery->backend == BACKEND_CUDA)
+    if (setup->discovery->backend == BACKEND_CUDA && !setup->lenient)
         diagnose_access(setup->discovery, &findings);
     findings_describe(&findings, SEVERITY_WARNING, text, sizeof text);
     findings_free(&findings);

@@ -15,6 +15,9 @@ struct setup {
     struct layout spread, packed;
     char backend_note[256]; /* why auto took the CPU */
     bool only_placing;      /* set by the caller: no worker has to be able to run */
+    /* Set by the caller: a rank whose GPUs cannot be used is no error, and gets lanes without one.
+     * The caller looks into what is the matter with the GPUs itself. */
+    bool lenient;
     cJSON *warnings;        /* an array of strings, on rank 0 */
 };
 

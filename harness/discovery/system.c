@@ -1,6 +1,5 @@
 #include "discovery/system.h"
 
-#include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-static bool find(const char *pattern, glob_t *found)
+bool system_find(const char *pattern, glob_t *found)
 {
     char full[PATH_MAX];
     TEXT_SET(full, "%s%s", system_root(), pattern);
@@ -20,7 +19,7 @@ static bool find(const char *pattern, glob_t *found)
 int system_count(const char *pattern)
 {
     glob_t found;
-    if (!find(pattern, &found))
+    if (!system_find(pattern, &found))
         return 0;
     int count = (int)found.gl_pathc;
     globfree(&found);
@@ -29,16 +28,24 @@ int system_count(const char *pattern)
 
 int system_gpus_on_bus(void)
 {
+    return system_list_gpus(NULL, 0);
+}
+
+int system_list_gpus(char (*addresses)[PCI_MAX], int room)
+{
     glob_t found;
-    if (!find("/sys/bus/pci/devices/*", &found))
+    if (!system_find("/sys/bus/pci/devices/*", &found))
         return 0;
     int count = 0;
     for (size_t i = 0; i < found.gl_pathc; i++) {
         char text[16];
-        count += file_read_short(text, sizeof text, "%s/vendor", found.gl_pathv[i]) &&
+        const bool is_gpu = file_read_short(text, sizeof text, "%s/vendor", found.gl_pathv[i]) &&
                  strcmp(text, "0x10de") == 0 &&
                  file_read_short(text, sizeof text, "%s/class", found.gl_pathv[i]) &&
                  text_starts(text, "0x03");
+        if (is_gpu && count < room)
+            TEXT_SET(addresses[count], "%s", strrchr(found.gl_pathv[i], '/') + 1);
+        count += is_gpu;
     }
     globfree(&found);
     return count;

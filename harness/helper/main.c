@@ -1,5 +1,6 @@
 /* gpubench-helper: the small processes that gpubench starts, other than workers.
  *   survey     writes a struct survey to descriptor 3
+ *   watch      follows the GPUs that its arguments name, for the socket on descriptor 3
  *   guardian   serves the socket on descriptor 3, and standard input if that is a listening one */
 #include <errno.h>
 #include <signal.h>
@@ -12,6 +13,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "discovery/survey.h"
+#include "discovery/watch.h"
 #include "helper/guardian.h"
 
 int main(int argc, char **argv)
@@ -21,6 +23,11 @@ int main(int argc, char **argv)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         survey_take(&survey);
         return file_write_all(CHILD_EXTRA_FD, &survey, sizeof survey) ? STATUS_OK : STATUS_FAULT;
+    }
+    if (argc > 2 && strcmp(argv[1], "watch") == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        watch_serve(CHILD_EXTRA_FD, argv + 2, argc - 2);
+        return STATUS_OK;
     }
     if (argc == 2 && strcmp(argv[1], "guardian") == 0) {
         struct stat input;

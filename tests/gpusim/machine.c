@@ -16,6 +16,7 @@
 
 struct shared {
     _Atomic double free_at[SIM_SHARED_LINK + 1];
+    _Atomic unsigned opened[SIM_GPUS_MAX];
     struct sim_context contexts[SIM_CONTEXTS_MAX]; /* live while its byte of the file is locked */
 };
 
@@ -195,6 +196,11 @@ int sim_contexts_on(struct sim_device device, const struct sim_context *found[SI
     return count;
 }
 
+unsigned sim_contexts_opened(int gpu)
+{
+    return node()->opened[gpu];
+}
+
 uint64_t sim_used_bytes(struct sim_device device)
 {
     const struct sim_context *found[SIM_CONTEXTS_MAX];
@@ -218,6 +224,7 @@ struct sim_context *sim_context_open(struct sim_device device, bool mps)
             lock_byte(F_SETLK, F_WRLCK, slot)) {
             own = &shared->contexts[slot];
             *own = (struct sim_context){getpid(), device, mps, 0};
+            shared->opened[device.gpu]++;
         }
     }
     lock_byte(F_SETLK, F_UNLCK, SIM_CONTEXTS_MAX);

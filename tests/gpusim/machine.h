@@ -43,6 +43,8 @@ enum { SIM_CONTEXTS_MAX = 256 };
 /* NULL if the GPU is in exclusive mode and held. */
 struct sim_context *sim_context_open(struct sim_device device, bool mps);
 int sim_contexts_on(struct sim_device device, const struct sim_context *found[SIM_CONTEXTS_MAX]);
+/* Ever, by any process. */
+unsigned sim_contexts_opened(int gpu);
 uint64_t sim_used_bytes(struct sim_device device);
 
 /* Books the GPU for that long, from `earliest` at the soonest; returns when it is free again. */

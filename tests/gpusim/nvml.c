@@ -13,10 +13,12 @@ enum {
     DENIED,
     ABSENT = 6,
     TOO_SMALL,
+    TIMEOUT = 10,
     LOST = 15,
     BLOCKED = 17
 };
-enum { LEFTOVER_PID = 4194000 };
+enum { OLD_ERRORS = 7 }; /* corrected ones, which a sound GPU has gathered over time */
+enum { LEFTOVER_PID = 4194000, NVLINKS = 4, XID_EVENTS = 8, FIELD_NVLINK_CRC = 163, WIDE = 3 };
 
 struct nvml_device {
     struct sim_device which;
@@ -35,6 +37,12 @@ static int give(nvml_handle *handle, int gpu, int instance)
 static int fault(nvml_handle handle, const char *kind)
 {
     return sim_fault(kind, handle->which.gpu);
+}
+
+/* How often the fault has struck: so many times for each context that the GPU has had. */
+static unsigned long long strikes(nvml_handle handle, const char *kind)
+{
+    return (unsigned long long)fault(handle, kind) * sim_contexts_opened(handle->which.gpu);
 }
 
 int nvmlInit_v2(void)
@@ -115,7 +123,7 @@ int nvmlDeviceGetUtilizationRates(nvml_handle handle, struct nvml_utilization *u
 int nvmlDeviceGetTotalEccErrors(nvml_handle handle, int type, int counter,
                                 unsigned long long *count)
 {
-    *count = type == 1 && counter == 0 ? (unsigned long long)fault(handle, "ecc") : 0;
+    *count = counter ? 0 : type == 1 ? (unsigned long long)fault(handle, "ecc") : OLD_ERRORS + strikes(handle, "ecc-rising");
     return OK;
 }
 
@@ -154,11 +162,68 @@ int nvmlDeviceGetHandleByUUID(const char *uuid, nvml_handle *handle)
     }
 #define HOT fault(handle, "throttled")
 READING(MaxPcieLinkGeneration, (nvml_handle handle, unsigned *out), 1)
-READING(MaxPcieLinkWidth, (nvml_handle handle, unsigned *out), 1)
+READING(MaxPcieLinkWidth, (nvml_handle handle, unsigned *out), fault(handle, "narrow-pcie") ? 4 : 1)
+READING(CurrPcieLinkGeneration, (nvml_handle handle, unsigned *out), 1)
+READING(CurrPcieLinkWidth, (nvml_handle handle, unsigned *out), 1)
+READING(PcieReplayCounter, (nvml_handle handle, unsigned *out), OLD_ERRORS)
+READING(PowerManagementDefaultLimit, (nvml_handle handle, unsigned *out), 200000)
+READING(EnforcedPowerLimit, (nvml_handle handle, unsigned *out), fault(handle, "power-limit") ? 123000 : 200000)
 READING(ClockInfo, (nvml_handle handle, int clock, unsigned *out), clock == 2 ? 125 : HOT ? 1 : 2)
 READING(PowerUsage, (nvml_handle handle, unsigned *out), 123000)
 READING(Temperature, (nvml_handle handle, int sensor, unsigned *out), sensor ? 0 : HOT ? 91 : 45)
-READING(CurrentClocksThrottleReasons, (nvml_handle handle, unsigned long long *out), HOT ? 0x20 : 0)
+READING(CurrentClocksThrottleReasons, (nvml_handle handle, unsigned long long *out), HOT ? 0x20 : fault(handle, "power-capped") || fault(handle, "power-limit") ? 0x4 : 0)
+
+int nvmlDeviceGetNvLinkState(nvml_handle handle, unsigned link, int *active)
+{
+    *active = link >= (unsigned)fault(handle, "nvlink-down");
+    return link < NVLINKS ? OK : INVALID;
+}
+
+int nvmlDeviceGetFieldValues(nvml_handle handle, int count, struct nvml_field *fields)
+{
+    for (struct nvml_field *field = fields; field < fields + count; field++) {
+        field->code = field->id == FIELD_NVLINK_CRC && field->scope < NVLINKS ? OK : UNSUPPORTED;
+        field->type = WIDE;
+        field->value.wide = OLD_ERRORS + (field->scope == 1 ? strikes(handle, "nvlink-errors") : 0);
+    }
+    return OK;
+}
+
+/* Only what happens after a GPU has been registered is delivered. */
+struct nvml_event_set {
+    nvml_handle gpus[SIM_GPUS_MAX];
+    unsigned long long delivered[SIM_GPUS_MAX];
+};
+
+int nvmlEventSetCreate(nvml_events *set)
+{
+    static struct nvml_event_set only;
+    *set = &only;
+    return initialised ? OK : UNINITIALIZED;
+}
+
+int nvmlDeviceRegisterEvents(nvml_handle handle, unsigned long long types, nvml_events set)
+{
+    if (types != XID_EVENTS)
+        return UNSUPPORTED;
+    set->gpus[handle->which.gpu] = handle;
+    set->delivered[handle->which.gpu] = strikes(handle, "xid");
+    return OK;
+}
+
+int nvmlEventSetWait_v2(nvml_events set, struct nvml_event *event, unsigned milliseconds)
+{
+    for (int gpu = 0; gpu < SIM_GPUS_MAX; gpu++) {
+        nvml_handle handle = set->gpus[gpu];
+        if (handle && strikes(handle, "xid") > set->delivered[gpu]) {
+            set->delivered[gpu] = strikes(handle, "xid");
+            *event = (struct nvml_event){handle, XID_EVENTS, (unsigned long long)fault(handle, "xid"), ~0U, ~0U};
+            return OK;
+        }
+    }
+    sim_sleep(milliseconds * 1e-3);
+    return TIMEOUT;
+}
 
 static int list_processes(nvml_handle handle, bool mps, unsigned *count, struct nvml_process *out)
 {

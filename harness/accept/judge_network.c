@@ -1,0 +1,42 @@
+/* What the collectives show about the network, beyond each node's own speed. */
+#include <string.h>
+
+#include "accept/judge.h"
+#include "base/text.h"
+#include "verdict/culprits.h"
+
+/* Over sockets the InfiniBand ports carried nothing, so they have not been tested. */
+static void judge_fabric(struct fleet *fleet, const cJSON *finding)
+{
+    const char *text = json_text(finding, "text"), *colon = strstr(text, ": ");
+    const struct problem problem = {json_is(finding, "cause", "sockets") ? GRADE_UNTESTED
+                                                                         : GRADE_WARNING,
+                                    TEST_PAIRS, json_text(finding, "cause")};
+    const cJSON *host = NULL;
+    cJSON_ArrayForEach (host, json_member(finding, "hosts")) {
+        struct node *node = cJSON_IsString(host) ? fleet_node(fleet, host->valuestring) : NULL;
+        if (node)
+            fleet_problem(fleet, node, problem, "%s", colon ? colon + 2 : text);
+    }
+}
+
+void judge_network(struct fleet *fleet)
+{
+    for (int i = 0; i < fleet->report_count; i++) {
+        cJSON *findings = fabric_check(fleet->reports[i]),
+              *culprits = culprits_find(fleet->reports[i]);
+        const cJSON *item = NULL;
+        cJSON_ArrayForEach (item, findings)
+            judge_fabric(fleet, item);
+        /* Both ends work well with others, so draining either would be a guess. */
+        cJSON_ArrayForEach (item, culprits)
+            if (json_is(item, "kind", "link") || json_is(item, "kind", "rail"))
+                fleet_problem(fleet, NULL,
+                              (struct problem){GRADE_WARNING, TEST_PAIRS, "slow-link", NULL, "GB/s",
+                                               json_number(item, "value"),
+                                               json_number(item, "expected")},
+                              "%s.", json_text(item, "text"));
+        cJSON_Delete(findings);
+        cJSON_Delete(culprits);
+    }
+}
