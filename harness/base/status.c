@@ -1,6 +1,7 @@
 #include "base/status.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,6 +40,12 @@ void *allocate(size_t count, size_t size)
 void *reallocate(void *memory, size_t count, size_t size)
 {
     return checked(reallocarray(memory, count ? count : 1, size));
+}
+
+void *grow_array(void *array, int count, size_t size)
+{
+    const bool full = (count & (count - 1)) == 0; /* it doubles at each power of two */
+    return full ? reallocate(array, 2 * (size_t)count, size) : array;
 }
 
 char *duplicate(const char *text)

@@ -37,4 +37,6 @@ const char *failure_text(void);
 /* For bookkeeping, whose allocation cannot usefully fail: these abort instead of giving NULL. */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 void *reallocate(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
+/* Makes room for one more in an array that starts as NULL and only ever grows by this. */
+void *grow_array(void *array, int count, size_t size) __attribute__((returns_nonnull));
 char *duplicate(const char *text) __attribute__((returns_nonnull));

@@ -41,7 +41,7 @@ static enum status compare_files(const struct arguments *arguments, int count)
     if (count < 2)
         return FAIL(STATUS_USAGE, "compare needs one or more baselines and then the current "
                                   "report: gpubench compare old.json new.json");
-    struct runs baselines;
+    struct runs baselines = {0};
     struct run current = {arguments->rest[count - 1]};
     enum status status = runs_load(arguments->rest, count - 1, current.path, &baselines);
     if (status == STATUS_OK)

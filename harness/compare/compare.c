@@ -76,10 +76,16 @@ static struct reading read_result(const cJSON *result)
         samples[count++] = sample->valuedouble;
     if (rounds < 1 || count % rounds)
         rounds = count < ROUNDS ? count : ROUNDS;
-    const struct reading reading = {log(json_number(result, "value")),
-                                    scatter_of_rounds((struct series){samples, count, rounds})};
+    /* Against the samples' own median, in case someone has edited only the value. */
+    const double level = log(json_number(result, "value")), middle = median(samples, count);
+    double best = 0, next = 0;
+    for (int each = count / rounds, i = 0; i < count; i += each) {
+        const double rate = median(samples + i, each);
+        next = fmax(next, fmin(best, rate));
+        best = fmax(best, rate);
+    }
     free(samples);
-    return reading;
+    return (struct reading){level, level + log(best / middle), next ? log(best / next) : 0};
 }
 
 /* The id as far as its size: the same work, whatever the mode and the ranks. */
@@ -131,24 +137,26 @@ static void judge_rate(cJSON *out, const struct subject *s, const struct compare
 {
     /* Rounding must not take a change of exactly the threshold beyond it. */
     const double threshold = options->threshold_percent / 100, beyond = threshold + 1e-9;
-    const double difference = s->current.level - s->centre, change = expm1(difference);
-    const double low = expm1(difference - s->margin), high = expm1(difference + s->margin);
+    const double change = expm1(s->current.level - s->centre);
+    const double between_best = s->current.best - s->best_centre;
+    const double low = fmin(change, expm1(between_best - s->margin));
+    const double high = fmax(change, expm1(between_best + s->margin));
     const double visible = fmax(threshold, -expm1(-s->margin));
     char reason[160];
     if (change < -beyond && high < 0) {
-        TEXT_SET(reason, "%.1f%% slower; noise explains up to %.1f%%", -100 * change,
-                 -100 * expm1(-s->margin));
+        TEXT_SET(reason, "%.1f%% slower, and at least %.1f%%", -100 * change, -100 * high);
         set_verdict(out, "slower", true, reason);
     } else if (change > beyond && low > 0) {
         set_verdict(out, "faster", false, NULL);
     } else if (fabs(change) <= beyond && low > WORST_SAME) {
         set_verdict(out, "same", false, NULL);
     } else {
-        TEXT_SET(reason, "noise hides a loss of up to %.1f%%", 100 * visible);
+        TEXT_SET(reason, "noise leaves anything from %+.1f%% to %+.1f%% open", 100 * low,
+                 100 * high);
         set_verdict(out, "inconclusive", options->strict && change <= beyond, reason);
     }
     json_add_figure(out, "baseline", exp(s->centre));
-    json_add_count(out, "baselines", s->used);
+    json_add_count(out, "baselines", s->count);
     json_add_figure(out, "change", fabs(change) < 1e-12 ? 0 : change);
     json_add_figure(out, "low", low);
     json_add_figure(out, "high", high);

@@ -8,14 +8,12 @@
 #include "report/statistics.h"
 
 /* The chance that noise of the estimated size makes any result of a comparison slower. */
-#define FALSE_ALARM 0.01
+#define FALSE_ALARM 0.015
 #define LEAST_DEVIATION 0.005
-/* A baseline was disturbed if its rounds scatter this much, and far more than is usual. */
-#define DISTURBED_DEVIATION 0.1
-/* Variances this many times apart are not alike by chance. */
+/* A result's variance is rarely this many times the true one by chance. */
 #define UNLIKE 7.0
-/* The median of three rounds keeps about this much of their variance. */
-#define MEDIAN_SHARE 0.45
+/* The variance of the best of three rounds, as a share of its squared lead. */
+#define LEAD_SHARE 0.48
 
 /* In degrees of freedom: how much the other results' noise weighs against a result's own, and the
  * most that the estimate is trusted with, since the results of one run are not independent. */
@@ -37,39 +35,32 @@ static double value_of(struct variance variance)
     return variance.freedom ? variance.squares / variance.freedom : 0;
 }
 
-static int calmest_first(const void *first, const void *second)
+static void find_centres(struct subject *s)
 {
-    const struct reading *a = first, *b = second;
-    return a->scatter != b->scatter ? (a->scatter > b->scatter) - (a->scatter < b->scatter)
-                                    : (a->level > b->level) - (a->level < b->level);
-}
-
-/* One baseline taken beside a busy neighbour would otherwise hide every regression. */
-static void find_centre(struct subject *s)
-{
-    qsort(s->baselines, (size_t)s->count, sizeof *s->baselines, calmest_first);
-    const double usual = s->baselines[s->count / 2].scatter;
-    const double most = fmax(UNLIKE * usual, DISTURBED_DEVIATION * DISTURBED_DEVIATION);
-    double sum = 0;
-    for (s->used = 0; s->used < s->count && s->baselines[s->used].scatter <= most; s->used++)
-        sum += s->baselines[s->used].level;
-    s->centre = sum / s->used;
+    s->centre = s->best_centre = 0;
+    for (int i = 0; i < s->count; i++) {
+        s->centre += s->baselines[i].level / s->count;
+        s->best_centre += s->baselines[i].best / s->count;
+    }
 }
 
 static struct variance between_runs(const struct subject *s)
 {
-    struct variance variance = {0, s->used - 1};
-    for (int i = 0; i < s->used; i++)
-        variance.squares += pow(s->baselines[i].level - s->centre, 2);
+    struct variance variance = {0, s->count - 1};
+    for (int i = 0; i < s->count; i++)
+        variance.squares += pow(s->baselines[i].best - s->best_centre, 2);
     return variance;
 }
 
+/* The median, since one disturbed baseline would otherwise hide every regression. */
 static double within_runs(const struct subject *s)
 {
-    double sum = 0;
-    for (int i = 0; i < s->used; i++)
-        sum += s->baselines[i].scatter;
-    return sum / s->used;
+    double *leads = allocate((size_t)s->count, sizeof *leads);
+    for (int i = 0; i < s->count; i++)
+        leads[i] = s->baselines[i].lead;
+    const double lead = median(leads, s->count);
+    free(leads);
+    return LEAD_SHARE * lead * lead;
 }
 
 /* Pooled over all results but those that are far noisier than most. */
@@ -78,7 +69,7 @@ static struct variance typical_variance(const struct subject *subjects, int coun
     double *values = allocate((size_t)count, sizeof *values);
     int measured = 0;
     for (int i = 0; i < count; i++)
-        if (subjects[i].used > 1)
+        if (subjects[i].count > 1)
             values[measured++] = value_of(between_runs(&subjects[i]));
     const double most = 2 * UNLIKE * median(values, measured);
     free(values);
@@ -93,7 +84,7 @@ static struct variance typical_variance(const struct subject *subjects, int coun
  */
 static double moderated(struct variance own, double typical)
 {
-    if (value_of(own) <= UNLIKE * typical)
+    if (value_of(own) <= (1 + 2 * (UNLIKE - 1) / own.freedom) * typical)
         add(&own, (struct variance){PRIOR_FREEDOM * typical, PRIOR_FREEDOM});
     return value_of(own);
 }
@@ -129,7 +120,7 @@ void noise_estimate(struct subject *subjects, int count, double deviation, bool 
     if (count == 0)
         return;
     for (int i = 0; i < count; i++)
-        find_centre(&subjects[i]);
+        find_centres(&subjects[i]);
     const struct variance typical = typical_variance(subjects, count);
     struct variance *families = family_variances(subjects, count);
     const double tail = FALSE_ALARM / count, assumed = deviation * deviation;
@@ -139,18 +130,18 @@ void noise_estimate(struct subject *subjects, int count, double deviation, bool 
 
     for (int i = 0; i < count; i++) {
         struct subject *s = &subjects[i];
-        const bool measured = s->used > 1 && !imposed;
-        double variance = assumed + MEDIAN_SHARE * within_runs(s);
+        const bool measured = s->count > 1 && !imposed;
+        double variance = assumed + within_runs(s);
         if (measured) {
             variance = fmax(moderated(between_runs(s), value_of(typical)),
                             moderated(families[i], value_of(typical)));
-            variance = fmax(variance, MEDIAN_SHARE * within_runs(s));
+            variance = fmax(variance, within_runs(s));
             /* Two runs often agree by luck. */
-            variance = fmax(variance, s->used == 2 ? assumed / 4 : 0);
+            variance = fmax(variance, s->count == 2 ? assumed / 4 : 0);
         }
         variance = fmax(variance, LEAST_DEVIATION * LEAST_DEVIATION);
-        const double current = fmax(variance, MEDIAN_SHARE * s->current.scatter);
-        s->margin = (measured ? t_measured : t_assumed) * sqrt(current + variance / s->used);
+        const double current = fmax(variance, LEAD_SHARE * pow(s->current.lead, 2));
+        s->margin = (measured ? t_measured : t_assumed) * sqrt(current + variance / s->count);
     }
     free(families);
 }

@@ -4,10 +4,12 @@
 
 #include <stdbool.h>
 
-/* One result in one run. */
+/* One result in one run. A busy neighbour only ever slows a round, so the best round moves far less
+ * from run to run than the median does, and noise is judged by it. */
 struct reading {
-    double level;   /* the logarithm of its value */
-    double scatter; /* the variance among its rounds */
+    double level; /* its value */
+    double best;  /* its best round */
+    double lead;  /* of that round over the next best */
 };
 
 struct subject {
@@ -15,10 +17,10 @@ struct subject {
     struct reading *baselines, current;
     int count; /* of baselines; at least one */
 
-    /* What noise_estimate finds. It puts the baselines that it uses first. */
-    int used;
-    double centre;
-    double margin; /* noise explains a difference from the centre up to this */
+    /* What noise_estimate finds. */
+    double centre;      /* of the baselines' values */
+    double best_centre; /* and of their best rounds */
+    double margin;      /* noise explains a best round this far from that */
 };
 
 /* `deviation` is that between runs, for results with too few baselines to measure it; or with

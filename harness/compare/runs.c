@@ -40,7 +40,7 @@ static enum status add_file(struct runs *runs, const char *path)
     for (; at > 0 && strcmp(report_when(runs->items[at - 1].report), report_when(report)) > 0; at--)
         runs->items[at] = runs->items[at - 1];
     runs->items[at] = (struct run){duplicate(path), report};
-    if (runs->count > 1)
+    if (runs->count > 1 && !runs->detailed)
         drop_details(runs->items[at == runs->count - 1 ? at - 1 : at].report);
     return STATUS_OK;
 }
@@ -76,7 +76,7 @@ static enum status add_folder(struct runs *runs, const char *folder, const char 
 
 enum status runs_load(char *const *paths, int count, const char *except, struct runs *runs)
 {
-    *runs = (struct runs){0, allocate(RUNS_MAX, sizeof *runs->items)};
+    *runs = (struct runs){runs->detailed, 0, allocate(RUNS_MAX, sizeof *runs->items)};
     for (int i = 0; i < count; i++) {
         struct stat info;
         const bool folder = stat(paths[i], &info) == 0 && S_ISDIR(info.st_mode);

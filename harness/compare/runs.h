@@ -12,13 +12,15 @@ struct run {
 
 /* Oldest first; those of the same second stay in the order that they were named. */
 struct runs {
+    /* Set before loading. Without it, all but the newest lose their figures for each rank, which
+     * are most of a large report. */
+    bool detailed;
     int count;
     struct run *items;
 };
 
 /* A folder stands for its *.json files, other than `except`, which may be NULL. A file that is
- * named twice counts once. All but the newest lose their figures for each rank, which are most of a
- * large report. After a failure the runs must still be freed. */
+ * named twice counts once. After a failure the runs must still be freed. */
 enum status runs_load(char *const *paths, int count, const char *except, struct runs *runs);
 /* Refuses an output that is one of them. */
 enum status runs_protect(const struct runs *runs, const char *output);

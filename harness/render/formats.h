@@ -6,7 +6,7 @@
 
 void render_markdown(const struct sheet *sheet, FILE *out);
 void render_csv(const struct sheet *sheet, FILE *out);
-void render_junit(const struct sheet *sheet, FILE *out);
+void render_junit(const struct sheet *sheets, int count, FILE *out);
 void render_prometheus(const struct sheet *sheet, FILE *out);
 /* Only the metrics of the columns, for a sheet that holds no verdict. */
 void render_prometheus_figures(const struct sheet *sheet, FILE *out);
@@ -15,6 +15,8 @@ void render_prometheus_figures(const struct sheet *sheet, FILE *out);
 void html_start(FILE *out, const char *kind);
 void html_verdict(const struct sheet *sheet, FILE *out);
 void html_cases(const struct sheet *sheet, FILE *out);
+/* Only the cases that failed, if any did. */
+void html_failures(const struct sheet *sheet, FILE *out);
 void html_end(FILE *out);
 
 extern const char *const outcome_names[];

@@ -24,8 +24,9 @@ static const char style[] =
     "color:var(--soft)}\n"
     "svg{display:block;width:100%;height:auto;overflow:visible}"
     "svg text{font-size:11px;fill:var(--soft)}.grid{stroke:var(--line)}\n"
-    ".series{fill:currentColor}.series polyline{fill:none;stroke:currentColor;stroke-width:2}"
-    ".ideal{color:var(--soft)}.ideal polyline{stroke-width:1;stroke-dasharray:4 3}\n"
+    "svg g{fill:currentColor}polyline{fill:none;stroke:currentColor;stroke-width:2}"
+    ".ideal{color:var(--soft)}.ideal polyline{stroke-width:1;stroke-dasharray:4 3}"
+    ".cell text{text-anchor:middle}.wide{grid-column:1/-1}\n"
     ".legend{font-size:12px;margin:4px 0 0}.legend span{margin-right:10px;display:inline-block}"
     ".legend i{display:inline-block;width:10px;height:10px;margin-right:4px;border-radius:2px;"
     "background:currentColor}\n"
@@ -89,11 +90,11 @@ static const char *class_of(const struct column *column)
     return column->kind == COLUMN_TEXT ? "" : "number";
 }
 
-void html_cases(const struct sheet *sheet, FILE *out)
+static void put_table(const struct sheet *sheet, int count, FILE *out)
 {
     const bool grouped = sheet_has_groups(sheet), explained = sheet_has_messages(sheet);
     bool shown[SHEET_COLUMNS_MAX] = {0};
-    if (!sheet->count)
+    if (!count)
         return;
     fputs("<div class=\"table\"><table>\n<tr><th>verdict</th>", out);
     if (grouped)
@@ -107,7 +108,7 @@ void html_cases(const struct sheet *sheet, FILE *out)
     fputs(explained ? "<th>why</th></tr>\n" : "</tr>\n", out);
 
     const struct sheet_case **rows = sheet_worst_first(sheet);
-    for (int r = 0; r < sheet->count; r++) {
+    for (int r = 0; r < count; r++) {
         struct short_text room;
         fputs("<tr title=\"", out);
         put_markup(out, rows[r]->name);
@@ -126,4 +127,14 @@ void html_cases(const struct sheet *sheet, FILE *out)
     }
     free(rows);
     fputs("</table></div>\n", out);
+}
+
+void html_cases(const struct sheet *sheet, FILE *out)
+{
+    put_table(sheet, sheet->count, out);
+}
+
+void html_failures(const struct sheet *sheet, FILE *out)
+{
+    put_table(sheet, sheet_count(sheet, OUTCOME_FAIL), out);
 }

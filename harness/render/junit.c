@@ -1,10 +1,19 @@
 /* JUnit XML, in the part that Jenkins, GitLab and GitHub's actions all read. */
 #include "render/formats.h"
 
+static void put_part(FILE *out, const char *separator, const char *text)
+{
+    if (text && *text) {
+        fputs(separator, out);
+        put_markup(out, text);
+    }
+}
+
 static void put_case(const struct sheet *sheet, const struct sheet_case *row, FILE *out)
 {
-    fprintf(out, "    <testcase classname=\"gpubench.%s%s", sheet->kind, row->group[0] ? "." : "");
-    put_markup(out, row->group);
+    fprintf(out, "    <testcase classname=\"gpubench.%s", sheet->kind);
+    put_part(out, ".", sheet->source);
+    put_part(out, ".", row->group);
     fputs("\" name=\"", out);
     put_markup(out, row->name);
     fputs("\" time=\"0\">\n", out);
@@ -30,19 +39,17 @@ static void put_case(const struct sheet *sheet, const struct sheet_case *row, FI
     fputs("</system-out>\n    </testcase>\n", out);
 }
 
-void render_junit(const struct sheet *sheet, FILE *out)
+static void put_suite(const struct sheet *sheet, FILE *out)
 {
     /* A reader looks only at the cases, so a failure that none of them shows gets its own. */
     const int failed = sheet_count(sheet, OUTCOME_FAIL);
     const bool unexplained = sheet->outcome == OUTCOME_FAIL && !failed;
-    fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n", out);
-    fprintf(out,
-            "  <testsuite name=\"gpubench %s\" tests=\"%d\" failures=\"%d\" errors=\"0\" "
-            "skipped=\"%d\" time=\"0\">\n",
-            sheet->kind, sheet->count + unexplained, failed + unexplained,
-            sheet_count(sheet, OUTCOME_SKIPPED));
+    fprintf(out, "  <testsuite name=\"gpubench %s", sheet->kind);
+    put_part(out, " ", sheet->source);
+    fprintf(out, "\" tests=\"%d\" failures=\"%d\" errors=\"0\" skipped=\"%d\" time=\"0\">\n",
+            sheet->count + unexplained, failed + unexplained, sheet_count(sheet, OUTCOME_SKIPPED));
     if (unexplained)
-        put_case(&(struct sheet){.kind = sheet->kind},
+        put_case(&(struct sheet){.kind = sheet->kind, .source = sheet->source},
                  &(struct sheet_case){OUTCOME_FAIL, "", "verdict", .verdict = "fail",
                                       .message = sheet->headline},
                  out);
@@ -54,5 +61,13 @@ void render_junit(const struct sheet *sheet, FILE *out)
         fputc('\n', out);
         put_markup(out, sheet->notes[i]);
     }
-    fputs("</system-out>\n  </testsuite>\n</testsuites>\n", out);
+    fputs("</system-out>\n  </testsuite>\n", out);
+}
+
+void render_junit(const struct sheet *sheets, int count, FILE *out)
+{
+    fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n", out);
+    for (int i = 0; i < count; i++)
+        put_suite(&sheets[i], out);
+    fputs("</testsuites>\n", out);
 }

@@ -73,7 +73,11 @@ static void put_table(const struct sheet *sheet, FILE *out)
 
 void render_markdown(const struct sheet *sheet, FILE *out)
 {
-    fprintf(out, "## gpubench %s\n\n**", sheet->kind);
+    char *source = printable_copy(sheet->source);
+    fprintf(out, "## gpubench %s%s", sheet->kind, *source ? ": " : "");
+    put_text(out, source);
+    free(source);
+    fputs("\n\n**", out);
     put_text(out, sheet->headline);
     fputs(sheet->note_count ? "**\n\n" : "**\n", out);
     for (int i = 0; i < sheet->note_count; i++) {

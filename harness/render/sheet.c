@@ -44,24 +44,18 @@ void sheet_conclude(struct sheet *sheet, enum case_outcome outcome, const char *
     sheet->outcome = outcome;
 }
 
-/* Makes room for one more, doubling whenever the count is a power of two. */
-static void *grown(void *array, int count, size_t size)
-{
-    return count & (count - 1) ? array : reallocate(array, count ? 2 * (size_t)count : 1, size);
-}
-
 void sheet_note(struct sheet *sheet, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    sheet->notes = grown(sheet->notes, sheet->note_count, sizeof *sheet->notes);
+    sheet->notes = grow_array(sheet->notes, sheet->note_count, sizeof *sheet->notes);
     sheet->notes[sheet->note_count++] = formatted(format, arguments);
     va_end(arguments);
 }
 
 struct sheet_case *sheet_add(struct sheet *sheet, struct case_facts facts)
 {
-    sheet->cases = grown(sheet->cases, sheet->count, sizeof *sheet->cases);
+    sheet->cases = grow_array(sheet->cases, sheet->count, sizeof *sheet->cases);
     struct sheet_case *row = &sheet->cases[sheet->count++];
     *row = (struct sheet_case){
         .outcome = facts.outcome,
@@ -178,7 +172,7 @@ void sheet_render(const struct sheet *sheet, enum format format, FILE *out)
         render_csv(sheet, out);
         break;
     case FORMAT_JUNIT:
-        render_junit(sheet, out);
+        render_junit(sheet, 1, out);
         break;
     case FORMAT_PROMETHEUS:
         render_prometheus(sheet, out);

@@ -52,6 +52,7 @@ struct sheet {
     const char *kind;                 /* "accept": names the JUnit suite and the metrics */
     const char *group_key, *name_key; /* what groups and names are: "host" and "check" */
     const struct column *columns;     /* ends with one that has no key */
+    const char *source; /* optional: the file that it is about, where there are several */
 
     enum case_outcome outcome;
     char *headline;

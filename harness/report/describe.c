@@ -22,21 +22,33 @@ struct description describe_extras(const cJSON *result)
     return out;
 }
 
-struct description describe_result(const cJSON *result)
+struct description describe_ranks(const cJSON *result)
 {
     struct description out;
     const int ranks = json_int(result, "ranks"), gpus = json_int(result, "gpus");
-    if (!ranks) {
-        TEXT_SET(out.text, "%s", json_text(result, "id"));
-        return out;
-    }
-    TEXT_SET(out.text, "%s, %s, %d rank%s", result_label(result), json_text(result, "mode"), ranks,
-             text_plural(ranks));
+    TEXT_SET(out.text, "%d rank%s", ranks, text_plural(ranks));
     if (gpus && gpus != ranks)
         TEXT_ADD(out.text, " on %d GPU%s", gpus, text_plural(gpus));
     if (json_int(result, "streams") > 1)
         TEXT_ADD(out.text, ", %d streams", json_int(result, "streams"));
     TEXT_ADD(out.text, "%s", describe_extras(result).text);
+    return out;
+}
+
+struct description describe_setting(const cJSON *result)
+{
+    struct description out;
+    TEXT_SET(out.text, "%s, %s", json_text(result, "mode"), describe_ranks(result).text);
+    return out;
+}
+
+struct description describe_result(const cJSON *result)
+{
+    struct description out;
+    if (json_int(result, "ranks"))
+        TEXT_SET(out.text, "%s, %s", result_label(result), describe_setting(result).text);
+    else
+        TEXT_SET(out.text, "%s", json_text(result, "id"));
     return out;
 }
 

@@ -12,7 +12,10 @@ const char *result_label(const cJSON *result);
 /* What follows the fixed settings in its id, each with ", " before it: ", alone, mps-threads=50".
  */
 struct description describe_extras(const cJSON *result);
-/* Enough to tell it from every other: "vecadd 1 GiB, mps, 4 ranks on 1 GPU". */
+/* "4 ranks on 1 GPU, 2 streams" and the extras; the same after the mode; and that after the label,
+ * which is enough to tell it from every other result. */
+struct description describe_ranks(const cJSON *result);
+struct description describe_setting(const cJSON *result);
 struct description describe_result(const cJSON *result);
 /* "8 x NVIDIA H100 80GB HBM3", with " + " between models in order of name; or "the CPU". */
 struct description describe_hardware(const cJSON *report);

@@ -34,10 +34,8 @@ double spread(const double *values, int count)
     return count > 1 ? (high - low) / median(values, count) : NAN;
 }
 
-double scatter_of_rounds(struct series series)
+static double variance_of_mean(struct series series)
 {
-    if (series.rounds < 2)
-        return 0;
     const int each = series.count / series.rounds;
     double mean = 0, squares = 0;
     for (int round = 0; round < series.rounds; round++) {
@@ -46,7 +44,7 @@ double scatter_of_rounds(struct series series)
         mean += step / (round + 1);
         squares += step * (value - mean);
     }
-    return squares / (series.rounds - 1);
+    return squares / (series.rounds - 1) / series.rounds;
 }
 
 /* The chance that Student's t exceeds t, from the series of the incomplete beta function. */
@@ -77,7 +75,7 @@ double noise_between(struct series a, struct series b)
 {
     if (a.rounds < 2 || b.rounds < 2)
         return INFINITY;
-    double x = scatter_of_rounds(a) / a.rounds, y = scatter_of_rounds(b) / b.rounds;
+    double x = variance_of_mean(a), y = variance_of_mean(b);
     if (x + y == 0)
         return SMALLEST_DIFFERENCE;
     double freedom = (x + y) * (x + y) / (x * x / (a.rounds - 1) + y * y / (b.rounds - 1));

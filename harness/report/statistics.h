@@ -20,9 +20,6 @@ struct series {
     int count, rounds;
 };
 
-/* The variance among the logarithms of the rounds' medians; 0 with fewer than two. */
-double scatter_of_rounds(struct series series);
-
 /* What Student's t exceeds with the chance `tail`, which is at most 0.15. Infinite freedom gives
  * the normal distribution. */
 double student_quantile(double tail, double freedom);

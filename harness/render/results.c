@@ -1,0 +1,191 @@
+/* Saved reports as sheets. */
+#include <math.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/index.h"
+#include "base/text.h"
+#include "compare/compare.h"
+#include "render/formats.h"
+#include "render/page.h"
+#include "report/describe.h"
+
+/* Where a column's key is that of a member of the result, it takes that member's value. */
+static const struct column result_columns[] = {
+    {"workload", NULL, COLUMN_TEXT},
+    {"variant", NULL, COLUMN_TEXT},
+    {"dtype", NULL, COLUMN_TEXT},
+    {"mode", NULL, COLUMN_TEXT},
+    {"transport", NULL, COLUMN_TEXT},
+    {"size_bytes", NULL, COLUMN_NUMBER, "The size of a buffer; for matmul, of the product."},
+    {"ranks", NULL, COLUMN_NUMBER, "How many ranks took part."},
+    {"gpus", NULL, COLUMN_NUMBER, "How many GPUs they used."},
+    {"nodes", NULL, COLUMN_NUMBER, "How many nodes they used."},
+    {"streams", NULL, COLUMN_NUMBER, "Streams for each rank."},
+    {"value", "rate", COLUMN_RATE, "The median rate of all ranks together, or the bus bandwidth."},
+    {"spread", "spread", COLUMN_SHARE, "The range of the samples over their median."},
+    {"of_peak", "of peak", COLUMN_SHARE, "The rate over the hardware's limit."},
+    {"speedup", "speed-up", COLUMN_NUMBER, "The rate over that with the fewest ranks."},
+    {"efficiency", "efficiency", COLUMN_SHARE, "The speed-up over the growth in GPUs or cores."},
+    {"against_multi", "against multi", COLUMN_NUMBER, "The rate over that of mode multi."},
+    {"start_time_seconds", NULL, COLUMN_NUMBER, "When the run began, as Unix time."},
+    {0}};
+
+static double *figure_named(struct sheet_case *row, const char *key)
+{
+    int i = 0;
+    while (strcmp(result_columns[i].key, key) != 0)
+        i++;
+    return &row->figures[i];
+}
+
+static double start_time(const cJSON *report)
+{
+    struct tm parts = {0};
+    return strptime(report_when(report), "%Y-%m-%dT%H:%M:%SZ", &parts) ? (double)timegm(&parts)
+                                                                       : NAN;
+}
+
+static void add_results(struct sheet *sheet, const cJSON *report, const char *group)
+{
+    struct json_index scaling = json_index_make(json_member(report, "scaling"), "id");
+    struct json_index modes = json_index_make(json_member(report, "modes"), "id");
+    const double began = start_time(report);
+    const cJSON *result = NULL;
+    cJSON_ArrayForEach (result, json_member(report, "results")) {
+        const char *id = json_text(result, "id"), *status = json_text(result, "status");
+        const enum case_outcome outcome = strcmp(status, "ok") == 0        ? OUTCOME_PASS
+                                          : strcmp(status, "skipped") == 0 ? OUTCOME_SKIPPED
+                                                                           : OUTCOME_FAIL;
+        struct sheet_case *row = sheet_add(
+            sheet, (struct case_facts){outcome, group, id, describe_result(result).text, status,
+                                       json_text(result, "reason"), json_text(result, "unit")});
+        for (int i = 0; result_columns[i].key; i++) {
+            if (result_columns[i].kind == COLUMN_TEXT)
+                case_set_text(row, i, json_text(result, result_columns[i].key));
+            else
+                row->figures[i] = json_number(result, result_columns[i].key);
+        }
+        const cJSON *scaled = json_index_find(&scaling, id);
+        scaled = json_is(scaled, "baseline", id) ? NULL : scaled;
+        if (outcome != OUTCOME_PASS)
+            *figure_named(row, "value") = NAN;
+        *figure_named(row, "size_bytes") = json_number(result, "size");
+        *figure_named(row, "of_peak") = json_number(result, "percent_of_peak") / 100;
+        *figure_named(row, "speedup") = json_number(scaled, "speedup");
+        *figure_named(row, "efficiency") = json_number(scaled, "efficiency");
+        *figure_named(row, "against_multi") = json_number(json_index_find(&modes, id), "ratio");
+        *figure_named(row, "start_time_seconds") = began;
+    }
+    json_index_free(&scaling);
+    json_index_free(&modes);
+}
+
+static void note_setting(struct sheet *sheet, const cJSON *report)
+{
+    const cJSON *run = json_member(report, "run"), *ranks = json_member(report, "ranks");
+    const cJSON *library = NULL;
+    const char *cpu = json_text(json_member(run, "first_host"), "cpu");
+    struct json_index hosts = json_index_make(ranks, "host");
+    int nodes = 0;
+    for (int i = 0; i < hosts.count; i++)
+        nodes += i == 0 || strcmp(hosts.entries[i - 1].text, hosts.entries[i].text) != 0;
+    char where[160], versions[1024] = "";
+    if (nodes == 1)
+        TEXT_SET(where, "%s", hosts.entries[0].text);
+    else
+        TEXT_SET(where, "%d nodes", nodes);
+    cJSON_ArrayForEach (library, json_member(run, "software"))
+        if (*json_text(library, "version"))
+            TEXT_ADD(versions, "%s %s %s", versions[0] ? "," : ";", library->string,
+                     json_text(library, "version"));
+    sheet_note(sheet, "%d rank%s on %s, with %s%s%s.", hosts.count, text_plural(hosts.count), where,
+               describe_hardware(report).text,
+               *cpu && json_is(report, "backend", "cpu") ? ", " : "",
+               json_is(report, "backend", "cpu") ? cpu : "");
+    sheet_note(sheet, "Run at %s%s.",
+               *report_when(report) ? report_when(report) : "an unknown time", versions);
+    json_index_free(&hosts);
+}
+
+static void note_findings(struct sheet *sheet, const cJSON *report)
+{
+    static const char *const lists[][2] = {
+        {"errors", "Error"}, {"culprits", "Slow"}, {"fabric", "Fabric"}, {"warnings", "Warning"}};
+    const cJSON *item = NULL;
+    for (int i = 0; i < COUNT_OF(lists); i++)
+        cJSON_ArrayForEach (item, json_member(report, lists[i][0]))
+            sheet_note(sheet, "%s: %s", lists[i][1],
+                       cJSON_IsString(item) ? item->valuestring : json_text(item, "text"));
+}
+
+struct sheet results_sheet(const struct run *runs, int count)
+{
+    struct sheet sheet = {"result", "report", "id", result_columns};
+    bool failed = false, incomplete = false;
+    int culprits = 0;
+    for (int i = 0; i < count; i++) {
+        add_results(&sheet, runs[i].report, count > 1 ? runs[i].path : NULL);
+        failed |= json_is(runs[i].report, "status", "failed");
+        incomplete |= json_is(runs[i].report, "status", "incomplete");
+        culprits += cJSON_GetArraySize(json_member(runs[i].report, "culprits"));
+    }
+    const int right = sheet_count(&sheet, OUTCOME_PASS), wrong = sheet_count(&sheet, OUTCOME_FAIL);
+    char slow[64] = "";
+    if (culprits)
+        TEXT_SET(slow, "; %d slow part%s named", culprits, text_plural(culprits));
+    failed |= wrong > 0;
+    sheet_conclude(&sheet,
+                   failed || incomplete ? OUTCOME_FAIL
+                   : right              ? OUTCOME_PASS
+                                        : OUTCOME_SKIPPED,
+                   "%s: %d result%s measured and validated, %d skipped, %d failed%s",
+                   failed       ? "FAIL"
+                   : incomplete ? "INCOMPLETE"
+                   : right      ? "OK"
+                                : "NOTHING RAN",
+                   right, text_plural(right), sheet.count - right - wrong, wrong, slow);
+    note_findings(&sheet, runs[count - 1].report);
+    note_setting(&sheet, runs[count - 1].report);
+    return sheet;
+}
+
+struct sheet verdict_sheet(const struct run *run)
+{
+    const cJSON *regression = json_member(run->report, "regression");
+    if (!cJSON_IsObject(regression))
+        return results_sheet(run, 1);
+    struct sheet sheet = compare_sheet(regression);
+    if (sheet.outcome == OUTCOME_PASS && !json_is(run->report, "status", "ok"))
+        sheet_conclude(&sheet, OUTCOME_FAIL, "FAIL: no result is slower, but the run had a fault");
+    note_setting(&sheet, run->report);
+    return sheet;
+}
+
+struct sheet ranks_sheet(const struct run *runs, int count)
+{
+    enum { RANK, HOST, UUID, VALUE };
+    static const struct column columns[] = {
+        [RANK] = {"rank", NULL, COLUMN_TEXT},
+        [HOST] = {"host", NULL, COLUMN_TEXT},
+        [UUID] = {"uuid", NULL, COLUMN_TEXT},
+        [VALUE] = {"value", NULL, COLUMN_RATE, "One rank's own rate, by its device's clock."},
+        {0}};
+    struct sheet sheet = {"rank", "report", "id", columns};
+    const cJSON *result = NULL, *lane = NULL;
+    for (int i = 0; i < count; i++) {
+        cJSON_ArrayForEach (result, json_member(runs[i].report, "results")) {
+            cJSON_ArrayForEach (lane, json_member(result, "per_rank")) {
+                struct sheet_case *row =
+                    sheet_add(&sheet, (struct case_facts){.group = count > 1 ? runs[i].path : NULL,
+                                                          .name = json_text(result, "id"),
+                                                          .unit = json_text(result, "unit")});
+                case_set_text(row, RANK, format_figure(json_number(lane, "rank"), "").text);
+                case_set_text(row, HOST, json_text(lane, "host"));
+                case_set_text(row, UUID, json_text(lane, "uuid"));
+                row->figures[VALUE] = json_number(lane, "value");
+            }
+        }
+    }
+    return sheet;
+}
