@@ -171,7 +171,8 @@ static void add_verdict(struct runner *runner, cJSON *report, bool finished)
     }
     free(entries);
     cJSON_AddItemToObject(report, "regression", answer);
-    runner->verdict = json_is(answer, "verdict", "pass") ? STATUS_OK : STATUS_VERDICT;
+    if (!json_is(answer, "verdict", "pass"))
+        runner->verdict = STATUS_VERDICT;
 }
 
 static void print_verdict(struct runner *runner, const cJSON *report)
@@ -204,6 +205,7 @@ static int find_suspects(struct runner *runner, unsigned char *suspects)
     const int total = runner->plan.count;
     memset(suspects, 0, (size_t)total);
     if (runner->start->cluster.rank == 0) {
+        const enum status verdict = runner->verdict; /* this one is only a trial */
         cJSON *report = runner_report(runner, true), *answer = json_member(report, "regression");
         cJSON **entries = entries_by_plan(answer, &runner->plan);
         for (int i = 0; i < total; i++) {
@@ -211,6 +213,7 @@ static int find_suspects(struct runner *runner, unsigned char *suspects)
             suspects[i] = change < -json_number(answer, "threshold") ||
                           (!isnan(change) && cJSON_IsTrue(json_member(entries[i], "failed")));
         }
+        runner->verdict = verdict;
         free(entries);
         cJSON_Delete(report);
     }

@@ -8,10 +8,18 @@
 #include "report/statistics.h"
 
 /* The chance that noise of the estimated size makes any result of a comparison slower. */
-#define FALSE_ALARM 0.015
+#define FALSE_ALARM 0.025
+#define FALSE_ALARM_ASSUMED 0.005 /* where that size is only assumed */
 #define LEAST_DEVIATION 0.005
 /* A result's variance is rarely this many times the true one by chance. */
 #define UNLIKE 7.0
+/* A machine that is noisier than the first is shared, and drifts by up to the second in ways that
+ * baselines taken in a row do not show. */
+#define QUIET_DEVIATION 0.0175
+#define MOST_DRIFT 0.025
+/* A run whose best round stands alone may have been disturbed in that one too, by this many leads.
+ */
+#define DISTURBED_LEADS 1.25
 /* The variance of the best of three rounds, as a share of its squared lead. */
 #define LEAD_SHARE 0.48
 
@@ -126,22 +134,22 @@ void noise_estimate(struct subject *subjects, int count, double deviation, bool 
     const double tail = FALSE_ALARM / count, assumed = deviation * deviation;
     const double t_measured =
         student_quantile(tail, fmin(MOST_FREEDOM, PRIOR_FREEDOM + typical.freedom));
-    const double t_assumed = student_quantile(tail, INFINITY);
+    const double t_assumed = student_quantile(FALSE_ALARM_ASSUMED / count, INFINITY);
 
     for (int i = 0; i < count; i++) {
         struct subject *s = &subjects[i];
         const bool measured = s->count > 1 && !imposed;
-        double variance = assumed + within_runs(s);
+        double own = sqrt(assumed + within_runs(s));
         if (measured) {
-            variance = fmax(moderated(between_runs(s), value_of(typical)),
-                            moderated(families[i], value_of(typical)));
-            variance = fmax(variance, within_runs(s));
-            /* Two runs often agree by luck. */
-            variance = fmax(variance, s->count == 2 ? assumed / 4 : 0);
+            own = sqrt(fmax(fmax(moderated(between_runs(s), value_of(typical)),
+                                 moderated(families[i], value_of(typical))),
+                            within_runs(s)));
+            own += fmin(MOST_DRIFT, fmax(0, own - QUIET_DEVIATION));
+            own = fmax(own, s->count == 2 ? deviation / 2 : 0); /* two often agree by luck */
         }
-        variance = fmax(variance, LEAST_DEVIATION * LEAST_DEVIATION);
-        const double current = fmax(variance, LEAD_SHARE * pow(s->current.lead, 2));
-        s->margin = (measured ? t_measured : t_assumed) * sqrt(current + variance / s->count);
+        const double error = fmax(own, LEAST_DEVIATION) * sqrt(1 + 1.0 / s->count);
+        s->margin =
+            hypot((measured ? t_measured : t_assumed) * error, DISTURBED_LEADS * s->current.lead);
     }
     free(families);
 }

@@ -19,8 +19,8 @@ struct runs {
     struct run *items;
 };
 
-/* A folder stands for its *.json files, other than `except`, which may be NULL. A file that is
- * named twice counts once. After a failure the runs must still be freed. */
+/* Takes the paths as report_walk does; a file that is named twice counts once. After a failure the
+ * runs must still be freed. */
 enum status runs_load(char *const *paths, int count, const char *except, struct runs *runs);
 /* Refuses an output that is one of them. */
 enum status runs_protect(const struct runs *runs, const char *output);

@@ -1,8 +1,14 @@
 #include "report/saved.h"
 
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/files.h"
 #include "base/index.h"
 #include "base/text.h"
 #include "report/report.h"
@@ -201,4 +207,45 @@ enum status report_load(const char *path, cJSON **report)
         *report = NULL;
     }
     return status;
+}
+
+static int is_report_name(const struct dirent *entry)
+{
+    return fnmatch("*.json", entry->d_name, FNM_PERIOD | FNM_CASEFOLD) == 0;
+}
+
+static enum status walk_folder(const char *folder, const char *except, report_taker *take,
+                               void *context)
+{
+    struct dirent **entries = NULL;
+    const int count = scandir(folder, &entries, is_report_name, versionsort);
+    if (count < 0)
+        return FAIL(STATUS_USAGE, "cannot read %s: %s", folder, strerror(errno));
+    enum status status = STATUS_OK;
+    int taken = 0;
+    for (int i = 0; i < count; i++) {
+        char path[PATH_MAX + NAME_MAX + 1];
+        TEXT_SET(path, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
+                 entries[i]->d_name);
+        if (status == STATUS_OK && !(except && file_is_same(path, except))) {
+            status = take(context, path);
+            taken++;
+        }
+        free(entries[i]);
+    }
+    free(entries);
+    return taken ? status
+                 : FAIL(STATUS_USAGE, "the folder %s holds no %sreport (*.json)", folder,
+                        count ? "other " : "");
+}
+
+enum status report_walk(char *const *paths, int count, const char *except, report_taker *take,
+                        void *context)
+{
+    for (int i = 0; i < count; i++) {
+        struct stat info;
+        const bool folder = stat(paths[i], &info) == 0 && S_ISDIR(info.st_mode);
+        TRY(folder ? walk_folder(paths[i], except, take, context) : take(context, paths[i]));
+    }
+    return STATUS_OK;
 }

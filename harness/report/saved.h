@@ -15,3 +15,9 @@ enum status report_load(const char *path, cJSON **report);
  * is "ok" has a positive value and samples. Other members are not looked at: read those with
  * json_text and the like. Any text may hold any bytes. */
 enum status report_check(const char *name, const cJSON *report);
+
+/* Hands over each path until one fails. A folder stands for its *.json files in order of name,
+ * other than `except`, which may be NULL; one that has none is refused. */
+typedef enum status report_taker(void *context, const char *path);
+enum status report_walk(char *const *paths, int count, const char *except, report_taker *take,
+                        void *context);
