@@ -18,7 +18,7 @@ BUILD = Path(os.environ.get("GPUBENCH_BUILD", ROOT / "build")).resolve()
 GPUBENCH = BUILD / "gpubench"
 SCHEMA = jsonschema.Draft202012Validator(json.loads((ROOT / "docs/report.schema.json").read_text()))
 CONTROL = BUILD / "gpusim/bin/nvidia-cuda-mps-control"
-PATIENCE = 180
+PATIENCE = int(os.environ.get("GPUBENCH_TEST_PATIENCE", 180))
 
 # Short windows and small sizes, for tests that are not about the figures.
 QUICK = "--time 0.015 --size 16K --shape 24"
