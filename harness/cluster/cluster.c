@@ -117,6 +117,18 @@ static void reduce_asleep(const struct cluster *cluster, void *data, int count, 
     watchdog_expect(cluster->patience_seconds);
 }
 
+void cluster_barrier(const struct cluster *cluster)
+{
+    MPI_Request request;
+    const double since = clock_seconds();
+    roll_call_begin();
+    MPI_Ibarrier(MPI_COMM_WORLD, &request);
+    for (int done = 0; !done; MPI_Test(&request, &done, MPI_STATUS_IGNORE))
+        if (clock_seconds() - since > cluster->patience_seconds / 2)
+            roll_call_take();
+    roll_call_end();
+}
+
 unsigned cluster_combine(const struct cluster *cluster, unsigned flags, double due)
 {
     reduce_asleep(cluster, &flags, 1, MPI_UNSIGNED, MPI_BOR, due);

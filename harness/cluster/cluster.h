@@ -25,6 +25,8 @@ enum status cluster_finish(struct cluster *cluster, enum status status);
 /* The OR of every rank's flags. Ranks sleep while they wait, since one that polled would take the
  * core from a lane; they look most often near `due`, a time on the clock. */
 unsigned cluster_combine(const struct cluster *cluster, unsigned flags, double due);
+/* Polls without sleeping, so that the ranks leave it together. */
+void cluster_barrier(const struct cluster *cluster);
 /* Everyone gets the status and message of the first rank that failed. */
 enum status cluster_agree(const struct cluster *cluster, enum status status);
 

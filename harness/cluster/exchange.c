@@ -115,7 +115,7 @@ bool exchange_order(const struct exchange *x, const struct order *order, double 
 {
     const double allowed = seconds + x->crew->base->options->timeout_seconds;
     if (order->phase == PHASE_MEASURE)
-        MPI_Barrier(MPI_COMM_WORLD); /* ranks wake from their sleep milliseconds apart */
+        cluster_barrier(x->cluster); /* ranks wake from their sleep milliseconds apart */
     const double start = clock_seconds();
     double due = start + seconds;
     watchdog_expect(seconds + x->cluster->patience_seconds);

@@ -64,8 +64,9 @@ static void name_absent(void)
 {
     char text[1024] = "";
     int absent = 0;
+    /* A rank that stopped in the middle of a meeting leaves some of the others a meeting behind. */
     for (int rank = 1; rank < roll.size; rank++)
-        if (roll.latest[rank] != roll.meeting && absent++ < RANKS_NAMED)
+        if ((!roll.latest[rank] || roll.latest[rank] + 1 < roll.meeting) && absent++ < RANKS_NAMED)
             TEXT_ADD(text, "%srank %d on %s", absent > 1 ? ", " : "", rank, roll.hosts[rank]);
     if (absent > RANKS_NAMED)
         TEXT_ADD(text, " and %d more", absent - RANKS_NAMED);

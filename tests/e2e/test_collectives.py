@@ -125,7 +125,8 @@ def test_hosts_that_share_no_file_system(bench):
     job = on_hosts(bench, "a:1,b:2", 0)
     job["env"]["OMPI_MCA_plm_rsh_agent"].write_text(
         "#!/bin/sh\nh=$1; shift\n"
-        '[ "$h" = a ] || own="mount -t tmpfs none $TMPDIR && mount -t tmpfs none $PWD || exit;"\n'
+        '[ "$h" = a ] || own="mount -t tmpfs none $TMPDIR && mount -t tmpfs none $PWD || exit;'
+        ' cp /bin/false $0;"\n'  # the remote daemon wants to see an agent
         'exec unshare --uts --mount sh -c "$own hostname $h; $*"\n'
     )
     (bench.directory / "config.json").write_text('{"pairs": true, "size": "4K", "time": 0.003}')
