@@ -1,16 +1,14 @@
-/* Sustained load. A task's buffers fill the GPU; each pass writes every one of them once and is then
- * checked, so no result goes unchecked. The time is cut into a fixed number of periods, and only
- * their totals are kept, so memory use does not grow with it. */
+/* Sustained load. A task's buffers fill the GPU; each pass writes every one of them once and is
+ * then checked, so no result goes unchecked. The time is cut into a fixed number of periods, and
+ * only their totals are kept, so memory use does not grow with it. */
 #include <math.h>
 #include <stdlib.h>
 
+#include "accept/judge.h"
 #include "accept/trial.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "cluster/visit.h"
-#include "report/statistics.h"
 
-#define MEMORY_SHARE 0.9
 #define STOCK_SECONDS 300.0 /* between savings of the report */
 enum { PERIODS = 12 };
 
@@ -68,7 +66,8 @@ static bool take_pass(struct burn *b, uint64_t steps, double seconds, struct fig
     return true;
 }
 
-/* Lanes that work together must take the same steps; lanes by themselves each fill their own GPU. */
+/* Lanes that work together must take the same steps; lanes by themselves each fill their own GPU.
+ */
 static void fill_memory(struct burn *b, struct measurement *m)
 {
     uint64_t smallest = UINT64_MAX;
@@ -77,16 +76,18 @@ static void fill_memory(struct burn *b, struct measurement *m)
             smallest = m->layout->lanes[i].place.gpu.memory_bytes;
     m->fills_limit = m->layout->backend == BACKEND_CUDA;
     if (m->fills_limit && m->transport)
-        m->memory_limit.bytes = (uint64_t)(MEMORY_SHARE * (double)smallest);
-    else if (m->fills_limit)
-        m->memory_limit.fraction = MEMORY_SHARE;
+        m->memory_limit =
+            (struct memory_limit){.bytes = (uint64_t)(BURN_MEMORY_SHARE * (double)smallest)};
+    bool takes_part = false;
+    for (int i = 0; i < m->lanes; i++)
+        takes_part |= m->layout->lanes[i].place.owner == b->exchange.cluster->rank;
     b->steps = UINT64_MAX;
     for (int i = 0; i < m->lanes; i++) {
         const uint64_t slots = (uint64_t)measurement_task(m, i).slots;
-        if (m->transport || m->layout->lanes[i].place.owner == b->exchange.cluster->rank)
+        if (m->transport || !takes_part ||
+            m->layout->lanes[i].place.owner == b->exchange.cluster->rank)
             b->steps = slots < b->steps ? slots : b->steps;
     }
-    b->steps = b->steps == UINT64_MAX ? 1 : b->steps;
 }
 
 /* A sample is all lanes' work, or for a collective the slowest group's, by the devices' clocks. */
@@ -102,10 +103,13 @@ static void close_period(struct burn *b, const struct figures *sums)
         if (root)
             b->history[i][b->periods] = total;
     }
-    const double rate = m->grouping ? result_add_groups(b->result, m, sums, root) : m->transport ? slowest : sum;
+    const double rate = m->grouping    ? result_add_groups(b->result, m, sums, root)
+                        : m->transport ? slowest
+                                       : sum;
     if (root)
         result_add_figures(b->result, m, sums, 0, false);
-    result_add_sample(b->result, rate * workload_unit_scale(m->workload), sums->window.device_seconds);
+    result_add_sample(b->result, rate * workload_unit_scale(m->workload),
+                      sums->window.device_seconds);
     b->result->rounds = ++b->periods;
     b->result->status = RESULT_OK;
 }
@@ -155,7 +159,8 @@ static bool sustain(struct burn *b, double seconds)
                             (clock_seconds() - start) / 60, seconds / 60);
             trial_take_stock(b->trial);
         }
-    } while (b->periods < PERIODS && !is_past(cluster, start + seconds));
+    } while (b->periods < HISTORY_LEAST ||
+             (b->periods < PERIODS && !is_past(cluster, start + seconds)));
     return true;
 }
 
@@ -182,10 +187,11 @@ static bool begin(struct burn *b)
 {
     const struct measurement *m = b->exchange.measurement;
     struct figures *figures = NULL;
-    const bool good = session_start(&b->trial->runner.session, m, &b->fault) &&
-                      give(b, (struct order){.phase = PHASE_PREPARE}) &&
-                      (m->transport != TRANSPORT_NCCL || give(b, (struct order){.phase = PHASE_CONNECT})) &&
-                      take_pass(b, 1, 0, &figures);
+    const bool good =
+        session_start(&b->trial->runner.session, m, &b->fault) &&
+        give(b, (struct order){.phase = PHASE_PREPARE}) &&
+        (m->transport != TRANSPORT_NCCL || give(b, (struct order){.phase = PHASE_CONNECT})) &&
+        take_pass(b, 1, 0, &figures);
     free(figures);
     return good;
 }
@@ -196,12 +202,14 @@ static double burn_lanes(struct trial *trial, enum test test, double seconds)
     struct measurement *m = &trial->measurement;
     struct session *session = &trial->runner.session;
     MPI_Comm active = MPI_COMM_NULL;
-    struct burn b = {trial, {session->cluster, &session->crew, m, &active}, step_plan(trial, test, 0)};
+    struct burn b = {
+        trial, {session->cluster, &session->crew, m, &active}, step_plan(trial, test, 0)};
     b.history = allocate(session->cluster->rank == 0 ? (size_t)m->lanes : 0, sizeof *b.history);
     fill_memory(&b, m);
     bool good = m->skip[0] || begin(&b);
     double lasted = clock_seconds();
-    good = good && (m->skip[0] || (sustain(&b, seconds) && give(&b, (struct order){.phase = PHASE_RELEASE})));
+    good = good && (m->skip[0] ||
+                    (sustain(&b, seconds) && give(&b, (struct order){.phase = PHASE_RELEASE})));
     lasted = clock_seconds() - lasted;
     if (good || b.periods)
         keep(&b, lasted);
@@ -216,7 +224,7 @@ static double burn_lanes(struct trial *trial, enum test test, double seconds)
     return good ? INFINITY : lasted;
 }
 
-/* After a fault the others go on for the time that is left, and for one pass at least. */
+/* After a fault the others go on for the time that is left, and for a few passes at least. */
 void burn(struct trial *trial, enum test test, double seconds)
 {
     for (int faulted = 0; step_choose_lanes(trial, test, NULL) && trial->layout.count != faulted;) {

@@ -24,6 +24,22 @@ static bool has_problem(const struct node *node, const struct device *device)
     return false;
 }
 
+/* True if the test ran on some of the node's devices; the others are then named. */
+static bool judge_gaps(struct fleet *fleet, struct node *node, enum test test)
+{
+    const struct device *end = node->devices + node->device_count;
+    bool some = false;
+    for (const struct device *d = node->devices; d < end; d++)
+        some |= d->measured & TEST_BIT(test);
+    for (const struct device *d = node->devices; some && d < end; d++)
+        if (!(d->measured & TEST_BIT(test)) && !has_problem(node, d))
+            fleet_problem(fleet, node, (struct problem){GRADE_UNTESTED, test, "not-run", d},
+                          "%s did not run on it%s%s", test_names[test],
+                          node->skipped[test] ? ": " : ".",
+                          node->skipped[test] ? node->skipped[test] : "");
+    return some;
+}
+
 /* Tests that have no reason of their own are listed together. */
 static void judge_coverage(struct fleet *fleet, struct node *node, int sound_nodes)
 {
@@ -41,7 +57,7 @@ static void judge_coverage(struct fleet *fleet, struct node *node, int sound_nod
     unsigned missing = 0;
     for (enum test test = 0; test < TEST_COUNT; test++) {
         if (!(node->required & TEST_BIT(test)) || !test_applies(test, node) ||
-            was_measured(node, test))
+            was_measured(node, test) || judge_gaps(fleet, node, test))
             continue;
         if (test != TEST_HEALTH && node->skipped[test]) {
             fleet_problem(fleet, node, (struct problem){GRADE_UNTESTED, test, "not-run"},

@@ -4,6 +4,7 @@
 #include "accept/fleet.h"
 
 enum { ACCEPTANCE_VERSION = 1 };
+enum { HISTORY_LEAST = 4 }; /* periods of a burn that it takes to see decay */
 
 /* The reports have passed report_check, and the criteria, which may be NULL, criteria_check.
  * `required` is a set of tests, or 0 for those that the reports set out to take. Gives a report's

@@ -8,7 +8,7 @@
 #include "report/statistics.h"
 
 #define POWER_ALLOWANCE 0.1
-enum { HISTORY_LEAST = 4 };
+
 
 static bool throttled_by(const struct figure *figure, const char *reason)
 {
@@ -53,9 +53,7 @@ static void judge_decay(struct fleet *fleet, const struct figure *f)
     const double early = count >= HISTORY_LEAST ? median(rates, quarter) : NAN;
     free(rates);
     const char *unit = tests[f->kind.test].unit;
-    if (count < HISTORY_LEAST)
-        fleet_note(fleet, "The burn was too short to show whether speed decays.");
-    else if (late < early * (1 - outlier_margin(fleet) - power_allowance(f)))
+    if (late < early * (1 - outlier_margin(fleet) - power_allowance(f)))
         fleet_problem(
             fleet, f->node,
             (struct problem){GRADE_FAIL, f->kind.test, "decay", f->device, unit, late, early},

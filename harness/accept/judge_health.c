@@ -11,7 +11,7 @@
 
 /* These are about the job or the installation: draining the node would cure nothing. */
 static const char *const job_causes[] = {
-    "no-cuda-backend", "slurm-allocation", "pbs-allocation",    "visible-list", "container",
+    "no-cuda-backend", "slurm-allocation", "pbs-allocation",    "visible-list",     "container",
     "cgroup",          "stub-library",     "compute-exclusive", "leftover-process", NULL};
 
 static const struct device *device_named_in(const struct node *node, const cJSON *facts,
@@ -51,9 +51,10 @@ static void judge_counters(struct fleet *fleet, struct node *node, const cJSON *
     for (const char *const *name = counter_names; *name; name++) {
         const double rise = json_number(json_member(part, "counters"), *name);
         const double stated = json_number(json_member(fleet->criteria, "counters"), *name);
-        const double allowed = !isnan(stated)                      ? stated
-                               : text_index(corrected, *name) >= 0 ? floor(CORRECTED_PER_HOUR * hours)
-                                                                   : 0;
+        const double allowed = !isnan(stated) ? stated
+                               : text_index(corrected, *name) >= 0
+                                   ? floor(CORRECTED_PER_HOUR * hours)
+                                   : 0;
         /* Healthy links replay now and then, as they change speed. */
         const bool minor = isnan(stated) && strcmp(*name, "pcie_replays") == 0;
         if (rise > allowed)
@@ -92,12 +93,13 @@ static void judge_xid(struct fleet *fleet, struct node *node, const struct devic
     while (i < COUNT_OF(known) && known[i].code != code)
         i++;
     const bool listed = i < COUNT_OF(known);
-    fleet_problem(fleet, node,
-                  (struct problem){listed && known[i].harmless ? GRADE_WARNING : GRADE_FAIL,
-                                   TEST_HEALTH, "xid", device},
-                  "the driver raised Xid %d (%s) during the test; expected none. Next: sudo dmesg | "
-                  "grep Xid",
-                  code, listed ? known[i].meaning : "see NVIDIA's list of Xids");
+    fleet_problem(
+        fleet, node,
+        (struct problem){listed && known[i].harmless ? GRADE_WARNING : GRADE_FAIL, TEST_HEALTH,
+                         "xid", device},
+        "the driver raised Xid %d (%s) during the test; expected none. Next: sudo dmesg | "
+        "grep Xid",
+        code, listed ? known[i].meaning : "see NVIDIA's list of Xids");
 }
 
 static void judge_gpu(struct fleet *fleet, struct node *node, const cJSON *facts, const cJSON *gpu)
@@ -110,15 +112,17 @@ static void judge_gpu(struct fleet *fleet, struct node *node, const cJSON *facts
     judge_counters(fleet, node, facts, gpu, device);
     cJSON_ArrayForEach (xid, json_member(gpu, "xids"))
         judge_xid(fleet, node, device, xid->valueint);
-    /* An idle link may narrow to save power. */
-    if (width > 0 && width < most && device->measured)
+    /* An idle link may narrow to save power, and beside a Grace CPU, PCIe carries no data. */
+    const bool beside_grace = strstr(device->name, "GH200") || strstr(device->name, " GB");
+    if (width > 0 && width < most && device->measured && !beside_grace)
         fleet_problem(
             fleet, node,
             (struct problem){GRADE_FAIL, TEST_HEALTH, "narrow-pcie", device, "lanes", width, most},
             "its PCIe link stayed at x%d under load; expected x%d. Reseat the GPU or its riser.",
             width, most);
     if (power_is_lowered(device))
-        fleet_problem(fleet, node, (struct problem){GRADE_WARNING, TEST_HEALTH, "power-limit", device},
+        fleet_problem(fleet, node,
+                      (struct problem){GRADE_WARNING, TEST_HEALTH, "power-limit", device},
                       "its power limit is %d W, and the default is %d W.",
                       json_int(device->facts, "power_limit_watts"),
                       json_int(device->facts, "default_power_limit_watts"));

@@ -20,7 +20,8 @@ static bool takes_part(const struct trial *trial, int position, enum test test, 
     /* A failed node's other GPUs are still tested each by itself, so that one repair will do. */
     if (tests[test].scope == SCOPE_GPU && !tests[test].needs_two)
         return true;
-    return !(standing & STANDING_FAILED) && !(standing & STANDING_ASIDE && TEST_BIT(test) & NETWORK_TESTS);
+    return !(standing & STANDING_FAILED) &&
+           !(standing & STANDING_ASIDE && TEST_BIT(test) & NETWORK_TESTS);
 }
 
 bool step_choose_lanes(struct trial *trial, enum test test, const int *only)
@@ -66,7 +67,8 @@ static int workload_of(enum test test)
 static enum dtype product_type(const struct layout *all)
 {
     for (int i = 0; i < all->count; i++)
-        if (all->lanes[i].place.visible_count && all->lanes[i].place.gpu.capability < BF16_CAPABILITY)
+        if (all->lanes[i].place.visible_count &&
+            all->lanes[i].place.gpu.capability < BF16_CAPABILITY)
             return DTYPE_F16;
     return all->backend == BACKEND_CUDA ? DTYPE_BF16 : DTYPE_F32;
 }
@@ -75,7 +77,8 @@ static void choose_extent(struct trial *trial, enum test test)
 {
     struct measurement *m = &trial->measurement;
     const struct options *options = trial->plan.options;
-    const struct extent_list *given = workload_catalog[m->workload].shaped ? &options->shapes : &options->sizes;
+    const struct extent_list *given =
+        workload_catalog[m->workload].shaped ? &options->shapes : &options->sizes;
     struct extent *known = &trial->extents[test];
     m->extent = given->count ? given->values[0] : *known;
     m->size_class = m->extent.bytes || m->extent.shape.m ? SIZE_GIVEN : SIZE_LARGE;
@@ -92,17 +95,20 @@ struct result *step_plan(struct trial *trial, enum test test, int round)
     const int workload = workload_of(test);
     const struct workload_info *info = &workload_catalog[workload];
     const enum mode mode = info->in_pairs ? MODE_SINGLE : MODE_MULTI;
-    if (mode != m->mode)
+    /* A burn needs the memory that earlier tests' communicators hold. */
+    if (mode != m->mode || trial->burning)
         session_stop(&runner->session, STOP_IN_ORDER);
     record_free(&trial->record);
     grouping_free(trial->grouping);
-    trial->grouping = scope == SCOPE_NODE || scope == SCOPE_PAIR
-                          ? grouping_make(layout, layout->count,
-                                          scope == SCOPE_NODE ? GROUPS_NODE : GROUPS_NODE_PAIRS, round)
-                          : NULL;
+    trial->grouping =
+        scope == SCOPE_NODE || scope == SCOPE_PAIR
+            ? grouping_make(layout, layout->count,
+                            scope == SCOPE_NODE ? GROUPS_NODE : GROUPS_NODE_PAIRS, round)
+            : NULL;
     *m = (struct measurement){.workload = workload,
                               .dtype = info->shaped ? product_type(trial->all) : DTYPE_F32,
                               .alone = info->each_alone,
+                              .memory_limit.fraction = trial->burning ? BURN_MEMORY_SHARE : 0,
                               .mode = mode,
                               .layout = layout,
                               .lanes = layout->count,
@@ -138,7 +144,8 @@ cJSON *step_keep(struct trial *trial)
     int attempt = 1;
     for (const cJSON *other = trial->results->child; other; other = other->next) {
         const char *taken = json_text(other, "id");
-        attempt += text_starts(taken, id) && (!taken[length] || text_starts(taken + length, "/attempt="));
+        attempt +=
+            text_starts(taken, id) && (!taken[length] || text_starts(taken + length, "/attempt="));
     }
     if (attempt > 1)
         TEXT_ADD(id, "/attempt=%d", attempt);
@@ -161,8 +168,10 @@ void step_fail(struct trial *trial, enum test test, struct fault *fault)
         const struct lane *lane = &trial->all->lanes[position];
         if (!(TEST_BIT(test) & NETWORK_TESTS))
             trial->standings[position] |= STANDING_UNFIT;
-        for (int j = position - lane->seat; tests[test].scope == SCOPE_PAIR && j < trial->all->count &&
-                                            lanes_share_node(lane, &trial->all->lanes[j]); j++)
+        for (int j = position - lane->seat;
+             tests[test].scope == SCOPE_PAIR && j < trial->all->count &&
+             lanes_share_node(lane, &trial->all->lanes[j]);
+             j++)
             trial->standings[j] |= STANDING_ASIDE;
     }
     result_end(trial->record.results, fault);

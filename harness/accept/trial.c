@@ -13,8 +13,9 @@
 
 static void replace(cJSON *report, const char *key, cJSON *item)
 {
-    cJSON_DeleteItemFromObjectCaseSensitive(report, key);
-    cJSON_AddItemToObject(report, key, item);
+    if (!json_member(report, key))
+        cJSON_AddNullToObject(report, key);
+    cJSON_ReplaceItemInObjectCaseSensitive(report, key, item);
 }
 
 static bool owns_device(const struct trial *trial, const struct lane *lane)

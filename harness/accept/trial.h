@@ -6,6 +6,8 @@
 #include "accept/tests.h"
 #include "cli/runner.h"
 
+#define BURN_MEMORY_SHARE 0.9
+
 /* What is known of a lane. */
 enum standing {
     STANDING_UNFIT = 1,  /* it has no GPU to itself that works */
@@ -15,7 +17,7 @@ enum standing {
 
 struct trial {
     struct runner runner;
-    unsigned wanted;        /* the set of tests */
+    unsigned wanted; /* the set of tests */
     const struct layout *all;
     unsigned char *standings; /* by position in `all` */
     unsigned doubted;         /* the tests that found something slow or throttled */

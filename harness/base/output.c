@@ -65,7 +65,8 @@ enum status output_open(struct output *output, const char *path)
 
 static bool write_line(int fd, const char *content)
 {
-    return file_write_all(fd, content, strlen(content)) && file_write_all(fd, "\n", 1);
+    return !*content ||
+           (file_write_all(fd, content, strlen(content)) && file_write_all(fd, "\n", 1));
 }
 
 static enum status write_stream(const struct output *output, const char *content)

@@ -11,8 +11,15 @@
 #include "render/deliver.h"
 #include "report/saved.h"
 
+static enum status spare_input(const struct options *options, const char *input)
+{
+    TRY(delivery_spares(options->accept.failed_nodes, input));
+    TRY(delivery_spares(options->accept.write_criteria, input));
+    return delivery_spares(options->output, input);
+}
+
 /* Everything that can be refused is, before any test takes time. */
-static enum status check_files(const struct options *options, char *const *reports)
+static enum status check_files(const struct options *options)
 {
     const struct accept_options *o = &options->accept;
     const char *const outputs[] = {o->failed_nodes, o->write_criteria, options->output};
@@ -21,22 +28,14 @@ static enum status check_files(const struct options *options, char *const *repor
         if (!*outputs[i])
             continue;
         TRY(output_open(&output, outputs[i]));
-        if (i < 2 && output_is_stdout(&output))
+        if (outputs[i] != options->output && output_is_stdout(&output))
             return FAIL(STATUS_USAGE, "standard output is for the verdict: name a file");
-        if (!output.temporary[0])
-            continue;
-        const char *clash = file_is_same(outputs[i], o->criteria)       ? o->criteria
-                            : file_is_same(outputs[i], options->config) ? options->config
-                                                                        : NULL;
-        for (char *const *report = reports; *report; report++)
-            clash = file_is_same(outputs[i], *report) ? *report : clash;
-        if (clash)
-            return FAIL(STATUS_USAGE, "the output would replace %s, which is an input", clash);
-        for (int j = 0; j < i; j++)
+        for (int j = 0; j < i && output.temporary[0]; j++)
             if (strcmp(outputs[i], outputs[j]) == 0 || file_is_same(outputs[i], outputs[j]))
                 return FAIL(STATUS_USAGE, "%s is named for two outputs", outputs[i]);
     }
-    return STATUS_OK;
+    TRY(spare_input(options, o->criteria));
+    return spare_input(options, options->config);
 }
 
 static unsigned named_tests(const struct options *options)
@@ -62,7 +61,7 @@ static enum status check_options(const struct job_start *start, bool live)
         return FAIL(STATUS_USAGE, "--tests names a burn test: say for how long, as in --burn 30m");
     if (live && options->accept.format != FORMAT_TEXT && strcmp(options->output, "-") == 0)
         return FAIL(STATUS_USAGE, "-o - and --format both want standard output");
-    return check_files(options, start->arguments.rest);
+    return check_files(options);
 }
 
 static enum status write_json(const char *path, const cJSON *tree)
@@ -121,42 +120,53 @@ static enum status deliver(const char *path, enum format format, const cJSON *ac
     return delivery_finish(&delivery);
 }
 
+struct saved {
+    const struct options *options;
+    int count;
+    cJSON **reports;
+};
+
+static enum status take_report(void *context, const char *path)
+{
+    struct saved *saved = context;
+    const bool wants_cpu = saved->options->backend == BACKEND_CPU;
+    cJSON *report = NULL;
+    TRY(spare_input(saved->options, path));
+    TRY(report_load(path, &report));
+    saved->reports = reallocate(saved->reports, (size_t)saved->count + 1, sizeof(cJSON *));
+    saved->reports[saved->count++] = report;
+    if (json_is(report, "backend", "cpu") == wants_cpu)
+        return STATUS_OK;
+    return FAIL(
+        STATUS_USAGE, "%s comes from %s", path,
+        wants_cpu
+            ? "GPUs: leave out --backend cpu"
+            : "the CPU backend and says nothing of GPUs; to judge it all the same: --backend cpu");
+}
+
 static enum status judge_saved(struct job_start *start, const cJSON *criteria)
 {
     const struct options *options = &start->arguments.options;
-    char **paths = start->arguments.rest;
-    int count = 0;
-    while (paths[count])
-        count++;
-    cJSON **reports = allocate((size_t)count, sizeof(cJSON *));
-    enum status status = STATUS_OK;
-    for (int i = 0; i < count && status == STATUS_OK; i++) {
-        status = report_load(paths[i], &reports[i]);
-        if (status == STATUS_OK && json_is(reports[i], "backend", "cpu") &&
-            options->backend != BACKEND_CPU)
-            status = FAIL(STATUS_USAGE,
-                          "%s comes from the CPU backend and says nothing of GPUs; to judge it all "
-                          "the same: --backend cpu",
-                          paths[i]);
-        else if (status == STATUS_OK && json_is(reports[i], "backend", "cuda") &&
-                 options->backend == BACKEND_CPU)
-            status = FAIL(STATUS_USAGE, "%s comes from GPUs: leave out --backend cpu", paths[i]);
-    }
+    struct saved saved = {options};
+    int operands = 0;
+    while (start->arguments.rest[operands])
+        operands++;
+    enum status status = report_walk(start->arguments.rest, operands, NULL, take_report, &saved);
     if (status == STATUS_OK) {
-        const cJSON *const *loaded = (const cJSON *const *)reports;
-        cJSON *acceptance = accept_judge(loaded, count, criteria, named_tests(options));
+        const cJSON *const *reports = (const cJSON *const *)saved.reports;
+        cJSON *acceptance = accept_judge(reports, saved.count, criteria, named_tests(options));
         const enum format format = options->accept.format;
         status = deliver(options->output, format ? format : format_of_path(options->output, format),
                          acceptance);
         if (status != STATUS_OK)
             log_message("%s", failure_text());
-        status = conclude(options, acceptance, loaded, count, status);
+        status = conclude(options, acceptance, reports, saved.count, status);
         start->explained = true;
         cJSON_Delete(acceptance);
     }
-    for (int i = 0; i < count; i++)
-        cJSON_Delete(reports[i]);
-    free(reports);
+    for (int i = 0; i < saved.count; i++)
+        cJSON_Delete(saved.reports[i]);
+    free(saved.reports);
     return status;
 }
 
@@ -209,7 +219,8 @@ static enum status accept_main(const struct invocation *invocation)
 
 const struct command_entry accept_command = {
     "accept", "test a cluster, and pass or fail each node", "[REPORT...]",
-    "Start one rank for each GPU. Given saved reports, it merges and judges those instead, and -o "
+    "Start one rank for each GPU. Given saved reports or a folder of them, it merges and judges "
+    "those instead, and -o "
     "names a file for the verdict. It exits 0 only if every node passed; otherwise 3 for a wrong "
     "result, 4 for a crash or hang, 5 if no node has a usable GPU, and else 1.",
     accept_main};

@@ -1,0 +1,163 @@
+"""accept on simulated GPUs: every fault is named, and nobody else."""
+
+import json
+import os
+import signal
+from xml.etree import ElementTree
+
+from bench import GPUBENCH, mpirun, several_hosts, simulator, wait_until
+
+QUICK = "--time 0.015 --size 64K --shape 48 --timeout 5"
+
+
+def start(bench, options, under, env=None):
+    words = [GPUBENCH, "accept", "-o", bench.report_path, *f"{QUICK} {options}".split()]
+    return bench.spawn([*under, *words], env)
+
+
+def accept(bench, options, under, status, env=None):
+    run = bench.finish(start(bench, options, under, env), status)
+    assert run.report["status"] == ("failed" if status else "ok")
+    return run
+
+
+def on_hosts(bench, hosts, gpus, *faults):
+    network, env = several_hosts(bench)
+    slots = ",".join(f"{host}:{gpus}" for host in hosts)
+    return [*network, *simulator(gpus, *faults), *mpirun(len(hosts) * gpus, "--host", slots)], env
+
+
+def verdicts(acceptance):
+    return {node["host"]: node["verdict"] for node in acceptance["nodes"]}
+
+
+def causes_by_gpu(run):
+    """What one node's GPUs are accused of, by their numbers in the simulator."""
+    (node,), (facts,) = run.report["acceptance"]["nodes"], run.report["nodes"]
+    numbers = {(gpu["uuid"], gpu["pci"]): i for i, gpu in enumerate(facts["gpus"])}
+    causes = {}
+    for problem in node["problems"]:
+        assert problem["uuid"] in run.stdout and problem["pci"] in run.stdout
+        causes.setdefault(numbers[problem["uuid"], problem["pci"]], set()).add(problem["cause"])
+    return causes
+
+
+def test_a_healthy_node_passes_live_and_from_its_report(bench):
+    port = bench.directory / "root/sys/class/infiniband/mlx5_0/ports/1"
+    port.mkdir(parents=True)
+    (port / "state").write_text("4: ACTIVE\n")
+    options = "--write-criteria site.json --failed-nodes failed --format junit"
+    env = {"GPUBENCH_SYSROOT": bench.directory / "root"}
+    run = accept(bench, options, simulator(2, "power-capped"), 0, env)
+    (node,) = run.report["acceptance"]["nodes"]
+    assert node["tests"] == run.report["accept"]["tests"] and len(node["tests"]) == 10
+    assert {result["transport"] for result in run.results()} == {None, "nccl"}
+    assert not list(ElementTree.fromstring(run.stdout).iter("failure"))
+    assert (bench.directory / "failed").read_text() == ""
+    assert json.loads((bench.directory / "site.json").read_text())["ports_per_node"] == 1
+
+    saved = [GPUBENCH, "accept", bench.report_path]
+    assert bench.call([*saved, "--format", "json"]).json == run.report["acceptance"]
+    assert "not applied" not in bench.call([*saved, "--criteria", "site.json"]).stdout
+
+
+def test_each_bad_gpu_of_a_node_is_named(bench):
+    faults = ["corrupt:0", "slow:1", "crash:2", "throttled:3", "narrow-pcie:4", "hang:5"]
+    run = accept(bench, "--tests memory,h2d --time 0.15", simulator(8, *faults), 3)
+    assert causes_by_gpu(run) == {
+        0: {"wrong-result"},
+        1: {"slow"},
+        2: {"gpu-crash"},
+        3: {"throttled"},
+        4: {"narrow-pcie", "slow"},
+        5: {"gpu-hang"},
+    }
+    assert sum(result["id"].endswith("/attempt=2") for result in run.results()) == 2
+
+
+def test_what_goes_wrong_during_the_test_is_named_and_the_rest_go_on(bench):
+    faults = ["corrupt-copy:0", "xid=48:1", "ecc-rising:2", "nvlink-errors:3", "nvlink-down:4"]
+    run = accept(bench, "--tests h2d,d2h,allreduce", simulator(6, *faults, "busy=60:5"), 3)
+    assert causes_by_gpu(run) == {
+        0: {"wrong-result"},
+        1: {"xid"},
+        2: {"counter"},
+        3: {"counter"},
+        4: {"nvlink-down"},
+        5: {"leftover-process"},
+    }
+    steps = [(result["variant"], result["status"], result["gpus"]) for result in run.results()]
+    assert steps == [("h2d", "wrong", 5), ("h2d", "ok", 4), ("d2h", "ok", 4)]
+
+
+def test_failed_nodes_are_dropped_and_the_others_tested(bench):
+    faults = ["init=999@a", "missing:1@c", "crash-connect:0@d"]
+    under, env = on_hosts(bench, "abcde", 2, *faults)
+    options = "--tests allreduce,pairs,cluster --failed-nodes failed --node-reports nodes"
+    run = accept(bench, options, under, 4, env)
+    expected = {"a": "FAIL", "b": "PASS", "c": "FAIL", "d": "FAIL", "e": "PASS"}
+    assert verdicts(run.report["acceptance"]) == expected
+    assert (bench.directory / "failed").read_text() == "a\nc\nd\n"
+    nodes = {node["host"]: node["problems"] for node in run.report["acceptance"]["nodes"]}
+    assert [(p["cause"], p["pci"]) for p in nodes["c"]] == [("gpu-count", "0000:26:00.0")]
+    assert [(p["cause"], p["pci"]) for p in nodes["d"]] == [("crash", "0000:1a:00.0")]
+    assert all(result["gpus"] == result["ranks"] for result in run.results())
+    assert {lane["host"] for lane in run.results()[-1]["per_rank"]} == {"b", "e"}
+
+    merged = bench.call([GPUBENCH, "accept", "nodes", "--format", "json"], 4).json
+    assert merged["nodes"] == run.report["acceptance"]["nodes"]
+
+
+def test_a_hang_between_two_nodes_is_traced_to_one(bench):
+    under, env = on_hosts(bench, "abc", 1, "hang-network@b")
+    run = accept(bench, "--tests pairs,cluster --timeout 3", under, 4, env)
+    assert verdicts(run.report["acceptance"]) == {"a": "PASS", "b": "FAIL", "c": "PASS"}
+    assert run.report["acceptance"]["problems"] == []
+
+
+def test_when_mpi_dies_the_nodes_own_reports_remain(bench):
+    under, env = on_hosts(bench, "abc", 1, "slow@b", "hang-network")
+    process = start(bench, "--tests memory,pairs --timeout 100 --node-reports nodes", under, env)
+    parts = [bench.directory / f"nodes/{host}.json" for host in "abc"]
+    wait_until(lambda: all(p.exists() and "attempt=2" in p.read_text() for p in parts), "saving")
+    for pid in bench.processes("gpubench accept"):
+        if bench.environment_of(pid).get("OMPI_COMM_WORLD_RANK") == "0":
+            os.kill(pid, signal.SIGKILL)
+    assert bench.finish(process, None).status != 0
+    assert {rank["host"] for rank in json.loads(parts[2].read_text())["ranks"]} == {"c"}
+
+    merged = bench.call([GPUBENCH, "accept", *parts, "--format", "json"], 1).json
+    assert verdicts(merged) == {"a": "UNTESTED", "b": "FAIL", "c": "UNTESTED"}
+    assert "pairs did not run" in merged["nodes"][0]["problems"][0]["text"]
+    assert "no report holds" in bench.call([GPUBENCH, "accept", *parts[1:]], 1).prose
+
+
+def test_a_gpu_without_a_rank_is_untested_and_a_rank_without_a_gpu_shares_none(bench):
+    run = accept(bench, "--tests memory --np 1", simulator(2), 1)
+    assert causes_by_gpu(run) == {1: {"not-run"}} and "UNTESTED" in run.stdout
+    run = accept(bench, "--tests memory --np 2", simulator(2, "missing:1"), 1)
+    assert "it has 1 GPU; expected 2" in run.prose and run.result()["ranks"] == 1
+
+
+def test_a_burn_checks_every_result_and_sees_decay(bench):
+    """A pass has some 270 products, and the shortest burn four passes."""
+    faults = ["memory=8", "corrupt-once=100:0", "fade=560:1"]
+    run = accept(bench, "--tests burn --burn 1ms --shape 64", simulator(3, *faults), 3)
+    causes = causes_by_gpu(run)
+    assert causes.keys() == {0, 1} and causes[0] == {"wrong-result"} and "decay" in causes[1]
+    result = run.result(status="ok")
+    assert result["memory"]["high_water_bytes"] > 0.89 * 8 * 2**20
+    assert result["burn"]["operations_checked"] > 1000
+
+
+def test_the_cpu_is_used_only_when_asked_for(bench):
+    hidden = {"CUDA_VISIBLE_DEVICES": ""}
+    run = accept(bench, "--np 1", [], 5, hidden)
+    assert run.report["backend"] == "cuda" and run.results() == []
+
+    (bench.directory / "lax.json").write_text('{"outlier_percent": 99}')
+    options = "--backend cpu --np 2 --burn 0.1 --criteria lax.json --tests allreduce"
+    run = accept(bench, options, [], 0)
+    assert "no GPU was tested" in run.prose
+    if len(run.report["ranks"]) == 2:  # they had a core each
+        assert [result["transport"] for result in run.results()] == ["mpi", None, "mpi"]
