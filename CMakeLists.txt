@@ -110,6 +110,8 @@ else()
   file(REMOVE ${CMAKE_BINARY_DIR}/gpubench-worker-cuda) # from an earlier configuration
 endif()
 
+include(Install)
+
 if(GPUBENCH_TESTS)
   enable_testing()
   if(HAVE_CUDA)

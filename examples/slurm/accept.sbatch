@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Acceptance: sbatch --nodes=N accept.sbatch [accept options, such as --criteria site.json]
+#SBATCH --job-name=gpubench-accept
+#SBATCH --ntasks-per-node=8
+#SBATCH --gres=gpu:8
+#SBATCH --exclusive
+#SBATCH --no-kill
+#SBATCH --time=30
+set -uo pipefail
+
+out=accept-$SLURM_JOB_ID
+mkdir -p "$out/nodes"
+srun --mpi=pmix --gpu-bind=none gpubench accept -o "$out/report.json" \
+    --node-reports "$out/nodes" --failed-nodes "$out/failed" "$@"
+status=$?
+
+# If a dead node took MPI with it, there is no verdict yet. Judge what each node saved.
+if [[ ! -e $out/failed ]]; then
+    gpubench accept --failed-nodes "$out/failed" "$out"/nodes/*.json
+fi
+if [[ -s $out/failed ]]; then
+    echo "To drain them: scontrol update state=drain reason=gpubench nodename=$(paste -sd, "$out/failed")"
+fi
+exit "$status"
