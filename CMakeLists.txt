@@ -48,8 +48,8 @@ function(glob_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
-glob_sources(sources harness/base/*.c harness/discovery/*.c harness/workloads/catalog.c
-             harness/workloads/memory.c harness/workloads/*_facts.c)
+glob_sources(sources harness/base/*.c harness/discovery/*.c harness/gpt/*.c
+             harness/workloads/catalog.c harness/workloads/memory.c harness/workloads/*_facts.c)
 add_library(base STATIC ${sources} harness/placement/visible.c)
 target_link_libraries(base PUBLIC product PkgConfig::CJSON)
 
@@ -93,6 +93,8 @@ endfunction()
 glob_sources(sources harness/backend/cpu/*.c kernels/cpu/*.c)
 add_library(backend-cpu STATIC ${sources})
 target_link_libraries(backend-cpu PUBLIC PkgConfig::OPENBLAS OpenMP::OpenMP_C)
+target_compile_options(backend-cpu PRIVATE -fno-math-errno -Wno-psabi)
+set_source_files_properties(kernels/cpu/optimizer.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 add_worker(cpu)
 
 if(HAVE_CUDA)

@@ -25,6 +25,8 @@ enum status backend_launched(int code, const char *kernel);
 enum status device_open(const char *uuid, int threads, struct device **device);
 void device_close(struct device *device);
 enum mps_state device_mps_state(const struct device *device);
+/* True on the CPU, where the host may touch device memory after all. */
+bool device_is_host(void);
 
 /* Aligned to 256 bytes. Only kernels and the copies below may touch it. */
 enum status device_allocate(struct device *device, uint64_t bytes, void **memory);

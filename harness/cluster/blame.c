@@ -21,9 +21,9 @@ static enum evidence evidence_of(const struct testimony *lane, double longest_si
     case LANE_LOST:
         return LOST;
     case LANE_WORKING:
-        return lane->stopped                                 ? STOPPED
-               : lane->silent_seconds >= longest_silence / 2 ? SILENT
-                                                             : BUSY;
+        return lane->stopped                                                   ? STOPPED
+               : !lane->arrived && lane->silent_seconds >= longest_silence / 2 ? SILENT
+                                                                               : BUSY;
     default:
         return lane->status == STATUS_WRONG ? WRONG : NONE;
     }

@@ -13,6 +13,7 @@ struct testimony {
     bool stopped; /* its process */
     double silent_seconds;
     char text[sizeof((struct reply){0}).text];
+    bool arrived; /* its own work is done, and it waits for the others */
 };
 
 /* `lanes` has an entry for each of the first `count` positions of the measurement's layout. */

@@ -9,7 +9,14 @@
 
 #define MEETING_SECONDS 0.25
 
-enum { SOME_WORKING = 1, SOME_FAILED = 2, SOME_WANT_ID = 4, SOME_WANT_COLLECTIVE = 8 };
+enum {
+    SOME_WORKING = 1,
+    SOME_FAILED = 2,
+    SOME_WANT_ID = 4,
+    SOME_WANT_COLLECTIVE = 8,
+    SOME_WANT_SUM = 16,
+    SOME_DONE = 32
+};
 
 /* This rank's lanes are in order of position, so those in use come first. */
 static int own_lanes(const struct exchange *x)
@@ -24,11 +31,17 @@ static unsigned standing(const struct exchange *x, double allowed_seconds)
 {
     unsigned flags = 0;
     for (int i = 0; i < own_lanes(x); i++) {
-        const struct crew_lane *lane = &x->crew->lanes[i];
+        struct crew_lane *lane = &x->crew->lanes[i];
+        if (lane->state == LANE_ASKING && lane->reply.kind == REPLY_ALIVE)
+            lane->state = LANE_WORKING;
+        if (lane->state == LANE_ASKING && lane->reply.kind == REPLY_WANT_SUM)
+            host_sums_map(x->sums, i, lane);
         if (lane->state == LANE_WORKING)
             flags |= clock_seconds() - lane->since > allowed_seconds ? SOME_FAILED : SOME_WORKING;
         else if (lane->state == LANE_ASKING)
-            flags |= lane->reply.kind == REPLY_WANT_ID ? SOME_WANT_ID : SOME_WANT_COLLECTIVE;
+            flags |= lane->reply.kind == REPLY_WANT_ID    ? SOME_WANT_ID
+                     : lane->reply.kind == REPLY_WANT_SUM ? SOME_WANT_SUM
+                                                          : SOME_WANT_COLLECTIVE;
         else if (lane->state >= LANE_FAILED)
             flags |= SOME_FAILED;
     }
@@ -111,23 +124,54 @@ static void send_order(const struct exchange *x, const struct order *order)
     }
 }
 
+/* Until this rank's lanes have all stopped working, one has failed, or the time has come. */
+static unsigned await_lanes(const struct exchange *x, double allowed_seconds, double until)
+{
+    unsigned own = 0;
+    do /* listen before judging: this process may have been suspended */
+        crew_listen(x->crew, own ? until - clock_seconds() : 0);
+    while ((own = standing(x, allowed_seconds)) & SOME_WORKING && !(own & SOME_FAILED) &&
+           clock_seconds() < until);
+    return own;
+}
+
+/* Training asks for several sums in each step, so the ranks that have lanes serve them among
+ * themselves. They return to the others well before those would give up on them. */
+static unsigned serve_sums(const struct exchange *x, double allowed_seconds)
+{
+    const double until = clock_seconds() + x->crew->base->options->timeout_seconds / 2;
+    const int count = own_lanes(x);
+    if (*x->active == MPI_COMM_NULL)
+        MPI_Comm_split(MPI_COMM_WORLD, count > 0, 0, x->active);
+    while (count > 0) {
+        watchdog_expect(x->cluster->patience_seconds);
+        const unsigned own = await_lanes(x, allowed_seconds, until);
+        const unsigned all = host_sums_meet(*x->active, own ? own : SOME_DONE);
+        if (all == SOME_WANT_SUM)
+            host_sums_add(x->sums, *x->active, x->crew->lanes, count);
+        else if (all == (SOME_WANT_SUM | SOME_DONE))
+            return SOME_FAILED;
+        else
+            return all & SOME_WANT_SUM ? own | SOME_WORKING : own;
+    }
+    return 0;
+}
+
 bool exchange_order(const struct exchange *x, const struct order *order, double seconds)
 {
     const double allowed = seconds + x->crew->base->options->timeout_seconds;
     if (order->phase == PHASE_MEASURE)
         cluster_barrier(x->cluster); /* ranks wake from their sleep milliseconds apart */
     const double start = clock_seconds();
-    double due = start + seconds;
+    const bool sums = x->sums && workload_catalog[x->measurement->workload].trains &&
+                      x->measurement->transport == TRANSPORT_MPI;
+    double due = start + (order->phase == PHASE_SAVE ? 0 : seconds);
     watchdog_expect(seconds + x->cluster->patience_seconds);
     send_order(x, order);
 
     for (;;) {
-        unsigned own = 0;
         double meeting = fmax(clock_seconds(), fmin(due, clock_seconds() + 1)) + MEETING_SECONDS;
-        do /* listen before judging: this process may have been suspended */
-            crew_listen(x->crew, own ? meeting - clock_seconds() : 0);
-        while ((own = standing(x, allowed)) & SOME_WORKING && !(own & SOME_FAILED) &&
-               clock_seconds() < meeting);
+        const unsigned own = sums ? serve_sums(x, allowed) : await_lanes(x, allowed, meeting);
 
         /* A rank that is not in a host collective waits for those that are. */
         unsigned all = cluster_combine(x->cluster, own, due);
@@ -182,6 +226,7 @@ struct fault exchange_blame(const struct exchange *x, enum phase phase)
         struct process_info info;
         own->state = lane->state;
         own->silent_seconds = clock_seconds() - lane->since;
+        own->arrived = lane->reply.kind == REPLY_ALIVE && lane->reply.arrived;
         own->stopped = lane->pid && process_inspect(lane->pid, &info) && info.state == 'T';
         if (lane->state >= LANE_DONE) {
             own->status = lane->reply.status;

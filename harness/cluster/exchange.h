@@ -5,12 +5,14 @@
 
 #include "cluster/blame.h"
 #include "cluster/cluster.h"
+#include "cluster/host_sums.h"
 
 struct exchange {
     const struct cluster *cluster;
     struct crew *crew;
     const struct measurement *measurement;
-    MPI_Comm *active; /* for the mpi transport; made when first needed, freed by the caller */
+    MPI_Comm *active;       /* for the mpi transport; made when first needed, freed by the caller */
+    struct host_sums *sums; /* for training on it; closed by the caller */
 };
 
 /* Gives the order to the measurement's lanes; PHASE_START goes only to those that need it.

@@ -41,8 +41,8 @@ static bool phase(struct visit *v, enum phase phase)
     return give(v, (struct order){.phase = phase, .seconds = seconds});
 }
 
-/* From the barrier to the last finish. Only the lanes of one node share a clock. */
-static double common_window(const struct measurement *m, const struct figures *figures)
+/* Only the lanes of one node share a clock. */
+double common_window(const struct measurement *m, const struct figures *figures)
 {
     double longest = 0, start = INFINITY, end = 0;
     for (int i = 0; i < m->lanes; i++) {
@@ -108,6 +108,8 @@ static bool validate(struct visit *v)
     bool wrong = false;
     for (int i = 0; i < v->exchange.measurement->lanes; i++)
         wrong |= verdicts[i].wrong;
+    if (!wrong && v->exchange.cluster->rank == 0)
+        result_add_splits(v->result, v->exchange.measurement, verdicts);
     free(verdicts);
     if (wrong)
         *v->fault = exchange_blame(&v->exchange, PHASE_VALIDATE);
@@ -119,7 +121,7 @@ static bool take_window(struct visit *v, enum phase kind, double seconds)
     /* Only what may be compared across modes has to reach its length. */
     const struct measurement *m = v->exchange.measurement;
     const bool exact =
-        kind == PHASE_MEASURE && m->transport != TRANSPORT_MPI && !m->alone && !m->grouping;
+        kind == PHASE_MEASURE && !measurement_runs_in_ranks(m) && !m->alone && !m->grouping;
     for (int attempt = 0;
          attempt == 0 || (exact && attempt < WINDOW_ATTEMPTS && v->seconds < seconds); attempt++) {
         double steps = steps_for(v->result, exact ? WINDOW_MARGIN * seconds : seconds);
@@ -249,7 +251,8 @@ bool visit(struct session *session, const struct measurement *m, struct result *
            struct fault *fault)
 {
     MPI_Comm active = MPI_COMM_NULL;
-    struct visit v = {{session->cluster, &session->crew, m, &active}, result, fault};
+    struct host_sums sums = {0};
+    struct visit v = {{session->cluster, &session->crew, m, &active, &sums}, result, fault};
     bool good = measure(&v, session->base->options->seconds_per_result / ROUNDS);
     if (good)
         good = give(&v, (struct order){.phase = PHASE_RELEASE});
@@ -257,6 +260,7 @@ bool visit(struct session *session, const struct measurement *m, struct result *
              !exchange_order(&v.exchange, &(struct order){.phase = PHASE_RELEASE}, 0))
         session_stop(session, STOP_AFTER_FAULT);
     free(v.figures);
+    host_sums_close(&sums);
     if (active != MPI_COMM_NULL)
         MPI_Comm_free(&active);
     return good;

@@ -7,3 +7,6 @@
  * result was merely wrong. */
 bool visit(struct session *session, const struct measurement *measurement, struct result *result,
            struct fault *fault);
+
+/* How long all lanes took over an order, from the barrier to the last finish. */
+double common_window(const struct measurement *measurement, const struct figures *figures);

@@ -18,7 +18,8 @@ void plan_choose_transport(const struct plan *plan, struct measurement *m)
     enum transport asked = (enum transport)plan->options->transport;
     bool shared = m->usage.most_on_device > 1;
     bool needs_host = m->layout->backend == BACKEND_CPU || shared || any_mig(m);
-    if (!workload_catalog[m->workload].collective)
+    const struct workload_info *info = &workload_catalog[m->workload];
+    if (!info->collective && !(info->trains && m->lanes > 1))
         m->transport = TRANSPORT_NONE;
     else if (asked == TRANSPORT_NONE)
         m->transport = needs_host ? TRANSPORT_MPI : TRANSPORT_NCCL;
@@ -34,7 +35,7 @@ static void check_transport(struct measurement *m)
     if (m->lanes == 1)
         SKIP(m, "one rank has no communication; a collective needs two ranks or more: start more, "
                 "with --np 2 or mpirun");
-    else if (m->transport == TRANSPORT_MPI &&
+    else if (measurement_runs_in_ranks(m) &&
              lanes[0].place.owner == lanes[m->lanes - 1].place.owner &&
              m->usage.most_on_device == 1)
         SKIP(m, "these ranks are lanes of one MPI process, so MPI would carry nothing");
@@ -57,9 +58,12 @@ static void check_dtype(struct measurement *m, const struct lane *lane)
     const struct gpu *gpu = &lane->place.gpu;
     if (info->collective)
         return;
-    if (m->dtype > DTYPE_FP8)
+    if (info->trains && m->dtype != DTYPE_F32 &&
+        (m->dtype != DTYPE_BF16 || m->layout->backend == BACKEND_CPU))
+        SKIP(m, "training is in f32, and on GPUs also in bf16");
+    else if (m->dtype > DTYPE_FP8)
         SKIP(m, "%s is a type of the collectives only", dtype_names[m->dtype]);
-    else if (m->dtype != DTYPE_F32 && !info->any_dtype)
+    else if (m->dtype != DTYPE_F32 && !info->any_dtype && !info->trains)
         SKIP(m, "the %s variant is f32 only: use --variants vendor", info->variant);
     else if (m->layout->backend == BACKEND_CPU && m->dtype != DTYPE_F32 && m->dtype != DTYPE_F64)
         SKIP(m, "%s needs a GPU; the CPU backend has f32 and f64", dtype_names[m->dtype]);

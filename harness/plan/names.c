@@ -28,13 +28,25 @@ static void add_collective(const struct measurement *m, char *out, size_t size)
         text_append(out, size, "/round=%d", m->grouping->round);
 }
 
+static void add_training(const struct measurement *m, char *out, size_t size)
+{
+    char name[GPT_NAME_MAX];
+    gpt_name(m->train.shape, name, sizeof name);
+    text_append(out, size, "model=%s/batch=%.0f/micro-batch=%d", name, m->train.recipe.batch,
+                m->train.micro_batch);
+    if (m->transport)
+        text_append(out, size, "/bucket=%" PRIu64, m->train.bucket_bytes);
+}
+
 void measurement_id(const struct plan *plan, const struct measurement *m, char *out, size_t size)
 {
     const struct workload_info *info = &workload_catalog[m->workload];
     const struct options *options = plan->options;
     const struct shape s = m->extent.shape;
     text_format(out, size, "%s/%s/%s/", info->name, measurement_variant(m), dtype_names[m->dtype]);
-    if (info->shaped)
+    if (info->trains)
+        add_training(m, out, size);
+    else if (info->shaped)
         text_append(out, size, "shape=%" PRIu64 "x%" PRIu64 "x%" PRIu64, s.m, s.n, s.k);
     else
         text_append(out, size, "size=%" PRIu64, m->extent.bytes);
@@ -54,7 +66,7 @@ void measurement_id(const struct plan *plan, const struct measurement *m, char *
         text_append(out, size, "/alone");
     if (measurement_is_limited(m))
         text_append(out, size, "/memory-limit=%" PRIu64, measurement_task(m, 0).memory_limit_bytes);
-    if (m->divided)
+    if (m->divided && !info->trains)
         text_append(out, size, "/scaling=strong");
     if (m->mps_thread_percentage)
         text_append(out, size, "/mps-threads=%d", m->mps_thread_percentage);
@@ -71,8 +83,12 @@ void measurement_label(const struct measurement *m, char *out, size_t size)
     const struct workload_info *info = &workload_catalog[m->workload];
     const struct shape s = m->extent.shape;
     text_format(out, size, "%s ", info->name);
-    if (info->collective ? m->collective.op != OP_SUM
-                         : !workload_is_headline(m->workload) || info->opt_in)
+    char model[GPT_NAME_MAX];
+    gpt_name(m->train.shape, model, sizeof model);
+    if (info->trains)
+        text_append(out, size, "%s ", model);
+    else if (info->collective ? m->collective.op != OP_SUM
+                              : !workload_is_headline(m->workload) || info->opt_in)
         text_append(out, size, "%s ", measurement_variant(m));
     if (m->collective.in_place)
         text_append(out, size, "in place ");

@@ -52,6 +52,11 @@ struct peak peak_of(const struct measurement *m, int position)
     const struct lane *lane = &m->layout->lanes[position];
     const struct gpu *gpu = &lane->place.gpu;
     const enum bound bound = workload_catalog[m->workload].bound;
+    if (m->layout->backend == BACKEND_CUDA && workload_catalog[m->workload].trains) {
+        struct peak peak = arithmetic_peak(gpu, m->dtype);
+        peak.rate *= 1e9 / gpt_flops_per_token(m->train.shape);
+        return peak;
+    }
     if (m->layout->backend != BACKEND_CUDA || bound == BOUND_UNKNOWN)
         return unknown;
     if (bound == BOUND_ARITHMETIC)

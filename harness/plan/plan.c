@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "plan/training.h"
 
 /* A product of lists: one of the questions that the default run answers, or the user's grid. */
 struct grid {
@@ -119,6 +120,8 @@ static void add_sizes(struct plan *plan, const struct grid *grid, struct measure
         workload_catalog[m.workload].shaped ? &options->shapes : &options->sizes;
     if (workload_catalog[m.workload].sizeless) {
         m.size_class = SIZE_GIVEN;
+        if (workload_catalog[m.workload].trains)
+            plan_add_training(plan, &m);
         if (plan->count <= PLAN_MAX)
             add_one(plan, &m);
         return;
@@ -158,10 +161,10 @@ static void add_workloads(struct plan *plan, const struct grid *grid, struct mea
         m.divided = options->scaling == SCALING_STRONG && info->spills;
         struct int_list dtypes =
             options->dtypes.count &&
-                    (info->collective ||
+                    (info->collective || info->trains ||
                      (info->shaped && (info->any_dtype || variants_given(options, m.workload))))
                 ? options->dtypes
-                : LIST(DTYPE_F32);
+                : LIST(info->trains ? training_dtype(plan->spread) : DTYPE_F32);
         for (int i = 0; i < dtypes.count; i++) {
             m.dtype = (enum dtype)dtypes.values[i];
             if (info->collective && m.dtype == DTYPE_TF32)
@@ -280,11 +283,12 @@ static void add_given_grid(struct plan *plan)
 static enum status check_options(struct plan *plan)
 {
     const struct options *o = plan->options;
-    bool sized = false, shaped = false, collective = false, varied = false;
+    bool sized = false, shaped = false, collective = false, varied = false, trains = false;
     for (int i = 0; i < workload_count; i++) {
         if (workload_selected(o, i)) {
             shaped |= workload_catalog[i].shaped;
             sized |= !workload_catalog[i].shaped && !workload_catalog[i].sizeless;
+            trains |= workload_catalog[i].trains;
             varied |= variant_named(o, i);
             collective |= workload_catalog[i].collective;
         }
@@ -292,9 +296,9 @@ static enum status check_options(struct plan *plan)
     if (list_largest(&o->ranks) > plan->spread->count)
         return FAIL(STATUS_USAGE, "--ranks asks for %d ranks, but the job has %d",
                     list_largest(&o->ranks), plan->spread->count);
-    if (!shaped && !collective && list_largest(&o->dtypes) != DTYPE_F32)
+    if (!shaped && !collective && !trains && list_largest(&o->dtypes) != DTYPE_F32)
         return FAIL(STATUS_USAGE,
-                    "--dtype: only matmul and the collectives have types other than f32");
+                    "--dtype: only matmul, train and the collectives have types other than f32");
     if (plan_has_groups(o) && !collective)
         return FAIL(STATUS_USAGE, "--pairs and --groups need a collective among the workloads");
     if (o->collective.root >= plan->spread->count)
@@ -302,6 +306,9 @@ static enum status check_options(struct plan *plan)
                     plan->spread->count - 1);
     if (o->share.count && plan->spread->backend == BACKEND_CPU)
         return FAIL(STATUS_USAGE, "--share packs ranks on a GPU, and this run is on the CPU");
+    struct gpt_shape shape;
+    if (trains)
+        TRY(training_shape(&o->train, plan->spread->backend, NULL, &shape));
 
     /* One config may serve many runs, so these are no errors; but the user should hear of them. */
     const bool no_mps = o->modes.count && !list_has(&o->modes, MODE_MPS);
@@ -312,7 +319,10 @@ static enum status check_options(struct plan *plan)
         {o->sizes.count && !sized, "--size has no effect on these workloads; matmul takes --shape"},
         {o->shapes.count && !shaped, "--shape has no effect without matmul"},
         {o->variants.count && !varied, "--variants names no variant of these workloads"},
-        {o->transport && !collective, "--transport has no effect without a collective"},
+        {!trains && (o->train.preset || o->train.batch || o->train.micro_batch ||
+                     memcmp(&o->train.shape, &(struct gpt_shape){0}, sizeof shape) != 0),
+         "the model and its batch have no effect without --workloads train"},
+        {o->transport && !collective && !trains, "--transport has no effect without a collective"},
         {!collective && (o->collective.ops.count || o->collective.placements.count ||
                          o->collective.graph || o->collective.registration),
          "--op, --placement, --graph and --register have no effect without a collective"},

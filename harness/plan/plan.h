@@ -31,6 +31,7 @@ struct measurement {
     struct usage usage;
     enum transport transport;
     struct collective_settings collective;
+    struct train_task train;
     const struct grouping *grouping; /* NULL where all the lanes work together */
     char skip[REASON_MAX];           /* why it cannot run and what to do; "" if it can */
 };
@@ -60,6 +61,8 @@ struct member measurement_member(const struct measurement *measurement, int posi
 bool measurement_overwrites_input(const struct measurement *measurement);
 /* The catalog's variant, or a reduction's operation. */
 const char *measurement_variant(const struct measurement *measurement);
+/* True for a collective on the mpi transport, which the workers' mode has no bearing on. */
+bool measurement_runs_in_ranks(const struct measurement *measurement);
 bool measurement_spills(const struct measurement *measurement);
 /* True if the memory limit changes how it runs. */
 bool measurement_is_limited(const struct measurement *measurement);
@@ -79,4 +82,6 @@ void plan_expand_collectives(struct plan *plan);
 /* Only what the type, the operation and the buffers demand of the transport. */
 void plan_check_collective(struct measurement *measurement);
 void plan_check_feasible(struct measurement *measurement);
+/* If it does not, `why` (of REASON_MAX) says what it needs. */
+bool plan_fits(const struct plan *plan, const struct measurement *measurement, char *why);
 enum status plan_choose_sizes(struct plan *plan);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "plan/plan.h"
+#include "plan/training.h"
 
 #define HOST_COLLECTIVE_BYTES (16 * MIB)
 #define COPY_BYTES (256 * MIB)
@@ -48,6 +48,11 @@ static bool fits(const struct plan *plan, const struct measurement *m, double sh
                             limit);
     }
     return true;
+}
+
+bool plan_fits(const struct plan *plan, const struct measurement *m, char *why)
+{
+    return fits(plan, m, GIVEN_MEMORY_SHARE, why);
 }
 
 static uint64_t power_of_two_from(uint64_t least)
@@ -120,6 +125,8 @@ static bool check_size(const struct plan *plan, struct measurement *m)
 {
     uint64_t parts = m->extent.bytes ? m->extent.bytes / sizeof(float) : m->extent.shape.m;
     char why[REASON_MAX];
+    if (workload_catalog[m->workload].trains)
+        return plan_fit_training(plan, m);
     if (m->divided && parts < (uint64_t)m->lanes) {
         TEXT_SET(m->skip, "it is too small to divide among %d ranks: use a larger size", m->lanes);
         return true;
@@ -135,7 +142,7 @@ static bool check_size(const struct plan *plan, struct measurement *m)
     if (m->transport == TRANSPORT_MPI && m->extent.bytes / dtype_bytes(m->dtype) > INT_MAX)
         TEXT_SET(m->skip, "MPI counts elements in an int: use a size under %s",
                  format_bytes(2 * GIB * dtype_bytes(m->dtype)).text);
-    else if (!fits(plan, m, GIVEN_MEMORY_SHARE, why))
+    else if (!plan_fits(plan, m, why))
         TEXT_SET(m->skip, "%s: use a smaller size", why);
     return !m->skip[0];
 }

@@ -74,6 +74,7 @@ struct task measurement_task(const struct measurement *m, int position)
                         .transport = m->transport,
                         .extent = m->extent,
                         .streams = m->streams,
+                        .train = m->train,
                         .position = position,
                         .lanes = m->lanes,
                         .seat = lane->seat};
@@ -92,6 +93,11 @@ struct task measurement_task(const struct measurement *m, int position)
     choose_slots(&task, m->fills_limit && task.memory_limit_bytes ? task.memory_limit_bytes
                                                                   : lane->place.gpu.cache_bytes);
     return task;
+}
+
+bool measurement_runs_in_ranks(const struct measurement *m)
+{
+    return m->transport == TRANSPORT_MPI && workload_catalog[m->workload].collective;
 }
 
 bool measurement_spills(const struct measurement *m)

@@ -2,6 +2,7 @@
 #include "plan/peak.h"
 #include "report/report.h"
 #include "report/statistics.h"
+#include "report/training.h"
 
 cJSON *report_add_lane(cJSON *list, const struct lane *lane)
 {
@@ -109,6 +110,8 @@ void report_add_figures(cJSON *out, const struct measurement *m, const struct re
     if (info->serial)
         json_add_figure(out, "latency_us", 1e6 * m->lanes * m->streams / value);
     add_peak(out, m, value);
+    if (info->trains)
+        report_add_steps(out, m, result);
     json_add_figure(out, "spread", spread(result->samples, result->sample_count));
     json_add_count(out, "rounds", result->rounds);
     json_add_figure(out, "window_seconds", result->shortest_window_seconds);

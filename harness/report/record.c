@@ -45,15 +45,29 @@ static void total_add(struct total *total, const struct figures *figures)
     total->staged |= figures->staged;
 }
 
+static void make_totals(struct result *result, const struct measurement *m)
+{
+    const int peers = measurement_peers(m);
+    if (result->lanes)
+        return;
+    result->lanes = allocate((size_t)m->lanes, sizeof *result->lanes);
+    result->pairs =
+        allocate(peers > 1 ? (size_t)m->lanes * (size_t)peers : 0, sizeof *result->pairs);
+}
+
+void result_add_splits(struct result *result, const struct measurement *m,
+                       const struct figures *figures)
+{
+    make_totals(result, m);
+    for (int i = 0; i < m->lanes; i++)
+        step_split_add(&result->lanes[i].split, figures[i].split);
+}
+
 void result_add_figures(struct result *result, const struct measurement *m,
                         const struct figures *figures, int peer, bool gapless)
 {
     const int peers = measurement_peers(m);
-    if (!result->lanes) {
-        result->lanes = allocate((size_t)m->lanes, sizeof *result->lanes);
-        result->pairs =
-            allocate(peers > 1 ? (size_t)m->lanes * (size_t)peers : 0, sizeof *result->pairs);
-    }
+    make_totals(result, m);
     for (int i = 0; i < m->lanes; i++) {
         struct lane_total *lane = &result->lanes[i];
         if (figures[i].work == 0)

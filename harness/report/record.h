@@ -40,6 +40,7 @@ static inline double total_rate(struct total total)
 struct lane_total {
     struct total timed, gapless;
     struct telemetry telemetry;
+    struct step_split split;
     uint64_t device_bytes, host_bytes;
     struct network network;
 };
@@ -80,6 +81,9 @@ void result_add_figures(struct result *result, const struct measurement *measure
 double result_add_groups(struct result *result, const struct measurement *measurement,
                          const struct figures *figures, bool keep);
 void result_add_latencies(struct result *result, const struct latencies *latencies, int count);
+/* The same for the steps that a training check has summed up. */
+void result_add_splits(struct result *result, const struct measurement *measurement,
+                       const struct figures *figures);
 /* Ends the result, which takes over the fault's positions. Its figures no longer count. */
 void result_end(struct result *result, const struct fault *fault);
 enum status record_status(const struct record *record);

@@ -1,5 +1,6 @@
 /* The report's "results". */
 #include "report/report.h"
+#include "report/training.h"
 
 static const char *const status_names[] = {NULL, "ok", "skipped", "wrong", "crashed", "timeout"};
 
@@ -22,7 +23,9 @@ static void add_settings(cJSON *out, const struct plan *plan, const struct measu
     if (info->shaped)
         cJSON_AddItemToObject(out, "shape",
                               cJSON_CreateIntArray((int[]){(int)s.m, (int)s.n, (int)s.k}, 3));
-    json_add_text(out, "scaling", info->spills ? scaling_names[m->divided] : NULL);
+    if (info->trains)
+        report_add_model(out, m);
+    json_add_text(out, "scaling", info->spills || info->trains ? scaling_names[m->divided] : NULL);
     json_add_text(out, "mode", mode_names[m->mode]);
     json_add_count(out, "ranks", m->lanes);
     json_add_count(out, "gpus", on_gpu ? m->usage.devices : 0);

@@ -116,7 +116,13 @@ static enum status check(struct job *job, struct slots written, struct tally *ta
 
 enum status job_open(struct job *job, struct device *device, const struct task *task)
 {
-    *job = (struct job){.task = *task, .device = device, .choices = 1};
+    return job_open_linked(job, device, task, -1);
+}
+
+enum status job_open_linked(struct job *job, struct device *device, const struct task *task,
+                            int link)
+{
+    *job = (struct job){.task = *task, .device = device, .link = link, .choices = 1};
     job->workload = workload_operations(task);
     job->state = allocate(1, job->workload->state_bytes);
     TRY(event_create(&job->start));
@@ -125,6 +131,8 @@ enum status job_open(struct job *job, struct device *device, const struct task *
         TRY(job_add_stream(job));
     TRY(job_allocate(job, sizeof *job->tally, (void **)&job->tally));
     TRY(job->workload->prepare(job));
+    if (job->workload->obey)
+        return STATUS_OK;
     TRY(poison(job));
     TRY(stream_wait(job->streams[0]));
 

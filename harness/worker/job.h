@@ -23,6 +23,7 @@ struct job {
     struct task task;
     const struct workload *workload;
     struct device *device;
+    int link;         /* to the rank */
     int stream_count; /* the task's pipelines, and any that the workload adds */
     struct stream *streams[2 * STREAMS_MAX];
     struct comm *comm; /* on NCCL transports */
@@ -33,9 +34,10 @@ struct job {
     void *state;
     struct buffer output;
     const struct buffer *collective_input, *also_poisoned;
-    bool staged; /* the latest copies between GPUs went through the host */
-    double work; /* bytes or floating-point operations in one operation */
-    int choices; /* ways to do the same operation, if there are several */
+    bool staged;         /* the latest copies between GPUs went through the host */
+    double work;         /* bytes or floating-point operations in one operation */
+    double idle_seconds; /* spent waiting for other lanes, since the latest window opened */
+    int choices;         /* ways to do the same operation, if there are several */
 
     struct event *start, *end, *joins[2 * STREAMS_MAX];
     uint64_t operations;     /* in the latest window */
@@ -52,6 +54,9 @@ struct job {
 
 /* The lane's side. After a failed open, the job must still be closed. */
 enum status job_open(struct job *job, struct device *device, const struct task *task);
+/* The same for a workload that talks to its rank. */
+enum status job_open_linked(struct job *job, struct device *device, const struct task *task,
+                            int link);
 enum status job_poison(struct job *job);
 /* STATUS_WRONG unless every element that the latest window wrote is right. */
 enum status job_validate(struct job *job);

@@ -77,6 +77,8 @@ static enum status connect_lanes(struct lane *lane)
     }
     if (job->workload->connect)
         TRY(job->workload->connect(job));
+    if (job->workload->obey)
+        return STATUS_OK;
     TRY(timing_run_once(job)); /* NCCL connects at the first collective */
     return job->task.collective.graph_steps ? timing_record(job) : STATUS_OK;
 }
@@ -100,7 +102,8 @@ static enum status run_steps(struct lane *lane, const struct order *order, struc
     enum status status = STATUS_OK;
     job->choice = order->choice < job->choices ? order->choice : 0;
     job->peer = order->turn.peer;
-    if (job->task.transport == TRANSPORT_MPI) {
+    job->idle_seconds = 0;
+    if (job->task.transport == TRANSPORT_MPI && job->collective_input) {
         struct order answer = {0};
         status = staging_run(lane->link, job, &answer);
         figures->window = answer.window;
@@ -119,6 +122,9 @@ static enum status run_steps(struct lane *lane, const struct order *order, struc
         status = timing_run(job, steps, &figures->window);
         figures->telemetry = monitor_stop(&lane->monitor);
     }
+    if (job->idle_seconds > 0)
+        figures->window.device_seconds =
+            figures->window.end - figures->window.start - job->idle_seconds;
     figures->work = job->work * (double)timing_operations(job, steps);
     return status;
 }
@@ -142,13 +148,14 @@ static enum status carry_out(struct lane *lane, const struct order *order, struc
         return STATUS_OK;
     case PHASE_PREPARE:
         forget_other_groups(lane, &order->task);
-        return order->task.sits_out ? STATUS_OK : job_open(job, lane->device, &order->task);
+        return order->task.sits_out ? STATUS_OK
+                                    : job_open_linked(job, lane->device, &order->task, lane->link);
     case PHASE_CONNECT:
         return connect_lanes(lane);
     case PHASE_TUNE:
         return job->task.position == 0 ? timing_tune(job) : STATUS_OK;
     case PHASE_POISON:
-        return job_poison(job);
+        return job->workload->obey ? job->workload->obey(job, order, reply) : job_poison(job);
     case PHASE_WARM_UP:
     case PHASE_MEASURE:
     case PHASE_GAPLESS:
@@ -156,7 +163,13 @@ static enum status carry_out(struct lane *lane, const struct order *order, struc
     case PHASE_ONCE:
         return run_steps(lane, order, reply);
     case PHASE_VALIDATE:
-        return job_validate(job);
+        return job->workload->obey ? job->workload->obey(job, order, reply) : job_validate(job);
+    case PHASE_OPEN_DATA:
+    case PHASE_LOAD_WEIGHTS:
+    case PHASE_RESUME:
+    case PHASE_SAVE:
+    case PHASE_EVALUATE:
+        return job->workload->obey(job, order, reply);
     case PHASE_RELEASE:
         job_close(job);
         return STATUS_OK;

@@ -2,6 +2,7 @@
  * it works, and ends with one reply that is done or failed. Both sides are of one build. */
 #pragma once
 
+#include <limits.h>
 #include <sched.h>
 
 #include "backend/comm.h"
@@ -16,17 +17,22 @@ enum { WORKER_DRAIN_SECONDS = 2, WORKER_EXIT_SECONDS = 30 };
 
 /* The orders, which are also the phases that a fault is reported in. */
 enum phase {
-    PHASE_START,    /* open the device */
-    PHASE_PREPARE,  /* allocate and fill */
-    PHASE_CONNECT,  /* make the communicator and use it once */
-    PHASE_TUNE,     /* the first lane, alone, tries the workload's choices */
-    PHASE_WARM_UP,  /* steps */
-    PHASE_POISON,   /* overwrite the output with NaN */
-    PHASE_MEASURE,  /* steps */
-    PHASE_GAPLESS,  /* steps, from a graph */
-    PHASE_LATENCY,  /* steps, each timed by itself */
-    PHASE_ONCE,     /* one plain step, for an operation that overwrites its input */
-    PHASE_VALIDATE, /* check what they wrote */
+    PHASE_START,     /* open the device */
+    PHASE_PREPARE,   /* allocate and fill */
+    PHASE_CONNECT,   /* make the communicator and use it once */
+    PHASE_TUNE,      /* the first lane, alone, tries the workload's choices */
+    PHASE_WARM_UP,   /* steps */
+    PHASE_POISON,    /* overwrite the output with NaN */
+    PHASE_MEASURE,   /* steps */
+    PHASE_GAPLESS,   /* steps, from a graph */
+    PHASE_LATENCY,   /* steps, each timed by itself */
+    PHASE_ONCE,      /* one plain step, for an operation that overwrites its input */
+    PHASE_VALIDATE,  /* check what they wrote */
+    PHASE_OPEN_DATA, /* these five are training's, and name a file or folder */
+    PHASE_LOAD_WEIGHTS,
+    PHASE_RESUME,
+    PHASE_SAVE,
+    PHASE_EVALUATE,
     PHASE_RELEASE,
     PHASE_SHUTDOWN,
     PHASE_COUNT
@@ -34,12 +40,23 @@ enum phase {
 
 static inline const char *phase_name(enum phase phase)
 {
-    static const char *const names[PHASE_COUNT] = {"start-up",        "prepare",
-                                                   "NCCL connect",    "tuning",
-                                                   "warm-up",         "poisoning",
-                                                   "measure",         "measure from a graph",
-                                                   "measure latency", "a single operation",
-                                                   "validate",        "release",
+    static const char *const names[PHASE_COUNT] = {"start-up",
+                                                   "prepare",
+                                                   "NCCL connect",
+                                                   "tuning",
+                                                   "warm-up",
+                                                   "poisoning",
+                                                   "measure",
+                                                   "measure from a graph",
+                                                   "measure latency",
+                                                   "a single operation",
+                                                   "validate",
+                                                   "opening the data",
+                                                   "loading the weights",
+                                                   "loading the checkpoint",
+                                                   "saving",
+                                                   "evaluation",
+                                                   "release",
                                                    "shutdown"};
     return names[phase];
 }
@@ -101,6 +118,31 @@ struct network {
 };
 #define NETWORK_WATCH_VARIABLE "GPUBENCH_WATCH_NETWORK"
 
+/* Sums over training steps. Communication is what computing did not hide; waiting is for slower
+ * lanes. */
+struct step_split {
+    double steps, compute_seconds, communication_seconds, waiting_seconds;
+};
+
+static inline void step_split_add(struct step_split *sum, struct step_split more)
+{
+    sum->steps += more.steps;
+    sum->compute_seconds += more.compute_seconds;
+    sum->communication_seconds += more.communication_seconds;
+    sum->waiting_seconds += more.waiting_seconds;
+}
+
+/* Of the global batch, up to the first step that went wrong. */
+struct step_losses {
+    int count;
+    float values[STEPS_KEPT];
+};
+
+/* Floats in the memory that a lane shares with its rank. */
+struct stretch {
+    uint64_t offset, count;
+};
+
 struct order {
     enum phase phase;
     struct lane_setup setup; /* PHASE_START */
@@ -112,6 +154,7 @@ struct order {
     struct comm_id id;          /* answers REPLY_WANT_ID */
     struct window window;       /* answers REPLY_WANT_COLLECTIVE */
     struct latencies latencies; /* the same, in PHASE_LATENCY */
+    char path[PATH_MAX];
 };
 
 /* What a lane has to show for an order. */
@@ -124,6 +167,9 @@ struct figures {
     struct network network;
     uint64_t device_bytes, host_bytes;
     struct telemetry telemetry;
+    struct step_split split; /* training: PHASE_VALIDATE */
+    double loss_sum;         /* PHASE_EVALUATE */
+    bool unsaved;            /* PHASE_SAVE; the text says why */
 };
 
 enum reply_kind {
@@ -133,6 +179,8 @@ enum reply_kind {
     REPLY_CRASHED,         /* sent from the signal handler of the thread that faulted */
     REPLY_WANT_ID,         /* every lane gets the id of its group's first */
     REPLY_WANT_COLLECTIVE, /* the ranks take the order's steps on the attached memory */
+    REPLY_WANT_SUM, /* they sum a stretch of it; the lane works on until it needs the answer */
+    REPLY_ALIVE,    /* the lane is getting on with a long order; there is no answer */
 };
 
 struct reply {
@@ -144,6 +192,9 @@ struct reply {
     struct figures figures;
     struct latencies latencies;
     struct staging staging;
+    struct stretch sum;
+    bool arrived; /* REPLY_ALIVE: it now waits for the others in NCCL */
+    struct step_losses losses;
     struct comm_id id;
     char text[400];
 };

@@ -70,6 +70,8 @@ static enum status serve(const char *directory, const char *generation, char **l
 {
     prctl(PR_SET_PDEATHSIG, SIGCONT); /* even a stopped worker must see its link close */
     catch_crashes();
+    signal(SIGUSR1, SIG_IGN); /* a scheduler sends it to every process, but it is for the ranks */
+    signal(SIGXFSZ, SIG_IGN); /* a checkpoint past the limit then fails as on a full disk */
     network_watch();
     char path[PATH_MAX];
     TEXT_SET(path, WORKERS_LOCK_FORMAT, directory);

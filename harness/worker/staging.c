@@ -24,6 +24,21 @@ static enum status make_trip(int link, struct job *job, char *staged, int fd, ui
     return stream_wait(stream);
 }
 
+enum status staging_share(uint64_t bytes, void **memory, int *fd)
+{
+    void *mapped = MAP_FAILED;
+    *fd = memfd_create("gpubench-staging", MFD_CLOEXEC);
+    if (*fd >= 0 && fallocate(*fd, 0, 0, (off_t)bytes) == 0)
+        mapped = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, *fd, 0);
+    if (mapped != MAP_FAILED) {
+        *memory = mapped;
+        return STATUS_OK;
+    }
+    failure_set("cannot share %s with the rank: %s", format_bytes(bytes).text, strerror(errno));
+    file_close(fd);
+    return STATUS_FAULT;
+}
+
 enum status staging_run(int link, struct job *job, struct order *answer)
 {
     const uint64_t output_start =
@@ -31,18 +46,7 @@ enum status staging_run(int link, struct job *job, struct order *answer)
     const uint64_t bytes = output_start + buffer_bytes(&job->output);
     /* Kept for the job: finding and clearing its pages takes longer than the copies. */
     if (!job->staged_bytes) {
-        int fd = memfd_create("gpubench-staging", MFD_CLOEXEC);
-        void *memory = MAP_FAILED;
-        if (fd >= 0 && fallocate(fd, 0, 0, (off_t)bytes) == 0)
-            memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
-        if (memory == MAP_FAILED) {
-            failure_set("cannot share %s with the rank: %s", format_bytes(bytes).text,
-                        strerror(errno));
-            file_close(&fd);
-            return STATUS_FAULT;
-        }
-        job->staged_fd = fd;
-        job->staged_memory = memory;
+        TRY(staging_share(bytes, &job->staged_memory, &job->staged_fd));
         job->staged_bytes = bytes;
     }
     return make_trip(link, job, job->staged_memory, job->staged_fd, output_start, answer);

@@ -7,3 +7,5 @@
 
 /* The answer has the window, or the latencies. */
 enum status staging_run(int link, struct job *job, struct order *answer);
+/* Zeroed memory that the rank can map through the descriptor. */
+enum status staging_share(uint64_t bytes, void **memory, int *fd);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/units.h"
+#include "gpt/memory.h"
 #include "kernels/dtype.h"
 #include "workloads/collective_facts.h"
 
@@ -21,6 +22,7 @@ struct workload_info {
     bool serial;               /* each step is waited for */
     bool each_alone;           /* is also measured on one GPU of a node at a time */
     bool in_pairs;             /* is measured on one pair of GPUs of a node at a time */
+    bool trains;               /* the lanes are replicas of a model */
     bool needs_gpu;
     bool opt_in; /* runs only when named */
 };
@@ -50,6 +52,7 @@ struct task {
     int position, lanes;
     struct collective_call call; /* on a transport: its rank among those that it works with */
     struct collective_settings collective;
+    struct train_task train;
     bool sits_out;               /* of its grouping: it gets no further order */
     int grouping_key;            /* 0 where all the lanes work together */
     int seat, seats;             /* the lane's place on its node; how many GPUs the node uses */

@@ -89,12 +89,16 @@ struct extent task_tile(const struct task *task)
 
 double task_device_bytes(const struct task *task)
 {
+    if (workload_catalog[task->workload].trains)
+        return gpt_device_bytes(&task->train, task->dtype, task->lanes) + SMALL_CHANGE_BYTES;
     return task->spilled ? bytes_with(task, task_tile(task), task_pipelines(task))
                          : bytes_with(task, task->extent, task->slots);
 }
 
 double task_host_bytes(const struct task *task)
 {
+    if (workload_catalog[task->workload].trains)
+        return gpt_host_bytes(&task->train, task->lanes, task->transport == TRANSPORT_MPI);
     if (task->spilled)
         return (double)task_slot_bytes(task);
     /* The mpi transport has the staged buffers, the rank's copy of them, and MPI's own. */

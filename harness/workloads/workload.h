@@ -2,6 +2,7 @@
 #pragma once
 
 #include "worker/job.h"
+#include "worker/link.h"
 
 struct workload {
     /* Allocates and fills the inputs, and sets the job's output and its work per operation. */
@@ -14,6 +15,10 @@ struct workload {
     enum status (*step)(struct job *job, int stream, int slot);
     /* Queues a check of the job's output, as far as `written` goes. */
     enum status (*validate)(struct job *job, struct slots written, struct tally *tally);
+    /* In place of that and of an output: carries out PHASE_POISON, PHASE_VALIDATE and the orders
+     * that name a file. Such a workload warms up in `connect`, and its steps may wait for its own
+     * streams. */
+    enum status (*obey)(struct job *job, const struct order *order, struct reply *reply);
     /* Optional: frees what the job does not own. Called after a failed prepare too. */
     void (*release)(struct job *job);
     size_t state_bytes;             /* of job->state, which starts zeroed */

@@ -1,4 +1,5 @@
-/* cuBLASLt: column-major D = alpha op(A) op(B), with the type rules of its manual. */
+/* cuBLASLt: column-major D = alpha op(A) op(B) + beta C + bias, in batches, with the type rules of
+ * its manual. */
 #include <cublasLt.h>
 #include <math.h>
 #include <stdlib.h>
@@ -6,7 +7,9 @@
 
 #include "runtime.h"
 
-enum { ALGORITHMS = 3, WORKSPACE_NEEDED = 1 << 20, ALIGNMENT = 256 };
+/* Callers that compare algorithms get ALGORITHMS of them. One that asks for a single one is a model
+ * with hundreds of products to a step, and gets one that costs less. */
+enum { ALGORITHMS = 3, SINGLE_ALGORITHM = ALGORITHMS, WORKSPACE_NEEDED = 1 << 20, ALIGNMENT = 256 };
 
 struct cublasLtContext {
     const struct device *device;
@@ -15,25 +18,30 @@ struct cublasLtContext {
 struct layout {
     cudaDataType_t type;
     uint64_t rows, columns, lead;
+    int32_t batch;
+    int64_t stride;
 };
 
 struct description {
     cublasComputeType_t compute;
     cudaDataType_t scale;
-    int32_t transpose_a;
+    int32_t transpose_a, transpose_b;
+    uint32_t epilogue;
+    const void *bias;
 };
 
 struct preference {
     uint64_t workspace_bytes;
     uint32_t reductions;
+    uint32_t alignments[4]; /* of A, B, C and D */
 };
 
 struct product {
     struct description how;
     struct layout a, b, d;
-    const void *a_data, *b_data;
+    const void *a_data, *b_data, *c_data;
     void *d_data;
-    double alpha;
+    double alpha, beta;
     uint64_t algorithm;
 };
 
@@ -58,6 +66,13 @@ static const struct format *format_of(cudaDataType_t type)
 
 static double load(const struct format *f, const char *data, uint64_t index)
 {
+    if (f->bias == 127) { /* f32 or its upper half, with their infinities and NaNs */
+        uint32_t word = f->bytes == 4 ? ((const uint32_t *)data)[index]
+                                      : (uint32_t)((const uint16_t *)data)[index] << 16;
+        float single;
+        memcpy(&single, &word, sizeof single);
+        return single;
+    }
     uint64_t bits = 0, one = UINT64_C(1) << f->fraction_bits,
              sign = UINT64_C(1) << (8 * f->bytes - 1);
     memcpy(&bits, data + index * f->bytes, f->bytes);
@@ -69,6 +84,17 @@ static double load(const struct format *f, const char *data, uint64_t index)
 
 static void store(const struct format *f, char *data, uint64_t index, double value)
 {
+    if (f->bias == 127) {
+        float single = (float)value;
+        uint32_t word;
+        memcpy(&word, &single, sizeof word);
+        if (f->bytes == 4)
+            ((uint32_t *)data)[index] = word;
+        else
+            ((uint16_t *)data)[index] =
+                isnan(single) ? 0x7fff : (uint16_t)((word + 0x7fff + (word >> 16 & 1)) >> 16);
+        return;
+    }
     int exponent = value == 0 || ilogb(value) + f->bias < 1 ? 1 : ilogb(value) + f->bias;
     uint64_t units = (uint64_t)rint(ldexp(fabs(value), f->fraction_bits + f->bias - exponent));
     uint64_t bits = ((uint64_t)(exponent - 1) << f->fraction_bits) + units;
@@ -78,52 +104,66 @@ static void store(const struct format *f, char *data, uint64_t index, double val
 
 static size_t extent(struct layout l)
 {
-    return ((l.columns - 1) * l.lead + l.rows) * format_of(l.type)->bytes;
+    return ((l.batch - 1) * l.stride + (l.columns - 1) * l.lead + l.rows) *
+           format_of(l.type)->bytes;
 }
 
-/* As dense rows of op(X), or of its transpose. */
-static double *unpack(struct layout l, const char *data, bool by_columns)
+/* One matrix of the batch, as dense columns of op(X). */
+static void unpack(struct layout l, const char *data, int matrix, bool transposed, double *out)
 {
-    double *out = malloc(l.rows * l.columns * sizeof *out);
-    for (uint64_t c = 0; out && c < l.columns; c++)
+    const struct format *format = format_of(l.type);
+    for (uint64_t c = 0; c < l.columns; c++)
         for (uint64_t r = 0; r < l.rows; r++)
-            out[by_columns ? c * l.rows + r : r * l.columns + c] =
-                load(format_of(l.type), data, c * l.lead + r);
-    return out;
+            out[transposed ? r * l.columns + c : c * l.rows + r] =
+                load(format, data, matrix * l.stride + c * l.lead + r);
 }
 
-static double dot(const double *x, const double *y, uint64_t k, bool wide)
+/* sums = a x, rounding each addition to f32 unless `wide`. */
+static void multiply_column(const double *restrict a, const double *restrict x, uint64_t m,
+                            uint64_t k, bool wide, double *restrict sums)
 {
-    double sum = 0;
-    float narrow = 0;
-    for (uint64_t i = 0; i < k; i++) {
-        sum += x[i] * y[i];
-        narrow += (float)(x[i] * y[i]);
-    }
-    return wide ? sum : narrow;
+    memset(sums, 0, m * sizeof *sums);
+    for (uint64_t inner = 0; inner < k; inner++, a += m)
+        for (uint64_t i = 0; i < m; i++)
+            sums[i] = wide ? sums[i] + a[i] * x[inner] : (float)(sums[i] + a[i] * x[inner]);
 }
 
 static bool run_product(void *payload, struct device *device)
 {
     const struct product *p = payload;
+    const struct format *out = format_of(p->d.type);
     if (!gpusim_may_run(device))
         return false;
+    const uint64_t m = p->d.rows, n = p->d.columns;
+    const uint64_t k = p->how.transpose_b ? p->b.columns : p->b.rows;
     const char *a = gpusim_span(device, p->a_data, extent(p->a), "cublasLtMatmul's A");
     const char *b = gpusim_span(device, p->b_data, extent(p->b), "cublasLtMatmul's B");
+    const char *c =
+        p->beta != 0 ? gpusim_span(device, p->c_data, extent(p->d), "cublasLtMatmul's C") : NULL;
+    const char *bias = p->how.epilogue == CUBLASLT_EPILOGUE_BIAS
+                           ? gpusim_span(device, p->how.bias, m * out->bytes, "the bias")
+                           : NULL;
     char *d = gpusim_span(device, p->d_data, extent(p->d), "cublasLtMatmul's D");
-    if (device->fault)
+    double *left = device->fault ? NULL : calloc(m * k + k * n + m, sizeof *left);
+    if (!left)
         return true;
-    const uint64_t m = p->d.rows, n = p->d.columns, k = p->b.rows;
-    double *rows = unpack(p->a, a, p->how.transpose_a), *columns = unpack(p->b, b, true);
-    for (uint64_t j = 0; rows && columns && j < n; j++)
-        for (uint64_t i = 0; i < m; i++)
-            store(format_of(p->d.type), d, j * p->d.lead + i,
-                  p->alpha * dot(rows + i * k, columns + j * k, k, p->a.type == CUDA_R_64F));
-    free(rows);
-    free(columns);
+    double *right = left + m * k, *sums = right + k * n;
+    for (int matrix = 0; matrix < p->d.batch; matrix++) {
+        unpack(p->a, a, matrix, p->how.transpose_a, left);
+        unpack(p->b, b, matrix, p->how.transpose_b, right);
+        for (uint64_t j = 0; j < n; j++) {
+            multiply_column(left, right + j * k, m, k, p->a.type == CUDA_R_64F, sums);
+            for (uint64_t i = 0, at = matrix * p->d.stride + j * p->d.lead; i < m; i++, at++)
+                store(out, d, at,
+                      p->alpha * sums[i] + (c ? p->beta * load(out, c, at) : 0) +
+                          (bias ? load(out, bias, i) : 0));
+        }
+    }
+    free(left);
     gpusim_corrupt(device, d + extent(p->d));
     /* The heuristic's favourite is not the fastest. */
-    gpusim_charge(0, 2.0 * (double)(m * n * k) * (p->algorithm == 1 ? 4 : 5));
+    static const double costs[] = {5, 4, 5, [SINGLE_ALGORITHM] = 0.4};
+    gpusim_charge(0, 2.0 * (double)(m * n * k) * p->d.batch * costs[p->algorithm]);
     return true;
 }
 
@@ -133,18 +173,27 @@ static cublasStatus_t check(cublasLtHandle_t handle, const struct product *p)
     const int capability = gpu_capability ? gpu_capability : 90;
     const cudaDataType_t in = p->a.type;
     const bool wide = in == CUDA_R_64F, transposed = p->how.transpose_a == CUBLAS_OP_T;
-    if ((transposed ? p->a.columns : p->a.rows) != p->d.rows || p->b.columns != p->d.columns ||
-        (transposed ? p->a.rows : p->a.columns) != p->b.rows || p->a.lead < p->a.rows ||
-        p->b.lead < p->b.rows || p->d.lead < p->d.rows)
+    const bool b_transposed = p->how.transpose_b == CUBLAS_OP_T;
+    if ((transposed ? p->a.columns : p->a.rows) != p->d.rows ||
+        (b_transposed ? p->b.rows : p->b.columns) != p->d.columns ||
+        (transposed ? p->a.rows : p->a.columns) != (b_transposed ? p->b.columns : p->b.rows) ||
+        p->a.lead < p->a.rows || p->b.lead < p->b.rows || p->d.lead < p->d.rows || p->d.batch < 1 ||
+        p->a.batch != p->d.batch || p->b.batch != p->d.batch)
         return CUBLAS_STATUS_INVALID_VALUE;
-    bool good = p->b.type == in && p->how.scale == (wide ? CUDA_R_64F : CUDA_R_32F) &&
+    bool good = p->b.type == in &&
+                (p->how.epilogue == CUBLASLT_EPILOGUE_DEFAULT ||
+                 p->how.epilogue == CUBLASLT_EPILOGUE_BIAS) &&
+                p->how.scale == (wide ? CUDA_R_64F : CUDA_R_32F) &&
                 (p->how.compute == (wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F) ||
                  (p->how.compute == CUBLAS_COMPUTE_32F_FAST_TF32 && in == CUDA_R_32F));
     if (in == CUDA_R_8F_E4M3) /* TN only, and every leading dimension a multiple of 16 bytes */
-        good = good && capability >= 89 && transposed && p->d.type == CUDA_R_16BF &&
-               p->a.lead % 16 == 0 && p->b.lead % 16 == 0 && p->d.lead % 8 == 0;
+        good = good && capability >= 89 && transposed && !b_transposed &&
+               p->d.type == CUDA_R_16BF && p->a.lead % 16 == 0 && p->b.lead % 16 == 0 &&
+               p->d.lead % 8 == 0;
     else
-        good = good && p->d.type == in && (in != CUDA_R_16BF || capability >= 80);
+        good = good &&
+               (p->d.type == in || (format_of(in)->bytes == 2 && p->d.type == CUDA_R_32F)) &&
+               (in != CUDA_R_16BF || capability >= 80);
     return good ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED;
 }
 
@@ -167,13 +216,18 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
     cublasStatus_t code = check(lightHandle, &p);
     if (code != CUBLAS_STATUS_SUCCESS)
         return code;
-    if (C == D && Cdesc != Ddesc)
+    if (Cdesc != Ddesc) /* required where C is D; the other case is not simulated */
         return CUBLAS_STATUS_INVALID_VALUE;
-    /* The heuristic assumes 256-byte alignment unless told otherwise. Beta is not simulated. */
-    if (((uintptr_t)A | (uintptr_t)B | (uintptr_t)D | (uintptr_t)workspace) % ALIGNMENT || !algo ||
-        (algo->data[0] == 1 && (!workspace || workspaceSizeInBytes < WORKSPACE_NEEDED)) ||
-        (wide ? *(const double *)beta : *(const float *)beta) != 0)
+    if (!algo || (uintptr_t)workspace % ALIGNMENT ||
+        (algo->data[0] == 1 && (!workspace || workspaceSizeInBytes < WORKSPACE_NEEDED)))
         return CUBLAS_STATUS_NOT_SUPPORTED;
+    /* An algorithm relies on the alignments that the heuristic was promised. */
+    const void *const addresses[] = {A, B, C, D};
+    for (int i = 0; i < 4; i++)
+        if ((uintptr_t)addresses[i] % algo->data[1 + i])
+            return CUBLAS_STATUS_NOT_SUPPORTED;
+    p.c_data = C;
+    p.beta = wide ? *(const double *)beta : *(const float *)beta;
     p.a_data = A;
     p.b_data = B;
     p.d_data = D;
@@ -193,6 +247,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     cublasLtMatmulHeuristicResult_t heuristicResultsArray[], int *returnAlgoCount)
 {
     const struct product p = product_of(operationDesc, Adesc, Bdesc, Ddesc);
+    const uint32_t *aligned = ((struct preference *)preference)->alignments;
     const bool roomy = ((struct preference *)preference)->workspace_bytes >= WORKSPACE_NEEDED;
     cublasStatus_t code =
         Cdesc && requestedAlgoCount > 0 ? check(lightHandle, &p) : CUBLAS_STATUS_INVALID_VALUE;
@@ -200,7 +255,9 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     for (uint64_t i = 0; !code && i < ALGORITHMS && *returnAlgoCount < requestedAlgoCount; i++)
         if (i != 1 || roomy)
             heuristicResultsArray[(*returnAlgoCount)++] = (cublasLtMatmulHeuristicResult_t){
-                .algo.data = {i}, .workspaceSize = i == 1 ? WORKSPACE_NEEDED : 0};
+                .algo.data = {requestedAlgoCount == 1 ? SINGLE_ALGORITHM : i, aligned[0],
+                              aligned[1], aligned[2], aligned[3]},
+                .workspaceSize = i == 1 ? WORKSPACE_NEEDED : 0};
     return code;
 }
 
@@ -242,7 +299,9 @@ cublasStatus_t cublasLtDestroy(cublasLtHandle_t lightHandle)
 cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *matmulDesc,
                                         cublasComputeType_t computeType, cudaDataType_t scaleType)
 {
-    return create(matmulDesc, &(struct description){computeType, scaleType, CUBLAS_OP_N},
+    return create(matmulDesc,
+                  &(struct description){computeType, scaleType, CUBLAS_OP_N, CUBLAS_OP_N,
+                                        CUBLASLT_EPILOGUE_DEFAULT},
                   sizeof(struct description));
 }
 
@@ -255,8 +314,14 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t matmulDesc,
                                               cublasLtMatmulDescAttributes_t attr, const void *buf,
                                               size_t sizeInBytes)
 {
-    int32_t *field = &((struct description *)matmulDesc)->transpose_a;
-    return set(attr == CUBLASLT_MATMUL_DESC_TRANSA ? field : NULL, sizeof *field, buf, sizeInBytes);
+    struct description *how = (struct description *)matmulDesc;
+    if (attr == CUBLASLT_MATMUL_DESC_BIAS_POINTER)
+        return set(&how->bias, sizeof how->bias, buf, sizeInBytes);
+    return set(attr == CUBLASLT_MATMUL_DESC_TRANSA     ? (void *)&how->transpose_a
+               : attr == CUBLASLT_MATMUL_DESC_TRANSB   ? (void *)&how->transpose_b
+               : attr == CUBLASLT_MATMUL_DESC_EPILOGUE ? &how->epilogue
+                                                       : NULL,
+               sizeof(int32_t), buf, sizeInBytes);
 }
 
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *matLayout, cudaDataType type,
@@ -264,8 +329,19 @@ cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *matLayout, cud
 {
     if (!format_of(type) || !rows || !cols || ld <= 0)
         return CUBLAS_STATUS_INVALID_VALUE;
-    return create(matLayout, &(struct layout){type, rows, cols, (uint64_t)ld},
+    return create(matLayout, &(struct layout){type, rows, cols, (uint64_t)ld, 1},
                   sizeof(struct layout));
+}
+
+cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t matLayout,
+                                                cublasLtMatrixLayoutAttribute_t attr,
+                                                const void *buf, size_t sizeInBytes)
+{
+    struct layout *l = (struct layout *)matLayout;
+    if (attr == CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT)
+        return set(&l->batch, sizeof l->batch, buf, sizeInBytes);
+    return set(attr == CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET ? &l->stride : NULL,
+               sizeof l->stride, buf, sizeInBytes);
 }
 
 cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t matLayout)
@@ -275,7 +351,10 @@ cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t matLayout)
 
 cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *pref)
 {
-    return create(pref, &(struct preference){0, CUBLASLT_REDUCTION_SCHEME_MASK},
+    return create(pref,
+                  &(struct preference){0,
+                                       CUBLASLT_REDUCTION_SCHEME_MASK,
+                                       {ALIGNMENT, ALIGNMENT, ALIGNMENT, ALIGNMENT}},
                   sizeof(struct preference));
 }
 
@@ -291,6 +370,10 @@ cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t p
     struct preference *p = (struct preference *)pref;
     if (attr == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES)
         return set(&p->workspace_bytes, sizeof p->workspace_bytes, buf, sizeInBytes);
+    if (attr >= CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES &&
+        attr <= CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES)
+        return set(&p->alignments[attr - CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES],
+                   sizeof(uint32_t), buf, sizeInBytes);
     return set(attr == CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK ? &p->reductions : NULL,
                sizeof p->reductions, buf, sizeInBytes);
 }

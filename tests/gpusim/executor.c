@@ -1,7 +1,7 @@
-/* A block's threads are fibers that run until a barrier parks them. The kernels are compiled with
- * the compiler's thread and alignment instrumentation, and this file stands in for the run-time
- * libraries behind it: so every load and store comes here, to be checked against the kernel's own
- * allocations and, in shared memory, for races between two barriers. */
+/* A block's threads are fibers that run until a barrier or a shuffle parks them. The kernels are
+ * compiled with the compiler's thread and alignment instrumentation, and this file stands in for
+ * the run-time libraries behind it: so every load and store comes here, to be checked against the
+ * kernel's own allocations and, in shared memory, for races between two barriers. */
 #include "executor.h"
 
 #include <stdlib.h>
@@ -12,10 +12,31 @@
 
 enum { THREADS_MAX = 1024, STACK_BYTES = 64 << 10, SHARED_WORDS_MAX = 1 << 18, SEVERAL = -1 };
 
+enum { WARP = 32 };
+enum wait { RUNNING, AT_SHUFFLE, AT_BARRIER };
+
+/* For __builtin_setjmp. Unlike swapcontext it makes no system call, and a warp's sum switches
+ * fibers hundreds of times. */
+typedef void *place[5];
+
+/* Callers must not assume that a register survives because the function does not name it. */
+#if __has_attribute(noipa)
+#define OPAQUE __attribute__((noipa))
+#else
+#define OPAQUE __attribute__((noinline))
+#endif
+
 struct fiber {
-    ucontext_t context;
+    place place;
+    bool made;
     int thread;
-    bool parked;
+    enum wait wait;
+};
+
+/* What a thread has offered to its warp. A lane is never more than one shuffle ahead of another. */
+struct offers {
+    unsigned count;
+    unsigned long long bits[2];
 };
 
 /* Who touched a word of shared memory last, and between which barriers. */
@@ -29,7 +50,8 @@ struct sim_thread gpusim_thread;
 static struct fiber fibers[THREADS_MAX], *fiber;
 static char stacks[THREADS_MAX][STACK_BYTES];
 static struct word words[SHARED_WORDS_MAX];
-static ucontext_t scheduler;
+static struct offers offers[THREADS_MAX];
+static place scheduler;
 static uint64_t epoch, block_epoch;
 
 static struct {
@@ -43,12 +65,29 @@ static struct {
     char *last_store_end;
 } now;
 
+static OPAQUE __attribute__((noreturn)) void jump(place to)
+{
+    __builtin_longjmp(to, 1);
+}
+
+static OPAQUE void switch_over(place from, place to)
+{
+    if (!__builtin_setjmp(from))
+        jump(to);
+}
+
+static void park(enum wait wait)
+{
+    fiber->wait = wait;
+    switch_over(fiber->place, scheduler);
+}
+
 static void fault(cudaError_t code, const char *what)
 {
     sim_say("kernel %s, block %u, thread %d: %s", now.kernel->name, gpusim_thread.block.x,
             fiber->thread, what);
     now.device->fault = code;
-    setcontext(&scheduler);
+    jump(scheduler);
 }
 
 static void touch_shared(size_t offset, size_t bytes, bool store)
@@ -149,55 +188,84 @@ static void become(int thread)
 
 void gpusim_barrier(void)
 {
-    fiber->parked = true;
-    swapcontext(&fiber->context, &scheduler);
+    park(AT_BARRIER);
 }
 
-/* A fiber takes one thread after another, so a kernel without barriers needs only one. */
+unsigned long long gpusim_shuffle(unsigned mask, unsigned long long bits, int distance)
+{
+    const int thread = fiber->thread, partner = thread ^ distance;
+    const unsigned turn = offers[thread].count++;
+    if (mask != UINT32_MAX || distance >= WARP)
+        fault(cudaErrorLaunchFailure, "only shuffles of a whole warp are simulated");
+    offers[thread].bits[turn % 2] = bits;
+    park(AT_SHUFFLE);
+    if (partner >= now.threads || offers[partner].count <= turn)
+        fault(cudaErrorLaunchFailure, "a lane that the shuffle names did not take part");
+    return offers[partner].bits[turn % 2];
+}
+
+/* A fiber takes one thread after another, so a kernel that never waits needs only one. */
 static void run_threads(void)
 {
-    while (now.next_thread < now.threads) {
-        become(now.next_thread++);
-        now.kernel->call(now.arguments);
+    for (;; park(RUNNING)) {
+        while (now.next_thread < now.threads) {
+            become(now.next_thread++);
+            now.kernel->call(now.arguments);
+        }
     }
 }
 
-static void resume(struct fiber *next)
+static OPAQUE void make_fiber(int index)
 {
-    fiber = next;
-    fiber->parked = false;
-    swapcontext(&scheduler, &fiber->context);
+    static ucontext_t context;
+    getcontext(&context);
+    context.uc_stack = (stack_t){.ss_sp = stacks[index], .ss_size = STACK_BYTES};
+    makecontext(&context, run_threads, 0);
+    fibers[index].made = true;
+    if (!__builtin_setjmp(scheduler))
+        setcontext(&context);
+}
+
+static void resume(int index)
+{
+    fiber = &fibers[index];
+    if (fiber->wait != RUNNING)
+        become(fiber->thread);
+    fiber->wait = RUNNING;
+    if (fiber->made)
+        switch_over(scheduler, fiber->place);
+    else
+        make_fiber(index);
     fiber = NULL;
 }
 
-static void start_fiber(int index)
+/* False if no fiber was waiting for that. */
+static bool resume_all(int count, enum wait wait)
 {
-    ucontext_t *context = &fibers[index].context;
-    getcontext(context);
-    context->uc_stack = (stack_t){.ss_sp = stacks[index], .ss_size = STACK_BYTES};
-    context->uc_link = &scheduler;
-    makecontext(context, run_threads, 0);
-    resume(&fibers[index]);
+    bool any = false;
+    for (int i = 0; i < count && !now.device->fault; i++) {
+        if (fibers[i].wait == wait) {
+            any = true;
+            resume(i);
+        }
+    }
+    return any;
 }
 
 static void run_block(void)
 {
     int count = 0;
     block_epoch = ++epoch;
+    memset(offers, 0, (size_t)now.threads * sizeof *offers);
     for (now.next_thread = 0; now.next_thread < now.threads && !now.device->fault;)
-        start_fiber(count++);
-    for (bool any = true; any;) {
-        any = false;
+        resume(count++);
+    do {
+        while (resume_all(count, AT_SHUFFLE))
+            continue;
         epoch++;
-        for (int i = 0; i < count && !now.device->fault; i++) {
-            if (fibers[i].parked) {
-                any = true;
-                fiber = &fibers[i];
-                become(fiber->thread);
-                resume(fiber);
-            }
-        }
-    }
+    } while (resume_all(count, AT_BARRIER));
+    if (now.device->fault) /* they were abandoned in the middle of the kernel */
+        memset(fibers, 0, sizeof fibers);
 }
 
 /* The kernel gets the real address of its own device's memory, and nothing else that it can use. */
@@ -239,6 +307,9 @@ bool executor_run(void *payload, struct device *device)
     }
     if (now.kernel->measured && now.last_store_end)
         gpusim_corrupt(device, now.last_store_end);
+    if (now.last_store_end && strcmp(now.kernel->name, "adamw_update") == 0 &&
+        sim_fault("drift", device->which.gpu))
+        now.last_store_end[-4] ^= 1; /* the lowest bit of a weight */
     gpusim_charge(now.kernel->measured ? now.bytes : 0, 0);
     return true;
 }

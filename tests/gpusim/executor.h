@@ -40,6 +40,8 @@ struct sim_thread {
 };
 extern struct sim_thread gpusim_thread;
 void gpusim_barrier(void);
+/* Trades bits with the lane whose number differs by XOR with `distance`. */
+unsigned long long gpusim_shuffle(unsigned mask, unsigned long long bits, int distance);
 
 struct device;
 /* A stream operation whose payload is a struct sim_launch. */

@@ -2,6 +2,8 @@
  * kernel with SIMULATE. Templates find a kernel's parameters, which C could not. */
 #pragma once
 
+#include <cmath>
+#include <cuda_bf16.h>
 #include <type_traits>
 #include <utility>
 #include <vector_functions.h>
@@ -15,6 +17,8 @@
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __syncthreads gpusim_barrier
+#define __expf expf
+#define __fdividef(a, b) ((a) / (b))
 #define KERNEL static
 #define threadIdx gpusim_thread.thread
 #define blockIdx gpusim_thread.block
@@ -33,6 +37,20 @@ template <class T> static inline T atomicAdd(T *to, T value)
 template <class T> static inline T atomicMin(T *to, T value)
 {
     return std::exchange(*to, value < *to ? value : *to);
+}
+
+static inline float __uint_as_float(unsigned bits)
+{
+    return __builtin_bit_cast(float, bits);
+}
+
+template <class T> static inline T __shfl_xor_sync(unsigned mask, T value, int distance)
+{
+    unsigned long long bits = 0;
+    __builtin_memcpy(&bits, &value, sizeof value);
+    bits = gpusim_shuffle(mask, bits, distance);
+    __builtin_memcpy(&value, &bits, sizeof value);
+    return value;
 }
 
 template <class... Parameters, size_t... Index>

@@ -51,6 +51,11 @@ enum mps_state device_mps_state(const struct device *device)
     return MPS_DETACHED;
 }
 
+bool device_is_host(void)
+{
+    return true;
+}
+
 enum status device_allocate(struct device *device, uint64_t bytes, void **memory)
 {
     (void)device;

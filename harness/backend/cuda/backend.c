@@ -65,6 +65,11 @@ enum mps_state device_mps_state(const struct device *device)
     return MPS_UNKNOWN;
 }
 
+bool device_is_host(void)
+{
+    return false;
+}
+
 enum status device_allocate(struct device *device, uint64_t bytes, void **memory)
 {
     (void)device;

@@ -1,10 +1,8 @@
-/* cuBLASLt is column-major, so it computes C' = B' A' on our row-major matrices as they lie. */
 #include "backend/gemm.h"
 
-#include <cublasLt.h>
 #include <stdlib.h>
 
-#include "backend/cuda/runtime.h"
+#include "backend/cuda/cublas.h"
 
 enum { CANDIDATES_MAX = 8 };
 
@@ -13,9 +11,7 @@ struct gemm {
     struct shape shape;
     struct stream *stream;
     cublasLtHandle_t handle;
-    cublasLtMatmulDesc_t operation;
-    cublasLtMatrixLayout_t a, b, c;
-    cublasLtMatmulPreference_t preference;
+    struct descriptors descriptors;
     cublasLtMatmulHeuristicResult_t candidates[CANDIDATES_MAX];
     int candidate_count;
     void *workspace;
@@ -34,50 +30,31 @@ static const struct {
     [DTYPE_FP8] = {CUDA_R_8F_E4M3, CUBLAS_COMPUTE_32F},
 };
 
-static enum status blas_status(cublasStatus_t code, const char *call)
-{
-    if (code == CUBLAS_STATUS_SUCCESS)
-        return STATUS_OK;
-    return FAIL(code == CUBLAS_STATUS_NOT_SUPPORTED ? STATUS_UNSUPPORTED : STATUS_FAULT,
-                "%s: %s (cuBLAS error %d)", call, cublasLtGetStatusString(code), (int)code);
-}
-#define BLAS(function, ...) blas_status(function(__VA_ARGS__), #function)
-
 static enum status describe(struct gemm *gemm)
 {
     const struct shape s = gemm->shape;
+    struct descriptors *d = &gemm->descriptors;
     cudaDataType_t in = types[gemm->dtype].data, out = types[dtype_of_product(gemm->dtype)].data;
     TRY(BLAS(cublasLtCreate, &gemm->handle));
-    TRY(BLAS(cublasLtMatmulDescCreate, &gemm->operation, types[gemm->dtype].compute,
+    TRY(BLAS(cublasLtMatmulDescCreate, &d->operation, types[gemm->dtype].compute,
              gemm->dtype == DTYPE_F64 ? CUDA_R_64F : CUDA_R_32F));
     if (gemm->dtype == DTYPE_FP8) {
         int32_t transpose = CUBLAS_OP_T;
-        TRY(BLAS(cublasLtMatmulDescSetAttribute, gemm->operation, CUBLASLT_MATMUL_DESC_TRANSA,
+        TRY(BLAS(cublasLtMatmulDescSetAttribute, d->operation, CUBLASLT_MATMUL_DESC_TRANSA,
                  &transpose, sizeof transpose));
-        TRY(BLAS(cublasLtMatrixLayoutCreate, &gemm->b, in, s.k, s.n, (int64_t)s.k));
+        TRY(BLAS(cublasLtMatrixLayoutCreate, &d->b, in, s.k, s.n, (int64_t)s.k));
     } else {
-        TRY(BLAS(cublasLtMatrixLayoutCreate, &gemm->b, in, s.n, s.k, (int64_t)s.n));
+        TRY(BLAS(cublasLtMatrixLayoutCreate, &d->b, in, s.n, s.k, (int64_t)s.n));
     }
-    TRY(BLAS(cublasLtMatrixLayoutCreate, &gemm->a, in, s.k, s.m, (int64_t)s.k));
-    return BLAS(cublasLtMatrixLayoutCreate, &gemm->c, out, s.n, s.m, (int64_t)s.n);
+    TRY(BLAS(cublasLtMatrixLayoutCreate, &d->a, in, s.k, s.m, (int64_t)s.k));
+    return BLAS(cublasLtMatrixLayoutCreate, &d->c, out, s.n, s.m, (int64_t)s.n);
 }
 
 static enum status list_candidates(struct gemm *gemm)
 {
-    uint64_t workspace_bytes = gemm->workspace_bytes;
-    /* Split-K partial sums that are kept in a narrow output type lose accuracy. */
-    uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
-    TRY(BLAS(cublasLtMatmulPreferenceCreate, &gemm->preference));
-    TRY(BLAS(cublasLtMatmulPreferenceSetAttribute, gemm->preference,
-             CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &workspace_bytes, sizeof workspace_bytes));
-    TRY(BLAS(cublasLtMatmulPreferenceSetAttribute, gemm->preference,
-             CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &reductions, sizeof reductions));
-    TRY(BLAS(cublasLtMatmulAlgoGetHeuristic, gemm->handle, gemm->operation, gemm->b, gemm->a,
-             gemm->c, gemm->c, gemm->preference, CANDIDATES_MAX, gemm->candidates,
-             &gemm->candidate_count));
-    if (gemm->candidate_count == 0)
-        return FAIL(STATUS_UNSUPPORTED, "cuBLASLt has no algorithm for this type and shape");
-    return STATUS_OK;
+    TRY(descriptors_prefer(&gemm->descriptors, gemm->workspace_bytes));
+    return descriptors_choose(&gemm->descriptors, gemm->handle, CANDIDATES_MAX, gemm->candidates,
+                              &gemm->candidate_count);
 }
 
 enum status gemm_create(struct stream *stream, enum dtype dtype, struct shape shape,
@@ -108,24 +85,18 @@ enum status gemm_run(struct gemm *gemm, int choice, const void *a, const void *b
 {
     static const double doubles[] = {0, 1};
     static const float floats[] = {0, 1};
+    const struct descriptors *d = &gemm->descriptors;
     bool wide = gemm->dtype == DTYPE_F64;
     const void *zero = wide ? (const void *)&doubles[0] : &floats[0];
     const void *one = wide ? (const void *)&doubles[1] : &floats[1];
-    return BLAS(cublasLtMatmul, gemm->handle, gemm->operation, one, b, gemm->b, a, gemm->a, zero, c,
-                gemm->c, c, gemm->c, &gemm->candidates[choice].algo, gemm->workspace,
+    return BLAS(cublasLtMatmul, gemm->handle, d->operation, one, b, d->b, a, d->a, zero, c,
+                d->c, c, d->c, &gemm->candidates[choice].algo, gemm->workspace,
                 gemm->workspace_bytes, gemm->stream->handle);
 }
 
 void gemm_destroy(struct gemm *gemm)
 {
-    const cublasLtMatrixLayout_t layouts[] = {gemm->a, gemm->b, gemm->c};
-    for (int i = 0; i < 3; i++)
-        if (layouts[i])
-            cublasLtMatrixLayoutDestroy(layouts[i]);
-    if (gemm->preference)
-        cublasLtMatmulPreferenceDestroy(gemm->preference);
-    if (gemm->operation)
-        cublasLtMatmulDescDestroy(gemm->operation);
+    descriptors_destroy(&gemm->descriptors);
     if (gemm->handle)
         cublasLtDestroy(gemm->handle);
     free(gemm);

@@ -1,0 +1,20 @@
+/* The names that reading and writing a checkpoint share. */
+#pragma once
+
+#define CONFIG_FILE "config.json"
+#define MODEL_FILE "model.safetensors"
+#define OPTIMIZER_FILE_FORMAT "optimizer-%d.safetensors"
+#define PARTIAL_PREFIX ".gpubench-partial-"
+#define VERSION_KEY "gpubench_checkpoint"
+
+static const char *const set_prefixes[] = {"transformer.", "exp_avg.", "exp_avg_sq.", NULL};
+
+/* config.json's dimensions, in the order of struct gpt_shape. */
+static const char *const dimension_keys[] = {"n_layer", "n_embd", "n_head", "vocab_size",
+                                             "n_positions"};
+
+/* What makes a configuration GPT-2. An absent member has this value too. */
+#define PLAIN_GPT2                                                                                 \
+    "{\"model_type\": \"gpt2\", \"activation_function\": \"gelu_new\", \"n_inner\": null, "        \
+    "\"layer_norm_epsilon\": 1e-5, \"scale_attn_weights\": true, \"tie_word_embeddings\": true, "  \
+    "\"scale_attn_by_inverse_layer_idx\": false, \"add_cross_attention\": false}"
