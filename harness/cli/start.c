@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/output.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "cli/local.h"
 #include "placement/launcher.h"
 
@@ -20,9 +21,34 @@ static const char *find_mpirun(void)
     return chosen ? chosen : access(BUILD_MPIEXEC, X_OK) == 0 ? BUILD_MPIEXEC : "mpirun";
 }
 
+/* Told to be quiet, mpirun also keeps its own troubles to itself, and exits as a failed verdict
+ * does. So it is tried first. */
+static enum status try_mpirun(double seconds)
+{
+    struct process_result tried;
+    const char *const argv[] = {find_mpirun(), "-np",         "1",
+#ifdef OPEN_MPI
+                                "--host",      "localhost:1", "--oversubscribe",
+                                "--bind-to",   "none",
+#endif
+                                "true",        NULL};
+    if (process_run(argv, NULL, "", -1, seconds, &tried) != STATUS_OK ||
+        (!tried.timed_out && tried.wait_status == 0))
+        return STATUS_OK; /* one that is missing is reported below */
+    return FAIL(STATUS_ENVIRONMENT,
+                "%s cannot start a program here%s\n%s\nNext: fix that, or use --np 1.", argv[0],
+                tried.timed_out ? ": it hangs" : ":", tried.output);
+}
+
 /* The options go as they were resolved: a --config that was a pipe cannot be read again. */
 static enum status become_mpirun(const struct arguments *arguments, int ranks)
 {
+    setenv("OMPI_ALLOW_RUN_AS_ROOT", "1", 0);
+    setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1", 0);
+    setenv("OMPI_MCA_plm_rsh_agent", "/bin/false", 0); /* it wants one, even for this node alone */
+    TRY(try_mpirun(arguments->options.timeout_seconds + PATIENCE_MARGIN_SECONDS));
+    setenv("OMPI_MCA_orte_execute_quiet", "1", 0); /* we explain our own exit status */
+
     char own[PATH_MAX], count[16], slots[32], *argv[OPTIONS_MAX + 16] = {0};
     program_own_path(NULL, own, sizeof own);
     TEXT_SET(count, "%d", ranks);
@@ -47,10 +73,6 @@ static enum status become_mpirun(const struct arguments *arguments, int ranks)
             asprintf(&argv[used], "--%s=%s", option_table[i].name, arguments->given[i]) >= 0)
             used++;
 
-    setenv("OMPI_ALLOW_RUN_AS_ROOT", "1", 0);
-    setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1", 0);
-    setenv("OMPI_MCA_orte_execute_quiet", "1", 0);     /* we explain our own exit status */
-    setenv("OMPI_MCA_plm_rsh_agent", "/bin/false", 0); /* it wants one, even for this node alone */
     execvp(argv[0], argv);
     failure_set(
         "cannot start %d ranks: %s: %s.\nNext: install Open MPI, or set GPUBENCH_MPIRUN, or "
@@ -77,6 +99,21 @@ static enum status start_alone(struct job_start *start)
     return ranks > 1 ? become_mpirun(&start->arguments, ranks) : STATUS_OK;
 }
 
+/* For the ranks that have no options until MPI is up. It is rank 0 that may keep it from that. */
+static double typed_timeout(const struct invocation *invocation)
+{
+    const struct option_entry *entry = option_named(invocation->command, "timeout");
+    const char *text = entry->preset;
+    for (char **word = invocation->words; *word; word++) {
+        if (text_starts(*word, "--timeout="))
+            text = strchr(*word, '=') + 1;
+        else if (strcmp(*word, "--timeout") == 0 && word[1])
+            text = word[1];
+    }
+    double seconds = 0;
+    return parse_seconds(text, &seconds) == STATUS_OK ? seconds : 0;
+}
+
 static enum status start_job(const struct invocation *invocation, struct job_start *start)
 {
     struct options *options = &start->arguments.options;
@@ -97,7 +134,8 @@ static enum status start_job(const struct invocation *invocation, struct job_sta
     }
 
     start->joined = true;
-    TRY(cluster_start(cluster));
+    TRY(cluster_start(cluster, options->timeout_seconds > 0 ? options->timeout_seconds
+                                                            : typed_timeout(invocation)));
     TRY(cluster_agree(cluster, parsed));
     MPI_Bcast(options, sizeof *options, MPI_BYTE, 0, MPI_COMM_WORLD);
     /* Finding the devices takes two helpers, and each may use the whole timeout. */

@@ -13,7 +13,9 @@
 #include "cluster/watchdog.h"
 #include "placement/launcher.h"
 
-#define START_PATIENCE_SECONDS 300.0
+/* MPI may take minutes to start a large job, so that gets several timeouts. */
+#define START_TIMEOUTS 5
+#define START_LEAST_SECONDS 30.0
 #define POLL_SHORTEST_SECONDS 300e-6
 #define POLL_EARLY_SECONDS 0.05 /* the longest sleeps, before and after the others are due */
 #define POLL_LATE_SECONDS 0.008
@@ -33,17 +35,18 @@ static enum status foreign_launcher(const struct launcher *launcher)
         strcmp(launcher->name, "Slurm") == 0 ? " or srun --mpi=pmix" : "");
 }
 
-enum status cluster_start(struct cluster *cluster)
+enum status cluster_start(struct cluster *cluster, double timeout_seconds)
 {
     const struct launcher launcher = launcher_detect();
     *cluster = (struct cluster){.rank = launcher.rank > 0 ? launcher.rank : 0,
                                 .node = MPI_COMM_NULL,
-                                .patience_seconds = START_PATIENCE_SECONDS};
+                                .patience_seconds =
+                                    fmax(START_LEAST_SECONDS, START_TIMEOUTS * timeout_seconds)};
     gethostname(cluster->host, sizeof cluster->host - 1);
     text_make_printable(cluster->host);
     signal(SIGPIPE, SIG_IGN); /* a closed stdout must not cost the report */
     watchdog_start(cluster->rank, cluster->host);
-    watchdog_expect(START_PATIENCE_SECONDS);
+    watchdog_expect(cluster->patience_seconds);
 
     cpu_set_t allowed;
     launcher_allowed_cpus(&allowed);

@@ -17,7 +17,7 @@ struct cluster {
 
 /* Joins the launcher's job, or starts as a job of one. After a failure the caller must still call
  * cluster_finish. */
-enum status cluster_start(struct cluster *cluster);
+enum status cluster_start(struct cluster *cluster, double timeout_seconds);
 /* Returns what this rank exits with: a launcher kills the job as soon
  * as any rank fails, so only rank 0 does, and only after everything is written. */
 enum status cluster_finish(struct cluster *cluster, enum status status);

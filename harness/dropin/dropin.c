@@ -41,6 +41,11 @@ static bool speaks(const struct dropin *d)
     return d->start.cluster.rank == 0;
 }
 
+static double timeout_of(const struct flags *flags)
+{
+    return flags->timeout_seconds > 0 ? flags->timeout_seconds : LONGEST_SILENCE_SECONDS;
+}
+
 /* NCCL_TESTS_DEVICE leaves this process the GPUs from that index onwards. */
 static enum status narrow_devices(const struct flags *flags, struct probe *probe)
 {
@@ -63,8 +68,7 @@ static enum dropin_status place(struct dropin *d)
     options->backend = d->flags.on_cpu ? BACKEND_CPU : BACKEND_CUDA;
     options->gpus_per_rank = d->flags.threads * d->flags.gpus;
     options->threads = 1;
-    options->timeout_seconds =
-        d->flags.timeout_seconds ? d->flags.timeout_seconds : LONGEST_SILENCE_SECONDS;
+    options->timeout_seconds = timeout_of(&d->flags);
     d->start.cluster.patience_seconds = 3 * options->timeout_seconds + 10;
     setup_discover(options, setup);
     enum status status =
@@ -270,7 +274,7 @@ static enum dropin_status measure(struct dropin *d)
 static enum dropin_status run_job(struct dropin *d, int workload, enum dropin_status parsed)
 {
     const struct cluster *cluster = &d->start.cluster;
-    if (cluster_start(&d->start.cluster) != STATUS_OK)
+    if (cluster_start(&d->start.cluster, timeout_of(&d->flags)) != STATUS_OK)
         return DROPIN_USAGE;
     /* The environment may be bad on only some ranks. */
     enum dropin_status status = (enum dropin_status)cluster_agree(cluster, (enum status)parsed);
