@@ -74,7 +74,8 @@ def simulated(folder: Path) -> bool:
 def resident_bytes(pid: int) -> int:
     """Of the process and its children."""
     children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()
-    pages = sum(int(Path(f"/proc/{int(p)}/statm").read_text().split()[1]) for p in [pid, *children])
+    pids = [pid, *map(int, children)]
+    pages = sum(int(Path(f"/proc/{each}/statm").read_text().split()[1]) for each in pids)
     return pages * os.sysconf("SC_PAGESIZE")
 
 

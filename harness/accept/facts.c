@@ -27,11 +27,14 @@ static void start_watch(struct facts *facts)
 {
     const char *uuids[GPUS_MAX + 1] = {0};
     const cJSON *gpu = NULL;
+    const int nvml_error = facts->discovery->survey.error;
     int count = 0;
-    cJSON_ArrayForEach (gpu, json_member(facts->account, "gpus"))
-        uuids[count++] = whole_gpu(facts, gpu) ? whole_gpu(facts, gpu)->gpu.uuid : json_text(gpu, "uuid");
-    if (count && facts->discovery->survey.error)
-        TEXT_SET(facts->unwatched, "NVML failed with error %d", facts->discovery->survey.error);
+    cJSON_ArrayForEach (gpu, json_member(facts->account, "gpus")) {
+        const struct installed_gpu *whole = whole_gpu(facts, gpu);
+        uuids[count++] = whole ? whole->gpu.uuid : json_text(gpu, "uuid");
+    }
+    if (count && nvml_error)
+        TEXT_SET(facts->unwatched, "NVML failed with error %d", nvml_error);
     else if (count && watch_start(&facts->watch, uuids) != STATUS_OK)
         TEXT_SET(facts->unwatched, "%s", failure_text());
     ask_watch(facts); /* its first reading is what the counters rise from */
@@ -43,7 +46,8 @@ static void start_watch(struct facts *facts)
 void facts_open(struct facts *facts, const struct cluster *cluster,
                 const struct discovery *discovery, double timeout_seconds, int lanes)
 {
-    *facts = (struct facts){cluster, discovery, timeout_seconds, clock_seconds(), cJSON_CreateObject()};
+    *facts =
+        (struct facts){cluster, discovery, timeout_seconds, clock_seconds(), cJSON_CreateObject()};
     examine_rank(cluster, discovery, timeout_seconds, facts->account);
     json_add_count(facts->account, "leader", cluster->leader);
     cluster_combine(cluster, 0, clock_seconds());
@@ -87,8 +91,9 @@ static cJSON *own_account(struct facts *facts)
     const struct watched_gpu *seen = facts->state.gpus;
     ask_watch(facts);
     cJSON_ArrayForEach (gpu, json_member(account, "gpus")) {
-        if (seen->found && whole_gpu(facts, gpu))
-            add_watched(gpu, seen, &whole_gpu(facts, gpu)->gpu);
+        const struct installed_gpu *whole = whole_gpu(facts, gpu);
+        if (seen->found && whole)
+            add_watched(gpu, seen, &whole->gpu);
         seen++;
     }
     if (facts->unwatched[0])

@@ -104,6 +104,7 @@ static void add_devices(struct fleet *fleet, const cJSON *report)
         struct node *node = fleet_node(fleet, host_of(item));
         const int rank = json_int(item, "rank");
         node->reported = true;
+        node->finished |= !json_is(report, "status", "incomplete");
         node->on_gpu = on_gpu;
         if (rank == 0)
             node->software = json_member(json_member(report, "run"), "software");
@@ -132,7 +133,8 @@ static int by_time(const void *a, const void *b)
     const cJSON *x = *(const cJSON *const *)a, *y = *(const cJSON *const *)b;
     const int order =
         strcmp(json_text(json_member(x, "run"), "when"), json_text(json_member(y, "run"), "when"));
-    const double first = json_number(x, "elapsed_seconds"), second = json_number(y, "elapsed_seconds");
+    const double first = json_number(x, "elapsed_seconds"),
+                 second = json_number(y, "elapsed_seconds");
     return order ? order : (first > second) - (first < second);
 }
 

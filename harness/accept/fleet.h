@@ -20,6 +20,7 @@ struct node {
     const cJSON *facts;    /* its latest entry in a report's "nodes", or NULL */
     const cJSON *software; /* of the latest report in which it had rank 0, or NULL */
     bool reported;         /* some report holds its results, and does not merely name it */
+    bool finished;         /* one of those is of a run that came to its end */
     unsigned required, measured;
     double largest[TEST_COUNT];      /* size */
     const char *skipped[TEST_COUNT]; /* why, if a report says */
@@ -41,7 +42,7 @@ struct figure {
     struct device *device;      /* NULL for a whole node */
     const struct node *partner; /* in a pair */
     double value;
-    bool steady; /* its samples show that several rounds each came out like this */
+    bool steady;  /* its samples show that several rounds each came out like this */
     bool largest; /* its node took the test at no larger size */
     const cJSON *report, *result, *lane; /* the last is its entry in per_rank, or NULL */
     int order;
@@ -50,10 +51,10 @@ struct figure {
 struct fleet {
     const cJSON *criteria;
     int report_count, node_count, figure_count;
-    const cJSON **reports; /* oldest first */
-    struct node *nodes;    /* by host */
+    const cJSON **reports;  /* oldest first */
+    struct node *nodes;     /* by host */
     struct figure *figures; /* by kind, then by node and device, then oldest first */
-    cJSON *problems;       /* that are no one node's */
+    cJSON *problems;        /* that are no one node's */
     cJSON *notes, *summaries;
     enum status gravest; /* STATUS_WRONG or STATUS_FAULT if a test ended so */
 };

@@ -74,6 +74,8 @@ static void judge_coverage(struct fleet *fleet, struct node *node, int sound_nod
                       : !(missing & ~NETWORK_TESTS) && sound_nodes < 2
                           ? ": no other node was left to work with"
                           : "");
+    if (!node->finished && !problems_have(node->problems, GRADE_UNTESTED))
+        fleet_problem(fleet, node, problem, "its run was cut short, or has not ended yet.");
 }
 
 static void note_scope(struct fleet *fleet)

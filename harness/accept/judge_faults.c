@@ -4,6 +4,7 @@
 
 #include "accept/judge.h"
 #include "base/text.h"
+#include "plan/plan.h"
 
 static struct problem problem_of(const cJSON *result, enum grade grade)
 {
@@ -25,7 +26,8 @@ static void what_happened(const cJSON *result, const struct device *device, char
     start = colon && colon < start + length && text_starts(reason, "rank ") ? colon + 2 : start;
     text_format(out, size, "%.*s", (int)strcspn(start, "\n"), start);
     if (!*out)
-        text_format(out, size, "%s: %s.", json_text(result, "workload"), json_text(result, "status"));
+        text_format(out, size, "%s: %s.", json_text(result, "workload"),
+                    json_text(result, "status"));
 }
 
 /* In a collective one rank's hang or bad data reaches all, so several blamed name only a node. */
@@ -40,7 +42,8 @@ static void blame_node(struct fleet *fleet, const cJSON *result, struct node *no
     const bool spreads = *json_text(result, "transport") || problem.test == TEST_PEER;
     if (count > 1 && spreads) {
         what_happened(result, NULL, text, sizeof text);
-        fleet_problem(fleet, node, problem, "%s Any of %d ranks on it may be the cause.", text, count);
+        fleet_problem(fleet, node, problem, "%s Any of %d ranks on it may be the cause.", text,
+                      count);
         return;
     }
     cJSON_ArrayForEach (lane, json_member(result, "blamed")) {
@@ -99,7 +102,8 @@ static void judge_shared(struct fleet *fleet, const cJSON *result, struct node *
                       others, text);
     else if (suspects == 1)
         fleet_problem(fleet, suspect, problem_of(result, GRADE_FAIL),
-                      "between %s: %s It alone of these never worked with another node.", others, text);
+                      "between %s: %s It alone of these never worked with another node.", others,
+                      text);
     for (int i = 0; suspects > 1 && i < count; i++)
         if (!is_cleared(nodes[i]))
             fleet_problem(fleet, nodes[i], problem_of(result, GRADE_UNTESTED),
@@ -108,15 +112,33 @@ static void judge_shared(struct fleet *fleet, const cJSON *result, struct node *
                           others, text);
 }
 
+/* Why the job is likelier to be at fault than the nodes, or NULL. */
+static const char *common_cause(const cJSON *result, int nodes)
+{
+    if (strstr(json_text(result, "reason"), UNCONFINE_REMEDY))
+        return "Each task is confined to its own GPU: " UNCONFINE_REMEDY;
+    if (nodes > 1 && nodes == json_int(result, "nodes") && !crosses_nodes(result) &&
+        !json_is(result, "status", "wrong"))
+        return "Every node failed alike, so look at the job's settings first.";
+    return NULL;
+}
+
 static void judge_fault(struct fleet *fleet, const cJSON *result)
 {
     struct node **nodes = NULL;
     const int count = blamed_nodes(fleet, result, &nodes);
+    const char *common = common_cause(result, count);
+    char text[FAILURE_TEXT_MAX];
+    what_happened(result, NULL, text, sizeof text);
     if (fleet->gravest != STATUS_WRONG)
         fleet->gravest = json_is(result, "status", "wrong") ? STATUS_WRONG : STATUS_FAULT;
     if (count == 0)
         fleet_problem(fleet, NULL, problem_of(result, GRADE_FAIL), "%s: %s",
                       json_text(result, "id"), json_text(result, "reason"));
+    else if (common)
+        for (int i = 0; i < count; i++)
+            fleet_problem(fleet, nodes[i], problem_of(result, GRADE_UNTESTED), "%s %s", text,
+                          common);
     else if (count > 1 && crosses_nodes(result))
         judge_shared(fleet, result, nodes, count);
     else

@@ -10,9 +10,17 @@
 #define CORRECTED_PER_HOUR 10.0
 
 /* These are about the job or the installation: draining the node would cure nothing. */
-static const char *const job_causes[] = {
-    "no-cuda-backend", "slurm-allocation", "pbs-allocation",    "visible-list",     "container",
-    "cgroup",          "stub-library",     "compute-exclusive", "leftover-process", NULL};
+static const char *const job_causes[] = {"no-cuda-backend",
+                                         "library-missing",
+                                         "slurm-allocation",
+                                         "pbs-allocation",
+                                         "visible-list",
+                                         "container",
+                                         "cgroup",
+                                         "stub-library",
+                                         "compute-exclusive",
+                                         "leftover-process",
+                                         NULL};
 
 static const struct device *device_named_in(const struct node *node, const cJSON *facts,
                                             const char *text)
@@ -33,7 +41,9 @@ static void judge_finding(struct fleet *fleet, struct node *node, const cJSON *f
         return;
     struct problem problem = {error ? GRADE_FAIL : GRADE_WARNING, TEST_HEALTH, cause,
                               device_named_in(node, facts, evidence)};
-    if (text_index(job_causes, cause) >= 0 && (error || strcmp(cause, "leftover-process") == 0))
+    /* Of doctor's warnings, these two mean that a GPU which was asked for goes untested. */
+    if (text_index(job_causes, cause) >= 0 &&
+        (error || strcmp(cause, "leftover-process") == 0 || strcmp(cause, "visible-list") == 0))
         problem.grade = GRADE_UNTESTED;
     if (strcmp(cause, "wrong-result") == 0)
         fleet->gravest = STATUS_WRONG;

@@ -86,6 +86,24 @@ static void choose_extent(struct trial *trial, enum test test)
     *known = m->extent;
 }
 
+/* Under per-task isolation NCCL fails or takes a detour, and sound nodes would be blamed. */
+static void check_feasible(struct measurement *m)
+{
+    static const char *const remedies_of_run[] = {": use --modes", ": use --transport"};
+    plan_check_feasible(m);
+    for (int i = 0; i < m->lanes && m->transport == TRANSPORT_NCCL && !m->skip[0]; i++)
+        if (!m->layout->lanes[i].leader_can_open)
+            TEXT_SET(m->skip,
+                     "on %s each task is confined to its own GPU, which breaks NCCL's peer "
+                     "access: " UNCONFINE_REMEDY,
+                     m->layout->lanes[i].node.host);
+    for (int i = 0; i < COUNT_OF(remedies_of_run); i++) {
+        char *remedy = strstr(m->skip, remedies_of_run[i]);
+        if (remedy)
+            *remedy = '\0';
+    }
+}
+
 struct result *step_plan(struct trial *trial, enum test test, int round)
 {
     struct runner *runner = &trial->runner;
@@ -117,7 +135,7 @@ struct result *step_plan(struct trial *trial, enum test test, int round)
                               .grouping = trial->grouping};
     trial->plan = (struct plan){runner->plan.options, layout, runner->plan.packed, 1, m};
     plan_choose_transport(&trial->plan, m);
-    plan_check_feasible(m);
+    check_feasible(m);
     choose_extent(trial, test);
     record_open(&trial->record, &trial->plan);
 

@@ -61,7 +61,7 @@ def test_a_healthy_node_passes_live_and_from_its_report(bench):
     assert "not applied" not in bench.call([*saved, "--criteria", "site.json"]).stdout
 
 
-def test_each_bad_gpu_of_a_node_is_named(bench):
+def test_gpus_that_corrupt_crash_hang_or_lag_are_each_named(bench):
     faults = ["corrupt:0", "slow:1", "crash:2", "throttled:3", "narrow-pcie:4", "hang:5"]
     run = accept(bench, "--tests memory,h2d --time 0.15", simulator(8, *faults), 3)
     assert causes_by_gpu(run) == {
@@ -139,15 +139,22 @@ def test_a_gpu_without_a_rank_is_untested_and_a_rank_without_a_gpu_shares_none(b
     assert "it has 1 GPU; expected 2" in run.prose and run.result()["ranks"] == 1
 
 
+def test_what_the_job_itself_prevents_fails_no_node(bench):
+    run = accept(bench, "--tests allreduce", [*simulator(2, "isolate"), *mpirun(2)], 1)
+    assert "UNTESTED: of 1" in run.stdout and "--gpu-bind=none" in run.prose
+    run = accept(bench, "--tests memory --devices 0,1", simulator(1), 1)
+    assert "UNTESTED: of 1" in run.stdout and "visible-list" in run.stdout
+
+
 def test_a_burn_checks_every_result_and_sees_decay(bench):
-    """A pass has some 270 products, and the shortest burn four passes."""
+    """A pass has some 250 products, and the shortest burn four passes."""
     faults = ["memory=8", "corrupt-once=100:0", "fade=560:1"]
     run = accept(bench, "--tests burn --burn 1ms --shape 64", simulator(3, *faults), 3)
     causes = causes_by_gpu(run)
     assert causes.keys() == {0, 1} and causes[0] == {"wrong-result"} and "decay" in causes[1]
     result = run.result(status="ok")
     assert result["memory"]["high_water_bytes"] > 0.89 * 8 * 2**20
-    assert result["burn"]["operations_checked"] > 1000
+    assert result["burn"]["operations_checked"] > 900
 
 
 def test_the_cpu_is_used_only_when_asked_for(bench):

@@ -46,7 +46,7 @@ def notes(verdict):
     return " ".join(verdict["notes"])
 
 
-def test_healthy_fleets_pass_though_their_slowest_gpus_are_a_tenth_below_the_median(bench):
+def test_a_hundred_healthy_fleets_pass_though_some_gpus_are_a_tenth_below_the_median(bench):
     failures = far_below = 0
     for seed in range(100):
         fleet = Fleet(64, model=UNLISTED, seed=seed, scatter=0.03, noise=0.01)
@@ -243,11 +243,29 @@ def test_what_did_not_run_is_never_a_pass(bench):
     assert judge(lambda r: r["accept"]["hosts"].append("node3")) == {
         ("node3", "untested", "not-run", "health")
     }
+    assert judge(lambda r: r.update(status="incomplete")) == both("health")
     assert judge(lambda r: r.pop("nodes")) == both("health")
     assert judge(lambda r: r.pop("nodes"), options=["--tests", "memory,pairs"]) == set()
     assert judge(lambda r: None, options=["--tests", "burn"]) == both("burn")
     other_size = {"floors": [{"test": "memory", "min": 1, "size": "4G"}]}
     assert judge(lambda r: None, criteria=other_size) == both("memory")
+
+
+@pytest.mark.parametrize(
+    ("workload", "hosts", "expected"),
+    [
+        ("alltoall", 2, {("node1", "fail"), ("node2", "fail")}),
+        ("alltoall", 3, {("node1", "untested"), ("node2", "untested"), ("node3", "untested")}),
+        ("allreduce", 2, {(None, "fail")}),
+    ],
+)
+def test_a_hang_that_nodes_share_is_not_put_down_to_each(bench, workload, hosts, expected):
+    """The last allreduce is the whole cluster's."""
+    fleet = Fleet(3)
+    last = [r for r in fleet.run()["results"] if r["workload"] == workload][-1]
+    hung = {"id": "hung", "status": "timeout", "blamed": fleet.lanes[: 8 * hosts]}
+    fleet.report["results"].append(last | hung)
+    assert {problem[:2] for problem in found(accept(bench, fleet.report, status=4))} == expected
 
 
 def test_a_slow_pair_that_has_no_other_partners_fails_neither_node(bench):
