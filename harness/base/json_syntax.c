@@ -1,5 +1,6 @@
 #include "base/json_syntax.h"
 
+#include <cjson/cJSON.h>
 #include <ctype.h>
 #include <math.h>
 #include <stdbool.h>
@@ -12,7 +13,8 @@ enum { NUMBER_CHARACTERS_MAX = 63 }; /* cJSON reads no more */
 
 struct key {
     const char *start; /* at its opening quote */
-    size_t length;
+    size_t length;     /* with its quotes */
+    cJSON *decoded;    /* only if it has an escape */
 };
 
 struct scanner {
@@ -145,7 +147,9 @@ static enum status scan_key(struct scanner *s)
         s->key_room = 2 * s->key_room + 64;
         s->keys = reallocate(s->keys, s->key_room, sizeof *s->keys);
     }
-    s->keys[s->key_count++] = (struct key){start, (size_t)(s->at - start)};
+    const size_t length = (size_t)(s->at - start);
+    s->keys[s->key_count++] = (struct key){
+        start, length, memchr(start, '\\', length) ? cJSON_ParseWithLength(start, length) : NULL};
     skip_blanks(s);
     if (*s->at != ':')
         return unexpected(s, "a colon");
@@ -153,10 +157,24 @@ static enum status scan_key(struct scanner *s)
     return STATUS_OK;
 }
 
+static const char *name_of(const struct key *key, size_t *length)
+{
+    *length = key->decoded ? strlen(key->decoded->valuestring) : key->length - 2;
+    return key->decoded ? key->decoded->valuestring : key->start + 1;
+}
+
 static int compare_names(const struct key *a, const struct key *b)
 {
-    return a->length != b->length ? (a->length > b->length) - (a->length < b->length)
-                                  : memcmp(a->start, b->start, a->length);
+    size_t x = 0, y = 0;
+    const char *first = name_of(a, &x), *second = name_of(b, &y);
+    return x != y ? (x > y) - (x < y) : memcmp(first, second, x);
+}
+
+static void forget_keys(struct scanner *s, size_t first)
+{
+    for (; s->key_count > first; s->key_count--)
+        if (s->keys[s->key_count - 1].decoded)
+            cJSON_Delete(s->keys[s->key_count - 1].decoded);
 }
 
 static int by_name(const void *first, const void *second)
@@ -171,8 +189,8 @@ static enum status close_keys(struct scanner *s, size_t first)
 {
     if (s->key_count - first > 1)
         qsort(s->keys + first, s->key_count - first, sizeof *s->keys, by_name);
-    for (; s->key_count > first + 1; s->key_count--) {
-        const struct key *key = &s->keys[s->key_count - 1];
+    for (size_t i = first + 1; i < s->key_count; i++) {
+        const struct key *key = &s->keys[i];
         if (compare_names(key - 1, key) != 0)
             continue;
         char what[128];
@@ -180,7 +198,7 @@ static enum status close_keys(struct scanner *s, size_t first)
         s->at = key->start;
         return refuse(s, what);
     }
-    s->key_count = first;
+    forget_keys(s, first);
     return STATUS_OK;
 }
 
@@ -242,6 +260,7 @@ enum status json_check_syntax(const char *name, const char *text)
 {
     struct scanner s = {name, text, text};
     enum status status = scan_value(&s, 0);
+    forget_keys(&s, 0);
     free(s.keys);
     TRY(status);
     skip_blanks(&s);

@@ -88,13 +88,13 @@ static struct reading read_result(const cJSON *result)
     return (struct reading){level, level + log(best / middle), next ? log(best / next) : 0};
 }
 
-/* The id as far as its size: the same work, whatever the mode and the ranks. */
-static char *family_of(const cJSON *result)
+/* An id names the work as far as its size, and then the setting. */
+static void name_families(const char *id, struct subject *subject)
 {
-    char *family = duplicate(json_text(result, "id")), *size = strchr(family, '=');
-    if (size)
-        *strchrnul(size, '/') = '\0';
-    return family;
+    const char *setting = strchrnul(strchrnul(id, '='), '/');
+    subject->families[FAMILY_SETTING] = duplicate(setting);
+    subject->families[FAMILY_WORK] = duplicate(id);
+    subject->families[FAMILY_WORK][setting - id] = '\0';
 }
 
 /* Fills `subject` only if the history points to it. */
@@ -117,8 +117,8 @@ static struct history trace(const struct judging *judging, struct match match,
             readings[comparable++] = read_result(result);
     }
     if (comparable) {
-        *subject = (struct subject){family_of(history.current), readings,
-                                    read_result(history.current), comparable};
+        *subject = (struct subject){{0}, readings, read_result(history.current), comparable};
+        name_families(json_text(history.current, "id"), subject);
         history.subject = subject;
     } else {
         free(readings);
@@ -245,7 +245,8 @@ cJSON *compare_runs(const struct runs *baselines, const struct run *current,
     compare_conclude(answer, baselines, current->report);
 
     for (int i = 0; i < compared; i++) {
-        free((char *)subjects[i].family);
+        for (int kind = 0; kind < FAMILY_KINDS; kind++)
+            free(subjects[i].families[kind]);
         free(subjects[i].baselines);
     }
     free(subjects);

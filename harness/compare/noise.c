@@ -92,35 +92,38 @@ static struct variance typical_variance(const struct subject *subjects, int coun
  */
 static double moderated(struct variance own, double typical)
 {
-    if (value_of(own) <= (1 + 2 * (UNLIKE - 1) / own.freedom) * typical)
+    if (!own.freedom || value_of(own) <= (1 + 2 * (UNLIKE - 1) / own.freedom) * typical)
         add(&own, (struct variance){PRIOR_FREEDOM * typical, PRIOR_FREEDOM});
     return value_of(own);
 }
 
+struct member {
+    const char *family;
+    int index;
+};
+
 static int by_family(const void *first, const void *second)
 {
-    const struct subject *a = *(struct subject *const *)first,
-                         *b = *(struct subject *const *)second;
-    return strcmp(a->family, b->family);
+    return strcmp(((const struct member *)first)->family, ((const struct member *)second)->family);
 }
 
-/* For each subject, the variance of its family. The caller frees the array. */
-static struct variance *family_variances(const struct subject *subjects, int count)
+/* Raises each subject's variance to that of its family. */
+static void heed_families(const struct subject *subjects, int count, int kind, double typical,
+                          double *variances)
 {
-    struct variance *variances = allocate((size_t)count, sizeof *variances);
-    const struct subject **order = allocate((size_t)count, sizeof(struct subject *));
+    struct member *order = allocate((size_t)count, sizeof *order);
     for (int i = 0; i < count; i++)
-        order[i] = &subjects[i];
-    qsort(order, (size_t)count, sizeof(struct subject *), by_family);
+        order[i] = (struct member){subjects[i].families[kind], i};
+    qsort(order, (size_t)count, sizeof *order, by_family);
     for (int first = 0, end = 0; first < count;) {
         struct variance pooled = {0};
         for (; end < count && by_family(&order[first], &order[end]) == 0; end++)
-            add(&pooled, between_runs(order[end]));
+            add(&pooled, between_runs(&subjects[order[end].index]));
         for (; first < end; first++)
-            variances[order[first] - subjects] = pooled;
+            variances[order[first].index] =
+                fmax(variances[order[first].index], moderated(pooled, typical));
     }
     free(order);
-    return variances;
 }
 
 void noise_estimate(struct subject *subjects, int count, double deviation, bool imposed)
@@ -130,7 +133,12 @@ void noise_estimate(struct subject *subjects, int count, double deviation, bool 
     for (int i = 0; i < count; i++)
         find_centres(&subjects[i]);
     const struct variance typical = typical_variance(subjects, count);
-    struct variance *families = family_variances(subjects, count);
+    double *variances = allocate((size_t)count, sizeof *variances);
+    for (int i = 0; i < count; i++)
+        variances[i] = moderated(between_runs(&subjects[i]), value_of(typical));
+    for (int kind = 0; kind < FAMILY_KINDS; kind++)
+        heed_families(subjects, count, kind, value_of(typical), variances);
+
     const double tail = FALSE_ALARM / count, assumed = deviation * deviation;
     const double t_measured =
         student_quantile(tail, fmin(MOST_FREEDOM, PRIOR_FREEDOM + typical.freedom));
@@ -141,9 +149,7 @@ void noise_estimate(struct subject *subjects, int count, double deviation, bool 
         const bool measured = s->count > 1 && !imposed;
         double own = sqrt(assumed + within_runs(s));
         if (measured) {
-            own = sqrt(fmax(fmax(moderated(between_runs(s), value_of(typical)),
-                                 moderated(families[i], value_of(typical))),
-                            within_runs(s)));
+            own = sqrt(fmax(variances[i], within_runs(s)));
             own += fmin(MOST_DRIFT, fmax(0, own - QUIET_DEVIATION));
             own = fmax(own, s->count == 2 ? deviation / 2 : 0); /* two often agree by luck */
         }
@@ -151,5 +157,5 @@ void noise_estimate(struct subject *subjects, int count, double deviation, bool 
         s->margin =
             hypot((measured ? t_measured : t_assumed) * error, DISTURBED_LEADS * s->current.lead);
     }
-    free(families);
+    free(variances);
 }

@@ -12,8 +12,11 @@ struct reading {
     double lead;  /* of that round over the next best */
 };
 
+/* Results are alike in noise if they do the same work, or have the same mode and ranks. */
+enum { FAMILY_WORK, FAMILY_SETTING, FAMILY_KINDS };
+
 struct subject {
-    const char *family; /* results that do the same work are alike in noise */
+    char *families[FAMILY_KINDS];
     struct reading *baselines, current;
     int count; /* of baselines; at least one */
 

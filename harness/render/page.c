@@ -10,6 +10,7 @@
 #include "compare/match.h"
 #include "render/chart.h"
 #include "render/formats.h"
+#include "render/heat.h"
 #include "report/describe.h"
 
 enum { BARS_MAX = 16 };
@@ -67,7 +68,7 @@ static void draw_scaling(const struct page *page)
         if (shares)
             TEXT_ADD(chart, ", sharing one GPU");
 
-        /* Every line but another mode's starts at the baseline. */
+        /* Sharing has a chart of its own, which needs the baseline too. */
         const cJSON *points[] = {result, base};
         for (int i = 0; i < (shares ? 2 : 1); i++) {
             struct short_text mode = mode_of(points[i]);

@@ -13,6 +13,3 @@ struct sheet ranks_sheet(const struct run *runs, int count);
 
 /* The newest run in full, and the trends over all. */
 void render_page(const struct runs *runs, FILE *out);
-/* Parts of that. */
-void draw_rank_heat(const cJSON *report, FILE *out);
-void draw_pair_heat(const cJSON *report, FILE *out);

@@ -95,14 +95,19 @@ static void note_setting(struct sheet *sheet, const cJSON *report)
         TEXT_SET(where, "%s", hosts.entries[0].text);
     else
         TEXT_SET(where, "%d nodes", nodes);
-    cJSON_ArrayForEach (library, json_member(run, "software"))
-        if (*json_text(library, "version"))
-            TEXT_ADD(versions, "%s %s %s", versions[0] ? "," : ";", library->string,
-                     json_text(library, "version"));
-    sheet_note(sheet, "%d rank%s on %s, with %s%s%s.", hosts.count, text_plural(hosts.count), where,
-               describe_hardware(report).text,
-               *cpu && json_is(report, "backend", "cpu") ? ", " : "",
-               json_is(report, "backend", "cpu") ? cpu : "");
+    cJSON_ArrayForEach (library, json_member(run, "software")) {
+        const char *version = json_text(library, "version");
+        const int number = (int)strcspn(version, "0123456789");
+        /* Some versions start with the product's name, and go on to how it was built. */
+        if (*version)
+            TEXT_ADD(versions, "%s %s%s%.*s", versions[0] ? "," : ";",
+                     number ? "" : library->string, number ? "" : " ",
+                     number + (int)strcspn(version + number, " "), version);
+    }
+    const bool on_cpu = json_is(report, "backend", "cpu") && *cpu;
+    sheet_note(sheet, "%d rank%s on %s, using %s%s%s%s.", hosts.count, text_plural(hosts.count),
+               where, describe_hardware(report).text, on_cpu ? " (" : "", on_cpu ? cpu : "",
+               on_cpu ? ")" : "");
     sheet_note(sheet, "Run at %s%s.",
                *report_when(report) ? report_when(report) : "an unknown time", versions);
     json_index_free(&hosts);
@@ -133,18 +138,18 @@ struct sheet results_sheet(const struct run *runs, int count)
     const int right = sheet_count(&sheet, OUTCOME_PASS), wrong = sheet_count(&sheet, OUTCOME_FAIL);
     char slow[64] = "";
     if (culprits)
-        TEXT_SET(slow, "; %d slow part%s named", culprits, text_plural(culprits));
+        TEXT_SET(slow, "%d slow part%s named; ", culprits, text_plural(culprits));
     failed |= wrong > 0;
     sheet_conclude(&sheet,
                    failed || incomplete ? OUTCOME_FAIL
                    : right              ? OUTCOME_PASS
                                         : OUTCOME_SKIPPED,
-                   "%s: %d result%s measured and validated, %d skipped, %d failed%s",
+                   "%s: %s%d result%s measured and validated, %d skipped, %d failed",
                    failed       ? "FAIL"
                    : incomplete ? "INCOMPLETE"
                    : right      ? "OK"
                                 : "NOTHING RAN",
-                   right, text_plural(right), sheet.count - right - wrong, wrong, slow);
+                   slow, right, text_plural(right), sheet.count - right - wrong, wrong);
     note_findings(&sheet, runs[count - 1].report);
     note_setting(&sheet, runs[count - 1].report);
     return sheet;

@@ -12,16 +12,27 @@ static int ascending(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-double median(const double *values, int count)
+/* The mean of the value at the middle and that at `lower`, in order of size. */
+static double middle_of(const double *values, int count, int lower)
 {
     if (count == 0)
         return NAN;
     double *sorted = allocate((size_t)count, sizeof *sorted);
     memcpy(sorted, values, (size_t)count * sizeof *sorted);
     qsort(sorted, (size_t)count, sizeof *sorted, ascending);
-    double middle = (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
+    double middle = (sorted[lower] + sorted[count / 2]) / 2;
     free(sorted);
     return middle;
+}
+
+double median(const double *values, int count)
+{
+    return middle_of(values, count, (count - 1) / 2);
+}
+
+double upper_median(const double *values, int count)
+{
+    return middle_of(values, count, count / 2);
 }
 
 double spread(const double *values, int count)

@@ -11,6 +11,8 @@
 #define LARGEST_SAME 0.15
 
 double median(const double *values, int count);
+/* Of an even count, the larger of the middle two. */
+double upper_median(const double *values, int count);
 /* (largest - smallest) / median. */
 double spread(const double *values, int count);
 

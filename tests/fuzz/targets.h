@@ -1,0 +1,202 @@
+/* The readers of what people type and edit, each as a function of arbitrary text. A target aborts
+ * if its reader breaks a promise. scripts/fuzz drives them with libFuzzer, and test_readers.c with
+ * seeded mutations. They write only to memory, and open no file that the text names. */
+#pragma once
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/json_syntax.h"
+#include "base/text.h"
+#include "cli/arguments.h"
+#include "compare/compare.h"
+#include "placement/visible.h"
+#include "render/page.h"
+#include "report/report.h"
+#include "report/saved.h"
+
+#define PROMISE(condition)                                                                         \
+    do {                                                                                           \
+        if (!(condition)) {                                                                        \
+            fprintf(stderr, "%s:%d: broken: %s\n", __FILE__, __LINE__, #condition);                \
+            abort();                                                                               \
+        }                                                                                          \
+    } while (0)
+
+/* How many inputs the readers have accepted: a test that only met refusals has shown little. */
+static long accepted;
+
+static bool passes(enum status status)
+{
+    PROMISE(status == STATUS_OK || (status == STATUS_USAGE && failure_text()[0]));
+    accepted += status == STATUS_OK;
+    return status == STATUS_OK;
+}
+
+/* The path of a file in memory that holds the bytes. */
+static char *as_file(const char *data, size_t size)
+{
+    static char path[32];
+    static int fd = -1;
+    fd = fd < 0 ? memfd_create("input", MFD_CLOEXEC) : fd;
+    PROMISE(ftruncate(fd, 0) == 0 && pwrite(fd, data, size, 0) == (ssize_t)size);
+    TEXT_SET(path, "/proc/self/fd/%d", fd);
+    return path;
+}
+
+/* What is read means the same once it is written out again. */
+static void fuzz_json(const char *data, size_t size)
+{
+    cJSON *tree = NULL, *again = NULL;
+    if (!passes(json_read_file(as_file(data, size), MIB, &tree)))
+        return;
+    char *text = cJSON_PrintUnformatted(tree);
+    /* Printing rounds numbers, the largest of them to infinity. */
+    if (json_parse("again", text, &again) == STATUS_OK) {
+        char *second = cJSON_PrintUnformatted(again);
+        PROMISE(strcmp(text, second) == 0 || strstr(text, "e+") || strchr(text, '.'));
+        cJSON_free(second);
+    } else {
+        PROMISE(strstr(failure_text(), "too large"));
+    }
+    cJSON_free(text);
+    cJSON_Delete(again);
+    cJSON_Delete(tree);
+}
+
+static void render_all_ways(struct sheet sheet)
+{
+    for (enum format format = FORMAT_MARKDOWN; format < FORMAT_JSON; format++) {
+        char *text = NULL;
+        size_t length = 0;
+        FILE *out = open_memstream(&text, &length);
+        sheet_render(&sheet, format, out);
+        fclose(out);
+        char *clean = duplicate(text);
+        text_make_printable(clean);
+        PROMISE(strcmp(clean, text) == 0);
+        PROMISE((format != FORMAT_HTML && format != FORMAT_JUNIT) || !strstr(text, "<script"));
+        free(clean);
+        free(text);
+    }
+    sheet_free(&sheet);
+}
+
+/* Whatever passes as a report can be rendered, and is not slower than itself. */
+static void fuzz_report(const char *data, size_t size)
+{
+    struct run run = {"input"};
+    if (!passes(report_load(as_file(data, size), &run.report)))
+        return;
+    const struct runs twice = {true, 2, (struct run[]){run, run}};
+    char *page = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&page, &length);
+    render_page(&twice, out);
+    fflush(out);
+    PROMISE(!strstr(page, "<script"));
+    render_all_ways(verdict_sheet(&run));
+    render_all_ways(ranks_sheet(&run, 1));
+
+    const struct compare_options options = {.threshold_percent = 5};
+    if (compare_check(&twice, run.report, &options) == STATUS_OK) {
+        cJSON *answer = compare_runs(&twice, &run, &options);
+        const cJSON *result = NULL;
+        cJSON_ArrayForEach (result, json_member(answer, "results"))
+            PROMISE(!json_is(result, "verdict", "slower") && !json_is(result, "verdict", "faster"));
+        compare_print(answer, out);
+        render_all_ways(compare_sheet(answer));
+        cJSON_Delete(answer);
+    }
+    FILE *screen = stdout;
+    stdout = out;
+    print_ranks(json_member(run.report, "ranks"), false);
+    print_results(run.report);
+    stdout = screen;
+    fclose(out);
+    free(page);
+    cJSON_Delete(run.report);
+}
+
+static void parse_words(enum command command, char **words)
+{
+    static struct arguments arguments;
+    if (passes(arguments_parse(command, words, &arguments))) {
+        cJSON *echo = arguments_echo(&arguments);
+        const cJSON *option = NULL;
+        static struct options again;
+        cJSON_ArrayForEach (option, echo)
+            PROMISE(!cJSON_IsString(option) || strchr(option->valuestring, '?') ||
+                    option_set(option_named(command, option->string), option->valuestring,
+                               &again) == STATUS_OK);
+        cJSON_Delete(echo);
+    }
+    arguments_free(&arguments);
+}
+
+static void fuzz_config(const char *data, size_t size)
+{
+    static const enum command takers[] = {COMMAND_RUN, COMMAND_TRAIN, COMMAND_COMPARE,
+                                          COMMAND_ACCEPT};
+    const bool opens =
+        memmem(data, size, "baseline", 8) || memchr(data, 0, size) || memmem(data, size, "\\u", 2);
+    for (int i = opens; i < COUNT_OF(takers); i++)
+        parse_words(takers[i], (char *[]){"--config", as_file(data, size), NULL});
+}
+
+/* A word on each line. */
+static void fuzz_options(const char *data, size_t size)
+{
+    char *text = strndup(data, size), *rest = text, *words[32] = {0};
+    const bool opens = strstr(text, "--config") || strstr(text, "--baseline");
+    for (int i = 0; i < COUNT_OF(words) - 1; i++)
+        words[i] = strsep(&rest, "\n");
+    for (int command = 0; !opens && command < COMMAND_COUNT; command++)
+        parse_words((enum command)command, words);
+    free(text);
+}
+
+static void fuzz_sizes(const char *data, size_t size)
+{
+    char *text = strndup(data, size), digits[32];
+    uint64_t bytes = 0, again = 0;
+    double seconds = 0;
+    int64_t whole = 0;
+    if (passes(parse_bytes(text, &bytes))) {
+        TEXT_SET(digits, "%llu", (unsigned long long)bytes);
+        PROMISE(parse_bytes(digits, &again) == STATUS_OK && again == bytes);
+    }
+    PROMISE(!passes(parse_seconds(text, &seconds)) || (seconds > 0 && isfinite(seconds)));
+    PROMISE(!passes(parse_integer(text, 1, 100, &whole)) || (whole >= 1 && whole <= 100));
+    free(text);
+}
+
+static void fuzz_visible(const char *data, size_t size)
+{
+    static struct survey survey = {.count = 4};
+    static struct visible_list list;
+    char *text = strndup(data, size), expanded[VISIBLE_TEXT_MAX];
+    for (int i = 0; i < survey.count; i++)
+        TEXT_SET(survey.gpus[i].uuid, "GPU-%d%d00aaaa-0000-0000-0000-000000000000", i / 2, i);
+    visible_parse(text, &survey, &list);
+    PROMISE(list.count >= 0 && list.count <= survey.count);
+    for (int i = 0, seen = 0; i < list.count; i++) {
+        PROMISE(list.gpus[i] >= 0 && list.gpus[i] < survey.count && !(seen >> list.gpus[i] & 1));
+        seen |= 1 << list.gpus[i];
+    }
+    PROMISE(!passes(visible_expand(text, expanded, sizeof expanded)) ||
+            visible_entries(expanded) <= GPUS_MAX);
+    free(text);
+}
+
+/* Each has a file of its name in seeds/. */
+static const struct target {
+    const char *name;
+    void (*take)(const char *data, size_t size);
+} targets[] = {{"json", fuzz_json},       {"report", fuzz_report}, {"config", fuzz_config},
+               {"options", fuzz_options}, {"sizes", fuzz_sizes},   {"visible", fuzz_visible}};
