@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "accept/show.h"
 #include "base/log.h"
 #include "cli/offline.h"
 #include "compare/compare.h"
@@ -15,7 +16,7 @@
 static void print_tables(const struct runs *runs)
 {
     for (const struct run *run = runs->items; run < runs->items + runs->count; run++) {
-        print_wrapped(stdout, "", "%s%s: backend %s, %s", run > runs->items ? "\n" : "", run->path,
+        print_wrapped(stdout, "", "%s%s\nbackend %s, %s", run > runs->items ? "\n" : "", run->path,
                       json_text(run->report, "backend"), json_text(run->report, "status"));
         print_ranks(json_member(run->report, "ranks"), false);
         print_results(run->report);
@@ -23,6 +24,12 @@ static void print_tables(const struct runs *runs)
             putchar('\n');
             compare_print(json_member(run->report, "regression"), stdout);
         }
+        struct sheet acceptance = {0};
+        if (accept_sheet(run->report, &acceptance)) {
+            putchar('\n');
+            sheet_render(&acceptance, FORMAT_TEXT, stdout);
+        }
+        sheet_free(&acceptance);
     }
 }
 

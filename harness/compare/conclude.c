@@ -125,9 +125,6 @@ void compare_conclude(cJSON *answer, const struct runs *baselines, const cJSON *
         note_state(notes, baselines->items[i].path, baselines->items[i].report);
     }
     note_state(notes, "The current report", current);
-    const cJSON *error = NULL;
-    cJSON_ArrayForEach (error, json_member(current, "errors"))
-        json_add_text(notes, NULL, cJSON_GetStringValue(error));
     const bool nccl_now = used_nccl(current);
     cJSON_AddBoolToObject(answer, "nccl_tested", nccl_before && nccl_now);
     if (!nccl_before || !nccl_now)

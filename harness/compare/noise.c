@@ -71,20 +71,26 @@ static double within_runs(const struct subject *s)
     return LEAD_SHARE * lead * lead;
 }
 
-/* Pooled over all results but those that are far noisier than most. */
-static struct variance typical_variance(const struct subject *subjects, int count)
+struct member {
+    const char *family;
+    int index;
+    struct variance own;
+};
+
+/* Over all but those that are far noisier than most. */
+static struct variance pool(const struct member *members, int count)
 {
     double *values = allocate((size_t)count, sizeof *values);
     int measured = 0;
     for (int i = 0; i < count; i++)
-        if (subjects[i].count > 1)
-            values[measured++] = value_of(between_runs(&subjects[i]));
+        if (members[i].own.freedom)
+            values[measured++] = value_of(members[i].own);
     const double most = 2 * UNLIKE * median(values, measured);
     free(values);
     struct variance pooled = {0};
     for (int i = 0; i < count; i++)
-        if (value_of(between_runs(&subjects[i])) <= most)
-            add(&pooled, between_runs(&subjects[i]));
+        if (value_of(members[i].own) <= most)
+            add(&pooled, members[i].own);
     return pooled;
 }
 
@@ -97,33 +103,36 @@ static double moderated(struct variance own, double typical)
     return value_of(own);
 }
 
-struct member {
-    const char *family;
-    int index;
-};
-
 static int by_family(const void *first, const void *second)
 {
     return strcmp(((const struct member *)first)->family, ((const struct member *)second)->family);
 }
 
-/* Raises each subject's variance to that of its family. */
-static void heed_families(const struct subject *subjects, int count, int kind, double typical,
-                          double *variances)
+/* Gives each subject the larger of its own variance and its families', and returns the freedom of
+ * all together. */
+static int estimate_variances(const struct subject *subjects, int count, double *variances)
 {
-    struct member *order = allocate((size_t)count, sizeof *order);
+    struct member *members = allocate((size_t)count, sizeof *members);
     for (int i = 0; i < count; i++)
-        order[i] = (struct member){subjects[i].families[kind], i};
-    qsort(order, (size_t)count, sizeof *order, by_family);
-    for (int first = 0, end = 0; first < count;) {
-        struct variance pooled = {0};
-        for (; end < count && by_family(&order[first], &order[end]) == 0; end++)
-            add(&pooled, between_runs(&subjects[order[end].index]));
-        for (; first < end; first++)
-            variances[order[first].index] =
-                fmax(variances[order[first].index], moderated(pooled, typical));
+        members[i] = (struct member){NULL, i, between_runs(&subjects[i])};
+    const struct variance all = pool(members, count);
+    for (int kind = 0; kind < FAMILY_KINDS; kind++) {
+        for (int i = 0; i < count; i++)
+            members[i].family = subjects[members[i].index].families[kind];
+        qsort(members, (size_t)count, sizeof *members, by_family);
+        for (int first = 0, end = 0; first < count;) {
+            while (end < count && by_family(&members[first], &members[end]) == 0)
+                end++;
+            const double family = moderated(pool(members + first, end - first), value_of(all));
+            for (; first < end; first++) {
+                const double own = moderated(members[first].own, value_of(all));
+                double *variance = &variances[members[first].index];
+                *variance = fmax(*variance, fmax(own, fmin(family, UNLIKE * UNLIKE * own)));
+            }
+        }
     }
-    free(order);
+    free(members);
+    return all.freedom;
 }
 
 void noise_estimate(struct subject *subjects, int count, double deviation, bool imposed)
@@ -132,16 +141,10 @@ void noise_estimate(struct subject *subjects, int count, double deviation, bool 
         return;
     for (int i = 0; i < count; i++)
         find_centres(&subjects[i]);
-    const struct variance typical = typical_variance(subjects, count);
     double *variances = allocate((size_t)count, sizeof *variances);
-    for (int i = 0; i < count; i++)
-        variances[i] = moderated(between_runs(&subjects[i]), value_of(typical));
-    for (int kind = 0; kind < FAMILY_KINDS; kind++)
-        heed_families(subjects, count, kind, value_of(typical), variances);
-
+    const int freedom = estimate_variances(subjects, count, variances);
     const double tail = FALSE_ALARM / count, assumed = deviation * deviation;
-    const double t_measured =
-        student_quantile(tail, fmin(MOST_FREEDOM, PRIOR_FREEDOM + typical.freedom));
+    const double t_measured = student_quantile(tail, fmin(MOST_FREEDOM, PRIOR_FREEDOM + freedom));
     const double t_assumed = student_quantile(FALSE_ALARM_ASSUMED / count, INFINITY);
 
     for (int i = 0; i < count; i++) {

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "accept/show.h"
 #include "base/index.h"
 #include "base/text.h"
 #include "compare/compare.h"
@@ -158,11 +159,15 @@ struct sheet results_sheet(const struct run *runs, int count)
 struct sheet verdict_sheet(const struct run *run)
 {
     const cJSON *regression = json_member(run->report, "regression");
-    if (!cJSON_IsObject(regression))
+    struct sheet sheet = {0};
+    if (cJSON_IsObject(regression)) {
+        sheet = compare_sheet(regression);
+        if (sheet.outcome == OUTCOME_PASS && !json_is(run->report, "status", "ok"))
+            sheet_conclude(&sheet, OUTCOME_FAIL, "FAIL: no result is slower, but the run failed");
+        note_findings(&sheet, run->report);
+    } else if (!accept_sheet(run->report, &sheet)) {
         return results_sheet(run, 1);
-    struct sheet sheet = compare_sheet(regression);
-    if (sheet.outcome == OUTCOME_PASS && !json_is(run->report, "status", "ok"))
-        sheet_conclude(&sheet, OUTCOME_FAIL, "FAIL: no result is slower, but the run had a fault");
+    }
     note_setting(&sheet, run->report);
     return sheet;
 }

@@ -3,6 +3,7 @@
  * seeded mutations. They write only to memory, and open no file that the text names. */
 #pragma once
 
+#include <libgen.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "accept/criteria.h"
+#include "accept/judge.h"
+#include "accept/show.h"
 #include "base/files.h"
 #include "base/json_syntax.h"
 #include "base/text.h"
@@ -87,6 +91,43 @@ static void render_all_ways(struct sheet sheet)
     sheet_free(&sheet);
 }
 
+static void judge_as_accept(const cJSON *report, const cJSON *criteria, FILE *out)
+{
+    cJSON *acceptance = accept_judge(&report, 1, criteria, 0);
+    for (enum format format = FORMAT_TEXT; format <= FORMAT_JSON; format++)
+        acceptance_render(acceptance, format, out);
+    cJSON_Delete(criteria_from(acceptance, &report, 1));
+    cJSON_Delete(acceptance);
+}
+
+static char *read_seed(const char *name)
+{
+    char here[] = __FILE__, path[PATH_MAX], *text = NULL;
+    TEXT_SET(path, "%s/seeds/%s", dirname(here), name);
+    PROMISE(file_read_text(path, MIB, &text) == STATUS_OK);
+    return text;
+}
+
+static void fuzz_criteria(const char *data, size_t size)
+{
+    static cJSON *report;
+    cJSON *criteria = NULL;
+    if (!report) {
+        char *text = read_seed("report");
+        PROMISE(json_parse("seed", text, &report) == STATUS_OK);
+        free(text);
+    }
+    if (!passes(criteria_load(as_file(data, size), &criteria)))
+        return;
+    char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length);
+    judge_as_accept(report, criteria, out);
+    fclose(out);
+    free(text);
+    cJSON_Delete(criteria);
+}
+
 /* Whatever passes as a report can be rendered, and is not slower than itself. */
 static void fuzz_report(const char *data, size_t size)
 {
@@ -113,6 +154,7 @@ static void fuzz_report(const char *data, size_t size)
         render_all_ways(compare_sheet(answer));
         cJSON_Delete(answer);
     }
+    judge_as_accept(run.report, NULL, out);
     FILE *screen = stdout;
     stdout = out;
     print_ranks(json_member(run.report, "ranks"), false);
@@ -182,7 +224,7 @@ static void fuzz_visible(const char *data, size_t size)
     static struct visible_list list;
     char *text = strndup(data, size), expanded[VISIBLE_TEXT_MAX];
     for (int i = 0; i < survey.count; i++)
-        TEXT_SET(survey.gpus[i].uuid, "GPU-%d%d00aaaa-0000-0000-0000-000000000000", i / 2, i);
+        TEXT_SET(survey.gpus[i].gpu.uuid, "GPU-%d%d00aaaa-0000-0000-0000-000000000000", i / 2, i);
     visible_parse(text, &survey, &list);
     PROMISE(list.count >= 0 && list.count <= survey.count);
     for (int i = 0, seen = 0; i < list.count; i++) {
@@ -198,5 +240,6 @@ static void fuzz_visible(const char *data, size_t size)
 static const struct target {
     const char *name;
     void (*take)(const char *data, size_t size);
-} targets[] = {{"json", fuzz_json},       {"report", fuzz_report}, {"config", fuzz_config},
-               {"options", fuzz_options}, {"sizes", fuzz_sizes},   {"visible", fuzz_visible}};
+} targets[] = {{"json", fuzz_json},        {"report", fuzz_report}, {"config", fuzz_config},
+               {"options", fuzz_options},  {"sizes", fuzz_sizes},   {"visible", fuzz_visible},
+               {"criteria", fuzz_criteria}};

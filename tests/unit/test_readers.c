@@ -2,8 +2,6 @@
  */
 #include "check.h"
 
-#include <libgen.h>
-
 #include "tests/fuzz/targets.h"
 
 static uint64_t seed = 1;
@@ -12,14 +10,6 @@ static size_t below(size_t limit)
 {
     seed = seed * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
     return limit ? (size_t)(seed >> 33) % limit : 0;
-}
-
-static char *read_seed(const char *name)
-{
-    char here[] = __FILE__, path[PATH_MAX], *text = NULL;
-    TEXT_SET(path, "%s/../fuzz/seeds/%s", dirname(here), name);
-    assert_ok(file_read_text(path, MIB, &text));
-    return text;
 }
 
 /* Replaces a few bytes, or a whole value, with something that has upset a parser somewhere. */
@@ -111,11 +101,11 @@ TEST(every_cut_of_a_report_is_refused)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
+    const struct CMUnitTest all[] = {
         cmocka_unit_test(mutated_input_is_read_or_refused_and_breaks_no_promise),
         cmocka_unit_test(a_slip_is_named_at_its_place),
         cmocka_unit_test(nesting_is_refused_one_level_beyond_its_limit),
         cmocka_unit_test(every_cut_of_a_report_is_refused),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(all, NULL, NULL);
 }
