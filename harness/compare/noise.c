@@ -25,7 +25,7 @@
 
 /* In degrees of freedom: how much the other results' noise weighs against a result's own, and the
  * most that the estimate is trusted with, since the results of one run are not independent. */
-enum { PRIOR_FREEDOM = 4, MOST_FREEDOM = 30 };
+enum { PRIOR_FREEDOM = 5, MOST_FREEDOM = 30 };
 
 struct variance {
     double squares;

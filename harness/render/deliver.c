@@ -27,7 +27,7 @@ enum status delivery_start(struct delivery *delivery, const char *path, char *co
 
 enum status delivery_finish(struct delivery *delivery)
 {
-    const bool whole = !ferror(delivery->out) & (fclose(delivery->out) == 0);
+    const bool written = !ferror(delivery->out), whole = fclose(delivery->out) == 0 && written;
     if (whole && delivery->length && delivery->text[delivery->length - 1] == '\n')
         delivery->text[delivery->length - 1] = '\0'; /* output_write ends the last line */
     enum status status = whole ? output_write(&delivery->output, delivery->text, true)

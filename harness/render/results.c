@@ -182,6 +182,7 @@ struct sheet ranks_sheet(const struct run *runs, int count)
         [VALUE] = {"value", NULL, COLUMN_RATE, "One rank's own rate, by its device's clock."},
         {0}};
     struct sheet sheet = {"rank", "report", "id", columns};
+    sheet_conclude(&sheet, OUTCOME_SKIPPED, "Each rank's own rates");
     const cJSON *result = NULL, *lane = NULL;
     for (int i = 0; i < count; i++) {
         cJSON_ArrayForEach (result, json_member(runs[i].report, "results")) {
