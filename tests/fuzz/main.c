@@ -1,7 +1,20 @@
 /* libFuzzer's entry, for the target that FUZZ_TARGET names. */
+#include "tests/fuzz/mutate.h"
 #include "tests/fuzz/targets.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    if (seed % 2 || size >= room)
+        return LLVMFuzzerMutate(data, size, room);
+    mutation_state = seed;
+    data[size] = '\0';
+    mutate((char *)data, room);
+    return strlen((char *)data);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
