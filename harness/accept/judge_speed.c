@@ -85,7 +85,7 @@ static void judge_subject(struct fleet *fleet, const struct subject *subject,
     const struct figure *f = subject->best;
     const char *unit = tests[f->kind.test].unit, *label = json_text(f->result, "label");
     const int seen = sightings(subject, all, count);
-    struct problem problem = {GRADE_FAIL, f->kind.test, "below-floor", f->device,
+    struct problem problem = {GRADE_FAIL, f->kind.test, "below-floor",       f->device,
                               unit,       f->value,     subject->floor.least};
     char why[256] = "";
     explain(f, why, sizeof why);
@@ -100,7 +100,7 @@ static void judge_subject(struct fleet *fleet, const struct subject *subject,
             return;
     }
     const struct standard standard = subject->standard;
-    if (!(f->value < standard.limit))
+    if (!f->node || !(f->value < standard.limit))
         return;
     const double shortfall = 1 - f->value / standard.median;
     problem.cause = "slow";
@@ -108,17 +108,21 @@ static void judge_subject(struct fleet *fleet, const struct subject *subject,
     if (shortfall < outlier_margin(fleet) + power_allowance(f)) {
         problem.grade = GRADE_WARNING;
         TEXT_ADD(why, " It ran at its default power limit, which is no fault.");
+    } else if (!f->node->on_gpu && !json_member(fleet->criteria, "outlier_percent")) {
+        problem.grade = GRADE_WARNING;
+        TEXT_ADD(why, " On the CPU, other processes may be the cause.");
     } else if (seen < 2 && !f->partner) {
         problem.grade = GRADE_UNTESTED;
         TEXT_ADD(why, " It was measured only once: measure it again.");
     }
-    fleet_problem(fleet, f->node, problem,
-                  "%s gave %.6g %s, %.0f%% below the median of %.6g for the %d other%s of its kind.%s",
-                  label, f->value, unit, 100 * shortfall, standard.median, count - 1,
-                  text_plural(count - 1), why);
+    fleet_problem(
+        fleet, f->node, problem,
+        "%s gave %.6g %s, %.0f%% below the median of %.6g for the %d other%s of its kind.%s", label,
+        f->value, unit, 100 * shortfall, standard.median, count - 1, text_plural(count - 1), why);
 }
 
-static void summarise(struct fleet *fleet, const struct subject *subjects, const struct crowd *crowd)
+static void summarise(struct fleet *fleet, const struct subject *subjects,
+                      const struct crowd *crowd)
 {
     const struct figure *any = subjects->best;
     double low = INFINITY, high = 0, least = NAN;
@@ -182,7 +186,8 @@ static void check_rules(struct fleet *fleet)
         const enum test test = text_index(test_names, json_text(rule, "test"));
         bool used = false;
         memset(tried, 0, (size_t)fleet->node_count * sizeof *tried);
-        for (const struct figure *f = fleet->figures; f < fleet->figures + fleet->figure_count; f++) {
+        for (const struct figure *f = fleet->figures; f < fleet->figures + fleet->figure_count;
+             f++) {
             if (f->kind.test != test || !rule_matches(rule, f))
                 continue;
             used = true;
@@ -207,8 +212,10 @@ static void check_rules(struct fleet *fleet)
                               test_names[test], position);
         }
         if (!used)
-            fleet_note(fleet, "floors[%d] of the criteria (%s) was not applied: no figure is of that kind.",
-                       position, test_names[test]);
+            fleet_note(
+                fleet,
+                "floors[%d] of the criteria (%s) was not applied: no figure is of that kind.",
+                position, test_names[test]);
         position++;
     }
     free(tried);
@@ -218,7 +225,8 @@ void judge_speed(struct fleet *fleet)
 {
     struct subject *subjects = allocate((size_t)fleet->figure_count, sizeof *subjects);
     int count = 0;
-    for (int done = 0; done < fleet->figure_count; done = (int)(subjects[count++].end - fleet->figures))
+    for (int done = 0; done < fleet->figure_count;
+         done = (int)(subjects[count++].end - fleet->figures))
         subjects[count] = take_subject(fleet->figures + done, fleet->figures + fleet->figure_count);
 
     unsigned taken = 0, judged = 0;
@@ -235,10 +243,11 @@ void judge_speed(struct fleet *fleet)
         if (taken & ~judged & TEST_BIT(test))
             TEXT_ADD(names, "%s%s", *names ? ", " : "", test_names[test]);
     if (*names)
-        fleet_note(fleet,
-                   "Checked for right results but not for speed, with no floor and nothing alike to "
-                   "compare with: %s.",
-                   names);
+        fleet_note(
+            fleet,
+            "Checked for right results but not for speed, with no floor and nothing alike to "
+            "compare with: %s.",
+            names);
     free(subjects);
     check_rules(fleet);
 }

@@ -162,9 +162,7 @@ def test_the_cpu_is_used_only_when_asked_for(bench):
     run = accept(bench, "--np 1", [], 5, hidden)
     assert run.report["backend"] == "cuda" and run.results() == []
 
-    (bench.directory / "lax.json").write_text('{"outlier_percent": 99}')
-    options = "--backend cpu --np 2 --burn 0.1 --criteria lax.json --tests allreduce"
-    run = accept(bench, options, [], 0)
+    run = accept(bench, "--backend cpu --np 2 --burn 0.1 --tests allreduce", [], 0)
     assert "no GPU was tested" in run.prose
     if len(run.report["ranks"]) == 2:  # they had a core each
         assert [result["transport"] for result in run.results()] == ["mpi", None, "mpi"]

@@ -96,6 +96,17 @@ def test_slow_gpus_do_not_hide_each_other_on_one_node(bench, slow):
     assert [p["rank"] for p in accept(bench, fleet.run(2))["nodes"][0]["problems"]] == slow
 
 
+def test_on_the_cpu_an_outlier_fails_only_if_the_criteria_say_so(bench):
+    fleet = Fleet(2, model="CPU")
+    fleet.speeds["memory", 0] = 0.5
+    for result in fleet.run(2)["results"]:
+        result |= {"gpus": 0, "cores": 16} | ({"transport": "mpi"} if "transport" in result else {})
+    for criteria, grade in ({}, "warning"), ({"outlier_percent": 10}, "fail"):
+        report = fleet.report | {"backend": "cpu"}
+        verdict = accept(bench, report, criteria=criteria, options=["--backend", "cpu"])
+        assert found(verdict) == {("node1", grade, "slow", "memory")}
+
+
 def test_unlike_gpus_are_not_held_against_each_other(bench):
     fleet = Fleet(4, model=UNLISTED)
     for device in [rank["device"] for rank in fleet.report["ranks"][:8]]:
