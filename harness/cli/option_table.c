@@ -14,7 +14,9 @@
 #define FIELD(name) offsetof(struct options, name)
 
 const struct option_entry option_table[] = {
-    {"backend", PLACES, OPTION_WORD, FIELD(backend), "NAME",
+    {"backend", ACCEPT, OPTION_WORD, FIELD(backend), "NAME",
+     "auto is cuda; the CPU is tested only when it is named", "auto", backend_names},
+    {"backend", PLACES & ~ACCEPT, OPTION_WORD, FIELD(backend), "NAME",
      "auto takes the CPU only where no node has an NVIDIA GPU", "auto", backend_names},
     {"np", JOBS | MAP, OPTION_COUNT_OR_AUTO, FIELD(np), "N",
      "ranks to start without a launcher; auto is one for each visible GPU, or up to 4 on the CPU",
