@@ -124,6 +124,7 @@ static void check_shapes(enum dtype dtype, double tolerance)
     check_gradients((struct gpt_shape){2, 24, 2, 75, 40, 37}, dtype, 2, tolerance);
     check_gradients((struct gpt_shape){1, 264, 3, 1100, 3, 3}, dtype, 1, tolerance); /* wide */
     check_gradients((struct gpt_shape){1, 8, 1, 5, 270, 270}, dtype, 1, tolerance);  /* long */
+    check_gradients((struct gpt_shape){1, 80, 5, 64, 40, 40}, dtype, 1, tolerance);  /* round */
 }
 
 TEST(gradients_match_finite_differences)

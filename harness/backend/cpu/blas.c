@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "kernels/cpu/parallel.h"
+#include "kernels/cpu/small_product.h"
 
 enum { EDGE_GRANULE = 16 };
 
@@ -26,34 +27,43 @@ enum status blas_create(struct stream *stream, void *workspace, uint64_t workspa
     return STATUS_OK;
 }
 
-static uint64_t offset_of(struct matrix x, uint64_t matrix, uint64_t row, uint64_t column)
+static float *element_of(struct matrix x, uint64_t matrix, uint64_t row, uint64_t column)
 {
-    return matrix * x.stride + (x.transposed ? column * x.lead + row : row * x.lead + column);
+    return (float *)x.data + matrix * x.stride +
+           (x.transposed ? column * x.lead + row : row * x.lead + column);
 }
 
 /* This takes the place of the pass in which OpenBLAS would zero the result. */
-EVERY_VECTOR_WIDTH static void start_result(const struct multiplication *m, struct part p)
+EVERY_VECTOR_WIDTH static void start_result(struct small_product p)
 {
-    for (uint64_t r = p.row; r < p.row + p.rows; r++) {
-        const uint64_t offset = offset_of(m->c, p.matrix, r, p.column);
-        float *c = (float *)m->c.data + offset;
-        const float *addend = m->addend ? (const float *)m->addend + offset : NULL;
-        const float *bias = m->bias ? (const float *)m->bias + p.column : NULL;
-        for (uint64_t i = 0; i < p.columns; i++)
-            c[i] = (addend ? addend[i] : 0) + (bias ? bias[i] : 0);
-    }
+    for (uint64_t start = 0; start < p.shape.m * p.c_lead; start += p.c_lead)
+#pragma omp simd
+        for (uint64_t i = 0; i < p.shape.n; i++)
+            p.c[start + i] = (p.addend ? p.addend[start + i] : 0) + (p.bias ? p.bias[i] : 0);
 }
 
-static void multiply(const struct multiplication *m, struct part p)
+static void multiply(const struct multiplication *m, struct part part)
 {
-    if (m->bias || m->addend != m->c.data)
-        start_result(m, p);
-    cblas_sgemm(CblasRowMajor, m->a.transposed ? CblasTrans : CblasNoTrans,
-                m->b.transposed ? CblasTrans : CblasNoTrans, (int)p.rows, (int)p.columns,
-                (int)m->shape.k, 1, (const float *)m->a.data + offset_of(m->a, p.matrix, p.row, 0),
-                (int)m->a.lead, (const float *)m->b.data + offset_of(m->b, p.matrix, 0, p.column),
-                (int)m->b.lead, 1, (float *)m->c.data + offset_of(m->c, p.matrix, p.row, p.column),
-                (int)m->c.lead);
+    float *c = element_of(m->c, part.matrix, part.row, part.column);
+    const struct small_product p = {
+        {part.rows, part.columns, m->shape.k},
+        element_of(m->a, part.matrix, part.row, 0),
+        element_of(m->b, part.matrix, 0, part.column),
+        c,
+        m->a.lead,
+        m->b.lead,
+        m->c.lead,
+        m->a.transposed,
+        m->b.transposed,
+        m->addend ? (const float *)m->addend + (c - (const float *)m->c.data) : NULL,
+        m->bias ? (const float *)m->bias + part.column : NULL};
+    if (small_product_run(&p))
+        return;
+    if (p.bias || p.addend != c)
+        start_result(p);
+    cblas_sgemm(CblasRowMajor, p.a_transposed ? CblasTrans : CblasNoTrans,
+                p.b_transposed ? CblasTrans : CblasNoTrans, (int)p.shape.m, (int)p.shape.n,
+                (int)p.shape.k, 1, p.a, (int)p.a_lead, p.b, (int)p.b_lead, 1, c, (int)p.c_lead);
 }
 
 static void multiply_matrices(void *context, uint64_t begin, uint64_t end)

@@ -1,0 +1,18 @@
+/* A product of f32 matrices that fit in a core's caches, on the calling thread. At these sizes
+ * OpenBLAS's AVX2 code spends a quarter of its time outside the multiply-adds. */
+#pragma once
+
+#include "kernels/kernel.h"
+
+/* c = a b + addend + bias, row-major. */
+struct small_product {
+    struct shape shape;
+    const float *a, *b;
+    float *c;
+    uint64_t a_lead, b_lead, c_lead;
+    bool a_transposed, b_transposed;
+    const float *addend, *bias; /* either may be NULL; the addend lies as c does, and may be c */
+};
+
+/* False, with nothing done, for shapes and CPUs that are better left to OpenBLAS. */
+bool small_product_run(const struct small_product *product);

@@ -1,0 +1,204 @@
+"""Training as a user sees it: the loss, ranks and backends, checkpoints, faults and bad input."""
+
+import json
+import math
+import os
+import shutil
+import signal
+import struct
+from array import array
+
+import pytest
+from bench import GPUBENCH, ROOT, mpirun, namespaces, simulator, wait_until
+
+SHAPE = "--model tiny --layers 2 --width 16 --heads 2 --context 12 --bucket-size 1K"
+SMALL = f"{SHAPE} --data text --batch 4 --learning-rate 0.01"
+TEXT = (ROOT / "docs/architecture.md").read_bytes()
+
+
+@pytest.fixture(autouse=True)
+def text(bench):
+    (bench.directory / "text").write_bytes(TEXT)
+
+
+def start(bench, options, under=()):
+    ranks = [] if "--np" in options or "mpirun" in under else ["--np", 1]
+    words = [GPUBENCH, "train", "-o", bench.report_path, *ranks, *options.split()]
+    return bench.spawn([*under, *words])
+
+
+def train(bench, options, under=(), status=0):
+    return bench.finish(start(bench, options, under), status)
+
+
+def losses(run):
+    return run.report["training"]["loss"]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
+
+
+def header(path):
+    data = path.read_bytes()
+    return json.loads(data[8 : 8 + struct.unpack_from("<Q", data)[0]])
+
+
+def test_ranks_and_backends_follow_one_loss_curve(bench):
+    options = f"{SMALL} --steps 5 --eval eval"
+    (bench.directory / "eval").write_bytes(TEXT[:96])
+    alone = train(bench, f"{options} --backend cpu").report["training"]
+    assert alone["loss"][0] == pytest.approx(math.log(256), abs=0.05)
+    assert alone["loss"][4] < alone["loss"][0] - 0.4
+    assert (alone["eval_tokens"], alone["mfu"]) == (84, None)
+
+    def follows(more, under, transport, tolerance=2e-5):
+        run = train(bench, f"{options} {more}", under)
+        assert run.result()["transport"] == transport
+        assert losses(run) == pytest.approx(alone["loss"], abs=tolerance)
+        assert run.report["training"]["eval_loss"] == pytest.approx(
+            alone["eval_loss"], abs=tolerance
+        )
+        return run
+
+    run = follows("--backend cpu", mpirun(4), "mpi")
+    assert "unknown" in run.stdout
+    assert run.report["training"]["step"]["communication_seconds"] > 0
+    follows("--dtype f32 --gpus-per-rank 2 --micro-batch 1", simulator(2), "nccl")
+    follows("--dtype f32 --gpus-per-rank 2 --transport mpi", simulator(2), "mpi")
+    assert follows("", simulator(1), None, 0.02).result()["dtype"] == "bf16"
+
+
+def test_the_straggler_is_named_and_the_others_wait(bench):
+    run = train(bench, f"{SMALL} --steps 1 --gpus-per-rank 2", simulator(2, "slow=1500:1"))
+    assert run.report["training"]["straggler"]["rank"] == 1
+    assert "straggler: rank 1" in run.stdout
+    fast, slow = run.result()["per_rank"]
+    assert fast["step"]["waiting_seconds"] > slow["step"]["waiting_seconds"] == 0
+    assert fast["value"] > slow["value"]
+
+
+def test_it_is_a_workload_of_run(bench):
+    run = bench.run(f"--workloads train {SHAPE} --backend cpu --np 2 --threads 1 --time 0.01")
+    one, two = run.result(ranks=1), run.result(ranks=2, mode="multi")
+    assert (one["unit"], one["batch"], two["batch"]) == ("tokens/s", 8, 16)
+    assert run.comparison("modes", mode="single")["baseline"] == two["id"]
+    assert "Where does a step of train" in run.stdout
+    speedup = run.comparison("scaling", ranks=2, mode="multi")["speedup"]
+    assert speedup == pytest.approx(two["value"] / one["value"], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "words"),
+    [
+        ("drift:1", 3, "has diverged"),
+        ("corrupt:1", 3, "NaN or infinite at step 1"),
+        ("crash:1", 4, "crashed"),
+    ],
+)
+def test_a_faulty_replica_is_named_and_not_saved(bench, fault, status, words):
+    options = f"{SMALL} --batch 3 --steps 3 --gpus-per-rank 3 --checkpoint saved"
+    result = train(bench, options, simulator(3, fault), status).result()
+    assert [blamed["rank"] for blamed in result["blamed"]] == [1]
+    assert words in result["reason"] and result["value"] is None
+    assert not contents(bench.directory / "saved")
+
+
+def test_a_stopped_run_resumes_bit_for_bit_and_at_another_rank_count(bench):
+    options = f"{SMALL} --decay-steps 50 --checkpoint-every 3"
+    model = bench.directory / "stopped/model.safetensors"
+    process = start(bench, f"{options} --np 2 --steps 1e8 --checkpoint stopped")
+    wait_until(model.exists, "a checkpoint")
+    process.send_signal(signal.SIGUSR1)
+    first = bench.finish(process).report["training"]
+    step = first["checkpoint_step"]
+    assert (first["stopped_by"], len(first["loss"])) == ("SIGUSR1", step)
+    shutil.copytree(model.parent, bench.directory / "copy")
+
+    end = f"--steps {step + 4} --data text --bucket-size 1K"
+    rest = train(bench, f"{end} --np 2 --checkpoint stopped --resume")
+    whole = train(bench, f"{options} {end} --np 2 --checkpoint whole --checkpoint-every 1000")
+    assert first["loss"] + losses(rest) == losses(whole)
+    assert [*contents(model.parent).values()] == [*contents(bench.directory / "whole").values()]
+    alone = train(bench, f"{end} --checkpoint copy --resume")
+    assert losses(alone) == pytest.approx(losses(rest), abs=1e-4)
+
+
+def test_a_kill_in_the_middle_of_saving_leaves_a_checkpoint(bench):
+    folder = bench.directory / "saved"
+    process = start(
+        bench, f"{SMALL} --width 128 --steps 1e8 --checkpoint saved --checkpoint-every 1"
+    )
+    wait_until((folder / "model.safetensors").exists, "a checkpoint")
+    (worker,) = bench.processes("gpubench-worker")
+
+    def caught():
+        os.kill(worker, signal.SIGSTOP)
+        wait_until(lambda: ") T" in open(f"/proc/{worker}/stat").read(), "it to stop")  # noqa: SIM115
+        return any(folder.glob(".gpubench-partial-*")) or os.kill(worker, signal.SIGCONT)
+
+    wait_until(caught, "a save")
+    os.kill(worker, signal.SIGKILL)
+    bench.finish(process, 4)
+    step = int(header(folder / "model.safetensors")["__metadata__"]["step"]) + 1
+    assert len(losses(train(bench, f"--data text --checkpoint saved --resume --steps {step}"))) == 1
+    names = ["config.json", "model.safetensors", f"optimizer-{step}.safetensors"]
+    assert [path.name for path in contents(folder)] == names
+
+
+def test_a_full_disk_leaves_the_last_checkpoint(bench):
+    train(bench, f"{SMALL} --steps 1 --checkpoint saved")
+    before = [*contents(bench.directory / "saved").values()]
+    room = sum(map(len, before)) + len(before[2]) + 20000  # for the optimiser, but not the model
+    script = f'mkdir disk && mount -t tmpfs -o size={room} none disk && cp saved/* disk && "$@"'
+    under = [*namespaces("-m"), "sh", "-c", f"{script}; s=$?; cp -r disk after; exit $s", "sh"]
+    run = train(bench, "--data text --checkpoint disk --resume --steps 2", under, 5)
+    assert "No space left on device; the checkpoint of step 1 is whole" in run.stderr
+    assert run.report["status"] == "failed"
+    assert [*contents(bench.directory / "after").values()] == before
+
+
+def test_token_files_and_starting_from_a_checkpoint(bench):
+    tokens = array("H", list(TEXT)).tobytes()
+    (bench.directory / "nano.bin").write_bytes(tokens)
+    llmc = struct.pack("<3i", 20240520, 1, len(TEXT)).ljust(1024, b"\0") + tokens
+    (bench.directory / "llmc").write_bytes(llmc)
+    first = train(bench, f"{SMALL} --steps 2 --eval nano.bin --checkpoint saved").report["training"]
+    tensors = header(bench.directory / "saved/model.safetensors")
+    assert tensors["transformer.h.1.attn.c_attn.weight"]["shape"] == [16, 48]
+    again = train(bench, "--init saved --steps 0 --eval llmc").report["training"]
+    assert (again["eval_loss"], again["loss"]) == (first["eval_loss"], [])
+
+
+def test_bad_input_gets_one_message_and_damages_nothing(bench):
+    train(bench, f"{SMALL} --steps 1 --checkpoint saved")
+    here = bench.directory
+    (here / "empty").touch()
+    (here / "short").write_bytes(TEXT[:12])
+    (here / "large.bin").write_bytes(array("H", [1] * 40 + [256]).tobytes())
+    for name, file, spoil in [
+        ("cut", "model.safetensors", lambda data: data[:-4]),
+        ("rotten", "optimizer-1.safetensors", lambda data: data[:-1] + b"\x3f"),
+        ("wider", "config.json", lambda data: data.replace(b"\t16,", b"\t32,")),
+    ]:
+        shutil.copytree(here / "saved", here / name)
+        (here / name / file).write_bytes(spoil((here / name / file).read_bytes()))
+    before = contents(here)
+    fresh, resume = f"{SMALL} --checkpoint new", "--data text --steps 2 --resume --checkpoint"
+    for options, words in [
+        (f"{fresh} --data empty", "empty is empty"),
+        (f"{fresh} --eval short", "it has 12 tokens, and a context of 12 needs 13"),
+        (f"{fresh} --data large.bin", "token 256 at index 40, outside the vocabulary of 256"),
+        (f"{fresh} --gpus-per-rank 3", "3 ranks cannot share a batch of 4"),
+        (f"{fresh} --layers 1000 --width 32768", "the model does not fit"),
+        (f"{SMALL} --checkpoint saved", "holds a model already"),
+        (f"{SMALL} -o text", "the report would replace text"),
+        (f"{resume} cut", "model.safetensors is truncated"),
+        (f"{resume} rotten", "do not match their checksum"),
+        (f"{resume} wider", "does not match config.json"),
+        (f"{resume} saved --heads 4", "it has --heads 2, not 4"),
+    ]:
+        said = train(bench, f"{options} --backend cpu", status=2).stderr.splitlines()
+        (message,) = [line for line in said if "warning" not in line]
+        assert words in message
+        assert contents(here) == before and not (here / "new").exists()
