@@ -13,7 +13,7 @@
 #define UNROLLED _Pragma("GCC unroll 8")
 
 enum { LANES = 8, PANEL = 16, TILE_ROWS = 6, STRIP_ROWS = 48, DEPTH = 128, COLUMNS = 256 };
-enum { EDGE_MAX = 1024 };
+enum { SMALLEST_MATRIX_MAX = 1 << 17 }; /* the other two are streamed past it */
 
 /* The part of the product that one copy of B serves. */
 struct block {
@@ -145,8 +145,9 @@ AVX2 static void multiply_block(const struct small_product *p, struct block *blo
 bool small_product_run(const struct small_product *p)
 {
     const struct shape s = p->shape;
-    if (s.m % LANES || s.n % PANEL || s.k % LANES || s.m > EDGE_MAX || s.n > EDGE_MAX ||
-        s.k > EDGE_MAX || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+    if (s.m % LANES || s.n % PANEL || s.k % LANES ||
+        smaller(s.m * s.n, s.k * smaller(s.m, s.n)) > SMALLEST_MATRIX_MAX ||
+        !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
         __builtin_cpu_supports("avx512f"))
         return false;
     struct block block;

@@ -1,5 +1,5 @@
-/* A product of f32 matrices that fit in a core's caches, on the calling thread. At these sizes
- * OpenBLAS's AVX2 code spends a quarter of its time outside the multiply-adds. */
+/* A product of f32 matrices of which one fits in a core's cache, on the calling thread. At these
+ * sizes OpenBLAS's AVX2 code spends too much of its time on copying. */
 #pragma once
 
 #include "kernels/kernel.h"

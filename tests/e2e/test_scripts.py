@@ -49,7 +49,7 @@ def test_the_bundle_runs_where_the_systems_libraries_are_hidden(bench, archive, 
     verdicts = {line.split()[1]: line.split()[0] for line in run.stdout.splitlines()[:-1]}
     assert verdicts["peers"] == "SKIP"
     steps = "inventory default precisions nccl-shared-2 mps-limits copy-and-launch spilling kernels"
-    for name in steps.split():
+    for name in [*steps.split(), "training-shared"]:
         assert verdicts[name] == "PASS", (tmp_path / f"logs/{name}.log").read_text()
     assert "mps_enabled=1" in (tmp_path / "logs/mps-questions.log").read_text()
     assert "[0,0] cudaGetDeviceCount=101" in (tmp_path / "logs/visible-lists.log").read_text()

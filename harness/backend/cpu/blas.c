@@ -1,5 +1,5 @@
 /* OpenBLAS runs single-threaded, as in gemm.c. The lane's threads split a batch, or else the longer
- * side of the result. */
+ * side of the result. Small products have a kernel of their own. */
 #include "backend/blas.h"
 
 #include <cblas.h>
