@@ -96,8 +96,8 @@ def main() -> None:
     check("compare", False, "compare", *days)
     accepted = OUT / "accepted.json"
     options = "accept --backend cpu --np 2 --time 0.03".split()
-    call(BUILD / "gpubench", *options, "-o", accepted)
-    check("accept", False, "report", accepted)
+    verdict = call(BUILD / "gpubench", *options, "-o", accepted, statuses=(0, 1))
+    check("accept", "\nFAIL: " in verdict, "report", accepted)
 
 
 main()

@@ -40,6 +40,12 @@ char *text_trim(char *text)
     return text;
 }
 
+const char *text_tail(const char *text, size_t most)
+{
+    const size_t length = strlen(text);
+    return text + (length > most ? length - most : 0);
+}
+
 const char *text_plural(long long count)
 {
     return count == 1 ? "" : "s";

@@ -16,6 +16,8 @@ bool text_append(char *out, size_t size, const char *format, ...)
 bool text_starts(const char *text, const char *prefix);
 /* Cuts white space from both ends in place; returns the new start. */
 char *text_trim(char *text);
+/* Its last bytes, at most that many: host names differ at the end. */
+const char *text_tail(const char *text, size_t most);
 /* "s" unless count is one. */
 const char *text_plural(long long count);
 

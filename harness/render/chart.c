@@ -147,10 +147,14 @@ static int series_length(const struct dot *dots, const struct dot *end)
 static void put_colour(FILE *out, const char *series, int *others)
 {
     const int mode = colour_of_mode(series);
-    if (strcmp(series, SERIES_IDEAL) == 0)
+    if (strcmp(series, SERIES_IDEAL) == 0) {
         fputs(" class=\"ideal\"", out);
-    else
-        fprintf(out, " style=\"color:var(--s%d)\"", mode >= 0 ? mode : (*others)++ % COLOURS);
+        return;
+    }
+    /* Once the colours run out, they come again paler. */
+    const int number = mode >= 0 ? mode : (*others)++;
+    fprintf(out, " style=\"color:var(--s%d)%s\"", number % COLOURS,
+            number / COLOURS % 2 ? ";opacity:.45" : "");
 }
 
 static void draw_series(FILE *out, const struct axis *x, const struct axis *y,

@@ -76,7 +76,7 @@ static void draw_rank_row(FILE *out, const struct rank_map *map, const cJSON *re
             *cell = lane;
     }
     char text[768];
-    TEXT_SET(text, "%.62s", describe_result(result).text);
+    TEXT_SET(text, "%.54s", describe_result(result).text);
     put_svg_text(out, map->left - 8, y + 13, "end", text);
     const double middle = median_value(lanes);
     for (int i = 0; i < map->columns; i++) {
@@ -101,9 +101,11 @@ static void draw_rank_headings(FILE *out, const struct rank_map *map)
         const int number = (int)(((int64_t)i * map->count + map->columns - 1) / map->columns);
         const double x = map->left + i * map->column_width;
         const char *host = json_text(map->ranks[number], "host");
-        char text[24];
-        TEXT_SET(text, "%.*s", (int)strcspn(host, "."), host);
-        if (x >= hosts_end && (!previous || strcmp(host, previous) != 0)) {
+        char name[256], text[24];
+        TEXT_SET(name, "%.*s", (int)strcspn(host, "."), host);
+        TEXT_SET(text, "%s", text_tail(name, 12));
+        if (x >= hosts_end && x + 6.5 * (double)strlen(text) < 1140 &&
+            (!previous || strcmp(host, previous) != 0)) {
             put_svg_text(out, x, 14, "start", text);
             hosts_end = x + 6.5 * (double)(strlen(text) + 1);
         }

@@ -127,14 +127,14 @@ static void draw_matrix(FILE *out, const struct links *links, const struct link 
     const int columns = ends < PAIR_COLUMNS_MAX ? ends : PAIR_COLUMNS_MAX;
     const int width = columns > 16 ? 1130 : 320, left = items->by_host ? 70 : 30;
     const int top = items->by_host ? 56 : 20;
-    const double step = (width - left) / fmax(1, columns),
+    const double step = (width - left - (items->by_host ? 30 : 0)) / fmax(1, columns),
                  height = fmin(step, columns > 16 ? 12 : 26);
     figure_start(out, items->chart, subtitle, width, top + (int)ceil(height * columns));
     for (int i = 0, next = 0; i < links->map.count; i++) {
         if (places[i] < 0 || (int64_t)places[i] * columns / ends < next)
             continue;
-        char name[12];
-        TEXT_SET(name, "%s", end_name(links, items, i).text);
+        const struct short_text whole = end_name(links, items, i);
+        const char *name = text_tail(whole.text, 10);
         put_svg_text(out, left - 5, top + (next + 0.46) * height + 4, "end", name);
         fprintf(out, "<g transform=\"translate(%.1f %d)%s\">", left + (next + 0.5) * step, top - 5,
                 items->by_host ? " rotate(-50)" : "");
