@@ -25,10 +25,7 @@ struct burn {
 
 static bool give(struct burn *b, struct order order)
 {
-    if (exchange_order(&b->exchange, &order, order.seconds))
-        return true;
-    b->fault = exchange_blame(&b->exchange, order.phase);
-    return false;
+    return exchange_give(&b->exchange, order, &b->fault);
 }
 
 static bool validate(struct burn *b)

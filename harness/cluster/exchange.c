@@ -239,3 +239,11 @@ struct fault exchange_blame(const struct exchange *x, enum phase phase)
     free(all);
     return fault;
 }
+
+bool exchange_give(const struct exchange *x, struct order order, struct fault *fault)
+{
+    if (exchange_order(x, &order, order.seconds))
+        return true;
+    *fault = exchange_blame(x, order.phase);
+    return false;
+}

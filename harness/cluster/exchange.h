@@ -19,6 +19,8 @@ struct exchange {
  * `seconds` is how long it should take. False if a lane failed or hung. */
 bool exchange_order(const struct exchange *exchange, const struct order *order, double seconds);
 
+/* The same for an order that holds its own `seconds`; on failure, it says who is to blame. */
+bool exchange_give(const struct exchange *exchange, struct order order, struct fault *fault);
 /* After an order: an entry for each of the measurement's lanes. The caller frees it. */
 struct figures *exchange_figures(const struct exchange *exchange);
 /* After a failure or a wrong result. */

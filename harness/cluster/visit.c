@@ -28,10 +28,7 @@ struct visit {
 static bool give(struct visit *v, struct order order)
 {
     order.turn = v->turn;
-    if (exchange_order(&v->exchange, &order, order.seconds))
-        return true;
-    *v->fault = exchange_blame(&v->exchange, order.phase);
-    return false;
+    return exchange_give(&v->exchange, order, v->fault);
 }
 
 static bool phase(struct visit *v, enum phase phase)

@@ -16,10 +16,7 @@ static bool give(struct trial *t, enum phase phase, int steps)
 {
     const struct order order = {
         .phase = phase, .steps = (uint64_t)steps, .seconds = steps * t->step_seconds};
-    if (exchange_order(&t->exchange, &order, order.seconds))
-        return true;
-    *t->fault = exchange_blame(&t->exchange, phase);
-    return false;
+    return exchange_give(&t->exchange, order, t->fault);
 }
 
 static bool warm_up(struct trial *t, int steps)
@@ -69,11 +66,12 @@ static void take_times(struct trial *t, double operations, struct cell *cell)
     free(figures);
 }
 
-/* The first check is of the timed calls themselves, wherever they leave something to check. */
+/* The first check is of the timed calls themselves, wherever they leave something to check. Those
+ * of one group may run at once in one buffer, where NCCL keeps partial sums if it is registered. */
 static bool check(struct trial *t, int pass, double *wrong)
 {
     const struct measurement *m = t->exchange.measurement;
-    if ((pass > 0 || measurement_overwrites_input(m)) &&
+    if ((pass > 0 || m->collective.fused || measurement_overwrites_input(m)) &&
         !(give(t, PHASE_POISON, 0) && give(t, PHASE_ONCE, 1)))
         return false;
     if (!give(t, PHASE_VALIDATE, 0))

@@ -87,8 +87,8 @@ enum status placement_plan(hwloc_topology_t topology, const struct rank_inventor
     for (int i = 0; i < total; i++) {
         const struct rank_inventory *rank = &ranks[i / each];
         if (rank->gpu_count > 0 && rank->gpu_count < each)
-            return FAIL(STATUS_USAGE, "--gpus-per-rank is %d, but rank %d sees %d GPU%s", each,
-                        rank->rank, rank->gpu_count, text_plural(rank->gpu_count));
+            return FAIL(STATUS_USAGE, "each rank is to drive %d GPUs, but rank %d sees %d GPU%s",
+                        each, rank->rank, rank->gpu_count, text_plural(rank->gpu_count));
         places[i].owner = rank->rank;
         places[i].local_rank = i / each;
     }

@@ -134,16 +134,35 @@ static void print_network(const cJSON *results)
                                               : "unknown");
 }
 
+static const char *label_of_first_group(const cJSON *results)
+{
+    const cJSON *result = NULL;
+    cJSON_ArrayForEach (result, results)
+        if (groups_can_be_judged(result))
+            break;
+    return json_text(result, "label");
+}
+
 void print_collectives(const cJSON *report)
 {
     const cJSON *results = json_member(report, "results"), *result = NULL;
     print_sizes(results);
     if (print_groups(results) && cJSON_GetArraySize(json_member(report, "culprits")) == 0) {
-        bool judged = false;
-        cJSON_ArrayForEach (result, results)
-            judged |= groups_can_be_judged(result);
-        puts(judged ? "Nobody stands out among the groups that were measured."
-                    : "Ranks share GPUs or cores, so the groups get no verdict.");
+        bool apart = false;
+        int counts[GROUPS_GIVEN] = {0};
+        cJSON_ArrayForEach (result, results) {
+            const int kind = text_index(grouping_names, json_text(result, "grouping"));
+            apart |= groups_can_be_judged(result);
+            if (kind >= 0 && groups_can_be_judged(result) &&
+                json_is(result, "label", label_of_first_group(results)))
+                counts[kind] += cJSON_GetArraySize(json_member(result, "groups"));
+        }
+        /* Two like groups, or the pairs of three nodes or of four GPUs. */
+        const bool enough = counts[GROUPS_NODE] > 1 || counts[GROUPS_RAIL] > 1 ||
+                            counts[GROUPS_NODE_PAIRS] >= 3 || counts[GROUPS_GPU_PAIRS] > 3;
+        puts(!apart   ? "Ranks share GPUs or cores, so the groups get no verdict."
+             : enough ? "Nobody stands out among the groups that were measured."
+                      : "There are too few groups to hold against each other.");
     }
     print_findings(json_member(report, "culprits"), "SLOW: ", ".");
     print_network(results);

@@ -82,6 +82,8 @@ def test_one_slow_gpu_of_eight_is_named_and_a_healthy_node_names_nobody(bench):
 
     run = bench.run(PAIRS, simulator(5))
     assert culprits(run) == [] and "Nobody stands out" in run.stdout
+    run = bench.run(PAIRS, simulator(3, "slow:1"))
+    assert "too few groups" in run.stdout and "Nobody" not in run.stdout
 
 
 def test_a_hang_inside_nccl_is_narrowed_down_by_the_pairs(bench):

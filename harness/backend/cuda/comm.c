@@ -170,6 +170,8 @@ enum status comm_register(struct comm *comm, void *memory, uint64_t bytes, bool 
     TRY(nccl_status(symmetric ? window(comm, memory, bytes, &handle, WINDOW_SYMMETRIC)
                               : local(comm, memory, bytes, &handle),
                     "registering a buffer"));
+    if (symmetric && !handle)
+        return FAIL(STATUS_UNSUPPORTED, "NCCL has no symmetric memory on these GPUs");
     *registered = allocate(1, sizeof **registered);
     **registered = (struct registered){handle, symmetric};
     return STATUS_OK;
