@@ -102,9 +102,11 @@ enum status tokens_read(const struct tokens *t, struct gpt_shape shape, uint64_t
                         int32_t *out, int stride)
 {
     for (uint64_t i = 0; i <= (uint64_t)shape.context; i++, out += stride) {
-        *out = t->file.bytes ? token_at(t, first + i)
-                             : (int32_t)(scramble(first, i) % (uint64_t)shape.vocabulary);
-        if (*out >= shape.vocabulary) /* the file has changed since it was checked */
+        if (!t->file.bytes)
+            *out = (int32_t)(scramble(first, i) % (uint64_t)shape.vocabulary);
+        else if (token_at(t, first + i) < shape.vocabulary)
+            *out = token_at(t, first + i);
+        else /* the file has changed since it was checked */
             return outside(t, first + i, shape.vocabulary);
     }
     return STATUS_OK;

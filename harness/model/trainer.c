@@ -127,7 +127,7 @@ static enum status update(struct trainer *t, double norm)
                           gpt_offset(t->task.shape, 0, PART_POSITIONS)});
 }
 
-enum status trainer_connect(struct trainer *t, struct comm *comm)
+enum status trainer_rehearse(struct trainer *t)
 {
     double unused = 0;
     TRY(run_passes(t, 1, false));
@@ -136,8 +136,12 @@ enum status trainer_connect(struct trainer *t, struct comm *comm)
     TRY(LAUNCH(kernel_checksum, t->model.queue, t->model.stores[STORE_WEIGHTS], WEIGHT_GRANULE,
                t->model.stores[STORE_PARTIALS]));
     TRY(apply(t, (struct adamw){.beta1 = 1, .beta2 = 1, .epsilon = 1, .kept = 1})); /* no change */
-    TRY(stream_wait(t->model.stream));
+    return stream_wait(t->model.stream);
+}
 
+enum status trainer_connect(struct trainer *t, struct comm *comm)
+{
+    double unused = 0;
     t->replicas.comm = comm;
     t->unoffered = gpt_weight_count(t->task.shape);
     for (int layer = t->task.shape.layers - 1; layer >= 0; layer--)

@@ -36,7 +36,9 @@ struct trainer {
 /* Starts with random weights and generated tokens. After a failure it must still be closed. */
 enum status trainer_open(struct trainer *trainer, struct device *device, const struct task *task,
                          struct stream *work, struct stream *side, int link);
-/* Loads every kernel and uses the communicator, so that neither first happens during a step. */
+/* Runs every kernel once and changes nothing. Loading one beside a collective could deadlock. */
+enum status trainer_rehearse(struct trainer *trainer);
+/* Sums each bucket once, so that NCCL does not first connect during a step. */
 enum status trainer_connect(struct trainer *trainer, struct comm *comm);
 void trainer_close(struct trainer *trainer);
 

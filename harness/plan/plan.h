@@ -8,6 +8,8 @@
 
 enum { PLAN_MAX = 2000, DEFAULT_PLAN_MAX = 60, DEFAULT_SHARE = 4, REASON_MAX = 1024 };
 
+#define GIVEN_MEMORY_SHARE 0.95 /* what the user asks for gets nearly all */
+
 #define UNCONFINE_REMEDY "use srun --gpus-per-node=N --gpu-bind=none"
 #define CONFINED_FORMAT                                                                            \
     "on %s each task is confined to its own GPU, and this mode needs one process that opens them " \
@@ -82,6 +84,7 @@ void plan_expand_collectives(struct plan *plan);
 /* Only what the type, the operation and the buffers demand of the transport. */
 void plan_check_collective(struct measurement *measurement);
 void plan_check_feasible(struct measurement *measurement);
-/* If it does not, `why` (of REASON_MAX) says what it needs. */
-bool plan_fits(const struct plan *plan, const struct measurement *measurement, char *why);
+/* In that share of the free memory. If it does not, `why` (of REASON_MAX) says what it needs. */
+bool plan_fits(const struct plan *plan, const struct measurement *measurement, double share,
+               char *why);
 enum status plan_choose_sizes(struct plan *plan);

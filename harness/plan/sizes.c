@@ -10,9 +10,8 @@
 #define SMALLEST_BYTES (4 * KIB)
 enum { SMALL_BYTES_DIVISOR = 1024, SMALL_EDGE_DIVISOR = 16, SMALLEST_EDGE = 16 };
 
-/* Default sizes leave room for contexts, libraries and NCCL; given ones get nearly all. */
+/* Default sizes leave room for contexts, libraries and NCCL. */
 #define DEFAULT_MEMORY_SHARE 0.5
-#define GIVEN_MEMORY_SHARE 0.95
 
 static bool short_of(char *why, const char *what, const char *host, double needed, double free)
 {
@@ -22,7 +21,7 @@ static bool short_of(char *why, const char *what, const char *host, double neede
     return false;
 }
 
-static bool fits(const struct plan *plan, const struct measurement *m, double share, char *why)
+bool plan_fits(const struct plan *plan, const struct measurement *m, double share, char *why)
 {
     const bool on_gpu = m->layout->backend == BACKEND_CUDA;
     double on_node = 0;
@@ -48,11 +47,6 @@ static bool fits(const struct plan *plan, const struct measurement *m, double sh
                             limit);
     }
     return true;
-}
-
-bool plan_fits(const struct plan *plan, const struct measurement *m, char *why)
-{
-    return fits(plan, m, GIVEN_MEMORY_SHARE, why);
 }
 
 static uint64_t power_of_two_from(uint64_t least)
@@ -99,8 +93,8 @@ static bool apply_size(struct plan *plan, const struct workload_info *info, uint
         uint64_t size = m->size_class == SIZE_LARGE ? large : small > least ? small : least;
         m->extent = info->shaped ? (struct extent){.shape = {size, size, size}}
                                  : (struct extent){.bytes = size};
-        all_fit = all_fit && (m->skip[0] ||
-                              (fits(plan, m, DEFAULT_MEMORY_SHARE, why) && !measurement_spills(m)));
+        all_fit = all_fit && (m->skip[0] || (plan_fits(plan, m, DEFAULT_MEMORY_SHARE, why) &&
+                                             !measurement_spills(m)));
     }
     return all_fit;
 }
@@ -142,7 +136,7 @@ static bool check_size(const struct plan *plan, struct measurement *m)
     if (m->transport == TRANSPORT_MPI && m->extent.bytes / dtype_bytes(m->dtype) > INT_MAX)
         TEXT_SET(m->skip, "MPI counts elements in an int: use a size under %s",
                  format_bytes(2 * GIB * dtype_bytes(m->dtype)).text);
-    else if (!plan_fits(plan, m, why))
+    else if (!plan_fits(plan, m, GIVEN_MEMORY_SHARE, why))
         TEXT_SET(m->skip, "%s: use a smaller size", why);
     return !m->skip[0];
 }

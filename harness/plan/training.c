@@ -4,6 +4,7 @@
 
 #define GPT2_LEARNING_RATE 6e-4
 #define LEARNING_RATE_MAX 2e-3
+#define CHOSEN_MEMORY_SHARE 0.8 /* the rest is for contexts, libraries and NCCL */
 enum { WARMUP_STEPS_MAX = 2000, BF16_CAPABILITY = 80 };
 /* A pass of this many tokens fills a GPU, or stays in a core's caches. */
 enum { GPU_PASS_TOKENS = 16384, THREAD_PASS_TOKENS = 512 };
@@ -103,7 +104,7 @@ bool plan_fit_training(const struct plan *plan, struct measurement *m)
         /* Rows are counted in an int. */
         TEXT_SET(why, "a pass cannot take %d sequences", size);
         if ((double)size * task->shape.context * task->shape.heads < INT32_MAX &&
-            plan_fits(plan, m, why))
+            plan_fits(plan, m, given || size == 1 ? GIVEN_MEMORY_SHARE : CHOSEN_MEMORY_SHARE, why))
             return true;
     }
     TEXT_SET(m->skip, "the model does not fit: %s; use a smaller %s", why,

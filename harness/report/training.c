@@ -99,7 +99,7 @@ static void print_summary(const cJSON *training)
     const int count = cJSON_GetArraySize(losses), first = json_int(training, "first_step");
     putchar('\n');
     if (count > 0)
-        printf("Loss: %.4f at step %d, %.4f at step %d.\n", cJSON_GetNumberValue(losses->child),
+        printf("Loss: %#.5g at step %d, %#.5g at step %d.\n", cJSON_GetNumberValue(losses->child),
                first, cJSON_GetNumberValue(cJSON_GetArrayItem(losses, count - 1)),
                first + count - 1);
     if (!isnan(json_number(training, "eval_loss")))

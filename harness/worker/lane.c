@@ -138,6 +138,8 @@ static bool has_turn(const struct task *task, struct turn turn)
 static enum status carry_out(struct lane *lane, const struct order *order, struct reply *reply)
 {
     struct job *job = &lane->job;
+    if (order->phase > PHASE_PREPARE && order->phase < PHASE_RELEASE && !job->workload)
+        return FAIL(STATUS_FAULT, "the lane has no task");
     switch (order->phase) {
     case PHASE_START:
         cpus_bind(&order->setup.cpus, order->setup.numa_node);

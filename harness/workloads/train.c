@@ -10,7 +10,9 @@ static enum status train_prepare(struct job *job)
     TRY(job_add_stream(job));
     job->work = task->train.recipe.batch / task->lanes * task->train.shape.context;
     job->device_bytes += (uint64_t)gpt_device_bytes(&task->train, task->dtype, task->lanes);
-    return trainer_open(job->state, job->device, task, job->streams[0], job->streams[1], job->link);
+    TRY(trainer_open(job->state, job->device, task, job->streams[0], job->streams[1], job->link));
+    return task->transport && task->transport != TRANSPORT_MPI ? trainer_rehearse(job->state)
+                                                               : STATUS_OK;
 }
 
 static enum status train_connect(struct job *job)

@@ -20,6 +20,7 @@ def test_the_program_passes_without_a_bug(bench):
         ("misaligned", "misaligned access"),
         ("no-barrier-after-write", "before a barrier"),
         ("no-barrier-after-read", "a barrier is missing"),
+        ("lane-misses-shuffle", "did not take part"),
         ("no-stream-wait", "the answer failed"),
         ("no-synchronize", "the answer failed"),
         ("foreign-pointer", "another device's pointer"),

@@ -146,6 +146,17 @@ def test_a_kill_in_the_middle_of_saving_leaves_a_checkpoint(bench):
     assert [path.name for path in contents(folder)] == names
 
 
+def test_a_hang_is_named_while_the_others_wait_for_its_gradients(bench):
+    process = start(
+        bench, f"{SMALL} --np 2 --steps 1e8 --timeout 3 --checkpoint saved --checkpoint-every 9"
+    )
+    wait_until((bench.directory / "saved/model.safetensors").exists, "a checkpoint")
+    (worker,) = bench.processes(" 1:1")
+    os.kill(worker, signal.SIGSTOP)
+    result = bench.finish(process, 4).result(status="timeout")
+    assert [blamed["rank"] for blamed in result["blamed"]] == [1]
+
+
 def test_a_full_disk_leaves_the_last_checkpoint(bench):
     train(bench, f"{SMALL} --steps 1 --checkpoint saved")
     before = [*contents(bench.directory / "saved").values()]

@@ -5,3 +5,4 @@
 SIMULATE(count_up, false);
 SIMULATE(copy_four, false);
 SIMULATE(reverse_twice, false);
+SIMULATE(trade_twice, false);

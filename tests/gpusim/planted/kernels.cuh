@@ -31,3 +31,10 @@ KERNEL void reverse_twice(float *data, int without_barrier)
     }
     data[threadIdx.x] = value;
 }
+
+/* Neighbours trade values and trade them back. Lanes from `lanes` on leave before that. */
+KERNEL void trade_twice(float *data, int lanes)
+{
+    if ((int)threadIdx.x < lanes)
+        data[threadIdx.x] = __shfl_xor_sync(~0U, __shfl_xor_sync(~0U, data[threadIdx.x], 1), 1);
+}

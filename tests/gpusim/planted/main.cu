@@ -49,6 +49,7 @@ static void compute(void)
                                      data + bug("misaligned") + COUNT * bug("load-out-of-bounds"));
     reverse_twice<<<1, COUNT, 0, producer>>>(data, bug("no-barrier-after-write") +
                                                        2 * bug("no-barrier-after-read"));
+    trade_twice<<<1, COUNT, 0, producer>>>(data, COUNT - bug("lane-misses-shuffle"));
     CHECK(cudaEventRecord(produced, producer));
     if (!bug("no-stream-wait"))
         CHECK(cudaStreamWaitEvent(consumer, produced, 0));
