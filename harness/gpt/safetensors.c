@@ -16,6 +16,11 @@ static double item_at(const cJSON *entry, const char *key, int index)
     return cJSON_GetNumberValue(cJSON_GetArrayItem(json_member(entry, key), index));
 }
 
+static uint64_t mark_of(double offset)
+{
+    return offset >= 0 && offset < 0x1p63 ? scramble(0, (uint64_t)offset) : 0;
+}
+
 enum status safetensors_open(struct safetensors *s, const char *path)
 {
     *s = (struct safetensors){0};
@@ -30,10 +35,18 @@ enum status safetensors_open(struct safetensors *s, const char *path)
                     path);
     s->data_start = WORD + length;
     s->metadata = json_member(s->header, "__metadata__");
+    /* Where tensors lie end to end, each one's end cancels the next one's start. */
     double end = 0;
+    uint64_t unmatched = mark_of(0);
     const cJSON *entry = NULL;
-    cJSON_ArrayForEach (entry, s->header)
-        end = fmax(end, item_at(entry, "data_offsets", 1));
+    cJSON_ArrayForEach (entry, s->header) {
+        const double first = item_at(entry, "data_offsets", 0),
+                     last = item_at(entry, "data_offsets", 1);
+        unmatched += mark_of(last) - mark_of(first);
+        end = fmax(end, last);
+    }
+    if (unmatched != mark_of(end))
+        return FAIL(STATUS_USAGE, "%s is damaged: its tensors overlap or leave gaps", path);
     end += (double)s->data_start;
     if (end != (double)s->file.size)
         return FAIL(STATUS_USAGE, "%s is %s: it has %" PRIu64 " bytes, and its header says %.0f",

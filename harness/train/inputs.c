@@ -69,7 +69,8 @@ static struct recipe settle_recipe(struct job_start *start, struct gpt_shape sha
     recipe.learning_rate *= o->init[0] ? FINE_TUNING_SHARE : 1;
     if (saved) { /* a schedule that ended with the run goes on doing so */
         recipe = *saved;
-        recipe.decay_steps = saved->decay_steps == saved->steps ? steps : saved->decay_steps;
+        recipe.decay_steps =
+            saved->decay_steps == saved->steps && steps > 0 ? steps : saved->decay_steps;
     }
     recipe.steps = steps;
     for (const struct recipe_field *field = recipe_fields; field->name; field++) {

@@ -190,6 +190,7 @@ def test_bad_input_gets_one_message_and_damages_nothing(bench):
     for name, file, spoil in [
         ("cut", "model.safetensors", lambda data: data[:-4]),
         ("rotten", "optimizer-1.safetensors", lambda data: data[:-1] + b"\x3f"),
+        ("crossed", "model.safetensors", lambda data: data.replace(b"[0,64]", b"[4,68]")),
         ("wider", "config.json", lambda data: data.replace(b"\t16,", b"\t32,")),
     ]:
         shutil.copytree(here / "saved", here / name)
@@ -206,6 +207,7 @@ def test_bad_input_gets_one_message_and_damages_nothing(bench):
         (f"{SMALL} -o text", "the report would replace text"),
         (f"{resume} cut", "model.safetensors is truncated"),
         (f"{resume} rotten", "do not match their checksum"),
+        (f"{resume} crossed", "its tensors overlap or leave gaps"),
         (f"{resume} wider", "does not match config.json"),
         (f"{resume} saved --heads 4", "it has --heads 2, not 4"),
     ]:
