@@ -20,6 +20,12 @@
 /* A run whose best round stands alone may have been disturbed in that one too, by this many leads.
  */
 #define DISTURBED_LEADS 1.25
+/* Large noise comes from slow spells, and has a floor more than a bell's tail. So the margin ends
+ * not far below the slowest baseline: by this deviation, or by a share of the standard error that
+ * grows as more results vouch for it. */
+#define BELOW_DEVIATION 0.045
+#define BELOW_LEAST_SHARE 0.34
+#define BELOW_MOST_SHARE 0.64
 /* The variance of the best of three rounds, as a share of its squared lead. */
 #define LEAD_SHARE 0.48
 
@@ -50,6 +56,14 @@ static void find_centres(struct subject *s)
         s->centre += s->baselines[i].level / s->count;
         s->best_centre += s->baselines[i].best / s->count;
     }
+}
+
+static double slowest_best(const struct subject *s)
+{
+    double slowest = INFINITY;
+    for (int i = 0; i < s->count; i++)
+        slowest = fmin(slowest, s->baselines[i].best);
+    return slowest;
 }
 
 static struct variance between_runs(const struct subject *s)
@@ -145,6 +159,8 @@ void noise_estimate(struct subject *subjects, int count, double deviation, bool 
     const int freedom = estimate_variances(subjects, count, variances);
     const double tail = FALSE_ALARM / count, assumed = deviation * deviation;
     const double t_measured = student_quantile(tail, fmin(MOST_FREEDOM, PRIOR_FREEDOM + freedom));
+    const double share = BELOW_LEAST_SHARE + (BELOW_MOST_SHARE - BELOW_LEAST_SHARE) *
+                                                 fmin(1, (double)freedom / MOST_FREEDOM);
     const double t_assumed = student_quantile(FALSE_ALARM_ASSUMED / count, INFINITY);
 
     for (int i = 0; i < count; i++) {
@@ -157,8 +173,12 @@ void noise_estimate(struct subject *subjects, int count, double deviation, bool 
             own = fmax(own, s->count == 2 ? deviation / 2 : 0); /* two often agree by luck */
         }
         const double error = fmax(own, LEAST_DEVIATION) * sqrt(1 + 1.0 / s->count);
-        s->margin =
-            hypot((measured ? t_measured : t_assumed) * error, DISTURBED_LEADS * s->current.lead);
+        s->margin = (measured ? t_measured : t_assumed) * error;
+        if (measured)
+            s->margin =
+                fmin(s->margin, s->best_centre - slowest_best(s) +
+                                    t_assumed * fmax(BELOW_DEVIATION * M_SQRT2, share * error));
+        s->margin = hypot(s->margin, DISTURBED_LEADS * s->current.lead);
     }
     free(variances);
 }
