@@ -121,7 +121,7 @@ def synthetic_row(scratch: Path, trials: int, results: int, noise: float, loss: 
         for count in failed:
             answer = compare(*paths[-count - 1 :])
             failed[count] += answer["results"][0]["failed"] if loss else failures([answer])
-    what = f"Made up, {results} results, {noise:.0%} noise, "
+    what = f"Made up GPUs, {results} results, {noise:.0%} noise, "
     what += f"one {loss:.0%} slower" if loss else "unchanged"
     return row(what, failed[1], failed[3], trials, 0.99 if loss else 0, 1 if loss else 0.05)
 

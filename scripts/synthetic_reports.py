@@ -148,7 +148,13 @@ def hostile(made: Json) -> Json:
         each["device"]["name"] = HOSTILE
     for each in made["results"]:
         each["label"] = each["variant"] = HOSTILE
-    broken = {"id": HOSTILE, "status": "wrong", "reason": HOSTILE, "value": None, "samples": []}
+    broken: Json = {
+        "id": HOSTILE,
+        "status": "wrong",
+        "reason": HOSTILE,
+        "value": None,
+        "samples": [],
+    }
     made["results"].append(result([1.0]) | broken | {"label": HOSTILE, "unit": HOSTILE})
     return made
 

@@ -75,7 +75,7 @@ static struct reading read_result(const cJSON *result)
     cJSON_ArrayForEach (sample, list)
         samples[count++] = sample->valuedouble;
     if (rounds < 1 || count % rounds)
-        rounds = count < ROUNDS ? count : ROUNDS;
+        rounds = count > 0 && count < ROUNDS ? count : ROUNDS;
     /* Against the samples' own median, in case someone has edited only the value. */
     const double level = log(json_number(result, "value")), middle = median(samples, count);
     double best = 0, next = 0;

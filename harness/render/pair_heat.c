@@ -124,6 +124,7 @@ static void draw_matrix(FILE *out, const struct links *links, const struct link 
         places[items[i].from] = places[items[i].to] = 1;
     for (int i = 0; i < links->map.count; i++)
         places[i] = places[i] ? ends++ : -1;
+    ends += ends == 0;
     const int columns = ends < PAIR_COLUMNS_MAX ? ends : PAIR_COLUMNS_MAX;
     const int width = columns > 16 ? 1130 : 320, left = items->by_host ? 70 : 30;
     const int top = items->by_host ? 56 : 20;
