@@ -9,14 +9,16 @@
 set -uo pipefail
 
 out=accept-$SLURM_JOB_ID
+rm -f "$out/failed" "$out"/nodes/*.json # a requeued job keeps its number
 mkdir -p "$out/nodes"
 srun --mpi=pmix --gpu-bind=none gpubench accept -o "$out/report.json" \
     --node-reports "$out/nodes" --failed-nodes "$out/failed" "$@"
 status=$?
 
 # If a dead node took MPI with it, there is no verdict yet. Judge what each node saved.
-if [[ ! -e $out/failed ]]; then
-    gpubench accept --failed-nodes "$out/failed" "$out"/nodes/*.json
+saved=("$out"/nodes/*.json)
+if [[ ! -e $out/failed && -e ${saved[0]} ]]; then
+    gpubench accept --failed-nodes "$out/failed" "${saved[@]}"
 fi
 if [[ -s $out/failed ]]; then
     echo "To drain them: scontrol update state=drain reason=gpubench nodename=$(paste -sd, "$out/failed")"

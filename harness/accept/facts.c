@@ -1,6 +1,8 @@
 #include "accept/facts.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "accept/criteria.h"
 #include "base/clock.h"
@@ -43,6 +45,27 @@ static void start_watch(struct facts *facts)
             TEXT_SET(facts->unwatched, "NVML does not know %s", uuids[i]);
 }
 
+/* The node's GPUs, with those that a visible list or a device cgroup keeps from this rank; 0 if
+ * nothing does. One that NVML has lost does not count. */
+static int count_installed(const struct discovery *discovery)
+{
+    const struct survey *survey = &discovery->survey;
+    int working = 0, refused = 0, denied = 0;
+    for (int i = 0; i < survey->whole_count; i++) {
+        working += !survey->gpus[i].error;
+        refused += survey->gpus[i].error == NVML_OPERATING_SYSTEM;
+    }
+    /* Mostly NVML does not even count what a cgroup denies. */
+    glob_t files;
+    if (system_find("/dev/nvidia[0-9]*", &files)) {
+        for (size_t i = 0; i < files.gl_pathc; i++)
+            denied += access(files.gl_pathv[i], R_OK | W_OK) != 0 && errno == EPERM;
+        globfree(&files);
+    }
+    const int withheld = denied > refused ? denied : refused;
+    return withheld || discovery->list.count < working ? working + withheld : 0;
+}
+
 void facts_open(struct facts *facts, const struct cluster *cluster,
                 const struct discovery *discovery, double timeout_seconds, int lanes)
 {
@@ -59,6 +82,9 @@ void facts_open(struct facts *facts, const struct cluster *cluster,
     cJSON *on_bus = cJSON_AddArrayToObject(facts->account, "gpus_on_bus");
     for (int i = 0; i < count && i < GPUS_MAX; i++)
         json_add_text(on_bus, NULL, addresses[i]);
+    const int installed = discovery->backend == BACKEND_CUDA ? count_installed(discovery) : 0;
+    if (installed)
+        json_add_count(facts->account, "gpus_installed", installed);
     json_add_count(facts->account, "ranks", lanes);
     facts->ports_before = ports_read();
 }

@@ -12,8 +12,8 @@
 static bool shows_hardware(const cJSON *result, enum test test, bool on_gpu)
 {
     const int ranks = json_int(result, "ranks");
-    const bool unshared = on_gpu ? json_int(result, "gpus") == ranks
-                                 : json_int(result, "cores") >= ranks;
+    const bool unshared =
+        on_gpu ? json_int(result, "gpus") == ranks : json_int(result, "cores") >= ranks;
     const bool copies = test == TEST_H2D || test == TEST_D2H;
     const char *transport = json_text(result, "transport");
     return unshared && json_int(result, "streams") <= 1 &&
@@ -44,9 +44,11 @@ static void add(struct fleet *fleet, struct figure figure)
         return;
     if (figure.device)
         figure.device->measured |= TEST_BIT(figure.kind.test);
-    if (figure.node)
-        figure.node->largest[figure.kind.test] =
-            fmax(figure.node->largest[figure.kind.test], figure.kind.size);
+    if (figure.node) {
+        const enum test test = figure.kind.test;
+        figure.node->largest[test] = fmax(figure.node->largest[test], figure.kind.size);
+        figure.node->fastest[test] = fmax(figure.node->fastest[test], figure.value);
+    }
     if (!(count & (count - 1)))
         fleet->figures = reallocate(fleet->figures, count ? 2 * (size_t)count : 1, sizeof figure);
     figure.order = count;
@@ -109,10 +111,10 @@ static void add_node(struct fleet *fleet, struct figure figure, struct node *nod
     figure.kind.gpus = gpus;
     if (figure.value > 0 && (figure.partner || gpus >= node_width(node)))
         node->measured |= TEST_BIT(figure.kind.test);
+    if (figure.value > 0 && figure.partner && gpus / 2 > node->paired)
+        node->paired = gpus / 2;
     /* A pair is as fast as its slower kind of node, which says nothing about the other. */
-    if (!figure.partner || !figure.partner->reported ||
-        (strcmp(node_model(figure.partner), node_model(node)) == 0 &&
-         node_width(figure.partner) == node_width(node)))
+    if (!figure.partner || !figure.partner->reported || nodes_are_alike(figure.partner, node))
         add(fleet, figure);
 }
 
@@ -169,8 +171,8 @@ void fleet_add_figures(struct fleet *fleet, const cJSON *report, const cJSON *re
                             .report = report,
                             .result = result};
     if (!on_gpu)
-        figure.kind.sharers = (int)fmin(1e6, fmax(0, json_number(result, "cores") /
-                                                         fmax(1, json_number(result, "nodes"))));
+        figure.kind.sharers = (int)fmin(
+            1e6, fmax(0, json_number(result, "cores") / fmax(1, json_number(result, "nodes"))));
     if (test == TEST_PEER)
         add_peers(fleet, figure);
     else if (tests[test].scope == SCOPE_GPU)
@@ -185,9 +187,9 @@ void fleet_add_figures(struct fleet *fleet, const cJSON *report, const cJSON *re
 
 int kind_compare(const struct kind *a, const struct kind *b)
 {
-    const int keys[] = {ORDER(a->test, b->test),   strcmp(a->model, b->model),
-                        strcmp(a->dtype, b->dtype), ORDER(a->size, b->size),
-                        ORDER(a->depth, b->depth),  ORDER(a->gpus, b->gpus),
+    const int keys[] = {ORDER(a->test, b->test),      strcmp(a->model, b->model),
+                        strcmp(a->dtype, b->dtype),   ORDER(a->size, b->size),
+                        ORDER(a->depth, b->depth),    ORDER(a->gpus, b->gpus),
                         ORDER(a->sharers, b->sharers)};
     for (int i = 0; i < COUNT_OF(keys); i++)
         if (keys[i])

@@ -186,6 +186,11 @@ const char *node_model(const struct node *node)
     return node->device_count ? node->devices[node->device_count - 1].name : "";
 }
 
+bool nodes_are_alike(const struct node *a, const struct node *b)
+{
+    return strcmp(node_model(a), node_model(b)) == 0 && node_width(a) == node_width(b);
+}
+
 bool test_applies(enum test test, const struct node *node)
 {
     return (node->on_gpu || !tests[test].needs_gpu) &&

@@ -23,6 +23,8 @@ struct node {
     bool finished;         /* one of those is of a run that came to its end */
     unsigned required, measured;
     double largest[TEST_COUNT];      /* size */
+    double fastest[TEST_COUNT];      /* figure, or 0 */
+    int paired;                      /* the most of its devices that worked in one pair */
     const char *skipped[TEST_COUNT]; /* why, if a report says */
     cJSON *problems;
 };
@@ -70,6 +72,7 @@ struct device *node_device(const struct node *node, const cJSON *lane);
 /* How many devices it had when it was last seen, and what they are. */
 int node_width(const struct node *node);
 const char *node_model(const struct node *node);
+bool nodes_are_alike(const struct node *a, const struct node *b);
 bool test_applies(enum test test, const struct node *node);
 
 /* The part of fleet_read that takes a result's figures, and the one that sorts them. */

@@ -32,7 +32,9 @@ bool rule_matches(const cJSON *rule, const struct figure *figure)
                             ? (double)bytes
                             : json_number(rule, "size");
     /* Unless it says otherwise, a rule for a node's collective means all of the node's GPUs. */
-    const bool part = tests[kind->test].scope == SCOPE_NODE && kind->gpus < node_width(figure->node);
+    const enum scope scope = tests[kind->test].scope;
+    const bool part = (scope == SCOPE_NODE && kind->gpus < node_width(figure->node)) ||
+                      (scope == SCOPE_PAIR && kind->gpus < 2 * node_width(figure->node));
     return json_is(rule, "test", test_names[kind->test]) &&
            !states_otherwise(rule, "model", kind->model) &&
            !states_otherwise(rule, "dtype", kind->dtype) &&
@@ -45,10 +47,12 @@ struct floor floor_for(const struct fleet *fleet, const struct figure *figure)
 {
     const cJSON *rule = NULL, *strictest = NULL;
     cJSON_ArrayForEach (rule, json_member(fleet->criteria, "floors"))
-        if (rule_matches(rule, figure) && !(json_number(rule, "min") <= json_number(strictest, "min")))
+        if (rule_matches(rule, figure) &&
+            !(json_number(rule, "min") <= json_number(strictest, "min")))
             strictest = rule;
     if (!strictest)
-        return table_floor(figure);
+        return TEST_BIT(figure->kind.test) & NETWORK_TESTS ? network_floor(fleet, figure)
+                                                           : table_floor(figure);
     return (struct floor){json_number(strictest, "min"), strictest, "the criteria"};
 }
 

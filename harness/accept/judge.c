@@ -179,6 +179,7 @@ cJSON *accept_judge(const cJSON *const *reports, int count, const cJSON *criteri
     judge_faults(&fleet);
     judge_clocks(&fleet);
     judge_speed(&fleet);
+    judge_links(&fleet);
     judge_network(&fleet);
 
     int sound = 0;

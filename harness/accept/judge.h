@@ -20,6 +20,7 @@ void judge_inventory(struct fleet *fleet); /* GPUs, ports and versions against w
 void judge_faults(struct fleet *fleet);    /* wrong results, crashes, hangs */
 void judge_speed(struct fleet *fleet);     /* outliers and floors */
 void judge_network(struct fleet *fleet);   /* the way that NCCL took, and single slow links */
+void judge_links(struct fleet *fleet);     /* single slow links within a node */
 void judge_clocks(struct fleet *fleet);    /* throttling and decay */
 
 /* Shared by those that judge figures. */

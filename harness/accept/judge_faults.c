@@ -5,6 +5,7 @@
 #include "accept/judge.h"
 #include "base/text.h"
 #include "plan/plan.h"
+#include "worker/link.h"
 
 static struct problem problem_of(const cJSON *result, enum grade grade)
 {
@@ -30,15 +31,22 @@ static void what_happened(const cJSON *result, const struct device *device, char
                     json_text(result, "status"));
 }
 
+static int blamed_on(const cJSON *result, const struct node *node)
+{
+    const cJSON *lane = NULL;
+    int count = 0;
+    cJSON_ArrayForEach (lane, json_member(result, "blamed"))
+        count += json_is(lane, "host", node->host);
+    return count;
+}
+
 /* In a collective one rank's hang or bad data reaches all, so several blamed name only a node. */
 static void blame_node(struct fleet *fleet, const cJSON *result, struct node *node)
 {
     const cJSON *lane = NULL;
     struct problem problem = problem_of(result, GRADE_FAIL);
     char text[FAILURE_TEXT_MAX];
-    int count = 0;
-    cJSON_ArrayForEach (lane, json_member(result, "blamed"))
-        count += json_is(lane, "host", node->host);
+    const int count = blamed_on(result, node);
     const bool spreads = *json_text(result, "transport") || problem.test == TEST_PEER;
     if (count > 1 && spreads) {
         what_happened(result, NULL, text, sizeof text);
@@ -76,9 +84,11 @@ static bool crosses_nodes(const cJSON *result)
            !json_is(result, "phase", "start-up") && !json_is(result, "phase", "prepare");
 }
 
-static bool is_cleared(const struct node *node)
+/* A pair that used only some of its GPUs does not clear it in one that used more. */
+static bool is_cleared(const struct node *node, const cJSON *result)
 {
-    return node->measured & NETWORK_TESTS;
+    return test_of(result) == TEST_PAIRS && node->paired ? node->paired >= blamed_on(result, node)
+                                                         : node->measured & NETWORK_TESTS;
 }
 
 /* A node that has worked with another is cleared; if that leaves one, it is the cause. */
@@ -91,8 +101,9 @@ static void judge_shared(struct fleet *fleet, const cJSON *result, struct node *
     for (int i = 0; i < count; i++) {
         if (i < 4)
             TEXT_ADD(others, "%s%s", i ? ", " : "", nodes[i]->host);
-        suspects += !is_cleared(nodes[i]);
-        suspect = is_cleared(nodes[i]) ? suspect : nodes[i];
+        const bool cleared = is_cleared(nodes[i], result);
+        suspects += !cleared;
+        suspect = cleared ? suspect : nodes[i];
     }
     if (count > 4)
         TEXT_ADD(others, " and %d more", count - 4);
@@ -105,29 +116,94 @@ static void judge_shared(struct fleet *fleet, const cJSON *result, struct node *
                       "between %s: %s It alone of these never worked with another node.", others,
                       text);
     for (int i = 0; suspects > 1 && i < count; i++)
-        if (!is_cleared(nodes[i]))
+        if (!is_cleared(nodes[i], result))
             fleet_problem(fleet, nodes[i], problem_of(result, GRADE_UNTESTED),
                           "between %s: %s Any of them may be the cause: pair each with a node that "
                           "passed.",
                           others, text);
 }
 
+/* How a test went over all its attempts. An attempt ends at its first fault, so a cause that is
+ * common to all may strike one node at a time. */
+struct toll {
+    int entered;       /* the most nodes in one attempt */
+    int crashed, hung; /* nodes */
+    int passed;        /* nodes, on one of their devices at least */
+    const struct node *last_passed;
+};
+
+static int count_struck(const struct fleet *fleet, enum test test, bool hung, int *entered)
+{
+    bool *struck = allocate((size_t)fleet->node_count, sizeof *struck);
+    const cJSON *result = NULL, *lane = NULL;
+    int count = 0;
+    for (int i = 0; i < fleet->report_count; i++) {
+        cJSON_ArrayForEach (result, json_member(fleet->reports[i], "results")) {
+            if (!json_is(result, "status", hung ? "timeout" : "crashed") || test_of(result) != test)
+                continue;
+            *entered = json_int(result, "nodes") > *entered ? json_int(result, "nodes") : *entered;
+            cJSON_ArrayForEach (lane, json_member(result, "blamed")) {
+                const struct node *node = fleet_node(fleet, json_text(lane, "host"));
+                if (node && !struck[node - fleet->nodes]) {
+                    struck[node - fleet->nodes] = true;
+                    count++;
+                }
+            }
+        }
+    }
+    free(struck);
+    return count;
+}
+
+static struct toll take_toll(const struct fleet *fleet, enum test test)
+{
+    struct toll toll = {0};
+    toll.crashed = count_struck(fleet, test, false, &toll.entered);
+    toll.hung = count_struck(fleet, test, true, &toll.entered);
+    for (const struct node *node = fleet->nodes; node < fleet->nodes + fleet->node_count; node++) {
+        if (node->measured & TEST_BIT(test) || node->fastest[test]) {
+            toll.passed++;
+            toll.last_passed = node;
+        }
+    }
+    return toll;
+}
+
+/* ncclSystemError, ncclInvalidArgument and ncclInvalidUsage: a full /dev/shm, a wrong interface, a
+ * bad setting. */
+static bool is_refused_by_nccl(const cJSON *result)
+{
+    const char *reason = json_text(result, "reason");
+    return json_is(result, "phase", phase_name(PHASE_CONNECT)) &&
+           (strstr(reason, "(NCCL error 2)") || strstr(reason, "(NCCL error 4)") ||
+            strstr(reason, "(NCCL error 5)"));
+}
+
 /* Why the job is likelier to be at fault than the nodes, or NULL. */
-static const char *common_cause(const cJSON *result, int nodes)
+static const char *common_cause(const cJSON *result, struct node **nodes, int count,
+                                const struct toll *toll)
 {
     if (strstr(json_text(result, "reason"), UNCONFINE_REMEDY))
         return "Each task is confined to its own GPU: " UNCONFINE_REMEDY;
-    if (nodes > 1 && nodes == json_int(result, "nodes") && !crosses_nodes(result) &&
-        !json_is(result, "status", "wrong"))
+    if (count == 0 || json_is(result, "status", "wrong") || (count > 1 && crosses_nodes(result)))
+        return NULL;
+    const int alike = json_is(result, "status", "timeout") ? toll->hung : toll->crashed;
+    /* Between nodes, the last one is left without a partner to fail with. */
+    if ((count > 1 && count == json_int(result, "nodes")) ||
+        (!toll->passed && alike > 1 && alike >= toll->entered - crosses_nodes(result)))
         return "Every node failed alike, so look at the job's settings first.";
+    const bool other_passed = toll->passed > 1 || (toll->passed && toll->last_passed != nodes[0]);
+    if (is_refused_by_nccl(result) && !other_passed)
+        return "No other node passed this test, so look at the job's settings first; "
+               "NCCL_DEBUG=WARN shows more.";
     return NULL;
 }
 
-static void judge_fault(struct fleet *fleet, const cJSON *result)
+static void judge_fault(struct fleet *fleet, const cJSON *result, const struct toll *tolls)
 {
     struct node **nodes = NULL;
     const int count = blamed_nodes(fleet, result, &nodes);
-    const char *common = common_cause(result, count);
+    const char *common = common_cause(result, nodes, count, &tolls[test_of(result)]);
     char text[FAILURE_TEXT_MAX];
     what_happened(result, NULL, text, sizeof text);
     if (fleet->gravest != STATUS_WRONG)
@@ -157,13 +233,16 @@ static void keep_reason(struct fleet *fleet, const cJSON *report, const cJSON *r
 
 void judge_faults(struct fleet *fleet)
 {
+    struct toll tolls[TEST_COUNT];
+    for (enum test test = 0; test < TEST_COUNT; test++)
+        tolls[test] = take_toll(fleet, test);
     for (int i = 0; i < fleet->report_count; i++) {
         const cJSON *report = fleet->reports[i], *item = NULL;
         cJSON_ArrayForEach (item, json_member(report, "results")) {
             if (json_is(item, "status", "skipped"))
                 keep_reason(fleet, report, item);
             else if (!json_is(item, "status", "ok"))
-                judge_fault(fleet, item);
+                judge_fault(fleet, item, tolls);
         }
         cJSON_ArrayForEach (item, json_member(report, "errors")) {
             fleet->gravest = fleet->gravest ? fleet->gravest : STATUS_FAULT;

@@ -6,7 +6,8 @@
 #include "accept/judge.h"
 #include "base/text.h"
 
-/* Errors that the hardware has put right are expected now and then. */
+/* Errors that the hardware has put right are expected now and then. A shorter test gets a whole
+ * hour's allowance, since they come in bursts. */
 #define CORRECTED_PER_HOUR 10.0
 
 /* These are about the job or the installation: draining the node would cure nothing. */
@@ -57,7 +58,7 @@ static void judge_counters(struct fleet *fleet, struct node *node, const cJSON *
 {
     static const char *const corrected[] = {"ecc_corrected", "nvlink_errors", "symbol_error",
                                             "pcie_replays", NULL};
-    const double hours = fmax(0, json_number(facts, "watched_seconds")) / 3600;
+    const double hours = fmax(1, json_number(facts, "watched_seconds") / 3600);
     for (const char *const *name = counter_names; *name; name++) {
         const double rise = json_number(json_member(part, "counters"), *name);
         const double stated = json_number(json_member(fleet->criteria, "counters"), *name);
@@ -67,13 +68,21 @@ static void judge_counters(struct fleet *fleet, struct node *node, const cJSON *
                                    : 0;
         /* Healthy links replay now and then, as they change speed. */
         const bool minor = isnan(stated) && strcmp(*name, "pcie_replays") == 0;
+        char what[256];
+        TEXT_SET(what, "%s%s%s", *name, device ? "" : " of port ",
+                 device ? "" : json_text(part, "name"));
         if (rise > allowed)
             fleet_problem(fleet, node,
                           (struct problem){minor ? GRADE_WARNING : GRADE_FAIL, TEST_HEALTH,
                                            "counter", device, "errors", rise, allowed},
-                          "%s%s%s rose by %.0f during the test; expected at most %.0f.", *name,
-                          device ? "" : " of port ", device ? "" : json_text(part, "name"), rise,
+                          "%s rose by %.0f during the test; expected at most %.0f.", what, rise,
                           allowed);
+        else if (rise > 0 && isnan(stated))
+            fleet_problem(fleet, node,
+                          (struct problem){GRADE_WARNING, TEST_HEALTH, "counter", device, "errors",
+                                           rise, allowed},
+                          "%s rose by %.0f during the test, which is within the %.0f allowed.",
+                          what, rise, allowed);
     }
 }
 

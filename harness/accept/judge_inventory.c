@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "accept/floors.h"
 #include "accept/judge.h"
 #include "base/text.h"
 #include "verdict/summary.h"
@@ -88,6 +89,31 @@ static const char *vacant_address(const struct family *family, const struct node
         return shared == node->device_count ? vacant : "";
     }
     return "";
+}
+
+/* True if the job was given only some of the node's GPUs, and the rest would make it whole. */
+static bool judge_part(struct fleet *fleet, const struct family *family, struct node *node)
+{
+    const cJSON *stated = json_member(fleet->criteria, "gpus_per_node");
+    const int own = node_width(node), installed = json_int(node->facts, "gpus_installed");
+    if (installed <= own || (stated ? !criteria_allow_count(stated, installed)
+                                    : installed < census_expects(&family->gpus, own)))
+        return false;
+    bool more_wanted =
+        stated ? !criteria_allow_count(stated, own) : own < json_int(node->facts, "ranks");
+    for (int more = own + 1; more <= installed && more <= AMOUNT_MAX; more++)
+        more_wanted |= family->gpus.counts[more] > 0;
+    if (more_wanted)
+        fleet_problem(
+            fleet, node,
+            (struct problem){GRADE_UNTESTED, TEST_HEALTH, "not-run", NULL, "GPUs", own, installed},
+            "the job was given only %d of its %d GPUs. Check CUDA_VISIBLE_DEVICES, and ask "
+            "the scheduler for whole nodes.",
+            own, installed);
+    else
+        fleet_note(fleet, "Only the GPUs that the job was given were tested: %d of a node's %d.",
+                   own, installed);
+    return true;
 }
 
 static void judge_gpu_count(struct fleet *fleet, const struct family *family, struct node *node)
@@ -178,24 +204,37 @@ static void judge_rate(struct fleet *fleet, struct family *family, const char *n
     }
 }
 
+static void judge_nvlinks(struct fleet *fleet, const struct family *family, struct node *node,
+                          const struct device *device)
+{
+    const int own = json_int(device->facts, "nvlinks");
+    const int usual = census_expects(&family->nvlinks, own);
+    /* A virtual machine with one GPU has its links turned off. */
+    const int built = node_width(node) > 1 ? table_nvlinks(device->name) : 0;
+    const int expected = own < usual ? usual : built;
+    if (own >= expected)
+        return;
+    const bool everywhere =
+        family->count > 1 && own >= 0 && family->nvlinks.counts[own] == family->nvlinks.total;
+    fleet_problem(fleet, node,
+                  (struct problem){everywhere ? GRADE_UNTESTED : GRADE_FAIL, TEST_HEALTH,
+                                   "nvlink-down", device, "links", own, expected},
+                  "it has %d active NVLink%s; expected %d, %s.%s Next: nvidia-smi nvlink -s", own,
+                  text_plural(own), expected, own < usual ? "as on like GPUs" : "as this model has",
+                  everywhere ? " Every node is alike, so look at the fabric manager first." : "");
+}
+
 static void judge_devices(struct fleet *fleet, const struct family *family, struct node *node)
 {
     const cJSON *models = json_member(fleet->criteria, "model");
     char wanted[512];
     criteria_describe(models, wanted, sizeof wanted);
     for (const struct device *d = node->devices; d < node->devices + node->device_count; d++) {
-        const int own = json_int(d->facts, "nvlinks"),
-                  usual = census_expects(&family->nvlinks, own);
         if (!criteria_allow_text(models, d->name))
             fleet_problem(fleet, node, (struct problem){GRADE_FAIL, TEST_HEALTH, "model", d},
                           "its model is %s; expected %s, by the criteria.", d->name, wanted);
-        if (json_member(d->facts, "nvlinks") && own < usual)
-            fleet_problem(
-                fleet, node,
-                (struct problem){GRADE_FAIL, TEST_HEALTH, "nvlink-down", d, "links", own, usual},
-                "it has %d active NVLink%s; expected %d, as on like GPUs. Next: nvidia-smi nvlink "
-                "-s",
-                own, text_plural(own), usual);
+        if (json_member(d->facts, "nvlinks"))
+            judge_nvlinks(fleet, family, node, d);
     }
 }
 
@@ -215,7 +254,8 @@ static void judge_family(struct fleet *fleet, struct node **nodes, int count)
         most_ports = active_ports(nodes[i]) > active_ports(most_ports) ? nodes[i] : most_ports;
     }
     for (int i = 0; i < count; i++) {
-        if (nodes[i]->on_gpu || json_member(fleet->criteria, "gpus_per_node"))
+        if ((nodes[i]->on_gpu || json_member(fleet->criteria, "gpus_per_node")) &&
+            !judge_part(fleet, family, nodes[i]))
             judge_gpu_count(fleet, family, nodes[i]);
         if (nodes[i]->facts)
             judge_ports(fleet, family, nodes[i]);

@@ -20,9 +20,30 @@ static void judge_fabric(struct fleet *fleet, const cJSON *finding)
     }
 }
 
+static void check_known(struct fleet *fleet, const cJSON *report)
+{
+    const cJSON *result = NULL;
+    cJSON_ArrayForEach (result, json_member(report, "results"))
+        if (TEST_BIT(test_of(result)) & NETWORK_TESTS && json_is(result, "status", "ok") &&
+            json_is(result, "transport", "nccl") &&
+            cJSON_IsNull(json_member(json_member(result, "network"), "name")))
+            fleet_problem(fleet, NULL,
+                          (struct problem){GRADE_WARNING, TEST_PAIRS, "network-unknown"},
+                          "NCCL's log did not say which network it used, so it may have been TCP "
+                          "sockets.");
+}
+
 void judge_network(struct fleet *fleet)
 {
+    for (struct node *node = fleet->nodes; node < fleet->nodes + fleet->node_count; node++)
+        if (node->on_gpu && node->paired && node->paired < node_width(node) &&
+            !problems_have(node->problems, GRADE_FAIL))
+            fleet_problem(fleet, node, (struct problem){GRADE_WARNING, TEST_PAIRS, "partly-paired"},
+                          "only %d of its %d GPUs worked in a pair, so the speed of the others' "
+                          "ports is unknown. Pair it with a node of its own size.",
+                          node->paired, node_width(node));
     for (int i = 0; i < fleet->report_count; i++) {
+        check_known(fleet, fleet->reports[i]);
         cJSON *findings = fabric_check(fleet->reports[i]),
               *culprits = culprits_find(fleet->reports[i]);
         const cJSON *item = NULL;

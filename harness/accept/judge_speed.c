@@ -14,6 +14,7 @@ struct subject {
     const struct figure *best; /* the one that it is judged by */
     struct standard standard;
     struct floor floor;
+    bool misses_with_all; /* a built-in floor, and no node does clearly better */
 };
 
 double outlier_margin(const struct fleet *fleet)
@@ -22,8 +23,14 @@ double outlier_margin(const struct fleet *fleet)
     return (isnan(percent) ? DEFAULT_OUTLIER_PERCENT : percent) / 100;
 }
 
-/* A disturbance only ever slows, so of the latest two the better counts. In pairs, the best of all:
- * one good partner is enough to clear a node. */
+static bool share_a_run(const struct figure *a, const struct figure *b)
+{
+    return json_is(json_member(a->report, "run"), "when",
+                   json_text(json_member(b->report, "run"), "when"));
+}
+
+/* A disturbance only ever slows, so of the latest run's last two the better counts. In pairs, the
+ * best of all: one good partner is enough to clear a node. */
 static struct subject take_subject(const struct figure *first, const struct figure *end)
 {
     struct subject subject = {first, first};
@@ -31,7 +38,10 @@ static struct subject take_subject(const struct figure *first, const struct figu
            subject.end->device == first->device &&
            kind_compare(&subject.end->kind, &first->kind) == 0)
         subject.end++;
-    subject.best = first->partner || subject.end - first < 2 ? first : subject.end - 2;
+    const struct figure *last = subject.end - 1;
+    subject.best = first->partner                                ? first
+                   : last > first && share_a_run(last - 1, last) ? last - 1
+                                                                 : last;
     for (const struct figure *f = subject.best; f < subject.end; f++)
         subject.best = f->value > subject.best->value ? f : subject.best;
     return subject;
@@ -56,7 +66,8 @@ static int sightings(const struct subject *subject, const struct subject *all, i
     for (const struct figure *f = subject->first; f < subject->end; f++) {
         const struct subject *partner =
             f->partner ? bsearch(f->partner, all, (size_t)count, sizeof *all, by_node) : NULL;
-        if (!f->partner || (partner && !is_low(partner)))
+        if (f->partner ? partner && !is_low(partner)
+                       : f->value < fmax(subject->standard.limit, subject->floor.least))
             seen += f->steady && !f->partner ? 2 : 1;
     }
     return seen;
@@ -94,9 +105,15 @@ static void judge_subject(struct fleet *fleet, const struct subject *subject,
         TEXT_ADD(why, " Its partners may be the cause: pair it with nodes that passed.");
     }
     if (f->value < subject->floor.least) {
-        fleet_problem(fleet, f->node, problem, "%s gave %.6g %s; expected at least %.6g, by %s.%s",
-                      label, f->value, unit, subject->floor.least, subject->floor.basis, why);
-        if (problem.grade == GRADE_FAIL && !criteria_tolerate(fleet->criteria, problem.cause))
+        struct problem missed = problem;
+        missed.grade = subject->misses_with_all ? GRADE_UNTESTED : problem.grade;
+        fleet_problem(fleet, f->node, missed, "%s gave %.6g %s; expected at least %.6g, by %s.%s",
+                      label, f->value, unit, subject->floor.least, subject->floor.basis,
+                      subject->misses_with_all
+                          ? " No node stands out, so look at what they share: settings, firmware, "
+                            "switches. If it is by design, set a floor in the criteria."
+                          : why);
+        if (missed.grade == GRADE_FAIL && !criteria_tolerate(fleet->criteria, problem.cause))
             return;
     }
     const struct standard standard = subject->standard;
@@ -147,6 +164,21 @@ static void summarise(struct fleet *fleet, const struct subject *subjects,
     json_add_figure(out, "floor", least);
 }
 
+/* A built-in floor that a whole fleet misses points to its design or settings, which draining does
+ * not cure. */
+static void find_common_misses(const struct fleet *fleet, struct subject *subjects, int count)
+{
+    double highest = 0;
+    for (int i = 0; i < count; i++)
+        highest = fmax(highest, subjects[i].best->value);
+    const struct node *first = subjects->best->node;
+    const bool several = !first || first != subjects[count - 1].best->node;
+    for (struct subject *s = subjects; s < subjects + count; s++)
+        s->misses_with_all =
+            several && !s->floor.rule &&
+            (highest < s->floor.least || s->best->value >= (1 - outlier_margin(fleet)) * highest);
+}
+
 /* Returns whether there was anything to hold the figures against. */
 static bool judge_kind(struct fleet *fleet, struct subject *subjects, int count, int comparisons)
 {
@@ -166,6 +198,7 @@ static bool judge_kind(struct fleet *fleet, struct subject *subjects, int count,
             fleet_note(fleet, "The built-in floor for %s on %s was not applied: %s.",
                        test_names[kind->test], kind->model, floor->basis);
     }
+    find_common_misses(fleet, subjects, count);
     for (int i = 0; i < count; i++)
         if (is_low(&subjects[i]))
             judge_subject(fleet, &subjects[i], subjects, count);

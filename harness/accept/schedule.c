@@ -30,7 +30,8 @@ static enum ending measure(struct trial *trial, enum test test, int round)
 static enum ending measure_rounds(struct trial *trial, enum test test)
 {
     const struct layout *layout = &trial->layout;
-    const int rounds = test == TEST_PAIRS ? grouping_rounds(layout, layout->count, GROUPS_NODE_PAIRS) : 1;
+    const int rounds =
+        test == TEST_PAIRS ? grouping_rounds(layout, layout->count, GROUPS_NODE_PAIRS) : 1;
     const int wanted = trial->runner.plan.options->accept.pair_rounds;
     const int taken = wanted < rounds ? wanted : rounds;
     enum ending ending = ENDED_WELL;
@@ -58,7 +59,8 @@ static void mark_node(struct trial *trial, int leader, bool aside)
 {
     for (int i = 0; i < trial->all->count; i++)
         if (trial->all->lanes[i].node.leader == leader)
-            trial->standings[i] = (trial->standings[i] & ~STANDING_ASIDE) | (aside ? STANDING_ASIDE : 0);
+            trial->standings[i] =
+                (trial->standings[i] & ~STANDING_ASIDE) | (aside ? STANDING_ASIDE : 0);
 }
 
 /* A fault in a pair may be either's. Each is tried with a node that was not in one. */
@@ -66,7 +68,8 @@ static void try_suspects(struct trial *trial)
 {
     const struct layout *all = trial->all;
     int sound = 0;
-    while (sound < all->count && trial->standings[sound])
+    while (sound < all->count &&
+           (trial->standings[sound] || (trial->width && step_width(trial, sound) != trial->width)))
         sound++;
     for (int i = 0; i < all->count && sound < all->count; i++) {
         if (all->lanes[i].seat > 0 || trial->standings[i] != STANDING_ASIDE)
@@ -79,6 +82,29 @@ static void try_suspects(struct trial *trial)
     }
 }
 
+/* The least width above `width` among the nodes that are still in, or 0. */
+static int next_width(const struct trial *trial, int width)
+{
+    int next = 0;
+    for (int i = 0; i < trial->all->count; i++) {
+        const int own = trial->standings[i] ? 0 : step_width(trial, i);
+        next = own > width && (!next || own < next) ? own : next;
+    }
+    return next;
+}
+
+/* Among all nodes, each brings only as many GPUs as the smallest has. So where they differ, those
+ * of each size then meet among themselves. */
+static void take_pairs(struct trial *trial)
+{
+    const bool mixed = next_width(trial, next_width(trial, 0));
+    do {
+        take_test(trial, TEST_PAIRS);
+        try_suspects(trial);
+        trial->width = mixed ? next_width(trial, trial->width) : 0;
+    } while (trial->width);
+}
+
 static void take_burn(struct trial *trial)
 {
     const double seconds = trial->runner.plan.options->accept.burn_seconds;
@@ -86,7 +112,8 @@ static void take_burn(struct trial *trial)
     unsigned parts = trial->wanted & BURN_TESTS;
     parts &= usage.most_devices_on_node > 1 ? ~0U : ~TEST_BIT(TEST_BURN_NODE);
     const int collectives = __builtin_popcount(parts & ~TEST_BIT(TEST_BURN));
-    const double share = parts & TEST_BIT(TEST_BURN) ? COLLECTIVE_SHARE : 1.0 / (collectives ? collectives : 1);
+    const double share =
+        parts & TEST_BIT(TEST_BURN) ? COLLECTIVE_SHARE : 1.0 / (collectives ? collectives : 1);
     trial->burning = true;
     for (enum test test = TEST_BURN; test < TEST_COUNT; test++)
         if (parts & TEST_BIT(test))
@@ -97,10 +124,12 @@ void trial_run(struct trial *trial)
 {
     trial_take_stock(trial);
     for (enum test test = TEST_MEMORY; test < TEST_BURN; test++) {
-        if (trial->wanted & TEST_BIT(test))
-            take_test(trial, test);
+        if (!(trial->wanted & TEST_BIT(test)))
+            continue;
         if (test == TEST_PAIRS)
-            try_suspects(trial);
+            take_pairs(trial);
+        else
+            take_test(trial, test);
     }
     take_burn(trial);
 }

@@ -9,11 +9,21 @@
 
 enum { BF16_CAPABILITY = 80 };
 
+int step_width(const struct trial *trial, int position)
+{
+    const struct lane *lanes = trial->all->lanes;
+    int width = 0;
+    for (int i = position - lanes[position].seat;
+         i < trial->all->count && lanes_share_node(&lanes[position], &lanes[i]); i++)
+        width += !(trial->standings[i] & STANDING_UNFIT);
+    return width;
+}
+
 static bool takes_part(const struct trial *trial, int position, enum test test, const int *only)
 {
     const unsigned standing = trial->standings[position];
     const int leader = trial->all->lanes[position].node.leader;
-    if (standing & STANDING_UNFIT)
+    if (standing & STANDING_UNFIT || (trial->width && step_width(trial, position) != trial->width))
         return false;
     if (only)
         return leader == only[0] || leader == only[1];

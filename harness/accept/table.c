@@ -65,11 +65,18 @@ bool table_knows(const char *model)
     return false;
 }
 
+int table_nvlinks(const char *model)
+{
+    return strcmp(model, A100_40) == 0 || strcmp(model, A100) == 0 ? 12
+           : table_knows(model)                                    ? 18
+                                                                   : 0;
+}
+
 /* A setting that takes NCCL off its fastest path, or NULL. */
 static const char *detour(const cJSON *report)
 {
-    static const char *const names[] = {"NCCL_ALGO",         "NCCL_PROTO",     "NCCL_P2P_DISABLE",
-                                        "NCCL_P2P_LEVEL",    "NCCL_MAX_CTAS",  "NCCL_NTHREADS",
+    static const char *const names[] = {"NCCL_ALGO",         "NCCL_PROTO",    "NCCL_P2P_DISABLE",
+                                        "NCCL_P2P_LEVEL",    "NCCL_MAX_CTAS", "NCCL_NTHREADS",
                                         "NCCL_MAX_NCHANNELS"};
     const cJSON *environment = json_member(json_member(report, "run"), "environment");
     for (int i = 0; i < COUNT_OF(names); i++)
@@ -78,20 +85,13 @@ static const char *detour(const cJSON *report)
     return json_is(environment, "NCCL_NVLS_ENABLE", "0") ? "NCCL_NVLS_ENABLE" : NULL;
 }
 
-static bool has_nvlink(const struct node *node)
-{
-    for (int i = 0; i < node->device_count; i++)
-        if (json_int(node->devices[i].facts, "nvlinks") > 0)
-            return true;
-    return false;
-}
-
 /* Adds what the row assumes and the figure does not meet; true if there is nothing. */
 static bool meets(const struct row *row, const struct figure *figure, char *why, size_t size)
 {
     const struct kind *kind = &figure->kind;
     const cJSON *link = figure->device ? json_member(figure->device->facts, "pcie") : NULL;
-    const uint64_t least = row->test == TEST_MEMORY || row->test == TEST_ALLREDUCE ? GIB : 256 * MIB;
+    const uint64_t least =
+        row->test == TEST_MEMORY || row->test == TEST_ALLREDUCE ? GIB : 256 * MIB;
     if (row->test == TEST_MATMUL) {
         if (kind->depth < LEAST_EDGE || kind->size < 2.0 * LEAST_EDGE * LEAST_EDGE ||
             (strcmp(kind->dtype, "bf16") != 0 && strcmp(kind->dtype, "f16") != 0))
@@ -104,8 +104,6 @@ static bool meets(const struct row *row, const struct figure *figure, char *why,
                                    json_int(link, "max_width") < PCIE_WIDTH)) {
         text_append(why, size, "it is for PCIe %d x%d, and the link is %s", row->generation,
                     PCIE_WIDTH, link ? "less" : "not known");
-    } else if (row->gpus && !has_nvlink(figure->node)) {
-        text_append(why, size, "it is for NVLink, and the report shows none");
     } else if (row->test == TEST_ALLREDUCE && detour(figure->report)) {
         text_append(why, size, "%s is set", detour(figure->report));
     }

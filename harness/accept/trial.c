@@ -127,7 +127,8 @@ static unsigned doubts_in(const cJSON *problems)
     unsigned set = 0;
     cJSON_ArrayForEach (problem, problems)
         if (json_is(problem, "cause", "slow") || json_is(problem, "cause", "below-floor") ||
-            json_is(problem, "cause", "throttled"))
+            json_is(problem, "cause", "throttled") ||
+            (json_is(problem, "cause", "slow-link") && json_is(problem, "test", "peer")))
             set |= TEST_BIT(text_index(test_names, json_text(problem, "test")));
     return set;
 }

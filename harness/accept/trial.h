@@ -33,6 +33,7 @@ struct trial {
     struct plan plan;
     struct record record;
     bool burning;
+    int width; /* if not 0, only nodes with that many fit lanes take part */
 
     /* Rank 0 only. */
     const cJSON *criteria;
@@ -53,6 +54,8 @@ void trial_take_stock(struct trial *trial);
 
 /* The steps of trial_run. */
 
+/* Not collective. How many fit lanes the node of the one at that position in `all` has. */
+int step_width(const struct trial *trial, int position);
 /* Makes the layout of the lanes that may take the test, or with `only`, of those two nodes (named
  * by their first ranks). False if it is too small for the test. */
 bool step_choose_lanes(struct trial *trial, enum test test, const int *only);

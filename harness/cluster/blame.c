@@ -1,5 +1,6 @@
 #include "cluster/blame.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -45,11 +46,42 @@ static void describe(const struct testimony *lane, enum evidence evidence, const
                     lane->text);
 }
 
-static void advise(const struct measurement *m, const struct fault *fault, int arrived, char *out,
-                   size_t size)
+/* NCCL reports a dead peer or network at the sound end, while the dead one stays silent. So every
+ * lane that shares a communicator with one of the fault's becomes a suspect. */
+static void add_partners(const struct measurement *m, struct fault *fault, int count)
 {
-    const char *host = m->layout->lanes[fault->positions[0]].node.host;
-    if (fault->count > LANES_NAMED)
+    bool *struck = allocate((size_t)count + 1, sizeof *struck); /* by group, from -1 */
+    for (int i = 0; i < fault->count; i++)
+        struck[m->grouping ? m->grouping->members[fault->positions[i]].group + 1 : 0] = true;
+    fault->count = 0;
+    for (int i = 0; i < count; i++)
+        if (struck[m->grouping ? m->grouping->members[i].group + 1 : 0])
+            fault->positions[fault->count++] = i;
+    free(struck);
+}
+
+/* Returns how many nodes the fault's lanes are on. */
+static int name_hosts(const struct fault *fault, char *out, size_t size)
+{
+    const struct lane *lanes = fault->layout->lanes;
+    int count = 0;
+    for (int i = 0; i < fault->count; i++) {
+        const struct lane *lane = &lanes[fault->positions[i]];
+        if ((i == 0 || !lanes_share_node(lane, &lanes[fault->positions[i - 1]])) &&
+            count++ < LANES_NAMED)
+            text_append(out, size, "%s%s", count > 1 ? ", " : "", lane->node.host);
+    }
+    if (count > LANES_NAMED)
+        text_append(out, size, " and %d more", count - LANES_NAMED);
+    return count;
+}
+
+static void advise(const struct measurement *m, const struct fault *fault, int arrived, bool shared,
+                   char *out, size_t size)
+{
+    char hosts[512] = "";
+    const int nodes = name_hosts(fault, hosts, sizeof hosts);
+    if (fault->count > LANES_NAMED && !shared)
         text_append(out, size, "\nThe report lists %d more ranks.", fault->count - LANES_NAMED);
     struct findings findings = {0};
     if (cuda_code_in(out))
@@ -59,7 +91,12 @@ static void advise(const struct measurement *m, const struct fault *fault, int a
                     findings.items->fix);
     findings_free(&findings);
     text_append(out, size, "\n");
-    if (fault->outcome == RESULT_TIMEOUT && arrived > 0)
+    if (shared)
+        text_append(out, size,
+                    "A sound rank gets this error too when its peer fails, so any of %d ranks may "
+                    "be the cause. ",
+                    fault->count);
+    else if (fault->outcome == RESULT_TIMEOUT && arrived > 0)
         text_append(out, size, "The other %d rank%s had arrived. ", arrived, text_plural(arrived));
     else if (fault->outcome == RESULT_TIMEOUT && fault->count > 1 && m->transport && fault->phase)
         text_append(out, size,
@@ -72,10 +109,13 @@ static void advise(const struct measurement *m, const struct fault *fault, int a
         text_append(out, size,
                     "Each task is confined to its own GPU, which breaks NCCL's peer access; "
                     "the GPUs may be sound. Next: " UNCONFINE_REMEDY);
+    else if (shared && nodes > 1)
+        text_append(out, size, "Next: gpubench accept --tests pairs on %s, with a sound node",
+                    hosts);
     else if (m->layout->backend == BACKEND_CUDA)
-        text_append(out, size, "Next: gpubench doctor on %s", host);
+        text_append(out, size, "Next: gpubench doctor on %s", hosts);
     else
-        text_append(out, size, "Next: check dmesg on %s", host);
+        text_append(out, size, "Next: check dmesg on %s", hosts);
     text_append(out, size, "%s.",
                 fault->outcome == RESULT_TIMEOUT ? ", or raise --timeout if the work is just slow"
                                                  : "");
@@ -125,7 +165,10 @@ struct fault blame(const struct measurement *m, enum phase phase, const struct t
             describe(&lanes[i], strongest, lanes[i].text[0] ? lanes[i].text : ending, where,
                      fault.text, sizeof fault.text);
     }
+    const bool spreads = strongest == PEER_ERROR && m->transport == TRANSPORT_NCCL;
+    if (spreads)
+        add_partners(m, &fault, count);
     if (strongest != REFUSAL)
-        advise(m, &fault, arrived, fault.text, sizeof fault.text);
+        advise(m, &fault, arrived, spreads && fault.count > 1, fault.text, sizeof fault.text);
     return fault;
 }

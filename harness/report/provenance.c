@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/nccl_settings.h"
 #include "base/text.h"
 #include "report/report.h"
 
@@ -56,17 +57,29 @@ static bool is_allowed(const char *name)
     return in_family || text_index(allowed_names, name) >= 0;
 }
 
+static void add_setting(void *out, const char *name, const char *value)
+{
+    char *key = duplicate(name), *text = duplicate(value);
+    text_make_utf8(key);
+    text_make_utf8(text);
+    if (is_allowed(key) && !json_member(out, key))
+        cJSON_AddStringToObject(out, key, text);
+    free(key);
+    free(text);
+}
+
+/* As NCCL sees it, with what its files add. */
 static void add_environment(cJSON *out)
 {
     for (char **entry = environ; *entry; entry++) {
         char *name = duplicate(*entry), *value = strchr(name, '=');
-        text_make_utf8(name);
-        if (value)
+        if (value) {
             *value++ = '\0';
-        if (value && is_allowed(name) && !json_member(out, name))
-            cJSON_AddStringToObject(out, name, value);
+            add_setting(out, name, value);
+        }
         free(name);
     }
+    nccl_settings_walk(add_setting, out);
 }
 
 static void add_library(cJSON *software, const char *name, const char *version, const char *path)

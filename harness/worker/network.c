@@ -1,6 +1,7 @@
 #include "worker/network.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -9,16 +10,17 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/nccl_settings.h"
 #include "base/text.h"
 
 static struct {
     pthread_mutex_t lock;
-    int fd;
+    int fd, out;
     bool passes_info, passes_warnings;
     char line[2048];
     size_t used;
     struct network seen;
-} watch = {PTHREAD_MUTEX_INITIALIZER, -1};
+} watch = {PTHREAD_MUTEX_INITIALIZER, -1, STDERR_FILENO};
 
 static void take_line(const char *line)
 {
@@ -36,7 +38,7 @@ static void take_line(const char *line)
 
     const bool warning = banner || *line == '\n' || strstr(line, " NCCL WARN ");
     if (info ? watch.passes_info : !warning || watch.passes_warnings)
-        file_write_all(STDERR_FILENO, line, strlen(line));
+        file_write_all(watch.out, line, strlen(line));
 }
 
 static void drain(void)
@@ -63,17 +65,66 @@ static void *follow(void *unused)
     return unused;
 }
 
+static void adopt_log_setting(void *unused, const char *name, const char *value)
+{
+    (void)unused;
+    if (text_starts(name, "NCCL_DEBUG"))
+        setenv(name, value, 0);
+}
+
+/* Writes the user's log file in NCCL's place. In its name, %h is the host and %p the process. */
+static void take_over_file(const char *level)
+{
+    const char *pattern = getenv("NCCL_DEBUG_FILE");
+    char path[PATH_MAX] = "", host[256] = "";
+    if (!pattern)
+        return;
+    gethostname(host, sizeof host - 1);
+    for (const char *c = pattern; *c; c++) {
+        if (text_starts(c, "%h"))
+            TEXT_ADD(path, "%.*s", (int)strcspn(host, "."), host);
+        else if (text_starts(c, "%p"))
+            TEXT_ADD(path, "%d", (int)getpid());
+        else
+            TEXT_ADD(path, "%c", *c);
+        c += *c == '%' && c[1] && strchr("hp%", c[1]);
+    }
+    /* Our standard output is about to become the pipe. */
+    if (watch.passes_warnings && strcasecmp(level, "VERSION") != 0 &&
+        strcmp(path, "/dev/stdout") != 0 && strcmp(path, "/dev/stderr") != 0) {
+        const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
+        watch.out = fd < 0 ? watch.out : fd;
+    }
+    setenv("NCCL_DEBUG_FILE", "", 1); /* unset, NCCL's files would set it again */
+}
+
+/* The network is named under INIT. A list that starts with ^ is of what to leave out. */
+static void add_init_to_subsystems(void)
+{
+    const char *given = getenv("NCCL_DEBUG_SUBSYS");
+    if (!given)
+        return;
+    char list[1024], *names = duplicate(given + (*given == '^')), *rest = NULL;
+    TEXT_SET(list, "%s", *given == '^' ? "^" : "INIT,");
+    for (char *name = strtok_r(names, ",", &rest); name; name = strtok_r(NULL, ",", &rest))
+        if (strcasecmp(name, "INIT") != 0)
+            TEXT_ADD(list, "%s,", name);
+    setenv("NCCL_DEBUG_SUBSYS", list, 1);
+    free(names);
+}
+
 void network_watch(void)
 {
     int ends[2];
     pthread_t thread;
-    /* A log that goes to the user's own file stays as they set it. */
-    if (!getenv(NETWORK_WATCH_VARIABLE) || getenv("NCCL_DEBUG_FILE") || pipe2(ends, O_CLOEXEC) != 0)
+    if (!getenv(NETWORK_WATCH_VARIABLE) || pipe2(ends, O_CLOEXEC) != 0)
         return;
+    nccl_settings_walk(adopt_log_setting, NULL);
     const char *level = getenv("NCCL_DEBUG");
     watch.passes_warnings = level && *level;
     watch.passes_info =
         level && (strcasecmp(level, "INFO") == 0 || strcasecmp(level, "TRACE") == 0);
+    take_over_file(level);
     watch.fd = ends[0];
     fcntl(watch.fd, F_SETFL, O_NONBLOCK);
     if (pthread_create(&thread, NULL, follow, NULL) == 0) {
@@ -81,7 +132,9 @@ void network_watch(void)
         dup2(ends[1], STDOUT_FILENO);
         setvbuf(stdout, NULL, _IOLBF, 0);
         atexit(drain);
-        if (!watch.passes_info) {
+        if (watch.passes_info) {
+            add_init_to_subsystems();
+        } else {
             setenv("NCCL_DEBUG", "INFO", 1);
             setenv("NCCL_DEBUG_SUBSYS", "INIT", 1); /* nothing is logged while calls are timed */
         }

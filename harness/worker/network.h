@@ -1,5 +1,5 @@
 /* Which network NCCL uses. No call tells, so the worker reads NCCL's log from its own standard
- * output, and passes on to standard error the lines that the user asked for. */
+ * output, and passes on the lines that the user asked for, to standard error or NCCL_DEBUG_FILE. */
 #pragma once
 
 #include "worker/link.h"

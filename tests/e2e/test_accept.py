@@ -115,6 +115,32 @@ def test_a_hang_between_two_nodes_is_traced_to_one(bench):
     assert run.report["acceptance"]["problems"] == []
 
 
+def test_the_nodes_that_report_a_dead_partner_are_not_failed(bench):
+    under, env = on_hosts(bench, "abc", 1, "dead-network@b")
+    run = accept(bench, "--tests pairs", under, 4, env)
+    assert verdicts(run.report["acceptance"]) == {"a": "PASS", "b": "FAIL", "c": "PASS"}
+
+
+def test_a_smaller_node_does_not_keep_the_others_ports_from_being_tested(bench):
+    """The log settings in NCCL's file would each hide that d is on sockets."""
+    (bench.directory / "nccl.conf").write_text(
+        "NCCL_ALGO=Ring\nNCCL_DEBUG=INFO\nNCCL_DEBUG_SUBSYS=NET\nNCCL_DEBUG_FILE=log.%h.%p\n"
+    )
+    network, env = several_hosts(bench)
+    under = [*network, *simulator(2, "slow-nic:1@a", "sockets@d")]
+    under += mpirun(7, "--host", "a:2,b:2,c:2,d:1", "-x", "NCCL_CONF_FILE=nccl.conf")
+    run = accept(bench, "--tests pairs", under, 1, env)
+    assert verdicts(run.report["acceptance"]) == {
+        "a": "FAIL",
+        "b": "PASS",
+        "c": "PASS",
+        "d": "UNTESTED",
+    }
+    assert run.report["run"]["environment"]["NCCL_ALGO"] == "Ring"
+    assert run.results()[0]["network"]["hosts_on_sockets"] == ["d"]
+    assert any("network Socket" in log.read_text() for log in bench.directory.glob("log.d.*"))
+
+
 def test_when_mpi_dies_the_nodes_own_reports_remain(bench):
     under, env = on_hosts(bench, "abc", 1, "slow@b", "hang-network")
     process = start(bench, "--tests memory,pairs --timeout 100 --node-reports nodes", under, env)
@@ -142,6 +168,10 @@ def test_a_gpu_without_a_rank_is_untested_and_a_rank_without_a_gpu_shares_none(b
 def test_what_the_job_itself_prevents_fails_no_node(bench):
     run = accept(bench, "--tests allreduce", [*simulator(2, "isolate"), *mpirun(2)], 1)
     assert "UNTESTED: of 1" in run.stdout and "--gpu-bind=none" in run.prose
+    run = accept(bench, "--tests allreduce", simulator(2, "nccl-connect=5"), 4)
+    assert "UNTESTED: of 1" in run.stdout and "No other node passed" in run.prose
+    run = accept(bench, "--tests memory --np 2", simulator(2), 1, {"CUDA_VISIBLE_DEVICES": "0"})
+    assert "UNTESTED: of 1" in run.stdout and "only 1 of its 2 GPUs" in run.prose
     run = accept(bench, "--tests memory --devices 0,1", simulator(1), 1)
     assert "UNTESTED: of 1" in run.stdout and "visible-list" in run.stdout
 

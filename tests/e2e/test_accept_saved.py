@@ -144,17 +144,12 @@ def test_the_table_is_chosen_by_model_gpu_count_and_link(bench):
         change(fleet.run(2))
         return accept(bench, fleet.report)
 
-    def without_nvlink(report):
-        for gpu in report["nodes"][0]["gpus"]:
-            gpu["nvlinks"] = 0
-
     eight = only(judge(8))
     assert (eight["cause"], eight["expected"]) == ("below-floor", 395) and "Azure" in eight["text"]
     assert found(judge(4)) == set()
     for verdict, why in [
         (judge(6), "allreduce on NVIDIA H200 was not applied: it is for 8 or 4 GPUs, not 6"),
         (judge(8, model="NVIDIA H200 NVL"), "no floors for NVIDIA H200 NVL"),
-        (judge(8, without_nvlink), "it is for NVLink"),
         (judge(8, lambda r: r["run"]["environment"].update(NCCL_ALGO="Ring")), "NCCL_ALGO is set"),
         (judge(8, lambda r: [x.update(size=4096) for x in r["results"]]), "for 1 GiB or more"),
     ]:
@@ -165,11 +160,90 @@ def test_the_table_finds_a_fleet_that_is_slow_everywhere(bench):
     fleet = Fleet(2)
     fleet.speeds |= {("h2d", rank): 0.5 for rank in range(16)}
     report = fleet.run(2)
-    assert found(accept(bench, report)) == {(h, "fail", "below-floor", "h2d") for h in fleet.hosts}
+    verdict = accept(bench, report, options=["--failed-nodes", "f"], status=1)
+    assert found(verdict) == {(h, "untested", "below-floor", "h2d") for h in fleet.hosts}
+    assert (bench.directory / "f").read_text() == ""
+    stated = accept(bench, report, criteria={"floors": [{"test": "h2d", "min": 43}]})
+    assert found(stated) == {(h, "fail", "below-floor", "h2d") for h in fleet.hosts}
     assert found(accept(bench, report, criteria={"floors": [{"test": "h2d", "min": 20}]})) == set()
     for gpu in report["nodes"][0]["gpus"] + report["nodes"][1]["gpus"]:
         gpu["pcie"]["max_generation"] = 4
     assert "it is for PCIe 5 x16" in notes(accept(bench, report, status=0))
+
+
+@pytest.mark.parametrize(
+    ("speeds", "failed"),
+    [
+        ((0.79, 0.79, 0.79, 0.5), [3]),
+        ((0.83, 0.83, 0.86, 0.86), []),
+        ((0.79, 0.79, 0.79, 1), [0, 1, 2]),
+    ],
+)
+def test_a_built_in_floor_fails_only_nodes_that_others_outdo(bench, speeds, failed):
+    fleet = Fleet(4)
+    fleet.speeds |= {("allreduce", h): speed for h, speed in zip(fleet.hosts, speeds, strict=True)}
+    nodes = accept(bench, fleet.run(2), status=1)["nodes"]
+    assert [i for i, node in enumerate(nodes) if node["verdict"] == "FAIL"] == failed
+
+
+def test_a_fabric_that_is_slow_everywhere_neither_passes_nor_drains(bench):
+    fleet = Fleet(4, model=UNLISTED)
+    fleet.speeds |= {("pairs", host): 0.5 for host in fleet.hosts}
+    report = fleet.run(2)
+    expected = {(host, "untested", "below-floor", "pairs") for host in fleet.hosts}
+    assert found(accept(bench, report, status=1)) == expected
+    for node in report["nodes"]:  # four ports for the GPUs, and four for storage
+        for i, each in enumerate(node["ports"]):
+            each["link_layer"] = "InfiniBand" if i < 4 else "Ethernet"
+    assert found(accept(bench, report)) == set()
+    for result in report["results"][-2:]:
+        result["value"] = 50
+    assert found(accept(bench, report, status=1)) == {(None, "untested", "below-floor", "cluster")}
+
+
+def test_pairs_are_not_expected_to_outrun_their_nodes(bench):
+    fleet = Fleet(2, model=UNLISTED)
+    fleet.speeds |= {(test, host): 0.05 for test in ("allreduce", "pairs") for host in fleet.hosts}
+    assert found(accept(bench, fleet.run(2))) == set()
+
+
+@pytest.mark.parametrize(
+    ("nodes", "gpus", "grades"), [(1, 8, {"fail"}), (2, 8, {"untested"}), (1, 1, set())]
+)
+def test_a_known_model_has_all_its_nvlinks(bench, nodes, gpus, grades):
+    report = Fleet(nodes, gpus).run()
+    for node in report["nodes"]:
+        for each in node["gpus"]:
+            each["nvlinks"] = 0
+    assert {p[1:3] for p in found(accept(bench, report))} == {(g, "nvlink-down") for g in grades}
+
+
+def test_one_slow_link_is_named_and_a_pcie_tree_is_not(bench):
+    def judge(is_slow):
+        report = Fleet(1, model=UNLISTED).run()
+        for pair in next(result["pairs"] for result in report["results"] if "pairs" in result):
+            pair["value"] /= 2 if is_slow(pair["from"], pair["to"]) else 1
+        return accept(bench, report, status=0)
+
+    problem = only(judge(lambda a, b: (a, b) == (2, 1)))
+    assert (problem["cause"], problem["uuid"]) == ("slow-link", "GPU-00000002")
+    assert "0000:28:00.0 (GPU-00000001)" in problem["text"]
+    assert found(judge(lambda a, b: (a < 2) != (b < 2))) == set()
+
+
+def test_an_older_good_figure_does_not_hide_a_slow_one(bench):
+    old, new = Fleet(1, model=UNLISTED), Fleet(1, model=UNLISTED, seed=1)
+    old.run()["run"]["when"] = "2025-01-01T00:00:00Z"
+    new.speeds["memory", 3] = 0.5
+    assert found(accept(bench, old.report, new.run())) == {("node1", "untested", "slow", "memory")}
+    old.report["run"]["when"] = "2027-01-01T00:00:00Z"
+    assert found(accept(bench, old.report, new.report)) == set()
+
+
+def test_an_unknown_network_gets_a_warning(bench):
+    report = Fleet(2).run()
+    report["results"][-1]["network"] = {"name": None}
+    assert found(accept(bench, report)) == {(None, "warning", "network-unknown", "pairs")}
 
 
 def gpu(node):
@@ -189,7 +263,9 @@ def port(node):
         (gpu, {"xids": [45]}, "warning", "xid", "Xid 45"),
         (gpu, {"nvlinks": 17}, "fail", "nvlink-down", "17 active NVLinks; expected 18"),
         (gpu, {"lost": True}, "fail", "off-the-bus", "fell off"),
-        (port, {"counters": {"symbol_error": 4}}, "fail", "counter", "of port mlx5_2:1 rose by 4"),
+        (port, {"counters": {"symbol_error": 11}}, "fail", "counter", "port mlx5_2:1 rose by 11"),
+        (port, {"counters": {"symbol_error": 1}}, "warning", "counter", "within the 10 allowed"),
+        (gpu, {"counters": {"ecc_corrected": 1}}, "warning", "counter", "ecc_corrected rose by 1"),
         (port, {"state": "DOWN"}, "fail", "port-lost", "from ACTIVE to DOWN"),
         (port, {"state": "INIT", "was_active": False}, "fail", "port-count", "mlx5_2:1 is INIT"),
         (port, {"gigabits": 200}, "fail", "port-rate", "200 Gb/s; expected 400"),
@@ -231,6 +307,16 @@ def test_nodes_that_were_tested_apart_are_merged(bench, counts, failed):
     assert found(verdict) == {(f"h{i}", "fail", "gpu-count", "health") for i in failed}
     assert all(verdict["nodes"][i]["problems"][0]["pci"] == "0000:88:00.0" for i in failed)
     assert "network between the nodes was not tested" in notes(verdict)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "installed", "grade"), [(7, 8, "untested"), (4, 8, "untested"), (6, 7, "fail")]
+)
+def test_a_node_that_the_job_got_only_part_of_is_untested(bench, gpus, installed, grade):
+    reports = [alone(f"h{i}", count) for i, count in enumerate((8, 8, gpus, gpus))]
+    for report in reports[2:]:
+        report["nodes"][0]["gpus_installed"] = installed
+    assert {p[:2] for p in found(accept(bench, *reports))} == {("h2", grade), ("h3", grade)}
 
 
 def test_what_did_not_run_is_never_a_pass(bench):
@@ -277,6 +363,28 @@ def test_a_hang_that_nodes_share_is_not_put_down_to_each(bench, workload, hosts,
     hung = {"id": "hung", "status": "timeout", "blamed": fleet.lanes[: 8 * hosts]}
     fleet.report["results"].append(last | hung)
     assert {problem[:2] for problem in found(accept(bench, fleet.report, status=4))} == expected
+
+
+@pytest.mark.parametrize(
+    ("nodes", "struck", "code", "grade"),
+    [
+        (3, 3, 3, "untested"),
+        (3, 2, 3, "fail"),
+        (1, 1, 2, "untested"),
+        (1, 1, 3, "fail"),
+        (2, 1, 2, "fail"),
+    ],
+)
+def test_an_error_that_strikes_each_node_in_turn_fails_none(bench, nodes, struck, code, grade):
+    fleet = Fleet(nodes)
+    fleet.report["accept"]["tests"] = ["allreduce"]
+    for i, host in enumerate(fleet.hosts[:struck]):
+        crash = {"status": "crashed", "phase": "NCCL connect", "reason": f"(NCCL error {code})"}
+        crash |= {"nodes": nodes - i, "blamed": fleet.lanes_of(host)}
+        fleet.measure_groups("allreduce", [], 0).update(crash)
+    fleet.measure_groups("allreduce", [[host] for host in fleet.hosts[struck:]], 468)
+    problems = {p[:2] for p in found(accept(bench, fleet.report, status=4))}
+    assert problems == {(host, grade) for host in fleet.hosts[:struck]}
 
 
 def test_a_slow_pair_that_has_no_other_partners_fails_neither_node(bench):
@@ -358,6 +466,16 @@ def test_every_format_carries_the_verdict_and_keeps_names_text(bench):
     assert "PASS      node1\n" in text and "GPU 0000:68:00.0 (GPU-0000000d)" in text
     assert text.endswith("FAIL: of 3 nodes, 1 passed, 1 failed and 1 was not fully tested.\n")
     assert (bench.directory / "f").read_text() == '=<b>"x"?y\n'
+
+
+@pytest.mark.parametrize("mistake", [["--tpyo"], ["--criteria", "none.json"], ["none.json"]])
+def test_a_run_without_a_verdict_leaves_no_earlier_list_of_failed_nodes(bench, mistake):
+    (bench.directory / "failed").write_text("node1\n")
+    options = [*mistake, "--failed-nodes", "failed"]
+    assert (
+        mistake[-1] in accept(bench, Fleet(1).run(), options=options, status=2, form="text").stderr
+    )
+    assert not (bench.directory / "failed").exists()
 
 
 def test_bad_usage_is_refused_and_loses_nothing(bench):

@@ -63,6 +63,7 @@ static void survey_members(ncclComm_t comm)
         slowest = m->slowness > slowest ? m->slowness : slowest;
         link_ends += m->slow_link;
         slow_nic |= m->slow_nic;
+        comm->has_dead_member |= m->dead_network;
         slow_route |= m->slow_route && routed && strcmp(routed->host, m->host) != 0;
         routed = m->slow_route ? m : routed;
     }
@@ -78,14 +79,20 @@ static void log_connections(ncclComm_t comm)
     const bool sockets = sim_fault("sockets", gpu);
     if (level && comm->rank == 0)
         printf("NCCL version %d.%d.%d+simulated\n", NCCL_MAJOR, NCCL_MINOR, NCCL_PATCH);
-    if (!level || strcasecmp(level, "INFO") != 0)
+    const char *parts = getenv("NCCL_DEBUG_SUBSYS"), *path = getenv("NCCL_DEBUG_FILE");
+    if (!level || strcasecmp(level, "INFO") != 0 ||
+        (parts && (*parts == '^') == (strcasestr(parts, "INIT") || strcasestr(parts, "ALL"))))
         return;
-    printf("%s:%d:%d [%d] NCCL INFO Using network %s\n", host, getpid(), gettid(), gpu,
-           sockets ? "Socket" : "IB");
+    FILE *file = path ? fopen(path, "ae") : NULL, *log = file ? file : stdout;
+    fprintf(log, "%s:%d:%d [%d] NCCL INFO Using network %s\n", host, getpid(), gettid(), gpu,
+            sockets ? "Socket" : "IB");
     if (comm->spans_hosts)
-        printf("%s:%d:%d [%d] NCCL INFO Channel 00/0 : 0[0] -> 1[0] [receive] via NET/%s/0%s\n",
-               host, getpid(), gettid(), gpu, sockets ? "Socket" : "IB",
-               sockets || sim_fault("no-gpudirect", gpu) ? "" : "/GDRDMA");
+        fprintf(log,
+                "%s:%d:%d [%d] NCCL INFO Channel 00/0 : 0[0] -> 1[0] [receive] via NET/%s/0%s\n",
+                host, getpid(), gettid(), gpu, sockets ? "Socket" : "IB",
+                sockets || sim_fault("no-gpudirect", gpu) ? "" : "/GDRDMA");
+    if (file)
+        fclose(file);
 }
 
 ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank)
@@ -99,6 +106,8 @@ ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId,
         sim_hang();
     if (sim_fault("crash-connect", device->which.gpu))
         raise(SIGSEGV);
+    if (sim_fault("nccl-connect", device->which.gpu))
+        return nccl_refuse((ncclResult_t)sim_fault("nccl-connect", device->which.gpu), "");
 
     /* A peer that a cgroup hides is taken for reachable, and importing its memory then fails. */
     if (nranks > 1 && sim_fault("isolate", SIM_ANY) && !getenv("NCCL_P2P_DISABLE"))
@@ -116,6 +125,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId,
     own->slow_link = sim_fault("slow-link", device->which.gpu);
     own->slow_route = sim_fault("slow-route", device->which.gpu);
     own->slow_nic = sim_fault("slow-nic", device->which.gpu);
+    own->dead_network = sim_fault("dead-network", device->which.gpu);
     if (atomic_exchange(&own->arrived, true))
         return nccl_refuse(ncclInvalidUsage, "this rank, or this id, is used twice");
     ncclResult_t code = meet(members, nranks);

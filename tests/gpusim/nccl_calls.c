@@ -118,6 +118,11 @@ static bool run_call(void *payload, struct device *device)
     if (!gpusim_may_run(device) || sim_fault("hang-collective", gpu) ||
         (comm->spans_hosts && sim_fault("hang-network", gpu)))
         return false;
+    if (comm->spans_hosts && comm->has_dead_member) {
+        if (!comm->members[comm->rank].dead_network)
+            comm->error = nccl_refuse(ncclRemoteError, "the peer does not answer");
+        return false;
+    }
     struct progress *all = comm->progress = comm->progress ? comm->progress : begin(call, device);
     int *finished = &all[call->count].arrival;
     for (bool moving = true; moving && !device->fault;) {

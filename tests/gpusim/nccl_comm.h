@@ -13,7 +13,7 @@ struct member {
     char host[80];
     struct sim_device device;
     int slowness;
-    bool slow_link, slow_route, slow_nic;
+    bool slow_link, slow_route, slow_nic, dead_network;
 };
 
 struct mailbox {
@@ -26,7 +26,7 @@ struct ncclComm {
     struct member *members;
     struct mailbox *mailboxes; /* by sender, then by receiver */
     int rank, ranks;
-    bool spans_hosts;
+    bool spans_hosts, has_dead_member;
     double slowness; /* of the whole, beyond this GPU's own */
     const struct device *device;
     cudaEvent_t latest;

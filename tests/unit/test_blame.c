@@ -52,6 +52,23 @@ TEST(a_stopped_process_explains_a_stuck_collective)
     CHECK(RESULT_TIMEOUT, "0-3", "any one of them may be the cause", STUCK, STUCK, STUCK, STUCK);
 }
 
+TEST(an_error_that_a_peer_may_have_caused_makes_suspects_of_its_group)
+{
+    const struct testimony lanes[] = {STUCK, STUCK, DONE, {LANE_FAILED, STATUS_PEER}};
+    check(lanes, RESULT_CRASHED, "0-3", "accept --tests pairs on node0, node1");
+
+    struct layout layout = make_layout(2, 2, 2, false);
+    struct grouping *rails = grouping_make(&layout, 4, GROUPS_RAIL, 0);
+    const struct measurement m = {
+        .layout = &layout, .lanes = 4, .transport = TRANSPORT_NCCL, .grouping = rails};
+    struct fault fault = blame(&m, PHASE_MEASURE, lanes, 4);
+    assert_int_equal(fault.count, 2);
+    assert_memory_equal(fault.positions, ((int[]){1, 3}), 2 * sizeof(int));
+    free(fault.positions);
+    grouping_free(rails);
+    free(layout.lanes);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -59,6 +76,7 @@ int main(void)
         cmocka_unit_test(in_one_process_the_thread_that_faulted_is_blamed),
         cmocka_unit_test(a_hang_blames_those_that_have_not_arrived),
         cmocka_unit_test(a_stopped_process_explains_a_stuck_collective),
+        cmocka_unit_test(an_error_that_a_peer_may_have_caused_makes_suspects_of_its_group),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
