@@ -24,9 +24,10 @@ GPUBENCH = BUILD / "gpubench"
 OPTIONS = "--backend cpu --np 1 --workloads vecadd,matmul --size 1M --shape 256 --modes multi"
 CORE = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
 # Goes by its own CPU time, so it takes its share whatever the scheduler's weights are.
-THIEF = """import time
+THIEF = """import os, time
+parent = os.getppid()
 start = time.monotonic() - time.process_time() / 0.3
-while True:
+while os.getppid() == parent:
     if time.process_time() > 0.3 * (time.monotonic() - start):
         time.sleep(0.001)
 """
