@@ -53,6 +53,12 @@ static bool is_low(const struct subject *subject)
            subject->best->value < subject->floor.least;
 }
 
+static bool stands_out(const struct subject *subject)
+{
+    return subject->best->value < subject->standard.limit ||
+           (is_low(subject) && !subject->misses_with_all);
+}
+
 static int by_node(const void *node, const void *subject)
 {
     const struct node *other = ((const struct subject *)subject)->best->node;
@@ -66,7 +72,7 @@ static int sightings(const struct subject *subject, const struct subject *all, i
     for (const struct figure *f = subject->first; f < subject->end; f++) {
         const struct subject *partner =
             f->partner ? bsearch(f->partner, all, (size_t)count, sizeof *all, by_node) : NULL;
-        if (f->partner ? partner && !is_low(partner)
+        if (f->partner ? partner && !stands_out(partner)
                        : f->value < fmax(subject->standard.limit, subject->floor.least))
             seen += f->steady && !f->partner ? 2 : 1;
     }

@@ -115,24 +115,19 @@ def test_a_hang_between_two_nodes_is_traced_to_one(bench):
     assert run.report["acceptance"]["problems"] == []
 
 
-def test_the_nodes_that_report_a_dead_partner_are_not_failed(bench):
-    under, env = on_hosts(bench, "abc", 1, "dead-network@b")
-    run = accept(bench, "--tests pairs", under, 4, env)
-    assert verdicts(run.report["acceptance"]) == {"a": "PASS", "b": "FAIL", "c": "PASS"}
-
-
-def test_a_smaller_node_does_not_keep_the_others_ports_from_being_tested(bench):
-    """The log settings in NCCL's file would each hide that d is on sockets."""
+def test_a_dead_second_port_is_traced_to_its_node_beside_a_smaller_one(bench):
+    """It is b's partners that report the error. The log settings in NCCL's file would each hide
+    that d is on sockets."""
     (bench.directory / "nccl.conf").write_text(
         "NCCL_ALGO=Ring\nNCCL_DEBUG=INFO\nNCCL_DEBUG_SUBSYS=NET\nNCCL_DEBUG_FILE=log.%h.%p\n"
     )
     network, env = several_hosts(bench)
-    under = [*network, *simulator(2, "slow-nic:1@a", "sockets@d")]
+    under = [*network, *simulator(2, "dead-network:1@b", "sockets@d")]
     under += mpirun(7, "--host", "a:2,b:2,c:2,d:1", "-x", "NCCL_CONF_FILE=nccl.conf")
-    run = accept(bench, "--tests pairs", under, 1, env)
+    run = accept(bench, "--tests pairs --pair-rounds 1", under, 4, env)
     assert verdicts(run.report["acceptance"]) == {
-        "a": "FAIL",
-        "b": "PASS",
+        "a": "PASS",
+        "b": "FAIL",
         "c": "PASS",
         "d": "UNTESTED",
     }

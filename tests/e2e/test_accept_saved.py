@@ -201,6 +201,13 @@ def test_a_fabric_that_is_slow_everywhere_neither_passes_nor_drains(bench):
     assert found(accept(bench, report, status=1)) == {(None, "untested", "below-floor", "cluster")}
 
 
+def test_a_node_stands_out_on_a_slow_fabric_too(bench):
+    fleet = Fleet(4, model=UNLISTED)
+    fleet.speeds |= {("pairs", host): 0.5 for host in fleet.hosts} | {("pairs", "node2"): 0.2}
+    failed = {p for p in found(accept(bench, fleet.run(2))) if p[1] == "fail"}
+    assert failed == {("node2", "fail", "slow", "pairs")}
+
+
 def test_pairs_are_not_expected_to_outrun_their_nodes(bench):
     fleet = Fleet(2, model=UNLISTED)
     fleet.speeds |= {(test, host): 0.05 for test in ("allreduce", "pairs") for host in fleet.hosts}

@@ -53,6 +53,9 @@ def test_sweeps_graphs_and_registration(bench):
     assert [r["size"] for r in run.results(workload="reduce", status="ok")] == [16, 64, 256]
     assert "too small" in run.result(workload="allgather", size=16)["reason"]
     assert all(r["id"].endswith("/graph/register=symmetric") for r in run.results())
+    options = f"{BRIEF} --ranks 2 --workloads reduce --size 64 --register symmetric"
+    run = bench.run(options, simulator(2, "no-peer"))
+    assert "no symmetric memory" in run.result(status="skipped")["reason"]
 
 
 def test_what_mpi_lacks_is_skipped_with_the_reason(bench):

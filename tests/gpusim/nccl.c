@@ -175,7 +175,10 @@ ncclResult_t ncclCommWindowRegister(ncclComm_t comm, void *buff, size_t size, nc
 {
     if (winFlags != NCCL_WIN_COLL_SYMMETRIC || (uintptr_t)buff % WINDOW_ALIGNMENT)
         return nccl_refuse(ncclInvalidArgument, "the window is not symmetric, or not aligned");
-    return ncclCommRegister(comm, buff, size, (void **)win);
+    *win = NULL; /* and success, where there is no symmetric memory */
+    return sim_fault("no-peer", comm->device->which.gpu)
+               ? ncclSuccess
+               : ncclCommRegister(comm, buff, size, (void **)win);
 }
 
 ncclResult_t ncclCommWindowDeregister(ncclComm_t comm, ncclWindow_t win)
