@@ -18,6 +18,11 @@
 #define ANYWHERE static inline
 #endif
 
+ANYWHERE uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
 struct queue {
     void *stream; /* the backend's own handle */
     int width;    /* multiprocessors, or CPU threads */

@@ -53,3 +53,11 @@ void list_add(struct int_list *list, int value)
     if (!list_has(list, value) && list->count < LIST_MAX)
         list->values[list->count++] = value;
 }
+
+int list_largest(const struct int_list *list)
+{
+    int largest = 0;
+    for (int i = 0; i < list->count; i++)
+        largest = list->values[i] > largest ? list->values[i] : largest;
+    return largest;
+}

@@ -35,6 +35,7 @@ struct extent_list {
 };
 
 bool list_has(const struct int_list *list, int value);
+int list_largest(const struct int_list *list); /* 0 if it is empty */
 void list_add(struct int_list *list, int value);
 
 /* For one GPU, and divided among the lanes that share it. Both 0 for none. */

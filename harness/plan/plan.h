@@ -78,6 +78,9 @@ void measurement_id(const struct plan *plan, const struct measurement *measureme
 void measurement_label(const struct measurement *measurement, char *out, size_t size);
 
 /* The steps of plan_make. */
+bool workload_selected(const struct options *options, int workload);
+bool variants_given(const struct options *options, int workload);
+enum status plan_check_options(struct plan *plan);
 void plan_choose_transport(const struct plan *plan, struct measurement *measurement);
 bool plan_has_groups(const struct options *options);
 void plan_expand_collectives(struct plan *plan);

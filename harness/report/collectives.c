@@ -7,11 +7,6 @@
 #include "report/report.h"
 #include "report/statistics.h"
 
-static int ascending(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* By nearest rank. A percentile that too few operations cannot show is null, not the maximum. */
 static void add_latency(cJSON *out, const struct result *result)
 {
@@ -20,7 +15,7 @@ static void add_latency(cJSON *out, const struct result *result)
         int percent, least;
     } marks[] = {{"p50_us", 50, 1}, {"p95_us", 95, 20}, {"p99_us", 99, 100}, {"max_us", 100, 1}};
     const int count = result->latency_count;
-    qsort(result->latencies, (size_t)count, sizeof(double), ascending);
+    sort_ascending(result->latencies, count);
     json_add_count(out, "operations", count);
     for (int i = 0; i < COUNT_OF(marks); i++)
         json_add_figure(out, marks[i].key,

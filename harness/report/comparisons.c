@@ -24,7 +24,9 @@ static bool same_mode(const struct measurement *a, const struct measurement *b)
 /* Whether b could stand as a's baseline. No ratio crosses transports. */
 static bool comparable(const struct measurement *a, const struct measurement *b, enum axis axis)
 {
-    if (a->workload != b->workload || a->dtype != b->dtype || a->transport != b->transport ||
+    const bool trains_alone = workload_catalog[b->workload].trains && b->lanes == 1;
+    if (a->workload != b->workload || a->dtype != b->dtype ||
+        (a->transport != b->transport && !trains_alone) ||
         memcmp(&a->extent, &b->extent, sizeof a->extent) != 0)
         return false;
     if (a->grouping || b->grouping || a->collective.op != b->collective.op ||
@@ -43,7 +45,7 @@ static bool comparable(const struct measurement *a, const struct measurement *b,
                b->usage.devices <= a->usage.devices && (a->layout->packed || !b->layout->packed);
     case AXIS_MODE: /* host MPI runs in the ranks, whatever the workers' mode */
         return same_lanes && a->streams == b->streams && a->mode != MODE_MULTI &&
-               b->mode == MODE_MULTI && a->transport != TRANSPORT_MPI;
+               b->mode == MODE_MULTI && !measurement_runs_in_ranks(a);
     default:
         return same_lanes && same_mode(a, b) && b->streams < a->streams;
     }

@@ -19,10 +19,15 @@ static double middle_of(const double *values, int count, int lower)
         return NAN;
     double *sorted = allocate((size_t)count, sizeof *sorted);
     memcpy(sorted, values, (size_t)count * sizeof *sorted);
-    qsort(sorted, (size_t)count, sizeof *sorted, ascending);
+    sort_ascending(sorted, count);
     double middle = (sorted[lower] + sorted[count / 2]) / 2;
     free(sorted);
     return middle;
+}
+
+void sort_ascending(double *values, int count)
+{
+    qsort(values, (size_t)count, sizeof *values, ascending);
 }
 
 double median(const double *values, int count)

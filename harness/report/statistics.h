@@ -10,6 +10,7 @@
 /* A larger change is not called "no difference", however much noise hides it. */
 #define LARGEST_SAME 0.15
 
+void sort_ascending(double *values, int count);
 double median(const double *values, int count);
 /* Of an even count, the larger of the middle two. */
 double upper_median(const double *values, int count);

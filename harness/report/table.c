@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "report/report.h"
+#include "report/training.h"
 
 enum { LABEL_WIDTH = 17, COLUMN_MAX = 32 };
 
@@ -141,7 +142,9 @@ void format_rate(double value, const char *unit, char *out, size_t size)
 {
     static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
     int step = unit[0] == 'G' ? 3 : 0;
-    unit = step ? unit + 1 : "/s"; /* the label says what is counted */
+    unit = step                          ? unit + 1
+           : text_starts(unit, "tokens") ? "tok/s"
+                                         : "/s"; /* or the label says it */
     for (; value < 0.9995 && step > 0; step--)
         value *= 1000;
     for (; value >= 9999.5 && step < COUNT_OF(prefixes) - 1; step++)
@@ -372,6 +375,7 @@ void print_results(const cJSON *report)
     print_others(&table);
     print_devices(report);
     print_collectives(report);
+    print_training(report);
     print_footnotes(&table, report);
     free(table.rows);
 }

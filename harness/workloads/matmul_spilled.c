@@ -10,11 +10,6 @@ struct tile {
     int edge;
 };
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Start with a zeroed tile; false after the last. */
 static bool next_tile(struct shape whole, struct shape full, struct tile *t)
 {
@@ -24,8 +19,8 @@ static bool next_tile(struct shape whole, struct shape full, struct tile *t)
         t->column = 0;
         t->row += t->shape.m;
     }
-    t->shape = (struct shape){least(full.m, whole.m - t->row), least(full.n, whole.n - t->column),
-                              whole.k};
+    t->shape = (struct shape){smaller(full.m, whole.m - t->row),
+                              smaller(full.n, whole.n - t->column), whole.k};
     t->edge = (t->shape.n < full.n) + 2 * (t->shape.m < full.m);
     return t->row < whole.m;
 }
@@ -42,7 +37,7 @@ static enum status make_operand(struct job *job, struct operand operand, uint64_
     TRY(job_host_buffer(job, lines * operand.depth, bytes, true, host));
     TRY(job_buffer(job, panel_lines * operand.depth, bytes, tile));
     for (; operand.first_line < lines; operand.first_line += panel_lines) {
-        operand.lines = least(panel_lines, lines - operand.first_line);
+        operand.lines = smaller(panel_lines, lines - operand.first_line);
         const uint64_t length = operand.lines * operand.depth;
         TRY(LAUNCH(kernel_operand_fill, job_queue(job, 0), tile->data,
                    (struct slots){1, length, length}, operand));

@@ -62,17 +62,12 @@ static double bytes_with(const struct task *task, struct extent extent, int slot
     return (double)task_slot_bytes(&part) * slots + (double)fixed;
 }
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 static struct extent tile_of(const struct task *task, uint64_t edge)
 {
     const struct shape s = task->extent.shape;
     if (!workload_catalog[task->workload].shaped)
-        return (struct extent){.bytes = least(edge * sizeof(float), task->extent.bytes)};
-    return (struct extent){.shape = {least(edge, s.m), least(edge, s.n), s.k}};
+        return (struct extent){.bytes = smaller(edge * sizeof(float), task->extent.bytes)};
+    return (struct extent){.shape = {smaller(edge, s.m), smaller(edge, s.n), s.k}};
 }
 
 struct extent task_tile(const struct task *task)

@@ -16,8 +16,3 @@ typedef void range_function(void *context, uint64_t begin, uint64_t end);
  * of the same count, so it works on the memory that it touched first. */
 void parallel_for(int threads, uint64_t count, uint64_t granule, range_function *function,
                   void *context);
-
-static inline uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
