@@ -208,10 +208,11 @@ void draw_pair_heat(const cJSON *report, FILE *out)
     int count = 0;
     struct pair_chart *charts = links.count ? split_links(&links, &count) : NULL;
     if (count)
-        section_start(out, (struct section){"Is any pair slower than the others?",
-                                            "From the row's rank or node to the column's, against "
-                                            "the median. A red row and column is a slow GPU or "
-                                            "node; a red cell alone is a slow link."});
+        section_start(out,
+                      (struct section){"Is any pair slower than the others?",
+                                       "From the row's rank or node to the column's, in percent of "
+                                       "the median. A red row and column is a slow GPU or "
+                                       "node; a red cell alone is a slow link."});
     for (int i = 0; i < count && i < CHARTS_MAX; i++) {
         const struct link *items = charts[i].items;
         char subtitle[64];
