@@ -170,6 +170,10 @@ void fleet_add_figures(struct fleet *fleet, const cJSON *report, const cJSON *re
                                      depth ? depth->valuedouble : 0},
                             .report = report,
                             .result = result};
+    if (test == TEST_TRAIN) {
+        figure.kind.size = fmax(0, json_number(json_member(result, "model"), "parameters"));
+        figure.kind.depth = json_int(result, "micro_batch");
+    }
     if (!on_gpu)
         figure.kind.sharers = (int)fmin(
             1e6, fmax(0, json_number(result, "cores") / fmax(1, json_number(result, "nodes"))));

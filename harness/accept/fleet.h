@@ -33,7 +33,7 @@ struct node {
 struct kind {
     enum test test;
     const char *model, *dtype;
-    double size, depth; /* bytes; a product's k */
+    double size, depth; /* bytes and a product's k; in training, parameters and micro-batch */
     int gpus;           /* that worked together; where each works alone, those of the node */
     int sharers;        /* on the CPU backend, the threads that worked on the node at once */
 };

@@ -3,8 +3,9 @@
 #include "base/text.h"
 
 const char *const test_names[TEST_COUNT + 1] = {
-    "health",   "memory", "matmul",  "h2d",  "d2h",       "peer",        "allreduce", "allgather", "reduce_scatter",
-    "alltoall", "pairs",  "cluster", "burn", "burn-node", "burn-cluster"};
+    "health",    "memory",    "matmul",         "h2d",         "d2h",   "peer",
+    "allreduce", "allgather", "reduce_scatter", "alltoall",    "pairs", "cluster",
+    "train",     "burn",      "burn-node",      "burn-cluster"};
 
 const struct test_info tests[TEST_COUNT] = {
     [TEST_HEALTH] = {SCOPE_NONE, "", NULL, ""},
@@ -19,6 +20,7 @@ const struct test_info tests[TEST_COUNT] = {
     [TEST_ALLTOALL] = {SCOPE_NODE, "alltoall", NULL, "GB/s", .needs_two = true},
     [TEST_PAIRS] = {SCOPE_PAIR, "allreduce", NULL, "GB/s"},
     [TEST_CLUSTER] = {SCOPE_CLUSTER, "allreduce", NULL, "GB/s"},
+    [TEST_TRAIN] = {SCOPE_GPU, "train", NULL, "tokens/s"},
     [TEST_BURN] = {SCOPE_GPU, "matmul", "vendor", "GFLOP/s"},
     [TEST_BURN_NODE] = {SCOPE_NODE, "allreduce", NULL, "GB/s", .needs_two = true},
     [TEST_BURN_CLUSTER] = {SCOPE_CLUSTER, "allreduce", NULL, "GB/s"},

@@ -17,6 +17,7 @@ enum test {
     TEST_ALLTOALL,
     TEST_PAIRS,
     TEST_CLUSTER,
+    TEST_TRAIN, /* only in saved reports */
     TEST_BURN,
     TEST_BURN_NODE,
     TEST_BURN_CLUSTER,
@@ -37,7 +38,7 @@ extern const struct test_info tests[TEST_COUNT];
 
 /* A set of tests has a bit for each. */
 #define TEST_BIT(test) (1U << (test))
-#define QUICK_TESTS (TEST_BIT(TEST_BURN) - 1)
+#define QUICK_TESTS (TEST_BIT(TEST_TRAIN) - 1)
 #define BURN_TESTS (TEST_BIT(TEST_COUNT) - TEST_BIT(TEST_BURN))
 #define NETWORK_TESTS (TEST_BIT(TEST_PAIRS) | TEST_BIT(TEST_CLUSTER) | TEST_BIT(TEST_BURN_CLUSTER))
 

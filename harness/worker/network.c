@@ -90,8 +90,8 @@ static void take_over_file(const char *level)
         c += *c == '%' && c[1] && strchr("hp%", c[1]);
     }
     /* Our standard output is about to become the pipe. */
-    if (watch.passes_warnings && strcasecmp(level, "VERSION") != 0 &&
-        strcmp(path, "/dev/stdout") != 0 && strcmp(path, "/dev/stderr") != 0) {
+    if (level && *level && strcasecmp(level, "VERSION") != 0 && strcmp(path, "/dev/stdout") != 0 &&
+        strcmp(path, "/dev/stderr") != 0) {
         const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
         watch.out = fd < 0 ? watch.out : fd;
     }

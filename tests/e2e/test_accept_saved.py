@@ -247,6 +247,20 @@ def test_an_older_good_figure_does_not_hide_a_slow_one(bench):
     assert found(accept(bench, old.report, new.report)) == set()
 
 
+def test_training_is_judged_from_a_saved_report(bench):
+    fleet, named = Fleet(1), ["--tests", "train"]
+    assert found(accept(bench, fleet.run(), options=named)) == {
+        ("node1", "untested", "not-run", "train")
+    }
+    lanes = [lane | {"value": 500 if lane["rank"] == 5 else 900} for lane in fleet.lanes]
+    more = {"unit": "tokens/s", "model": {"parameters": 1000}, "samples": [4000, 4010, 4020]}
+    fleet.add("train", 0, more | {"transport": "nccl", "per_rank": lanes})
+    problem = only(accept(bench, fleet.report, options=named))
+    assert (problem["grade"], problem["rank"], problem["unit"]) == ("fail", 5, "tokens/s")
+    floored = accept(bench, fleet.report, criteria={"floors": [{"test": "train", "min": 950}]})
+    assert [p["cause"] for p in floored["nodes"][0]["problems"]] == ["below-floor"] * 8
+
+
 def test_an_unknown_network_gets_a_warning(bench):
     report = Fleet(2).run()
     report["results"][-1]["network"] = {"name": None}
