@@ -154,7 +154,8 @@ struct pair_findings groups_judge_pairs(const struct family *family, enum groupi
 {
     struct tournament t = {family, allocate((size_t)family->count, sizeof(struct group *)), 0,
                            allocate((size_t)family->rank_count, sizeof *t.units)};
-    for (const struct group *pair = family->groups; pair < family->groups + family->count; pair++) {
+    for (int i = 0; i < family->count; i++) {
+        const struct group *pair = &family->groups[i];
         if (pair->kind != kind ||
             (family->ranks[pair->first].node != family->ranks[pair->last].node) != across_nodes)
             continue;
