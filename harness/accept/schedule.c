@@ -123,7 +123,7 @@ static void take_burn(struct trial *trial)
 void trial_run(struct trial *trial)
 {
     trial_take_stock(trial);
-    for (enum test test = TEST_MEMORY; test < TEST_TRAIN; test++) {
+    for (enum test test = TEST_MEMORY; test < TEST_BURN; test++) {
         if (!(trial->wanted & TEST_BIT(test)))
             continue;
         if (test == TEST_PAIRS)

@@ -5,6 +5,7 @@
 #include "accept/trial.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "plan/training.h"
 #include "report/report.h"
 
 enum { BF16_CAPABILITY = 80 };
@@ -19,6 +20,12 @@ int step_width(const struct trial *trial, int position)
     return width;
 }
 
+/* Training has a figure for each GPU, but they work together. */
+static bool works_alone(enum test test)
+{
+    return tests[test].scope == SCOPE_GPU && !tests[test].needs_two && test != TEST_TRAIN;
+}
+
 static bool takes_part(const struct trial *trial, int position, enum test test, const int *only)
 {
     const unsigned standing = trial->standings[position];
@@ -28,7 +35,7 @@ static bool takes_part(const struct trial *trial, int position, enum test test, 
     if (only)
         return leader == only[0] || leader == only[1];
     /* A failed node's other GPUs are still tested each by itself, so that one repair will do. */
-    if (tests[test].scope == SCOPE_GPU && !tests[test].needs_two)
+    if (works_alone(test))
         return true;
     return !(standing & STANDING_FAILED) &&
            !(standing & STANDING_ASIDE && TEST_BIT(test) & NETWORK_TESTS);
@@ -144,9 +151,17 @@ struct result *step_plan(struct trial *trial, enum test test, int round)
                               .usage = layout_usage(layout, layout->count),
                               .grouping = trial->grouping};
     trial->plan = (struct plan){runner->plan.options, layout, runner->plan.packed, 1, m};
+    if (info->trains) {
+        m->dtype = training_dtype(layout);
+        m->size_class = SIZE_GIVEN;
+        plan_add_training(&trial->plan, m);
+    }
     plan_choose_transport(&trial->plan, m);
     check_feasible(m);
-    choose_extent(trial, test);
+    if (info->sizeless)
+        plan_choose_sizes(&trial->plan);
+    else
+        choose_extent(trial, test);
     record_open(&trial->record, &trial->plan);
 
     char label[96];
@@ -189,7 +204,7 @@ void step_fail(struct trial *trial, enum test test, struct fault *fault)
         log_message("%s", fault->text);
     session_stop(&trial->runner.session, refused ? STOP_AFTER_REFUSAL : STOP_AFTER_FAULT);
     /* A refusal that concerns all says nothing against any GPU, and other tests may well run. */
-    const bool alone = tests[test].scope == SCOPE_GPU && !tests[test].needs_two;
+    const bool alone = works_alone(test);
     const int count = refused && (!alone || fault->count == trial->layout.count) ? 0 : fault->count;
     for (int i = 0; i < count; i++) {
         const int position = trial->positions[fault->positions[i]];

@@ -17,7 +17,7 @@ enum test {
     TEST_ALLTOALL,
     TEST_PAIRS,
     TEST_CLUSTER,
-    TEST_TRAIN, /* only in saved reports */
+    TEST_TRAIN, /* only if it is named */
     TEST_BURN,
     TEST_BURN_NODE,
     TEST_BURN_CLUSTER,

@@ -82,6 +82,8 @@ enum status trial_open(struct trial *trial, struct job_start *start, const cJSON
     const struct cluster *cluster = &start->cluster;
     options->backend = options->backend == BACKEND_CPU ? BACKEND_CPU : BACKEND_CUDA;
     options->transport = options->backend == BACKEND_CPU ? TRANSPORT_MPI : TRANSPORT_NCCL;
+    const struct option_entry *bucket = option_named(COMMAND_RUN, "bucket-size");
+    TRY(option_set(bucket, bucket->preset, options));
     start->setup.lenient = true;
     trial->criteria = criteria;
     trial->results = cJSON_CreateArray();

@@ -57,9 +57,6 @@ static enum status check_options(const struct job_start *start, bool live)
                         option_table[i].name);
     if (options->sizes.count > 1 || options->shapes.count > 1)
         return FAIL(STATUS_USAGE, "accept takes one --size and one --shape");
-    if (live && named_tests(options) & TEST_BIT(TEST_TRAIN))
-        return FAIL(STATUS_USAGE, "train is judged from a saved report: gpubench run --workloads "
-                                  "train -o FILE, then gpubench accept FILE --tests train");
     if (live && named_tests(options) & BURN_TESTS && !options->accept.burn_seconds)
         return FAIL(STATUS_USAGE, "--tests names a burn test: say for how long, as in --burn 30m");
     if (live && options->accept.format != FORMAT_TEXT && strcmp(options->output, "-") == 0)

@@ -191,3 +191,10 @@ def test_the_cpu_is_used_only_when_asked_for(bench):
     assert "no GPU was tested" in run.prose
     if len(run.report["ranks"]) == 2:  # they had a core each
         assert [result["transport"] for result in run.results()] == ["mpi", None, "mpi"]
+
+
+def test_training_runs_when_it_is_named(bench):
+    run = accept(bench, "--backend cpu --np 1 --tests train --timeout 60", [], 0)
+    (figure,) = run.report["acceptance"]["figures"]
+    assert (figure["test"], figure["unit"]) == ("train", "tokens/s")
+    assert figure["median"] == run.result()["per_rank"][0]["value"]

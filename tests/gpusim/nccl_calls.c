@@ -1,6 +1,7 @@
 /* NCCL's collectives, sends and receives, all as transfers between two ranks. Like the real ones,
  * a communicator's calls run in the order of their issue whatever their streams, and wait for ever
- * for a peer that has gone. Contributions are reduced in the order of their arrival. */
+ * for a peer that has gone. Contributions are reduced in the order of their arrival, except
+ * that an allreduce gives every rank the same bits. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -92,7 +93,7 @@ static void deliver(const struct call *call, const struct progress *all, struct 
     char *to = NULL;
     size_t bytes = 0;
     for (int turn = 0; turn < call->count; turn++) {
-        const int i = all[turn].arrival;
+        const int i = call->kind == ALLREDUCE ? call->count - 1 - turn : all[turn].arrival;
         const struct transfer *t = &call->transfers[i];
         if (t->sends)
             continue;
