@@ -19,6 +19,8 @@
 #include "verdict/culprits.h"
 
 #define RANK_MARGIN_SECONDS 5.0
+#define WRITING_SECONDS 60.0
+#define READER_SECONDS 86400.0
 enum { SAVE_TIME_RATIO = 20 }; /* saving may take one part in this many of the run */
 
 static enum status open_output(struct runner *runner)
@@ -163,6 +165,8 @@ enum status runner_begin(struct runner *runner)
     const bool root = cluster->rank == 0, named = runner->start->arguments.options.output[0];
     /* The default file comes last, so that a refused run makes no folder. */
     TRY(cluster_agree(cluster, root && !named ? open_output(runner) : STATUS_OK));
+    runner->streams =
+        cluster_combine(cluster, root && !runner->output.temporary[0], clock_seconds());
     if (root && runner->plan.idle_options[0])
         setup_warn(&runner->start->setup, runner->plan.idle_options);
     record_open(&runner->record, &runner->plan);
@@ -185,15 +189,22 @@ enum status runner_finish(struct runner *runner)
     struct cluster *cluster = &runner->start->cluster;
     const bool root = cluster->rank == 0;
     watchdog_expect(0); /* a reader of our output may take its time */
-    cluster->patience_seconds = 86400;
-    enum status written = cluster_agree(cluster, root ? save(runner, true) : STATUS_OK);
-    enum status found = record_status(&runner->record);
-    if (root && written != STATUS_OK)
+    const enum status saved = root ? save(runner, true) : STATUS_OK;
+    if (root && saved != STATUS_OK)
         log_message("%s", failure_text());
     else if (root && runner->quiet && !output_is_stdout(&runner->output))
         log_message("report: %s", runner->output.path);
     else if (root && !output_is_stdout(&runner->output))
         print_wrapped(stdout, "Report: ", "%s", runner->output.path);
+    fflush(stdout);
+
+    /* Only the others wait that long, and only this once: a rank may still stop. */
+    struct cluster patient = *cluster;
+    if (!root)
+        patient.patience_seconds +=
+            runner->streams || runner->quiet ? READER_SECONDS : WRITING_SECONDS;
+    const enum status written = cluster_agree(&patient, saved);
+    const enum status found = record_status(&runner->record);
     runner->start->explained = true;
     return found != STATUS_OK ? found : written != STATUS_OK ? written : runner->verdict;
 }

@@ -22,6 +22,8 @@ struct runner {
     bool quiet;          /* standard output is left to `print` */
     enum status verdict; /* `annotate` may set it; it counts where all that ran is right */
 
+    bool streams; /* the report goes to a pipe or a device */
+
     /* Rank 0 only. */
     struct output output;
     cJSON *about, *ranks;

@@ -141,7 +141,9 @@ static void judge_rate(cJSON *out, const struct subject *s, const struct compare
     const double between_best = s->current.best - s->best_centre;
     const double low = fmin(change, expm1(between_best - s->margin));
     const double high = fmax(change, expm1(between_best + s->margin));
-    const double visible = fmax(threshold, -expm1(-s->margin));
+    /* The best round has to fall by the margin, and the median lies this much further down. */
+    const double gap = fmax(0, between_best - (s->current.level - s->centre));
+    const double visible = fmax(threshold, -expm1(-s->margin - gap));
     char reason[160];
     if (change < -beyond && high < 0) {
         TEXT_SET(reason, "%.1f%% slower, and at least %.1f%%", -100 * change, -100 * high);

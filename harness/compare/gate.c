@@ -106,6 +106,31 @@ static void find_sizes(const cJSON *report, const struct workload_info *info,
         sizes[SIZE_SMALL] = (struct extent){0};
 }
 
+/* A micro-batch follows the free memory, which need not be what it was. */
+static void adopt_micro_batches(const struct gate *gate, struct runner *runner)
+{
+    const struct cluster *cluster = &runner->start->cluster;
+    const cJSON *results = cluster->rank == 0
+                               ? json_member(runs_newest(&gate->baselines)->report, "results")
+                               : NULL,
+                *result = NULL;
+    int *sizes = allocate((size_t)runner->plan.count, sizeof *sizes);
+    for (int i = 0; i < runner->plan.count; i++) {
+        const struct measurement *m = &runner->plan.items[i];
+        cJSON_ArrayForEach (result, results)
+            if (json_int(result, "micro_batch") > 0 &&
+                json_number(result, "batch") == m->train.recipe.batch &&
+                json_int(result, "ranks") == m->lanes &&
+                json_is(result, "mode", mode_names[m->mode]) &&
+                (!json_int(result, "gpus") || json_int(result, "gpus") == m->usage.devices))
+                sizes[i] = json_int(result, "micro_batch");
+    }
+    cluster_merge(cluster, sizes, (size_t)runner->plan.count * sizeof *sizes);
+    for (int i = 0; i < runner->plan.count; i++)
+        runner->plan.items[i].fixed_micro_batch = sizes[i];
+    free(sizes);
+}
+
 static enum status adopt_sizes(const struct gate *gate, struct runner *runner)
 {
     const struct cluster *cluster = &runner->start->cluster;
@@ -121,6 +146,7 @@ static enum status adopt_sizes(const struct gate *gate, struct runner *runner)
         }
     }
     free(sizes);
+    adopt_micro_batches(gate, runner);
     if (plan_choose_sizes(&runner->plan) != STATUS_OK)
         return FAIL(STATUS_ENVIRONMENT, "at the baseline's sizes, %s", failure_text());
     return STATUS_OK;

@@ -20,6 +20,9 @@
 /* A run whose best round stands alone may have been disturbed in that one too, by this many leads.
  */
 #define DISTURBED_LEADS 1.25
+/* Only as far as the baselines make that credible, or an uneven loss could hide any loss. */
+#define DISTURBED_MARGINS 2
+#define MOST_DISTURBED 0.15
 /* Large noise comes from slow spells, and has a floor more than a bell's tail. So the margin ends
  * not far below the slowest baseline: by this deviation, or by a share of the standard error that
  * grows as more results vouch for it. */
@@ -178,7 +181,8 @@ void noise_estimate(struct subject *subjects, int count, double deviation, bool 
             s->margin =
                 fmin(s->margin, s->best_centre - slowest_best(s) +
                                     t_assumed * fmax(BELOW_DEVIATION * M_SQRT2, share * error));
-        s->margin = hypot(s->margin, DISTURBED_LEADS * s->current.lead);
+        s->margin = hypot(s->margin, fmin(DISTURBED_LEADS * s->current.lead,
+                                          fmin(MOST_DISTURBED, DISTURBED_MARGINS * s->margin)));
     }
     free(variances);
 }

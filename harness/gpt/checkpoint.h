@@ -15,6 +15,11 @@ struct progress_mark {
     struct recipe recipe;
     int step;             /* how many are done */
     uint64_t data_tokens; /* to notice other data */
+    /* What only changes the rounding, or how the data is read. */
+    int micro_batch;
+    uint64_t bucket_bytes;
+    enum token_format format;
+    bool in_f32;
 };
 
 struct checkpoint {

@@ -73,7 +73,7 @@ bool checkpoint_is_ours(const struct safetensors *file)
 static enum status read_mark(struct checkpoint *c)
 {
     const struct safetensors *model = &c->model;
-    double version = 0, step = 0, context = 0, tokens = 0;
+    double version = 0, step = 0, context = 0, tokens = 0, micro_batch = 0, bucket = 0;
     if (!checkpoint_is_ours(model))
         return FAIL(STATUS_USAGE,
                     "%s holds weights, but no training to resume; start from them with --init",
@@ -89,6 +89,13 @@ static enum status read_mark(struct checkpoint *c)
         TRY(noted(model, field->name, field->most, recipe_value(&c->mark.recipe, field)));
     if (context < 1 || c->mark.recipe.batch < 1)
         return FAIL(STATUS_USAGE, "%s is damaged: its batch is empty", model->file.path);
+    TRY(noted(model, "micro-batch", INT32_MAX, &micro_batch));
+    TRY(noted(model, "bucket-size", 0x1p62, &bucket));
+    const int format = text_index(token_format_names, json_text(model->metadata, "data-format"));
+    c->mark.micro_batch = (int)micro_batch;
+    c->mark.bucket_bytes = (uint64_t)bucket;
+    c->mark.format = format < 0 ? TOKENS_AUTO : (enum token_format)format;
+    c->mark.in_f32 = json_is(model->metadata, "dtype", "f32");
     c->mark.step = (int)step;
     c->mark.shape.context = (int)context;
     c->mark.data_tokens = (uint64_t)tokens;

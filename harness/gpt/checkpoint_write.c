@@ -69,6 +69,10 @@ static cJSON *describe(const struct progress_mark *mark)
     note(metadata, "heads", mark->shape.heads);
     note(metadata, "context", mark->shape.context);
     note(metadata, "data-tokens", (double)mark->data_tokens);
+    note(metadata, "micro-batch", mark->micro_batch);
+    note(metadata, "bucket-size", (double)mark->bucket_bytes);
+    json_add_text(metadata, "data-format", token_format_names[mark->format]);
+    json_add_text(metadata, "dtype", mark->in_f32 ? "f32" : "bf16");
     for (const struct recipe_field *field = recipe_fields; field->name; field++)
         note(metadata, field->name, *recipe_value(&mark->recipe, field));
     return metadata;

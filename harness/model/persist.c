@@ -57,6 +57,8 @@ static enum status fetch(void *trainer, int set, const struct tensor *tensor, fl
 
 enum status trainer_save(struct trainer *t, const char *directory)
 {
-    const struct progress_mark mark = {t->task.shape, t->task.recipe, t->step, t->data.count};
+    const struct progress_mark mark = {
+        t->task.shape,       t->task.recipe,       t->step,        t->data.count,
+        t->task.micro_batch, t->task.bucket_bytes, t->task.format, t->model.dtype == DTYPE_F32};
     return checkpoint_write(directory, &mark, fetch, t);
 }

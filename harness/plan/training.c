@@ -84,7 +84,8 @@ bool plan_fit_training(const struct plan *plan, struct measurement *m)
 {
     struct train_task *task = &m->train;
     const int batch = (int)task->recipe.batch, share = batch / m->lanes;
-    const int given = plan->options->train.micro_batch;
+    const int given =
+        plan->options->train.micro_batch ? plan->options->train.micro_batch : m->fixed_micro_batch;
     char why[REASON_MAX];
     task->bucket_bytes = plan->options->train.bucket_bytes;
     if (batch % m->lanes) {

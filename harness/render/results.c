@@ -125,6 +125,27 @@ static void note_findings(struct sheet *sheet, const cJSON *report)
                        cJSON_IsString(item) ? item->valuestring : json_text(item, "text"));
 }
 
+static void note_training(struct sheet *sheet, const cJSON *training)
+{
+    const cJSON *loss = json_member(training, "loss"), *step = json_member(training, "step"),
+                *straggler = json_member(training, "straggler");
+    if (cJSON_IsArray(loss) && loss->child)
+        sheet_note(sheet, "The loss went from %.4f to %.4f in %d steps.", loss->child->valuedouble,
+                   loss->child->prev->valuedouble, cJSON_GetArraySize(loss));
+    if (!isnan(json_number(training, "eval_loss")))
+        sheet_note(sheet, "The evaluation loss is %.4f.", json_number(training, "eval_loss"));
+    if (!isnan(json_number(step, "compute_seconds")))
+        sheet_note(sheet,
+                   "A step is %.3g s of computing, %.3g s of communication and %.3g s of waiting.",
+                   json_number(step, "compute_seconds"), json_number(step, "communication_seconds"),
+                   json_number(step, "waiting_seconds"));
+    if (!isnan(json_number(training, "mfu")))
+        sheet_note(sheet, "MFU is %.1f%%.", 100 * json_number(training, "mfu"));
+    if (cJSON_IsObject(straggler))
+        sheet_note(sheet, "The straggler is rank %d on %s.", json_int(straggler, "rank"),
+                   json_text(straggler, "host"));
+}
+
 struct sheet results_sheet(const struct run *runs, int count)
 {
     struct sheet sheet = {"result", "report", "id", result_columns};
@@ -141,16 +162,19 @@ struct sheet results_sheet(const struct run *runs, int count)
     if (culprits)
         TEXT_SET(slow, "%d slow part%s named; ", culprits, text_plural(culprits));
     failed |= wrong > 0;
+    const cJSON *training = json_member(runs[count - 1].report, "training");
+    const bool ran = right || !isnan(json_number(training, "eval_loss"));
     sheet_conclude(&sheet,
                    failed || incomplete ? OUTCOME_FAIL
-                   : right              ? OUTCOME_PASS
+                   : ran                ? OUTCOME_PASS
                                         : OUTCOME_SKIPPED,
                    "%s: %s%d result%s measured and validated, %d skipped, %d failed",
                    failed       ? "FAIL"
                    : incomplete ? "INCOMPLETE"
-                   : right      ? "OK"
+                   : ran        ? "OK"
                                 : "NOTHING RAN",
                    slow, right, text_plural(right), sheet.count - right - wrong, wrong);
+    note_training(&sheet, training);
     note_findings(&sheet, runs[count - 1].report);
     note_setting(&sheet, runs[count - 1].report);
     return sheet;

@@ -242,8 +242,13 @@ static enum status walk_folder(const char *folder, const char *except, report_ta
 enum status report_walk(char *const *paths, int count, const char *except, report_taker *take,
                         void *context)
 {
+    int others = 0;
+    for (int i = 0; i < count; i++)
+        others += !except || !file_is_same(paths[i], except);
     for (int i = 0; i < count; i++) {
         struct stat info;
+        if (others && except && file_is_same(paths[i], except))
+            continue;
         const bool folder = stat(paths[i], &info) == 0 && S_ISDIR(info.st_mode);
         TRY(folder ? walk_folder(paths[i], except, take, context) : take(context, paths[i]));
     }

@@ -68,7 +68,10 @@ static struct recipe settle_recipe(struct job_start *start, struct gpt_shape sha
                                                : (double)round_up(TRAIN_BATCH, layout->count));
     recipe.learning_rate *= o->init[0] ? FINE_TUNING_SHARE : 1;
     if (saved) { /* a schedule that ended with the run goes on doing so */
+        const double warmup_steps = recipe.warmup_steps;
         recipe = *saved;
+        if (saved->decay_steps == 0 && saved->warmup_steps == 0) /* it had no schedule yet */
+            recipe.warmup_steps = warmup_steps;
         recipe.decay_steps =
             saved->decay_steps == saved->steps && steps > 0 ? steps : saved->decay_steps;
     }
@@ -83,6 +86,22 @@ static struct recipe settle_recipe(struct job_start *start, struct gpt_shape sha
                            *recipe_value(&recipe, field));
     }
     return recipe;
+}
+
+/* GPUs choose their micro-batch anew: it must fit, and their rounding varies anyway. */
+static void adopt_habits(struct job_start *start, const struct progress_mark *saved, double batch)
+{
+    struct train_options *o = &start->arguments.options.train;
+    const struct layout *layout = &start->setup.spread;
+    if (!is_given(&start->arguments, "bucket-size") && saved->bucket_bytes)
+        o->bucket_bytes = saved->bucket_bytes;
+    if (!is_given(&start->arguments, "data-format"))
+        o->format = (int)saved->format;
+    if (!is_given(&start->arguments, "dtype") && saved->in_f32)
+        o->dtype = text_index(train_dtype_names, "f32");
+    if (!o->micro_batch && layout->backend == BACKEND_CPU && saved->micro_batch &&
+        (int)batch / layout->count % saved->micro_batch == 0)
+        o->micro_batch = saved->micro_batch;
 }
 
 static const char *saved_folder(const struct train_options *o)
@@ -109,6 +128,8 @@ enum status inputs_resolve(struct job_start *start, struct inputs *inputs)
     struct train_task *task = &inputs->task;
     TRY(training_shape(o, start->setup.spread.backend, folder ? &mark.shape : NULL, &task->shape));
     task->recipe = settle_recipe(start, task->shape, o->resume ? &mark.recipe : NULL);
+    if (o->resume)
+        adopt_habits(start, &mark, task->recipe.batch);
     task->format = (enum token_format)o->format;
     inputs->first_step = mark.step;
     inputs->saved_tokens = mark.data_tokens;

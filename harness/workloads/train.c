@@ -1,5 +1,7 @@
 /* Training as a workload: a step is one update of all replicas. The train command gives the same
  * orders as a measurement does, and those with a file besides. */
+#include <signal.h>
+
 #include "base/text.h"
 #include "model/trainer.h"
 #include "workloads/workload.h"
@@ -7,6 +9,10 @@
 static enum status train_prepare(struct job *job)
 {
     const struct task *task = &job->task;
+    /* A scheduler signals every process, and the ranks may still want a checkpoint from this one.
+     */
+    signal(SIGTERM, SIG_IGN);
+    signal(SIGINT, SIG_IGN);
     TRY(job_add_stream(job));
     job->work = task->train.recipe.batch / task->lanes * task->train.shape.context;
     job->device_bytes += (uint64_t)gpt_device_bytes(&task->train, task->dtype, task->lanes);

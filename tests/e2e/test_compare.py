@@ -253,3 +253,29 @@ def test_the_ci_example_keeps_baselines_from_passing_runs_only(bench):
     assert len(list(folder.iterdir())) == 4
     assert "**FAIL: 1 slower**" in (bench.directory / "gpubench-out/summary.md").read_text()
     assert "<failure" in (bench.directory / "gpubench-out/junit.xml").read_text()
+
+
+@pytest.mark.parametrize("rounds", [[1, 1, 10], [50, 50, 75], [70, 70, 84], [92, 92, 95.5]])
+def test_an_uneven_loss_is_still_a_loss(bench, rounds):
+    same = [steady(100)] * 3
+    run = compare(bench, *same, report([result(rounds, size=1 << 20)]), status=1)
+    assert verdicts(run) == ["slower"]
+
+
+def test_what_could_be_seen_is_more_than_what_passed(bench):
+    (judged,) = compare(bench, *TIGHT, report([result([60, 60, 99], size=1 << 20)])).json["results"]
+    assert judged["verdict"] == "inconclusive" and judged["smallest_visible"] > -judged["change"]
+
+
+def test_a_glob_does_not_make_the_current_report_its_own_baseline(bench):
+    paths = [save(r, bench.directory / f"{i}.json") for i, r in enumerate([*TIGHT, steady(85)])]
+    bench.call([GPUBENCH, "compare", *paths, paths[-1]], 1)
+
+
+def test_a_baselines_micro_batch_is_kept(bench):
+    model = "--layers 1 --width 8 --heads 1 --context 8 --vocab 256"
+    options = f"--backend cpu --np 1 --modes multi --workloads train {model} --time 0.003"
+    made = bench.run(f"{options} --micro-batch 2").report
+    del made["run"]["options"]["micro-batch"]  # as if memory had chosen it
+    baseline = save(made, bench.directory / "baseline.json")
+    assert bench.run(f"--baseline {baseline} --noise 90").result()["micro_batch"] == 2

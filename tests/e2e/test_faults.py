@@ -160,3 +160,15 @@ def test_a_full_disk_keeps_the_last_whole_report(bench, tmp_path):
     run = bench.run(f"{QUICK} --backend cpu --np 2 -o small/report.json", under, status=5)
     assert run.stderr.count("No space left") == 1 and "How does it scale" in run.stdout
     assert run.report["status"] == "incomplete"
+
+
+def test_a_rank_that_stops_while_the_report_is_written_is_no_endless_hang(bench):
+    """Opening the pipe holds rank 0 back until the other rank has been stopped."""
+    os.mkfifo(pipe := bench.directory / "pipe")
+    process = bench.start(f"{VECADD} --modes multi --timeout 1 -o {pipe}", mpirun(2))
+    assert any("measured and validated" in line for line in process.stdout)
+    ranks = bench.processes("gpubench -o")
+    (last,) = (p for p in ranks if bench.environment_of(p).get("OMPI_COMM_WORLD_RANK") == "1")
+    os.kill(last, signal.SIGSTOP)
+    assert '"schema_version"' in pipe.read_text()
+    assert "rank 1 on" in bench.finish(process, 4).stderr

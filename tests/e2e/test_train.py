@@ -105,7 +105,7 @@ def test_a_faulty_replica_is_named_and_not_saved(bench, fault, status, words):
 
 
 def test_a_stopped_run_resumes_bit_for_bit_and_at_another_rank_count(bench):
-    options = f"{SMALL} --decay-steps 50 --checkpoint-every 3"
+    options = f"{SMALL} --decay-steps 50 --checkpoint-every 3 --micro-batch 1"
     model = bench.directory / "stopped/model.safetensors"
     process = start(bench, f"{options} --np 2 --steps 1e8 --checkpoint stopped")
     wait_until(model.exists, "a checkpoint")
@@ -115,7 +115,7 @@ def test_a_stopped_run_resumes_bit_for_bit_and_at_another_rank_count(bench):
     assert (first["stopped_by"], len(first["loss"])) == ("SIGUSR1", step)
     shutil.copytree(model.parent, bench.directory / "copy")
 
-    end = f"--steps {step + 4} --data text --bucket-size 1K"
+    end = f"--steps {step + 4} --data text"
     rest = train(bench, f"{end} --np 2 --checkpoint stopped --resume")
     whole = train(bench, f"{options} {end} --np 2 --checkpoint whole --checkpoint-every 1000")
     assert first["loss"] + losses(rest) == losses(whole)
@@ -215,3 +215,20 @@ def test_bad_input_gets_one_message_and_damages_nothing(bench):
         (message,) = [line for line in said if "warning" not in line]
         assert words in message
         assert contents(here) == before and not (here / "new").exists()
+
+
+def test_sigterm_to_every_process_still_saves(bench):
+    process = start(bench, f"{SMALL} --steps 1e8 --checkpoint saved --checkpoint-every 1000000")
+    assert any(line.startswith("step") or " loss " in line for line in process.stderr)
+    for pid in [*bench.processes("gpubench-worker"), process.pid]:
+        os.kill(pid, signal.SIGTERM)
+    assert bench.finish(process, -signal.SIGTERM).report["training"]["checkpoint_step"] > 0
+    page = bench.call([GPUBENCH, "report", bench.report_path, "--format", "markdown"]).stdout
+    assert "The loss went from" in page
+
+
+def test_four_sound_gpus_do_not_diverge_and_resume_in_their_type(bench):
+    options = f"{SMALL} --layers 1 --checkpoint saved --np 4"
+    train(bench, f"{options} --steps 2 --dtype f32", simulator(4))
+    resumed = train(bench, f"{options} --steps 3 --resume", simulator(4))
+    assert resumed.result()["dtype"] == "f32"
