@@ -168,6 +168,8 @@ bool exchange_order(const struct exchange *x, const struct order *order, double 
     double due = start + (order->phase == PHASE_SAVE ? 0 : seconds);
     watchdog_expect(seconds + x->cluster->patience_seconds);
     send_order(x, order);
+    if (order->phase == PHASE_RELEASE)
+        host_collective_release();
 
     for (;;) {
         double meeting = fmax(clock_seconds(), fmin(due, clock_seconds() + 1)) + MEETING_SECONDS;

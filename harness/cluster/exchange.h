@@ -32,3 +32,5 @@ struct latencies exchange_latencies(const struct exchange *exchange);
 /* Answers REPLY_WANT_COLLECTIVE for this rank's lanes, which are all in one group. */
 void host_collective(MPI_Comm ranks, const struct measurement *measurement,
                      struct crew_lane *const *lanes, int count);
+/* Frees the buffers that it keeps. Not collective. */
+void host_collective_release(void);

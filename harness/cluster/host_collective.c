@@ -23,6 +23,20 @@ struct group {
     struct collective_settings settings;
 };
 
+/* From order to order of one job, so that its pages are found only once. */
+static struct room {
+    char *memory;
+    size_t bytes;
+} rooms[GPUS_MAX];
+
+void host_collective_release(void)
+{
+    for (int i = 0; i < GPUS_MAX; i++) {
+        free(rooms[i].memory);
+        rooms[i] = (struct room){0};
+    }
+}
+
 static void load(const struct copy *copy, bool input_too)
 {
     if (copy->output_start)
@@ -31,8 +45,8 @@ static void load(const struct copy *copy, bool input_too)
         memcpy(copy->own, copy->staged, copy->output_start ? copy->output_start : copy->bytes);
 }
 
-static void open_copy(struct crew_lane *lane, const struct task *task, struct copy *copy,
-                      struct host_member *member)
+static void open_copy(struct crew_lane *lane, const struct task *task, struct room *room,
+                      struct copy *copy, struct host_member *member)
 {
     const struct staging staging = lane->reply.staging;
     const size_t slots = (size_t)task->slots, width = dtype_bytes(task->call.dtype);
@@ -41,15 +55,19 @@ static void open_copy(struct crew_lane *lane, const struct task *task, struct co
     *copy = (struct copy){
         lane, .output_start = task->collective.in_place ? 0 : slots * staging.input_stride_bytes};
     copy->bytes = copy->output_start + slots * staging.output_stride_bytes;
-    copy->staged =
-        mmap(NULL, copy->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, lane->attached_fd, 0);
+    copy->staged = mmap(NULL, copy->bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
+                        lane->attached_fd, 0);
     if (copy->staged == MAP_FAILED) {
         /* The other ranks are waiting in MPI, so take part, and fail afterwards. */
         lane->state = LANE_FAILED;
         lane->reply.status = STATUS_FAULT;
         TEXT_SET(lane->reply.text, "the rank cannot map the lane's data: %s", strerror(errno));
     }
-    copy->own = allocate(1, copy->bytes);
+    if (room->bytes != copy->bytes) {
+        free(room->memory);
+        *room = (struct room){allocate(1, copy->bytes), copy->bytes};
+    }
+    copy->own = room->memory;
     load(copy, true);
     *member = (struct host_member){task->call, copy->own + layout.input_offset * width,
                                    copy->own + copy->output_start + layout.output_offset * width,
@@ -63,7 +81,6 @@ static void close_copy(const struct copy *copy)
                copy->bytes - copy->output_start);
         munmap(copy->staged, copy->bytes);
     }
-    free(copy->own);
 }
 
 static struct window time_steps(const struct group *g, uint64_t steps, int calls_in_a_step)
@@ -94,11 +111,11 @@ void host_collective(MPI_Comm ranks, const struct measurement *m, struct crew_la
     g->settings = m->collective;
     for (int i = 0; i < count; i++) {
         const struct task task = measurement_task(m, lanes[i]->position);
-        open_copy(lanes[i], &task, &g->copies[i], &members[i]);
+        open_copy(lanes[i], &task, &rooms[i], &g->copies[i], &members[i]);
     }
     host_calls_open(&g->calls, ranks, members, count, m->streams, m->collective.in_place);
 
-    if (order->phase != PHASE_ONCE) {
+    if (order->phase == PHASE_MEASURE) {
         host_calls_run(&g->calls); /* a network registers new buffers at their first use */
         for (int i = 0; i < count; i++)
             load(&g->copies[i], false);

@@ -1,6 +1,7 @@
 #include "backend/backend.h"
 
 #include <cblas.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -22,6 +23,36 @@ struct event {
     double seconds;
 };
 
+/* Large blocks wait here for the lane's next job: in a virtual machine, fresh pages cost more than
+ * filling them does. Only a lane of one thread keeps any, as several place pages by first touch. */
+#define SPARE_MOST_BYTES (128 * MIB)
+static _Thread_local struct {
+    bool kept;
+    int count;
+    void *blocks[SPARE_MOST_BYTES / HUGE_PAGE_BYTES];
+    uint64_t bytes;
+} spare;
+
+static void *take_spare(uint64_t bytes)
+{
+    for (int i = 0; i < spare.count; i++) {
+        void *block = spare.blocks[i];
+        if (malloc_usable_size(block) >= bytes && malloc_usable_size(block) / 2 < bytes) {
+            spare.bytes -= malloc_usable_size(block);
+            spare.blocks[i] = spare.blocks[--spare.count];
+            return block;
+        }
+    }
+    return NULL;
+}
+
+static void free_spares(void)
+{
+    while (spare.count > 0)
+        free(spare.blocks[--spare.count]);
+    spare.bytes = 0;
+}
+
 void backend_probe(struct probe *probe)
 {
     probe_add_library(probe, "openblas", openblas_get_config(), "openblas_get_config");
@@ -37,11 +68,14 @@ enum status device_open(const char *uuid, int threads, struct device **device)
     (void)uuid;
     *device = allocate(1, sizeof **device);
     (*device)->threads = threads;
+    spare.kept = threads == 1;
     return STATUS_OK;
 }
 
 void device_close(struct device *device)
 {
+    free_spares();
+    spare.kept = false;
     free(device);
 }
 
@@ -60,6 +94,10 @@ enum status device_allocate(struct device *device, uint64_t bytes, void **memory
 {
     (void)device;
     bool huge = bytes >= HUGE_PAGE_BYTES;
+    if (huge && (*memory = take_spare(bytes)))
+        return STATUS_OK;
+    if (huge)
+        free_spares(); /* the plan has not counted them */
     if (posix_memalign(memory, huge ? HUGE_PAGE_BYTES : 256, bytes) != 0)
         return FAIL(STATUS_FAULT, "cannot allocate %s", format_bytes(bytes).text);
     if (huge)
@@ -69,7 +107,14 @@ enum status device_allocate(struct device *device, uint64_t bytes, void **memory
 
 void device_free(void *memory)
 {
-    free(memory);
+    const uint64_t bytes = malloc_usable_size(memory);
+    if (!spare.kept || bytes < HUGE_PAGE_BYTES || (uintptr_t)memory % HUGE_PAGE_BYTES ||
+        spare.bytes + bytes > SPARE_MOST_BYTES) {
+        free(memory);
+        return;
+    }
+    spare.blocks[spare.count++] = memory;
+    spare.bytes += bytes;
 }
 
 enum status pinned_allocate(uint64_t bytes, void **memory)
