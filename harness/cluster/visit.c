@@ -7,6 +7,7 @@
 
 /* Windows aim this much past their length, so that few come out short and have to be repeated. */
 #define WINDOW_MARGIN 1.08
+#define FIRST_WINDOW_MARGIN 1.2 /* a short warm-up makes a step look slower than it is */
 #define WARM_UP_SHARE 0.1
 #define GAPLESS_SHARE 0.1
 #define LATENCY_SHARE 0.1
@@ -83,6 +84,8 @@ static double steps_for(const struct result *result, double seconds)
 static bool warm_up(struct visit *v, double window_seconds)
 {
     const double wanted = WARM_UP_SHARE * window_seconds;
+    if (v->result->rounds > 0 && measurement_runs_in_ranks(v->exchange.measurement))
+        return true; /* the ranks warm up before each window */
     for (bool first = !v->result->step_seconds;; first = false) {
         double steps = steps_for(v->result, 1.2 * wanted);
         if (!run_steps(v, PHASE_WARM_UP, steps))
@@ -121,7 +124,10 @@ static bool take_window(struct visit *v, enum phase kind, double seconds)
         kind == PHASE_MEASURE && !measurement_runs_in_ranks(m) && !m->alone && !m->grouping;
     for (int attempt = 0;
          attempt == 0 || (exact && attempt < WINDOW_ATTEMPTS && v->seconds < seconds); attempt++) {
-        double steps = steps_for(v->result, exact ? WINDOW_MARGIN * seconds : seconds);
+        const double margin = !exact                    ? 1
+                              : v->result->sample_count ? WINDOW_MARGIN
+                                                        : FIRST_WINDOW_MARGIN;
+        double steps = steps_for(v->result, margin * seconds);
         if (!phase(v, PHASE_POISON) || !run_steps(v, kind, steps) || !validate(v))
             return false;
     }

@@ -9,6 +9,8 @@
 
 enum { POISON = 0xff }; /* NaN in every floating-point type */
 
+enum { PROOF_ELEMENTS = 1 << 16 }; /* enough to show that a check can fail */
+
 static enum status take(struct job *job, uint64_t bytes, struct buffer *buffer)
 {
     const uint64_t limit = job->task.memory_limit_bytes;
@@ -140,6 +142,8 @@ enum status job_open_linked(struct job *job, struct device *device, const struct
      * could deadlock once a collective is in flight. */
     struct tally tally;
     struct slots first = {1, job->output.slots.stride, job->output.slots.length};
+    if (!task->spilled && !workload_catalog[task->workload].shaped)
+        first.length = smaller(first.length, PROOF_ELEMENTS);
     TRY(check(job, first, &tally));
     if (tally.right != 0 || (first.length && tally.first_wrong != 0))
         return FAIL(STATUS_FAULT, "the check did not reject an output that was never written");

@@ -37,7 +37,7 @@ static void *take_spare(uint64_t bytes)
 {
     for (int i = 0; i < spare.count; i++) {
         void *block = spare.blocks[i];
-        if (malloc_usable_size(block) >= bytes && malloc_usable_size(block) / 2 < bytes) {
+        if (malloc_usable_size(block) >= bytes && malloc_usable_size(block) / 3 < bytes) {
             spare.bytes -= malloc_usable_size(block);
             spare.blocks[i] = spare.blocks[--spare.count];
             return block;
