@@ -80,7 +80,9 @@ static struct reading read_result(const cJSON *result)
     const double level = log(json_number(result, "value")), middle = median(samples, count);
     double best = 0, next = 0;
     for (int each = count / rounds, i = 0; i < count; i += each) {
-        const double rate = median(samples + i, each);
+        double rate = 0;
+        for (int j = i; j < i + each; j++)
+            rate = fmax(rate, samples[j]);
         next = fmax(next, fmin(best, rate));
         best = fmax(best, rate);
     }
