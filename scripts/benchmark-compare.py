@@ -22,6 +22,7 @@ from synthetic_reports import Json, fleet, noisy, save
 BUILD = Path(os.environ.get("GPUBENCH_BUILD", Path(__file__).resolve().parents[1] / "build"))
 GPUBENCH = BUILD / "gpubench"
 OPTIONS = "--backend cpu --np 1 --workloads vecadd,matmul --size 1M --shape 256 --modes multi"
+SECONDS = ["--time", "1.8", "--settle", "0"]  # long enough to outlast a neighbour's busy spell
 CORE = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
 # Goes by its own CPU time, so it takes its share whatever the scheduler's weights are.
 THIEF = """import os, time
@@ -51,7 +52,7 @@ def gpubench(*words: str | Path, under: tuple[str, ...] = ()) -> str:
 
 
 def measure(path: Path, *more: str | Path) -> Path:
-    gpubench(*OPTIONS.split(), "-o", path, *more, under=tuple(CORE))
+    gpubench(*OPTIONS.split(), *SECONDS, "-o", path, *more, under=tuple(CORE))
     return path
 
 
@@ -153,9 +154,9 @@ def cost_rows(scratch: Path) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=20, help="of real runs; 5 s each")
+    parser.add_argument("--pairs", type=int, default=20, help="of real runs; 12 s each")
     parser.add_argument("--trials", type=int, default=1000, help="on made-up reports")
-    parser.add_argument("--gate", action="store_true", help="add run --baseline; 25 s a pair")
+    parser.add_argument("--gate", action="store_true", help="add run --baseline; 70 s a pair")
     parser.add_argument("--keep", type=Path, help="a folder to leave the reports in")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
