@@ -16,7 +16,8 @@ struct facts {
     char unwatched[256]; /* why the watch failed */
 };
 
-/* Collective. Runs doctor's checks and starts to watch. `lanes` is how many this node should have. */
+/* Collective. Runs doctor's checks and starts to watch. `lanes` is how many this node should have.
+ */
 void facts_open(struct facts *facts, const struct cluster *cluster,
                 const struct discovery *discovery, double timeout_seconds, int lanes);
 /* Collective. Rank 0 gets the nodes as they stand now, and deletes them; the others get NULL. */

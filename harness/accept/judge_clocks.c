@@ -9,7 +9,6 @@
 
 #define POWER_ALLOWANCE 0.1
 
-
 static bool throttled_by(const struct figure *figure, const char *reason)
 {
     const cJSON *name = NULL;
@@ -57,7 +56,8 @@ static void judge_decay(struct fleet *fleet, const struct figure *f)
         fleet_problem(
             fleet, f->node,
             (struct problem){GRADE_FAIL, f->kind.test, "decay", f->device, unit, late, early},
-            "under sustained load %s fell by %.0f%%, from %.6g to %.6g %s, at up to %d C. Check its "
+            "under sustained load %s fell by %.0f%%, from %.6g to %.6g %s, at up to %d C. Check "
+            "its "
             "cooling.",
             json_text(f->result, "label"), 100 * (1 - late / early), early, late, unit,
             json_int(json_member(f->lane, "telemetry"), "celsius"));

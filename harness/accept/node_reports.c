@@ -28,8 +28,8 @@ static int by_text(const void *text, const void *entry)
 
 static void give(const struct parts *parts, const char *host, const char *key, const cJSON *item)
 {
-    const struct json_entry *entry = bsearch(host, parts->hosts.entries, (size_t)parts->hosts.count,
-                                             sizeof *entry, by_text);
+    const struct json_entry *entry =
+        bsearch(host, parts->hosts.entries, (size_t)parts->hosts.count, sizeof *entry, by_text);
     if (entry)
         cJSON_AddItemToArray(json_member(parts->objects[entry->position], key),
                              cJSON_Duplicate(item, true));
@@ -43,7 +43,8 @@ static void deal(const struct parts *parts, const cJSON *object, const char *con
     for (const cJSON *member = object->child; member; member = member->next) {
         const bool dealt = text_index(lists, member->string) >= 0 && cJSON_IsArray(member);
         for (int i = 0; i < parts->hosts.count && text_index(left_out, member->string) < 0; i++)
-            cJSON_AddItemToObject(parts->objects[i], member->string, cJSON_Duplicate(member, !dealt));
+            cJSON_AddItemToObject(parts->objects[i], member->string,
+                                  cJSON_Duplicate(member, !dealt));
         for (const cJSON *item = dealt ? member->child : NULL; item; item = item->next) {
             const cJSON *host = NULL;
             if (json_member(item, "host"))
@@ -96,7 +97,8 @@ static enum status open_own(const char *folder, const char *host, struct output 
     return STATUS_OK;
 }
 
-enum status node_report_open(const struct cluster *cluster, const char *folder, struct output *output)
+enum status node_report_open(const struct cluster *cluster, const char *folder,
+                             struct output *output)
 {
     return cluster_agree(cluster,
                          cluster->local_rank ? STATUS_OK : open_own(folder, cluster->host, output));
@@ -135,7 +137,9 @@ enum status node_reports_save(const struct cluster *cluster, const cJSON *report
     int *leads = allocate((size_t)cluster->size, sizeof *leads);
     leads[cluster->rank] = cluster->local_rank == 0;
     cluster_merge(cluster, leads, (size_t)cluster->size * sizeof *leads);
-    char *text = parts ? send_parts(cluster, parts, leads) : cluster->local_rank ? NULL : receive_part();
+    char *text = parts                 ? send_parts(cluster, parts, leads)
+                 : cluster->local_rank ? NULL
+                                       : receive_part();
     enum status status = text && *text ? output_write(output, text, true) : STATUS_OK;
     if (status != STATUS_OK)
         failure_set("--node-reports on %s: %s", cluster->host, failure_text());

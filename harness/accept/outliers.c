@@ -8,9 +8,11 @@
 
 #define FALSE_ALARM_CHANCE 0.001 /* for a whole fleet whose figures scatter normally */
 #define MAD_TO_DEVIATION 1.4826
-#define MAD_EFFICIENCY 0.37 /* it is as good as a standard deviation from this share of the values */
+#define MAD_EFFICIENCY                                                                             \
+    0.37 /* it is as good as a standard deviation from this share of the values */
 #define WIDENING_MAX 2.5
-/* One other device shows no scatter, so a figure must be this far below it; with more it shrinks. */
+/* One other device shows no scatter, so a figure must be this far below it; with more it shrinks.
+ */
 #define LONE_SHORTFALL 0.2
 enum { SMALL_CROWD = 64 }; /* in a larger one, no single member moves the median or the scatter */
 
@@ -45,8 +47,8 @@ static struct standard standard_without(const struct crowd *crowd, int left_out)
     /* The scatter is itself an estimate: widen as Student's t does. */
     const double z = normal_quantile(FALSE_ALARM_CHANCE / fmax(1, crowd->comparisons));
     const double widening = fmin(WIDENING_MAX, 1 + (z * z + 1) / (4 * MAD_EFFICIENCY * count));
-    const double share = fmin(exp(-z * widening * deviation),
-                              1 - fmax(crowd->margin, LONE_SHORTFALL / sqrt(count)));
+    const double share =
+        fmin(exp(-z * widening * deviation), 1 - fmax(crowd->margin, LONE_SHORTFALL / sqrt(count)));
     return (struct standard){exp(centre), exp(centre) * share};
 }
 

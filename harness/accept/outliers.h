@@ -4,8 +4,8 @@
 struct crowd {
     const double *values; /* one for each device, all positive */
     int count;
-    double margin;      /* the least shortfall that counts: 0.1 is 10% */
-    int comparisons;    /* in the whole verdict, which all share one chance of a false alarm */
+    double margin;        /* the least shortfall that counts: 0.1 is 10% */
+    int comparisons;      /* in the whole verdict, which all share one chance of a false alarm */
     double median, limit; /* of all of them; crowd_make sets these */
 };
 

@@ -57,9 +57,9 @@ cJSON *ports_since(const cJSON *before)
         if (json_is(now, "state", "ACTIVE"))
             cJSON_SetNumberHelper(json_member(port, "gigabits"), json_number(now, "gigabits"));
         cJSON_ArrayForEach (counter, json_member(port, "counters"))
-            cJSON_SetNumberHelper(counter,
-                                  fmax(0, json_number(json_member(now, "counters"), counter->string) -
-                                              counter->valuedouble));
+            cJSON_SetNumberHelper(
+                counter, fmax(0, json_number(json_member(now, "counters"), counter->string) -
+                                     counter->valuedouble));
     }
     cJSON_Delete(present);
     return ports;

@@ -56,8 +56,9 @@ static void add_floor(cJSON *floors, const cJSON *figure)
     static const char *const keys[] = {"unit", "model", "gpus", "dtype", "size"};
     cJSON *rule = json_add_object(floors, NULL);
     char text[160];
-    TEXT_SET(text, "%.3g", fmin(FLOOR_SHARE * json_number(figure, "median"),
-                                ROOM_SHARE * json_number(figure, "lowest")));
+    TEXT_SET(text, "%.3g",
+             fmin(FLOOR_SHARE * json_number(figure, "median"),
+                  ROOM_SHARE * json_number(figure, "lowest")));
     json_add_text(rule, "test", json_text(figure, "test"));
     json_add_figure(rule, "min", strtod(text, NULL));
     for (int i = 0; i < COUNT_OF(keys); i++) {

@@ -10,7 +10,8 @@ static enum status doctor_job(struct job_start *start)
     cJSON *account = cJSON_CreateObject();
     const struct options *options = &start->arguments.options;
     start->setup.discovery = discover_cuda(options->devices, options->timeout_seconds);
-    const enum status own = examine_rank(cluster, start->setup.discovery, options->timeout_seconds, account);
+    const enum status own =
+        examine_rank(cluster, start->setup.discovery, options->timeout_seconds, account);
     const unsigned seen = cluster_combine(cluster, 1U << own, clock_seconds());
     cJSON *accounts = cluster_gather_json(cluster, account);
     cJSON_Delete(account);

@@ -18,7 +18,7 @@ struct setup {
     /* Set by the caller: a rank whose GPUs cannot be used is no error, and gets lanes without one.
      * The caller looks into what is the matter with the GPUs itself. */
     bool lenient;
-    cJSON *warnings;        /* an array of strings, on rank 0 */
+    cJSON *warnings; /* an array of strings, on rank 0 */
 };
 
 /* Not collective. Finds this process's devices, unless setup->discovery has them already. */

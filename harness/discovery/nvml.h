@@ -72,17 +72,17 @@ struct nvml_field {
     X(DeviceGetMPSComputeRunningProcesses_v3, (nvml_handle, unsigned *, struct nvml_process *))    \
     X(DeviceGetMaxPcieLinkGeneration, (nvml_handle, unsigned *))                                   \
     X(DeviceGetMaxPcieLinkWidth, (nvml_handle, unsigned *))                                        \
-    X(DeviceGetCurrPcieLinkGeneration, (nvml_handle, unsigned *)) \
-    X(DeviceGetCurrPcieLinkWidth, (nvml_handle, unsigned *)) \
-    X(DeviceGetPcieReplayCounter, (nvml_handle, unsigned *)) \
-    X(DeviceGetNvLinkState, (nvml_handle, unsigned, int *)) \
-    X(DeviceGetNvLinkErrorCounter, (nvml_handle, unsigned, int, unsigned long long *)) \
-    X(DeviceGetFieldValues, (nvml_handle, int, struct nvml_field *)) \
-    X(DeviceGetEnforcedPowerLimit, (nvml_handle, unsigned *)) \
-    X(DeviceGetPowerManagementDefaultLimit, (nvml_handle, unsigned *)) \
-    X(EventSetCreate, (nvml_events *)) \
-    X(DeviceRegisterEvents, (nvml_handle, unsigned long long, nvml_events)) \
-    X(EventSetWait_v2, (nvml_events, struct nvml_event *, unsigned)) \
+    X(DeviceGetCurrPcieLinkGeneration, (nvml_handle, unsigned *))                                  \
+    X(DeviceGetCurrPcieLinkWidth, (nvml_handle, unsigned *))                                       \
+    X(DeviceGetPcieReplayCounter, (nvml_handle, unsigned *))                                       \
+    X(DeviceGetNvLinkState, (nvml_handle, unsigned, int *))                                        \
+    X(DeviceGetNvLinkErrorCounter, (nvml_handle, unsigned, int, unsigned long long *))             \
+    X(DeviceGetFieldValues, (nvml_handle, int, struct nvml_field *))                               \
+    X(DeviceGetEnforcedPowerLimit, (nvml_handle, unsigned *))                                      \
+    X(DeviceGetPowerManagementDefaultLimit, (nvml_handle, unsigned *))                             \
+    X(EventSetCreate, (nvml_events *))                                                             \
+    X(DeviceRegisterEvents, (nvml_handle, unsigned long long, nvml_events))                        \
+    X(EventSetWait_v2, (nvml_events, struct nvml_event *, unsigned))                               \
     X(DeviceGetHandleByUUID, (const char *, nvml_handle *))                                        \
     X(DeviceGetClockInfo, (nvml_handle, int, unsigned *))                                          \
     X(DeviceGetPowerUsage, (nvml_handle, unsigned *))                                              \

@@ -40,9 +40,9 @@ int system_list_gpus(char (*addresses)[PCI_MAX], int room)
     for (size_t i = 0; i < found.gl_pathc; i++) {
         char text[16];
         const bool is_gpu = file_read_short(text, sizeof text, "%s/vendor", found.gl_pathv[i]) &&
-                 strcmp(text, "0x10de") == 0 &&
-                 file_read_short(text, sizeof text, "%s/class", found.gl_pathv[i]) &&
-                 text_starts(text, "0x03");
+                            strcmp(text, "0x10de") == 0 &&
+                            file_read_short(text, sizeof text, "%s/class", found.gl_pathv[i]) &&
+                            text_starts(text, "0x03");
         if (is_gpu && count < room)
             TEXT_SET(addresses[count], "%s", strrchr(found.gl_pathv[i], '/') + 1);
         count += is_gpu;

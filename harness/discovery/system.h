@@ -1,8 +1,8 @@
 /* Facts from /proc, /sys and /dev. Paths are taken below system_root(). */
 #pragma once
 
-#include <stdbool.h>
 #include <glob.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "discovery/probe.h"

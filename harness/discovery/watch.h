@@ -18,10 +18,10 @@ enum { XIDS_MAX = 16 };
 
 struct watched_gpu {
     bool found, lost, hears_xids;
-    int64_t rises[GPU_COUNTERS]; /* since the watch began; -1 if the GPU has no such counter */
-    int xid_count, xids[XIDS_MAX];     /* the distinct ones */
-    unsigned generation, width;        /* the most that its PCIe link was seen to run at */
-    int nvlinks;                       /* active at the last look; -1 if it has none to ask about */
+    int64_t rises[GPU_COUNTERS];   /* since the watch began; -1 if the GPU has no such counter */
+    int xid_count, xids[XIDS_MAX]; /* the distinct ones */
+    unsigned generation, width;    /* the most that its PCIe link was seen to run at */
+    int nvlinks;                   /* active at the last look; -1 if it has none to ask about */
     unsigned limit_milliwatts, default_milliwatts;
 };
 

@@ -69,5 +69,6 @@ double gpt_host_bytes(const struct train_task *task, int lanes, bool staged)
     const struct gpt_shape s = task->shape;
     const double tokens = task->recipe.batch / lanes * (s.context + 1);
     const double largest_tensor = s.width * fmax(fmax(s.vocabulary, s.positions), 4.0 * s.width);
-    return sizeof(float) * (2 * tokens + largest_tensor + (staged ? (double)gpt_weight_count(s) : 0));
+    return sizeof(float) *
+           (2 * tokens + largest_tensor + (staged ? (double)gpt_weight_count(s) : 0));
 }

@@ -15,8 +15,10 @@ static const struct {
     enum gpu_counter counter;
     unsigned field;
     int number; /* -1 for none */
-} link_counters[] = {{COUNTER_NVLINK_ERRORS, 161, 0},      {COUNTER_NVLINK_RECOVERIES, 162, 1},
-                     {COUNTER_NVLINK_ERRORS, 163, 3},      {COUNTER_NVLINK_ERRORS, 208, -1},
+} link_counters[] = {{COUNTER_NVLINK_ERRORS, 161, 0},
+                     {COUNTER_NVLINK_RECOVERIES, 162, 1},
+                     {COUNTER_NVLINK_ERRORS, 163, 3},
+                     {COUNTER_NVLINK_ERRORS, 208, -1},
                      {COUNTER_NVLINK_RECOVERIES, 215, -1}};
 
 enum { LINK_COUNTERS = COUNT_OF(link_counters), READINGS = 3 + NVLINKS_MAX * LINK_COUNTERS };
@@ -45,12 +47,14 @@ static void read_nvlink(struct followed *gpu, unsigned link, struct watched_gpu 
     const int failed = NVML(DeviceGetFieldValues, gpu->handle, LINK_COUNTERS, fields);
     for (int i = 0; i < LINK_COUNTERS; i++) {
         const struct nvml_field *field = &fields[i];
-        unsigned long long value = field->type == VALUE_UNSIGNED ? field->value.narrow : field->value.wide;
+        unsigned long long value =
+            field->type == VALUE_UNSIGNED ? field->value.narrow : field->value.wide;
         if ((!failed && !field->code && field->type >= VALUE_UNSIGNED &&
              field->type <= VALUE_UNSIGNED_LONG_LONG) ||
-            (link_counters[i].number >= 0 &&
-             NVML(DeviceGetNvLinkErrorCounter, gpu->handle, link, link_counters[i].number, &value) == 0))
-            take(gpu, 3 + (int)link * LINK_COUNTERS + i, value, &out->rises[link_counters[i].counter]);
+            (link_counters[i].number >= 0 && NVML(DeviceGetNvLinkErrorCounter, gpu->handle, link,
+                                                  link_counters[i].number, &value) == 0))
+            take(gpu, 3 + (int)link * LINK_COUNTERS + i, value,
+                 &out->rises[link_counters[i].counter]);
     }
 }
 
@@ -99,7 +103,8 @@ static void collect_xids(nvml_events events, const struct followed *gpus, int co
                          struct watch_state *state)
 {
     struct nvml_event event;
-    for (int n = 0; events && n < EVENTS_AT_ONCE && NVML(EventSetWait_v2, events, &event, 0) == 0; n++)
+    for (int n = 0; events && n < EVENTS_AT_ONCE && NVML(EventSetWait_v2, events, &event, 0) == 0;
+         n++)
         for (int i = 0; i < count; i++)
             if (event.type == XID_EVENTS && event.device == gpus[i].handle)
                 keep_xid(&state->gpus[i], (int)event.data);

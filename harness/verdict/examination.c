@@ -45,7 +45,8 @@ static void add_findings(cJSON *list, const struct findings *findings)
     }
 }
 
-enum status examine_rank(const struct cluster *cluster, const struct discovery *d, double seconds, cJSON *account)
+enum status examine_rank(const struct cluster *cluster, const struct discovery *d, double seconds,
+                         cJSON *account)
 {
     struct findings findings = {0};
     bool own[GPUS_MAX] = {0}, healthy[GPUS_MAX] = {0};

@@ -11,7 +11,8 @@ KERNEL void normal_fill(float *data, uint64_t count, uint64_t key, float mean, f
 }
 
 /* Writes the block's sum of term(index) over its packs. */
-template <class T, class Term> INLINED void sum_packs(uint64_t count, T *partials, T *shared, Term term)
+template <class T, class Term>
+INLINED void sum_packs(uint64_t count, T *partials, T *shared, Term term)
 {
     T sum = 0;
     for (uint64_t index = grid_thread() * PACK; index < count; index += grid_threads() * PACK)
@@ -28,7 +29,8 @@ KERNEL void sum_squares(const float *data, uint64_t count, float *partials)
     sum_packs(count, partials, sums, [=](uint64_t index) {
         const pack x = pack_load(DTYPE_F32, data, index);
         float sum = 0;
-        EACH(i) sum += x.at[i] * x.at[i];
+        EACH (i)
+            sum += x.at[i] * x.at[i];
         return sum;
     });
 }
@@ -53,7 +55,8 @@ KERNEL void adamw_update(struct adamw how, uint64_t count, float *weights, float
     const pack g = pack_load(DTYPE_F32, gradients, index);
     pack w = pack_load(DTYPE_F32, weights, index), m = pack_load(DTYPE_F32, means, index);
     pack v = pack_load(DTYPE_F32, variances, index);
-    EACH(i) adamw_apply(how, index >= how.first_decayed, g.at[i], &w.at[i], &m.at[i], &v.at[i]);
+    EACH (i)
+        adamw_apply(how, index >= how.first_decayed, g.at[i], &w.at[i], &m.at[i], &v.at[i]);
     pack_store(DTYPE_F32, gradients, index, {});
     pack_store(DTYPE_F32, means, index, m);
     pack_store(DTYPE_F32, variances, index, v);

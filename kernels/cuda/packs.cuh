@@ -26,7 +26,8 @@ INLINED pack pack_load(enum dtype dtype, const void *data, uint64_t index)
     const uint4 bits = *(const uint4 *)((const uint16_t *)data + index);
     const unsigned pairs[] = {bits.x, bits.y, bits.z, bits.w};
     pack out;
-    EACH(i) out.at[i] = __uint_as_float(i % 2 ? pairs[i / 2] & 0xffff0000 : pairs[i / 2] << 16);
+    EACH (i)
+        out.at[i] = __uint_as_float(i % 2 ? pairs[i / 2] & 0xffff0000 : pairs[i / 2] << 16);
     return out;
 }
 

@@ -20,16 +20,19 @@ INLINED pack load_masked(enum dtype dtype, const void *data, uint64_t start, int
     pack x = {};
     if (c < count)
         x = pack_load(dtype, data, start + c);
-    EACH(i) x.at[i] = c + i < count ? x.at[i] * scale : -INFINITY;
+    EACH (i)
+        x.at[i] = c + i < count ? x.at[i] * scale : -INFINITY;
     return x;
 }
 
 INLINED void take_in(exponentials &seen, const pack &x)
 {
     float most = seen.most;
-    EACH(i) most = fmaxf(most, x.at[i]);
+    EACH (i)
+        most = fmaxf(most, x.at[i]);
     seen = {most, seen.sum * __expf(seen.most - most)};
-    EACH(i) seen.sum += __expf(x.at[i] - most);
+    EACH (i)
+        seen.sum += __expf(x.at[i] - most);
 }
 
 KERNEL void causal_softmax(struct scores scores, void *data)
@@ -45,7 +48,8 @@ KERNEL void causal_softmax(struct scores scores, void *data)
     const float factor = 1 / over_warp(own.sum * __expf(own.most - most), add());
     for (int c = first, end = scores_row_end(scores, t); c < end; c += WARP * PACK) {
         pack x = load_masked(scores.dtype, data, start, c, t + 1, scores.scale);
-        EACH(i) x.at[i] = __expf(x.at[i] - most) * factor;
+        EACH (i)
+            x.at[i] = __expf(x.at[i] - most) * factor;
         pack_store(scores.dtype, data, start + c, x);
     }
 }
@@ -61,7 +65,8 @@ KERNEL void causal_softmax_backward(struct scores scores, void *gradient, const 
     for (int c = 0; skipped + c <= t; c += WARP * PACK) {
         const pack p = pack_load(scores.dtype, probabilities, start + c);
         const pack d = pack_load(scores.dtype, gradient, start + c);
-        EACH(i) sum += skipped + c + i <= t ? p.at[i] * d.at[i] : 0;
+        EACH (i)
+            sum += skipped + c + i <= t ? p.at[i] * d.at[i] : 0;
     }
     const float mean = over_warp(sum, add());
     for (int c = 0, end = scores_row_end(scores, t); skipped + c < end; c += WARP * PACK) {
@@ -69,7 +74,8 @@ KERNEL void causal_softmax_backward(struct scores scores, void *gradient, const 
         if (skipped + c <= t) {
             const pack p = pack_load(scores.dtype, probabilities, start + c);
             d = pack_load(scores.dtype, gradient, start + c);
-            EACH(i) d.at[i] = skipped + c + i <= t ? p.at[i] * (d.at[i] - mean) * scores.scale : 0;
+            EACH (i)
+                d.at[i] = skipped + c + i <= t ? p.at[i] * (d.at[i] - mean) * scores.scale : 0;
         }
         pack_store(scores.dtype, gradient, start + c, d);
     }
@@ -90,7 +96,7 @@ KERNEL void __launch_bounds__(LOSS_THREADS_MAX)
     const float factor = scale / sum;
     for (int c = threadIdx.x * PACK; c < rows.width; c += stride) {
         pack x = load_masked(rows.dtype, logits, start, c, classes, 1);
-        EACH(i) {
+        EACH (i) {
             if (c + i == target)
                 losses[blockIdx.x] = logf(sum) + (most - x.at[i]);
             x.at[i] = __expf(x.at[i] - most) * factor - (c + i == target ? scale : 0);

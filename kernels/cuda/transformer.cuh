@@ -16,7 +16,8 @@ KERNEL void embed(struct rows rows, void *out, const int32_t *tokens, const void
         return;
     pack x = pack_load(rows.dtype, by_token, (uint64_t)tokens[row] * rows.width + column);
     const pack y = pack_load(rows.dtype, by_position, row / rows.sequences * rows.width + column);
-    EACH(i) x.at[i] += y.at[i];
+    EACH (i)
+        x.at[i] += y.at[i];
     pack_store(rows.dtype, out, index, x);
 }
 
@@ -45,20 +46,23 @@ KERNEL void layer_norm(struct rows rows, void *out, float *moments, const void *
     if (row >= (uint64_t)rows.count)
         return;
     float sum = 0, squares = 0;
-    ROW_PACKS(c) {
+    ROW_PACKS (c) {
         const pack x = pack_load(rows.dtype, in, start + c);
-        EACH(i) sum += x.at[i];
+        EACH (i)
+            sum += x.at[i];
     }
     const float mean = over_warp(sum, add()) / rows.width;
-    ROW_PACKS(c) {
+    ROW_PACKS (c) {
         const pack x = pack_load(rows.dtype, in, start + c);
-        EACH(i) squares += (x.at[i] - mean) * (x.at[i] - mean);
+        EACH (i)
+            squares += (x.at[i] - mean) * (x.at[i] - mean);
     }
     const float scale = 1 / sqrtf(over_warp(squares, add()) / rows.width + NORM_EPSILON);
-    ROW_PACKS(c) {
+    ROW_PACKS (c) {
         pack x = pack_load(rows.dtype, in, start + c);
         const pack g = pack_load(rows.dtype, gain, c), b = pack_load(rows.dtype, bias, c);
-        EACH(i) x.at[i] = (x.at[i] - mean) * scale * g.at[i] + b.at[i];
+        EACH (i)
+            x.at[i] = (x.at[i] - mean) * scale * g.at[i] + b.at[i];
         pack_store(rows.dtype, out, start + c, x);
     }
     if (threadIdx.x % WARP == 0)
@@ -73,19 +77,22 @@ KERNEL void layer_norm_backward_input(struct rows rows, const void *d_out, const
         return;
     const float mean = moments[2 * row], scale = moments[2 * row + 1];
     float sum = 0, along = 0;
-    ROW_PACKS(c) {
+    ROW_PACKS (c) {
         const pack x = pack_load(rows.dtype, in, start + c), g = pack_load(rows.dtype, gain, c);
         const pack d = pack_load(rows.dtype, d_out, start + c);
-        EACH(i) sum += d.at[i] * g.at[i];
-        EACH(i) along += d.at[i] * g.at[i] * (x.at[i] - mean);
+        EACH (i)
+            sum += d.at[i] * g.at[i];
+        EACH (i)
+            along += d.at[i] * g.at[i] * (x.at[i] - mean);
     }
     const float shift = over_warp(sum, add()) / rows.width;
     const float slope = over_warp(along, add()) * scale * scale / rows.width;
-    ROW_PACKS(c) {
+    ROW_PACKS (c) {
         pack total = pack_load(rows.dtype, d_in, start + c);
         const pack d = pack_load(rows.dtype, d_out, start + c);
         const pack g = pack_load(rows.dtype, gain, c), x = pack_load(rows.dtype, in, start + c);
-        EACH(i) total.at[i] += scale * (d.at[i] * g.at[i] - shift - (x.at[i] - mean) * slope);
+        EACH (i)
+            total.at[i] += scale * (d.at[i] * g.at[i] - shift - (x.at[i] - mean) * slope);
         pack_store(rows.dtype, d_in, start + c, total);
     }
 }
@@ -124,8 +131,10 @@ KERNEL void layer_norm_backward_weights(struct rows rows, const void *d_out, con
     over_tile(rows, [&](int row, uint64_t index) {
         const float2 moment = ((const float2 *)moments)[row];
         const pack x = pack_load(rows.dtype, in, index), d = pack_load(rows.dtype, d_out, index);
-        EACH(i) gains.at[i] += d.at[i] * (x.at[i] - moment.x) * moment.y;
-        EACH(i) biases.at[i] += d.at[i];
+        EACH (i)
+            gains.at[i] += d.at[i] * (x.at[i] - moment.x) * moment.y;
+        EACH (i)
+            biases.at[i] += d.at[i];
     });
     add_tile_sums(rows, gains, d_gain);
     __syncthreads();
@@ -143,7 +152,8 @@ KERNEL void gelu(struct rows rows, void *out, const void *in)
     if (index >= (uint64_t)rows.count * rows.width)
         return;
     pack x = pack_load(rows.dtype, in, index);
-    EACH(i) x.at[i] *= gelu_gate(x.at[i]);
+    EACH (i)
+        x.at[i] *= gelu_gate(x.at[i]);
     pack_store(rows.dtype, out, index, x);
 }
 
@@ -153,7 +163,7 @@ KERNEL void gelu_backward(struct rows rows, void *gradient, const void *in, floa
     over_tile(rows, [&](int, uint64_t index) {
         const pack inputs = pack_load(rows.dtype, in, index);
         pack d = pack_load(rows.dtype, gradient, index);
-        EACH(i) {
+        EACH (i) {
             const float x = inputs.at[i], gate = gelu_gate(x);
             d.at[i] *= gate * (1 + (1 - gate) * x * (GELU_LINEAR + 3 * GELU_CUBIC * x * x));
             sums.at[i] += d.at[i];
@@ -168,7 +178,8 @@ KERNEL void bias_backward(struct rows rows, const void *d_out, float *d_bias)
     pack sums = {};
     over_tile(rows, [&](int, uint64_t index) {
         const pack d = pack_load(rows.dtype, d_out, index);
-        EACH(i) sums.at[i] += d.at[i];
+        EACH (i)
+            sums.at[i] += d.at[i];
     });
     add_tile_sums(rows, sums, d_bias);
 }

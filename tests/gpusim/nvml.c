@@ -123,7 +123,9 @@ int nvmlDeviceGetUtilizationRates(nvml_handle handle, struct nvml_utilization *u
 int nvmlDeviceGetTotalEccErrors(nvml_handle handle, int type, int counter,
                                 unsigned long long *count)
 {
-    *count = counter ? 0 : type == 1 ? (unsigned long long)fault(handle, "ecc") : OLD_ERRORS + strikes(handle, "ecc-rising");
+    *count = counter     ? 0
+             : type == 1 ? (unsigned long long)fault(handle, "ecc")
+                         : OLD_ERRORS + strikes(handle, "ecc-rising");
     return OK;
 }
 
@@ -167,11 +169,15 @@ READING(CurrPcieLinkGeneration, (nvml_handle handle, unsigned *out), 1)
 READING(CurrPcieLinkWidth, (nvml_handle handle, unsigned *out), 1)
 READING(PcieReplayCounter, (nvml_handle handle, unsigned *out), OLD_ERRORS)
 READING(PowerManagementDefaultLimit, (nvml_handle handle, unsigned *out), 200000)
-READING(EnforcedPowerLimit, (nvml_handle handle, unsigned *out), fault(handle, "power-limit") ? 123000 : 200000)
+READING(EnforcedPowerLimit, (nvml_handle handle, unsigned *out),
+        fault(handle, "power-limit") ? 123000 : 200000)
 READING(ClockInfo, (nvml_handle handle, int clock, unsigned *out), clock == 2 ? 125 : HOT ? 1 : 2)
 READING(PowerUsage, (nvml_handle handle, unsigned *out), 123000)
 READING(Temperature, (nvml_handle handle, int sensor, unsigned *out), sensor ? 0 : HOT ? 91 : 45)
-READING(CurrentClocksThrottleReasons, (nvml_handle handle, unsigned long long *out), HOT ? 0x20 : fault(handle, "power-capped") || fault(handle, "power-limit") ? 0x4 : 0)
+READING(CurrentClocksThrottleReasons, (nvml_handle handle, unsigned long long *out),
+        HOT                                                             ? 0x20
+        : fault(handle, "power-capped") || fault(handle, "power-limit") ? 0x4
+                                                                        : 0)
 
 int nvmlDeviceGetNvLinkState(nvml_handle handle, unsigned link, int *active)
 {
@@ -217,7 +223,8 @@ int nvmlEventSetWait_v2(nvml_events set, struct nvml_event *event, unsigned mill
         nvml_handle handle = set->gpus[gpu];
         if (handle && strikes(handle, "xid") > set->delivered[gpu]) {
             set->delivered[gpu] = strikes(handle, "xid");
-            *event = (struct nvml_event){handle, XID_EVENTS, (unsigned long long)fault(handle, "xid"), ~0U, ~0U};
+            *event = (struct nvml_event){handle, XID_EVENTS,
+                                         (unsigned long long)fault(handle, "xid"), ~0U, ~0U};
             return OK;
         }
     }

@@ -89,9 +89,9 @@ enum status gemm_run(struct gemm *gemm, int choice, const void *a, const void *b
     bool wide = gemm->dtype == DTYPE_F64;
     const void *zero = wide ? (const void *)&doubles[0] : &floats[0];
     const void *one = wide ? (const void *)&doubles[1] : &floats[1];
-    return BLAS(cublasLtMatmul, gemm->handle, d->operation, one, b, d->b, a, d->a, zero, c,
-                d->c, c, d->c, &gemm->candidates[choice].algo, gemm->workspace,
-                gemm->workspace_bytes, gemm->stream->handle);
+    return BLAS(cublasLtMatmul, gemm->handle, d->operation, one, b, d->b, a, d->a, zero, c, d->c, c,
+                d->c, &gemm->candidates[choice].algo, gemm->workspace, gemm->workspace_bytes,
+                gemm->stream->handle);
 }
 
 void gemm_destroy(struct gemm *gemm)
