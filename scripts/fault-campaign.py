@@ -165,7 +165,7 @@ def one_run(seed: int) -> Outcome:
             subprocess.run(
                 ["mount", "-t", "tmpfs", "-o", f"size={size}", "none", home / disk], check=True
             )
-            mounts.callback(subprocess.run, ["umount", "-l", home / disk])
+            mounts.callback(subprocess.run, ["umount", "-l", str(home / disk)])
         disturb(outcome, home)
         if outcome.problem:
             tail = (home / "log").read_text(errors="replace")[-1200:]
