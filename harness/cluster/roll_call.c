@@ -85,5 +85,5 @@ void roll_call_take(void)
     watchdog_name_absent("rank 0");
     MPI_Request request;
     MPI_Isend(&roll.answered, 1, MPI_UNSIGNED, 0, 0, roll.comm, &request);
-    MPI_Request_free(&request); /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker) */
-}
+    MPI_Request_free(&request);
+} /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker): nobody waits for a request that is freed */

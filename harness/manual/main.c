@@ -7,8 +7,8 @@
 #include "cli/commands.h"
 
 #define EACH_OPTION(entry, command)                                                                \
-    for (const struct option_entry *entry = option_table; entry->name; entry++)                    \
-        if (entry->commands & 1U << (command)) /* NOLINT(bugprone-macro-parentheses) */
+    for (const struct option_entry *(entry) = option_table; (entry)->name; (entry)++)              \
+        if ((entry)->commands & 1U << (command))
 
 struct description {
     char lead[96], text[1024];

@@ -100,7 +100,8 @@ static void find_slow_units(const struct tournament *t, int least, struct shortf
             entries[count++] = (struct entry){model_of(t->family, u), t->units[u].best->value, u};
     expect_from_others(entries, count, least, expected);
     for (int u = 0; u < total; u++)
-        if (t->units[u].pairs >= 2 && falls_short(t->family, t->units[u].best, expected[u]))
+        if (t->units[u].best && t->units[u].pairs >= 2 &&
+            falls_short(t->family, t->units[u].best, expected[u]))
             slow[u] = (struct shortfall){t->units[u].best, expected[u]};
     free(entries);
     free(expected);

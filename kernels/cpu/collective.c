@@ -4,6 +4,12 @@
 
 enum { GRANULE = 1024 };
 
+#ifdef __clang__ /* which refuses it beside target_clones */
+#define INLINES_ALL
+#else
+#define INLINES_ALL __attribute__((flatten))
+#endif
+
 struct pass {
     void *data;
     uint64_t base; /* of the slot at hand */
@@ -31,8 +37,8 @@ static uint64_t any_call(const struct pass *pass, uint64_t begin, uint64_t end)
 }
 
 /* The default run's collective, as constants that the compiler can vectorise with. */
-EVERY_VECTOR_WIDTH __attribute__((flatten)) static uint64_t
-sum_of_floats(const struct pass *pass, uint64_t begin, uint64_t end)
+EVERY_VECTOR_WIDTH INLINES_ALL static uint64_t sum_of_floats(const struct pass *pass,
+                                                             uint64_t begin, uint64_t end)
 {
     struct collective_call call = pass->call;
     call.kind = COLLECTIVE_ALLREDUCE;
