@@ -29,6 +29,7 @@ TaskPlugin=task/none
 SelectType=select/cons_tres
 GresTypes=gpu
 NodeName=node1 NodeAddr=127.0.0.1 CPUs=8 Gres=gpu:4
+NodeName=without-gpus NodeAddr=127.0.0.2 State=FUTURE
 PartitionName=all Nodes=node1 Default=YES
 """
 
@@ -62,7 +63,7 @@ class Slurm:
 @contextlib.contextmanager
 def running_slurm(bench):
     if os.geteuid() or not all(map(shutil.which, ["slurmctld", "slurmd", "munged"])):
-        pytest.skip("this needs root, slurmctld, slurmd and munge")
+        pytest.skip("this needs root and Slurm: GPUBENCH_INSTALL_SLURM=1 scripts/test")
     home = bench.temporary / "slurm"
     for directory in "state", "spool":
         (home / directory).mkdir(parents=True)

@@ -67,6 +67,8 @@ def test_the_scaling_and_acceptance_examples(bench, slurm):
 
 def test_the_health_check_drains_only_a_failed_node(bench, slurm):
     check, env = [EXAMPLES / "health-check", *SMALL], {"GPUBENCH_HEALTH_LOGS": "logs"}
+    slurm.call(check, env=env | {"SLURMD_NODENAME": "without-gpus"})
+    assert not (bench.directory / "logs").exists()
     slurm.call([*simulator(2), *check], env=env)
     slurm.call([*simulator(2), *check, "--tpyo"], 2, env)
     assert slurm.node_state() == "idle"
