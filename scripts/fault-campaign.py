@@ -128,7 +128,7 @@ def disturb(outcome: Outcome, home: Path) -> None:
     dice = random.Random(outcome.seed)
     environment = os.environ | {"CAMPAIGN": home.name, "TMPDIR": str(home / "tmp")}
     environment |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-    environment |= {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
+    environment |= {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader", "PMIX_MCA_gds": "hash"}
     words = ["unshare", "-m", "sh", "-c", PRIVATE_SHM, f"{home}/shm"]
     words += [f"{ROOT}/tests/gpusim/run", "--gpus", "2", "--", "mpirun", "--oversubscribe"]
     words += ["-np", "2", f"{BUILD}/gpubench", *OPTIONS.split(), "-o", f"{home}/out/report.json"]

@@ -48,6 +48,7 @@ static enum status become_mpirun(const struct arguments *arguments, int ranks)
     setenv("OMPI_ALLOW_RUN_AS_ROOT", "1", 0);
     setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1", 0);
     setenv("OMPI_MCA_plm_rsh_agent", "/bin/false", 0); /* it wants one, even for this node alone */
+    setenv("PMIX_MCA_gds", "hash", 0); /* its store in files can hang mpirun on a full disk */
     TRY(try_mpirun(arguments->options.timeout_seconds + PATIENCE_MARGIN_SECONDS));
     setenv("OMPI_MCA_orte_execute_quiet", "1", 0); /* we explain our own exit status */
 

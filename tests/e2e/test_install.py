@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from bench import BUILD, ROOT, VECADD, mpirun, simulator, wait_until
+from bench import BUILD, ROOT, VECADD, mpirun, namespaces, simulator, wait_until
 
 USERS = 61001, 61002  # they need no accounts
 
@@ -115,3 +115,9 @@ def test_three_runs_by_two_users_leave_each_other_alone(bench, prefix):
 def test_an_mpirun_that_cannot_start_says_why_and_is_no_verdict(bench):
     run = bench.run("--np 2", status=5, env={"OMPI_MCA_oob_tcp_if_include": "nonesuch0"})
     assert "cannot start a program here" in run.stderr and "network" in run.stderr
+
+
+def test_it_starts_its_ranks_although_the_temporary_disk_is_full(bench):
+    fill = 'mount -t tmpfs -o size=64k none "$TMPDIR" && exec "$@"'
+    run = bench.run(f"{VECADD} --np 2 --modes multi", [*namespaces("-m"), "sh", "-c", fill, "sh"])
+    assert run.statuses() == {"ok"}
