@@ -176,7 +176,7 @@ def one_run(seed: int) -> Outcome:
 def main() -> int:
     if len(sys.argv) > 3 or not all(word.isdigit() for word in sys.argv[1:]) or os.geteuid():
         sys.exit(__doc__)
-    runs, first = [*map(int, sys.argv[1:]), *[220, 0][len(sys.argv) - 1 :]]
+    runs, first = [*map(int, sys.argv[1:]), *[264, 0][len(sys.argv) - 1 :]]
     with ThreadPoolExecutor(2 * (os.cpu_count() or 1)) as pool:
         outcomes = list(pool.map(one_run, range(first, first + runs)))
     by_fault = defaultdict(list)
