@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("bench")
+pytest.register_assert_rewrite("bench", "verdicts")
 
 from bench import Bench  # noqa: E402
 

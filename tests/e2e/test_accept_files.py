@@ -1,0 +1,113 @@
+"""accept on saved reports: criteria, formats and bad usage."""
+
+import csv
+import io
+import json
+from xml.etree import ElementTree
+
+import pytest
+from bench import GPUBENCH, mpirun
+from fleets import UNLISTED, Fleet
+from verdicts import accept, found, gpu, notes, only
+
+
+def test_written_criteria_pass_their_run_and_fail_a_worse_one(bench):
+    writing = ["--write-criteria", "site.json"]
+    accept(bench, Fleet(4, model=UNLISTED).run(), options=writing, status=0)
+    criteria = json.loads((bench.directory / "site.json").read_text())
+    assert (criteria["gpus_per_node"], criteria["versions"]["driver"]) == (8, "580.65.06")
+    assert found(accept(bench, Fleet(2, model=UNLISTED, seed=1).run(), criteria=criteria)) == set()
+
+    fleet = Fleet(1, gpus=7, model=UNLISTED)
+    fleet.speeds |= {("memory", rank): 0.85 for rank in range(7)}
+    fleet.report["nodes"][0]["versions"]["driver"] = "570.1"
+    verdict = accept(bench, fleet.run(2), criteria=criteria, options=writing, status=1)
+    assert {p[2] for p in found(verdict)} == {"below-floor", "gpu-count", "port-count", "version"}
+    assert "(allreduce) was not applied" in notes(verdict)
+    assert json.loads((bench.directory / "site.json").read_text()) == criteria
+    assert (
+        only(accept(bench, Fleet(1, 1).run(), criteria={"model": ["A", "B"]}))["cause"] == "model"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"gpus_per_nod": 8}', 'unknown key "gpus_per_nod"; did you mean "gpus_per_node"?'),
+        ('{"floors": [{"test": "h2d", "mni": 4}]}', 'floors[0] has the unknown key "mni"; did'),
+        ('{"floors": [{"test": "matmull", "min": 4}]}', 'did you mean "matmul"?'),
+        ('{"floors": [{"test": "matmul"}]}', 'floors[0] lacks "min"'),
+        ('{"floors": [{"test": "h2d", "min": "40"}]}', "floors[0].min must be a number"),
+        ('{"floors": [{"test": "matmul", "min": 6, "unit": "TFLOP/s"}]}', 'must be "GFLOP/s"'),
+        ('{"versions": {"drivr": "580"}}', 'did you mean "driver"?'),
+        ('{"versions": {"cuda": 13.0}}', "versions.cuda must be a string"),
+        ('{"tolerate": ["wrong-result"]}', 'tolerate[0] cannot be "wrong-result"'),
+        ('{"outlier_percent": 0.1}', "a percentage from 1 to 99"),
+        ('{"schema_version": 2, "new": 1}', "use a newer gpubench"),
+        ('{\r\n  "model": "A",\r\n}', "site.json:"),
+        ("[]", "must be an object"),
+    ],
+)
+def test_a_mistake_in_the_criteria_is_named(bench, text, message):
+    (bench.directory / "site.json").write_text(text)
+    run = bench.call([GPUBENCH, "accept", "--criteria", "site.json", "none.json"], 2)
+    assert message in run.stderr and run.stdout == ""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_criteria_from_windows_mean_the_same(bench, encoding):
+    criteria = {"floors": [{"min": 60.5, "test": "d2h"}], "gpus_per_node": [4, 8]}
+    text = json.dumps(criteria, indent=2).replace("\n", "\r\n")
+    (bench.directory / "site.json").write_bytes(text.encode(encoding))
+    report = Fleet(1).run()
+    verdict = accept(bench, report, options=["--criteria", "site.json"], status=1)
+    assert verdict == accept(bench, report, criteria=criteria)
+
+
+def test_every_format_carries_the_verdict_and_keeps_names_text(bench):
+    host = '=<b>"x",y'
+    fleet = Fleet(3)
+    gpu(fleet.report["nodes"][1])["xids"] = [48, 79]
+    fleet.report["nodes"][2]["unwatched"] = "no NVML"
+    report = json.loads(json.dumps(fleet.run()).replace('"node2"', json.dumps(host)))
+
+    def shown(form):
+        return accept(bench, report, form=form, options=["--failed-nodes", "f"], status=1).stdout
+
+    cases = list(ElementTree.fromstring(shown("junit")).iter("testcase"))
+    assert sum(case.find("failure") is not None for case in cases) == 3
+    assert len({(case.get("classname"), case.get("name")) for case in cases}) == len(cases)
+    rows = [row for row in csv.DictReader(io.StringIO(shown("csv"))) if row["check"] == "node"]
+    assert sorted(row["verdict"] for row in rows) == ["FAIL", "PASS", "UNTESTED"]
+    assert not any(row["host"].startswith("=") for row in rows)
+    assert "<b>" not in shown("html") and "GPU-0000000d" in shown("markdown")
+    text = shown("text")
+    assert "PASS      node1\n" in text and "GPU 0000:68:00.0 (GPU-0000000d)" in text
+    assert text.endswith("FAIL: of 3 nodes, 1 passed, 1 failed and 1 was not fully tested.\n")
+    assert (bench.directory / "f").read_text() == '=<b>"x"?y\n'
+
+
+@pytest.mark.parametrize("mistake", [["--tpyo"], ["--criteria", "none.json"], ["none.json"]])
+def test_a_run_without_a_verdict_leaves_no_earlier_list_of_failed_nodes(bench, mistake):
+    (bench.directory / "failed").write_text("node1\n")
+    options = [*mistake, "--failed-nodes", "failed"]
+    assert (
+        mistake[-1] in accept(bench, Fleet(1).run(), options=options, status=2, form="text").stderr
+    )
+    assert not (bench.directory / "failed").exists()
+
+
+def test_bad_usage_is_refused_and_loses_nothing(bench):
+    report = Fleet(1).run()
+    for options, message in [
+        (["--failed-nodes", "saved-0.json"], "which is an input"),
+        (["--failed-nodes", "same", "-o", "same"], "two outputs"),
+        (["--burn", "1m"], "--burn is for a live test"),
+        (["--backend", "cpu"], "comes from GPUs"),
+    ]:
+        assert message in accept(bench, report, options=options, status=2, form="text").stderr
+    assert json.loads((bench.directory / "saved-0.json").read_text()) == report
+    on_cpu = accept(bench, report | {"backend": "cpu"}, status=2, form="text")
+    assert "says nothing of GPUs" in on_cpu.stderr
+    launched = bench.call([*mpirun(2), GPUBENCH, "accept", "saved-0.json"], 2)
+    assert launched.stderr.count("need no launcher") == 1

@@ -1,0 +1,149 @@
+"""accept on saved reports: the state of nodes, and what did not run."""
+
+import json
+
+import pytest
+from fleets import UNLISTED, Fleet
+from verdicts import accept, found, gpu, notes, only
+
+
+def port(node):
+    return node["ports"][2]
+
+
+@pytest.mark.parametrize(
+    ("part", "change", "grade", "cause", "words"),
+    [
+        (gpu, {"counters": {"ecc_uncorrected": 1}}, "fail", "counter", "ecc_uncorrected rose by 1"),
+        (gpu, {"counters": {"pcie_replays": 3}}, "warning", "counter", "pcie_replays"),
+        (gpu, {"xids": [79]}, "fail", "xid", "fell off the bus"),
+        (gpu, {"xids": [45]}, "warning", "xid", "Xid 45"),
+        (gpu, {"nvlinks": 17}, "fail", "nvlink-down", "17 active NVLinks; expected 18"),
+        (gpu, {"lost": True}, "fail", "off-the-bus", "fell off"),
+        (port, {"counters": {"symbol_error": 11}}, "fail", "counter", "port mlx5_2:1 rose by 11"),
+        (port, {"counters": {"symbol_error": 1}}, "warning", "counter", "within the 10 allowed"),
+        (gpu, {"counters": {"ecc_corrected": 1}}, "warning", "counter", "ecc_corrected rose by 1"),
+        (port, {"state": "DOWN"}, "fail", "port-lost", "from ACTIVE to DOWN"),
+        (port, {"state": "INIT", "was_active": False}, "fail", "port-count", "mlx5_2:1 is INIT"),
+        (port, {"gigabits": 200}, "fail", "port-rate", "200 Gb/s; expected 400"),
+        (lambda node: node["versions"], {"nccl": "2.27.3"}, "fail", "version", "2.27.3"),
+        (lambda node: node, {"unwatched": "NVML hung"}, "untested", "not-run", "NVML hung"),
+    ],
+)
+def test_the_state_of_gpus_and_ports_counts(bench, part, change, grade, cause, words):
+    report = Fleet(4).run()
+    part(report["nodes"][2]).update(change)
+    verdict = accept(bench, report)
+    assert found(verdict) == {("node3", grade, cause, "health")} and words in only(verdict)["text"]
+    assert only(verdict)["uuid"] == ("GPU-00000015" if part is gpu else None)
+
+
+def test_corrected_errors_are_allowed_for_by_the_hour_or_by_the_criteria(bench):
+    report = Fleet(1).run()
+    gpu(report["nodes"][0])["counters"]["ecc_corrected"] = 15
+    accept(bench, report, status=1)
+    accept(bench, report, criteria={"counters": {"ecc_corrected": 15}}, status=0)
+    assert only(accept(bench, report, criteria={"tolerate": ["counter"]}))["grade"] == "warning"
+    report["nodes"][0]["watched_seconds"] = 7200
+    accept(bench, report, status=0)
+
+
+def alone(host, gpus):
+    """The report of a node that was tested by itself."""
+    report = Fleet(1, gpus, model=UNLISTED).run()
+    report["nodes"][0]["ports"] = []
+    text = json.dumps(report)
+    return json.loads(text.replace("node1", host).replace("GPU-", f"GPU-{host}-"))
+
+
+@pytest.mark.parametrize(
+    ("counts", "failed"), [((8, 7), [1]), ((8, 8, 7, 7), [2, 3]), ((8, 8, 4, 4), [])]
+)
+def test_nodes_that_were_tested_apart_are_merged(bench, counts, failed):
+    verdict = accept(bench, *(alone(f"h{i}", gpus) for i, gpus in enumerate(counts)))
+    assert found(verdict) == {(f"h{i}", "fail", "gpu-count", "health") for i in failed}
+    assert all(verdict["nodes"][i]["problems"][0]["pci"] == "0000:88:00.0" for i in failed)
+    assert "network between the nodes was not tested" in notes(verdict)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "installed", "grade"), [(7, 8, "untested"), (4, 8, "untested"), (6, 7, "fail")]
+)
+def test_a_node_that_the_job_got_only_part_of_is_untested(bench, gpus, installed, grade):
+    reports = [alone(f"h{i}", count) for i, count in enumerate((8, 8, gpus, gpus))]
+    for report in reports[2:]:
+        report["nodes"][0]["gpus_installed"] = installed
+    assert {p[:2] for p in found(accept(bench, *reports))} == {("h2", grade), ("h3", grade)}
+
+
+def test_what_did_not_run_is_never_a_pass(bench):
+    def judge(change, **more):
+        report = Fleet(2).run()
+        change(report)
+        return found(accept(bench, report, **more))
+
+    def both(test):
+        return {(host, "untested", "not-run", test) for host in ("node1", "node2")}
+
+    def result(report, workload):
+        return next(r for r in report["results"] if r["workload"] == workload)
+
+    assert judge(lambda r: r["results"].pop()) == both("cluster")
+    assert judge(lambda r: result(r, "matmul").update(gpus=2)) == both("matmul")
+    assert judge(lambda r: result(r, "allgather").update(transport="mpi")) == both("allgather")
+    assert judge(lambda r: result(r, "vecadd")["per_rank"].pop()) == {
+        ("node2", "untested", "not-run", "memory")
+    }
+    assert judge(lambda r: r["accept"]["hosts"].append("node3")) == {
+        ("node3", "untested", "not-run", "health")
+    }
+    assert judge(lambda r: r.update(status="incomplete")) == both("health")
+    assert judge(lambda r: r.pop("nodes")) == both("health")
+    assert judge(lambda r: r.pop("nodes"), options=["--tests", "memory,pairs"]) == set()
+    assert judge(lambda r: None, options=["--tests", "burn"]) == both("burn")
+    other_size = {"floors": [{"test": "memory", "min": 1, "size": "4G"}]}
+    assert judge(lambda r: None, criteria=other_size) == both("memory")
+
+
+@pytest.mark.parametrize(
+    ("workload", "hosts", "expected"),
+    [
+        ("alltoall", 2, {("node1", "fail"), ("node2", "fail")}),
+        ("alltoall", 3, {("node1", "untested"), ("node2", "untested"), ("node3", "untested")}),
+        ("allreduce", 2, {(None, "fail")}),
+    ],
+)
+def test_a_hang_that_nodes_share_is_not_put_down_to_each(bench, workload, hosts, expected):
+    """The last allreduce is the whole cluster's."""
+    fleet = Fleet(3)
+    last = [r for r in fleet.run()["results"] if r["workload"] == workload][-1]
+    hung = {"id": "hung", "status": "timeout", "blamed": fleet.lanes[: 8 * hosts]}
+    fleet.report["results"].append(last | hung)
+    assert {problem[:2] for problem in found(accept(bench, fleet.report, status=4))} == expected
+
+
+@pytest.mark.parametrize(
+    ("nodes", "struck", "code", "grade"),
+    [
+        (3, 3, 3, "untested"),
+        (3, 2, 3, "fail"),
+        (1, 1, 2, "untested"),
+        (1, 1, 3, "fail"),
+        (2, 1, 2, "fail"),
+    ],
+)
+def test_an_error_that_strikes_each_node_in_turn_fails_none(bench, nodes, struck, code, grade):
+    fleet = Fleet(nodes)
+    fleet.report["accept"]["tests"] = ["allreduce"]
+    for i, host in enumerate(fleet.hosts[:struck]):
+        crash = {"status": "crashed", "phase": "NCCL connect", "reason": f"(NCCL error {code})"}
+        crash |= {"nodes": nodes - i, "blamed": fleet.lanes_of(host)}
+        fleet.measure_groups("allreduce", [], 0).update(crash)
+    fleet.measure_groups("allreduce", [[host] for host in fleet.hosts[struck:]], 468)
+    problems = {p[:2] for p in found(accept(bench, fleet.report, status=4))}
+    assert problems == {(host, grade) for host in fleet.hosts[:struck]}
+
+
+def test_a_slow_pair_that_has_no_other_partners_fails_neither_node(bench):
+    verdict = accept(bench, Fleet(2).run(2), criteria={"floors": [{"test": "pairs", "min": 500}]})
+    assert found(verdict) == {(h, "untested", "below-floor", "pairs") for h in ("node1", "node2")}
