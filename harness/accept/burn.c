@@ -33,13 +33,9 @@ static bool validate(struct burn *b)
     if (!give(b, (struct order){.phase = PHASE_VALIDATE}))
         return false;
     struct figures *verdicts = exchange_figures(&b->exchange);
-    bool wrong = false;
-    for (int i = 0; i < b->exchange.measurement->lanes; i++)
-        wrong |= verdicts[i].wrong;
+    const bool right = exchange_all_right(&b->exchange, verdicts, PHASE_VALIDATE, &b->fault);
     free(verdicts);
-    if (wrong)
-        b->fault = exchange_blame(&b->exchange, PHASE_VALIDATE);
-    return !wrong;
+    return right;
 }
 
 /* The caller frees *figures, which a fault leaves NULL. */

@@ -129,7 +129,7 @@ enum status runner_connect(struct runner *runner)
         if (lane->node.real && lane->place.owner == cluster->rank)
             CPU_OR(&own, &own, &lane->place.cpus);
     }
-    /* The MPS server serves the whole node. A rank runs host collectives where its lanes runner. */
+    /* The MPS server serves the whole node. A rank runs host collectives where its lanes run. */
     cpus_bind(&on_node, -1);
     enum status status = cluster->local_rank == 0 ? guard_start(&runner->guard) : STATUS_OK;
     cpus_bind(&own, -1);

@@ -249,3 +249,15 @@ bool exchange_give(const struct exchange *x, struct order order, struct fault *f
     *fault = exchange_blame(x, order.phase);
     return false;
 }
+
+bool exchange_all_right(const struct exchange *x, const struct figures *figures, enum phase phase,
+                        struct fault *fault)
+{
+    for (int i = 0; i < x->measurement->lanes; i++) {
+        if (figures[i].wrong) {
+            *fault = exchange_blame(x, phase);
+            return false;
+        }
+    }
+    return true;
+}

@@ -23,6 +23,9 @@ bool exchange_order(const struct exchange *exchange, const struct order *order, 
 bool exchange_give(const struct exchange *exchange, struct order order, struct fault *fault);
 /* After an order: an entry for each of the measurement's lanes. The caller frees it. */
 struct figures *exchange_figures(const struct exchange *exchange);
+/* False if those figures show a wrong result; it then says who is to blame. */
+bool exchange_all_right(const struct exchange *exchange, const struct figures *figures,
+                        enum phase phase, struct fault *fault);
 /* After a failure or a wrong result. */
 struct fault exchange_blame(const struct exchange *exchange, enum phase phase);
 

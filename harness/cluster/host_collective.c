@@ -12,7 +12,6 @@
 
 /* A lane's two buffers, one after the other as it staged them. */
 struct copy {
-    struct crew_lane *lane;
     char *staged, *own;
     size_t bytes, output_start;
 };
@@ -52,8 +51,8 @@ static void open_copy(struct crew_lane *lane, const struct task *task, struct ro
     const size_t slots = (size_t)task->slots, width = dtype_bytes(task->call.dtype);
     const struct collective_buffers layout =
         collective_buffers(task->call, task->collective.in_place);
-    *copy = (struct copy){
-        lane, .output_start = task->collective.in_place ? 0 : slots * staging.input_stride_bytes};
+    *copy = (struct copy){.output_start =
+                              task->collective.in_place ? 0 : slots * staging.input_stride_bytes};
     copy->bytes = copy->output_start + slots * staging.output_stride_bytes;
     copy->staged = mmap(NULL, copy->bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
                         lane->attached_fd, 0);

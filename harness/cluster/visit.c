@@ -105,15 +105,11 @@ static bool validate(struct visit *v)
     if (!phase(v, PHASE_VALIDATE))
         return false;
     struct figures *verdicts = exchange_figures(&v->exchange);
-    bool wrong = false;
-    for (int i = 0; i < v->exchange.measurement->lanes; i++)
-        wrong |= verdicts[i].wrong;
-    if (!wrong && v->exchange.cluster->rank == 0)
+    const bool right = exchange_all_right(&v->exchange, verdicts, PHASE_VALIDATE, v->fault);
+    if (right && v->exchange.cluster->rank == 0)
         result_add_splits(v->result, v->exchange.measurement, verdicts);
     free(verdicts);
-    if (wrong)
-        *v->fault = exchange_blame(&v->exchange, PHASE_VALIDATE);
-    return !wrong;
+    return right;
 }
 
 static bool take_window(struct visit *v, enum phase kind, double seconds)

@@ -35,14 +35,10 @@ struct loop {
 static bool give(struct loop *l, struct order order, const char *path)
 {
     TEXT_SET(order.path, "%s", path);
-    bool good = exchange_order(&l->exchange, &order, order.seconds);
+    const bool good = exchange_give(&l->exchange, order, &l->fault);
     free(l->figures);
     l->figures = good ? exchange_figures(&l->exchange) : NULL;
-    for (int i = 0; good && i < l->m->lanes; i++)
-        good = !l->figures[i].wrong;
-    if (!good)
-        l->fault = exchange_blame(&l->exchange, order.phase);
-    return good;
+    return good && exchange_all_right(&l->exchange, l->figures, order.phase, &l->fault);
 }
 
 static bool phase(struct loop *l, enum phase phase, const char *path)
