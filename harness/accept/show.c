@@ -219,18 +219,3 @@ void acceptance_render(const cJSON *acceptance, enum format format, FILE *out)
         sheet_free(&sheet);
     }
 }
-
-void acceptance_list_failed(const cJSON *acceptance, FILE *out)
-{
-    const cJSON *node = NULL;
-    cJSON_ArrayForEach (node, json_member(acceptance, "nodes")) {
-        /* scontrol would read a comma, a blank or a bracket as more nodes, or other ones. */
-        char host[256];
-        TEXT_SET(host, "%s", json_text(node, "host"));
-        text_make_printable(host);
-        for (char *at = host; *(at += strcspn(at, ", \t\n[]")); at++)
-            *at = '?';
-        if (json_is(node, "verdict", "FAIL"))
-            fprintf(out, "%s\n", host);
-    }
-}

@@ -5,8 +5,6 @@
 
 /* In any format. */
 void acceptance_render(const cJSON *acceptance, enum format format, FILE *out);
-/* The hosts that failed, one to a line. */
-void acceptance_list_failed(const cJSON *acceptance, FILE *out);
 /* Fills a sheet from a report that may have been edited; false if it holds no verdict. */
 bool accept_sheet(const cJSON *report, struct sheet *sheet);
 

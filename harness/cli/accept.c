@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "accept/failed_list.h"
 #include "accept/judge.h"
 #include "accept/show.h"
 #include "accept/trial.h"
@@ -75,14 +76,6 @@ static enum status write_json(const char *path, const cJSON *tree)
     return status;
 }
 
-static enum status write_failed(const char *path, const cJSON *acceptance)
-{
-    struct delivery delivery;
-    TRY(delivery_start(&delivery, path, NULL));
-    acceptance_list_failed(acceptance, delivery.out);
-    return delivery_finish(&delivery);
-}
-
 static enum status write_criteria(const char *path, const cJSON *acceptance,
                                   const cJSON *const *reports, int count)
 {
@@ -100,7 +93,7 @@ static enum status conclude(const struct options *options, const cJSON *acceptan
                             const cJSON *const *reports, int count, enum status status)
 {
     const struct accept_options *o = &options->accept;
-    if (o->failed_nodes[0] && write_failed(o->failed_nodes, acceptance) != STATUS_OK) {
+    if (o->failed_nodes[0] && failed_list_write(o->failed_nodes, acceptance) != STATUS_OK) {
         log_message("%s", failure_text());
         status = STATUS_ENVIRONMENT;
     }
@@ -212,15 +205,23 @@ static enum status accept_job(struct job_start *start)
     return status;
 }
 
+static void forget_verdict(const struct invocation *invocation, const struct options *options)
+{
+    failed_list_forget(typed_value(invocation, "--failed-nodes", options->accept.failed_nodes));
+}
+
 static enum status accept_main(const struct invocation *invocation)
 {
     return with_job(invocation, accept_job);
 }
 
 const struct command_entry accept_command = {
-    "accept", "test a cluster, and pass or fail each node", "[REPORT...]",
+    "accept",
+    "test a cluster, and pass or fail each node",
+    "[REPORT...]",
     "Start one rank for each GPU. Given saved reports or a folder of them, it merges and judges "
     "those instead, and -o "
     "names a file for the verdict. It exits 0 only if every node passed; otherwise 3 for a wrong "
     "result, 4 for a crash or hang, 5 if no node has a usable GPU, and else 1.",
-    accept_main};
+    accept_main,
+    .prepare = forget_verdict};

@@ -1,6 +1,9 @@
 #include "cli/commands.h"
 
+#include <string.h>
+
 #include "base/log.h"
+#include "base/text.h"
 
 const struct command_entry *const commands[COMMAND_COUNT] = {
     [COMMAND_RUN] = &run_command,       [COMMAND_MAP] = &map_command,
@@ -29,4 +32,18 @@ void command_print_help(enum command command)
                       "\nExit status: 0 all that ran is right, 1 slower than --baseline, 2 bad "
                       "usage, 3 a wrong result, 4 a "
                       "worker crashed or hung, 5 no usable device or output.");
+}
+
+const char *typed_value(const struct invocation *invocation, const char *flag,
+                        const char *otherwise)
+{
+    const size_t length = strlen(flag);
+    const char *text = otherwise;
+    for (char **word = invocation->words; *word; word++) {
+        if (text_starts(*word, flag) && (*word)[length] == '=')
+            text = *word + length + 1;
+        else if (strcmp(*word, flag) == 0 && word[1])
+            text = word[1];
+    }
+    return text;
 }

@@ -16,6 +16,8 @@ struct command_entry {
     enum status (*main)(const struct invocation *invocation);
     /* Optional: settles further options, once the command line and --config are read. */
     enum status (*complete)(struct arguments *arguments);
+    /* Optional: called on rank 0 before the job starts, even if the options were refused. */
+    void (*prepare)(const struct invocation *invocation, const struct options *options);
     bool on_files; /* it needs no launcher */
 };
 extern const struct command_entry run_command, map_command, exec_command, doctor_command,
@@ -23,3 +25,6 @@ extern const struct command_entry run_command, map_command, exec_command, doctor
 extern const struct command_entry *const commands[COMMAND_COUNT];
 
 void command_print_help(enum command command);
+/* An option's value without the parser, which may not have run or come so far; or `otherwise`. */
+const char *typed_value(const struct invocation *invocation, const char *flag,
+                        const char *otherwise);

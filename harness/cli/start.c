@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -14,7 +13,15 @@
 #include "cli/local.h"
 #include "placement/launcher.h"
 
-enum { PATIENCE_MARGIN_SECONDS = 10, FAILED_LIST_LIMIT_BYTES = 1 << 24 };
+enum { PATIENCE_MARGIN_SECONDS = 10 };
+
+/* What tells mpirun to start that many ranks on this node alone, and to leave them unpinned. */
+#ifdef OPEN_MPI
+#define LOCAL_RANKS(count, slots)                                                                  \
+    "-np", count, "--host", slots, "--oversubscribe", "--bind-to", "none"
+#else
+#define LOCAL_RANKS(count, slots) "-np", count
+#endif
 
 /* The mpirun of the MPI that we were built with comes before whichever is on PATH. */
 static const char *find_mpirun(void)
@@ -28,12 +35,7 @@ static const char *find_mpirun(void)
 static enum status try_mpirun(double seconds)
 {
     struct process_result tried;
-    const char *const argv[] = {find_mpirun(), "-np",         "1",
-#ifdef OPEN_MPI
-                                "--host",      "localhost:1", "--oversubscribe",
-                                "--bind-to",   "none",
-#endif
-                                "true",        NULL};
+    const char *const argv[] = {find_mpirun(), LOCAL_RANKS("1", "localhost:1"), "true", NULL};
     if (process_run(argv, NULL, "", -1, seconds, &tried) != STATUS_OK ||
         (!tried.timed_out && tried.wait_status == 0))
         return STATUS_OK; /* one that is missing is reported below */
@@ -56,17 +58,7 @@ static enum status become_mpirun(const struct arguments *arguments, int ranks)
     program_own_path(NULL, own, sizeof own);
     TEXT_SET(count, "%d", ranks);
     TEXT_SET(slots, "localhost:%d", ranks);
-    const char *fixed[] = {find_mpirun(),
-                           "-np",
-                           count,
-#ifdef OPEN_MPI
-                           "--host",
-                           slots,
-                           "--oversubscribe",
-                           "--bind-to",
-                           "none",
-#endif
-                           own,
+    const char *fixed[] = {find_mpirun(), LOCAL_RANKS(count, slots), own,
                            commands[arguments->command]->name};
     int used = 0;
     for (; used < COUNT_OF(fixed); used++)
@@ -102,21 +94,6 @@ static enum status start_alone(struct job_start *start)
     return ranks > 1 ? become_mpirun(&start->arguments, ranks) : STATUS_OK;
 }
 
-/* An option's value without the parser, which may not have run or come so far; or `otherwise`. */
-static const char *typed_value(const struct invocation *invocation, const char *flag,
-                               const char *otherwise)
-{
-    const size_t length = strlen(flag);
-    const char *text = otherwise;
-    for (char **word = invocation->words; *word; word++) {
-        if (text_starts(*word, flag) && (*word)[length] == '=')
-            text = *word + length + 1;
-        else if (strcmp(*word, flag) == 0 && word[1])
-            text = word[1];
-    }
-    return text;
-}
-
 /* For the ranks that have no options until MPI is up. It is rank 0 that may keep it from that. */
 static double typed_timeout(const struct invocation *invocation)
 {
@@ -125,26 +102,6 @@ static double typed_timeout(const struct invocation *invocation)
     return parse_seconds(typed_value(invocation, "--timeout", preset), &seconds) == STATUS_OK
                ? seconds
                : 0;
-}
-
-/* Nodes are drained from this list, so an earlier run's must not outlive a run that ends without a
- * verdict. A file that holds JSON is left: it may be an input that was named by mistake. */
-static void forget_failed_nodes(const char *path)
-{
-    struct stat info;
-    char *content = NULL;
-    size_t length = 0;
-    if (stat(path, &info) != 0 || !S_ISREG(info.st_mode) || access(path, W_OK) != 0 ||
-        file_read(path, FAILED_LIST_LIMIT_BYTES, &content, &length) != STATUS_OK)
-        return;
-    const bool is_list = !memchr(content, '{', length);
-    free(content);
-    /* A link stays, with its file emptied, unless it only stands for a descriptor. */
-    const bool is_link = lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
-    if (!is_list || (is_link && (text_starts(path, "/dev/") || text_starts(path, "/proc/"))))
-        return;
-    if ((is_link || unlink(path) != 0) && truncate(path, 0) != 0)
-        log_message("cannot remove the earlier %s: %s", path, strerror(errno));
 }
 
 static enum status start_job(const struct invocation *invocation, struct job_start *start)
@@ -156,11 +113,10 @@ static enum status start_job(const struct invocation *invocation, struct job_sta
     /* Only rank 0 reads the options: other nodes may not have the --config file. */
     if (launcher.rank <= 0)
         parsed = arguments_parse(invocation->command, invocation->words, &start->arguments);
-    if (launcher.rank <= 0 && invocation->command == COMMAND_ACCEPT && !options->help) {
+    if (launcher.rank <= 0 && commands[invocation->command]->prepare && !options->help) {
         char why[FAILURE_TEXT_MAX];
         TEXT_SET(why, "%s", failure_text());
-        forget_failed_nodes(
-            typed_value(invocation, "--failed-nodes", options->accept.failed_nodes));
+        commands[invocation->command]->prepare(invocation, options);
         failure_set("%s", why);
     }
     if (parsed == STATUS_OK && options->help)
