@@ -18,7 +18,7 @@
 #define START_LEAST_SECONDS 30.0
 #define POLL_SHORTEST_SECONDS 300e-6
 #define POLL_EARLY_SECONDS 0.05 /* the longest sleeps, before and after the others are due */
-#define POLL_LATE_SECONDS 0.008
+#define POLL_LATE_SECONDS 0.003
 
 static enum status foreign_launcher(const struct launcher *launcher)
 {
