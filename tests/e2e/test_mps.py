@@ -29,6 +29,7 @@ def test_clients_are_shown_to_be_attached(bench, faults, evidence):
         ("mps-broken", "daemon did not start"),
         ("mps-deaf", "did not attach"),
         ("mps-refuses=805", "CUDA error 805"),
+        ("mps-no-server", "CUDA error 805"),
     ],
 )
 def test_mps_that_does_not_work_is_skipped_and_its_logs_are_kept(bench, fault, words):

@@ -15,7 +15,7 @@
 #include "machine.h"
 #include "mps.h"
 
-enum { CLIENTS_MAX = 48, NOT_READY = 807, TOO_MANY_CLIENTS = 808 };
+enum { CLIENTS_MAX = 48, CONNECTION_FAILED = 805, NOT_READY = 807, TOO_MANY_CLIENTS = 808 };
 #define SERVER_START_SECONDS 0.2
 
 static struct pollfd watched[1 + CLIENTS_MAX];
@@ -25,15 +25,19 @@ static double server_ready;
 
 static int attach(int fd, pid_t pid)
 {
-    if (!server) {
+    if (server <= 0) {
         server_ready = sim_now() + (sim_fault("mps-slow", SIM_ANY) ? SERVER_START_SECONDS : 0);
-        server = fork();
+        server = sim_fault("mps-no-server", SIM_ANY) ? -1 : fork();
         if (server == 0) {
             closefrom(3);
             uid_t user = (uid_t)sim_fault("mps-server-user", SIM_ANY);
             if (user && (setuid(user) != 0 || prctl(PR_SET_DUMPABLE, 1) != 0))
                 _exit(1);
             sim_hang();
+        }
+        if (server < 0) {
+            dprintf(log_fd, "Cannot start a server for client %d\n", (int)pid);
+            return CONNECTION_FAILED;
         }
         dprintf(log_fd, "Starting new server %d\n", (int)server);
     }
@@ -59,7 +63,7 @@ static bool answer(int fd)
     if (strcmp(line, "attach") == 0) {
         snprintf(out, sizeof out, "%d %s", attach(fd, peer.pid), devices ? devices : "");
     } else if (strcmp(line, "get_server_list") == 0) {
-        if (server)
+        if (server > 0)
             snprintf(out, sizeof out, "%d\n", (int)server);
     } else if (strncmp(line, "get_client_list ", 16) == 0) {
         for (int i = 1; i < watched_count && strtol(line + 16, NULL, 10) == server; i++)
@@ -86,7 +90,7 @@ static void serve(void)
         if (watched[0].revents)
             quitting |= answer(accept(watched[0].fd, NULL, NULL));
     }
-    if (server) {
+    if (server > 0) {
         kill(server, SIGKILL);
         waitpid(server, NULL, 0);
     }
