@@ -34,8 +34,10 @@ PartitionName=all Nodes=node1 Default=YES
 """
 
 # The resolver gives no addresses unless there is one besides 127.0.0.1.
+# Open MPI names its shared memory by host and job, which are the same in every test.
 DAEMONS = """
 ip link set lo up && ip address add 10.0.0.1/8 dev lo && hostname node1 || exit
+mount -t tmpfs none /dev/shm || exit
 munged -F -f --key-file="$0/key" --socket="$0/munge.socket" --pid-file="$0/munge.pid" \
     --seed-file="$0/seed" --log-file="$0/munge.log" &
 until [ -S "$0/munge.socket" ]; do sleep 0.05; done
