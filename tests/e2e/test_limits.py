@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from bench import BUILD, QUICK, VECADD, simulator
+from bench import BUILD, QUICK, VECADD, simulator, wait_until
 
 MEASURED = "vecadd,matmul_tiled,matmul_tiled_ragged"
 ONE = "--modes multi --np 1 --time 0.006"
@@ -44,9 +44,14 @@ def test_clocks_power_temperature_and_throttling_are_recorded(bench):
 
 def test_sampling_stops_when_the_spread_settles(bench):
     options = "--backend cpu --workloads vecadd --size 16K --modes multi --np 1 --time 2.4"
-    samples = bench.run(f"{options} --settle 100").result()["samples"]
-    low, middle, high = sorted(samples[:3])  # on a busy machine, even 100% may be too tight
-    assert len(samples) == 3 * (3 if high - low < middle else 4)
+
+    def settled():
+        samples = bench.run(f"{options} --settle 100").result()["samples"]
+        low, middle, high = sorted(samples[:3])  # on a busy machine, even 100% may be too tight
+        assert len(samples) == 3 * (3 if high - low < middle else 4)
+        return len(samples) == 3 * 3
+
+    wait_until(settled, "a run that stops early")
     assert len(bench.run(f"{options} --settle 0").result()["samples"]) == 3 * 4
 
 
