@@ -5,6 +5,8 @@
 #include "base/cpus.h"
 #include "base/text.h"
 
+enum { BF16_CAPABILITY = 80 };
+
 static int by_position(const void *a, const void *b)
 {
     const struct lane *x = a, *y = b;
@@ -56,6 +58,14 @@ struct usage layout_usage(const struct layout *layout, int lanes)
             usage.most_devices_on_node = seat + 1;
     }
     return usage;
+}
+
+bool layout_has_bf16(const struct layout *layout)
+{
+    for (int i = 0; i < layout->count; i++)
+        if (layout->lanes[i].place.gpu.capability < BF16_CAPABILITY)
+            return false;
+    return layout->backend == BACKEND_CUDA;
 }
 
 void lane_describe(const struct lane *lane, char *out, size_t size)

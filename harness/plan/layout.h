@@ -38,6 +38,8 @@ struct usage {
     int most_devices_on_node;
 };
 struct usage layout_usage(const struct layout *layout, int lanes);
+/* True if every lane is on a GPU whose tensor cores have bf16: Ampere or later. */
+bool layout_has_bf16(const struct layout *layout);
 
 bool lanes_share_node(const struct lane *a, const struct lane *b);
 bool lane_is_mig(const struct lane *lane);

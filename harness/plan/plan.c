@@ -13,6 +13,7 @@ struct grid {
     bool large, small;                                          /* which default sizes */
     bool compute, collective, copies, headline, other_variants; /* which workloads */
     bool needs_comparison; /* leave out what has nothing to be compared with */
+    bool tensor_cores;     /* only the vendor's matmul, in a 16-bit type */
 };
 
 #define LIST(...)                                                                                  \
@@ -89,6 +90,21 @@ static void add_sizes(struct plan *plan, const struct grid *grid, struct measure
     }
 }
 
+static struct int_list dtypes_of(const struct plan *plan, const struct grid *grid, int workload)
+{
+    const struct options *options = plan->options;
+    const struct workload_info *info = &workload_catalog[workload];
+    if (grid->tensor_cores && !info->any_dtype)
+        return (struct int_list){0};
+    if (grid->tensor_cores)
+        return LIST(layout_has_bf16(plan->spread) ? DTYPE_BF16 : DTYPE_F16);
+    if (options->dtypes.count &&
+        (info->collective || info->trains ||
+         (info->shaped && (info->any_dtype || variants_given(options, workload)))))
+        return options->dtypes;
+    return LIST(info->trains ? training_dtype(plan->spread) : DTYPE_F32);
+}
+
 static void add_workloads(struct plan *plan, const struct grid *grid, struct measurement m)
 {
     const struct options *options = plan->options;
@@ -114,12 +130,7 @@ static void add_workloads(struct plan *plan, const struct grid *grid, struct mea
             (m.transport == TRANSPORT_MPI || m.lanes == 1))
             continue;
         m.divided = options->scaling == SCALING_STRONG && info->spills;
-        struct int_list dtypes =
-            options->dtypes.count &&
-                    (info->collective || info->trains ||
-                     (info->shaped && (info->any_dtype || variants_given(options, m.workload))))
-                ? options->dtypes
-                : LIST(info->trains ? training_dtype(plan->spread) : DTYPE_F32);
+        const struct int_list dtypes = dtypes_of(plan, grid, m.workload);
         for (int i = 0; i < dtypes.count; i++) {
             m.dtype = (enum dtype)dtypes.values[i];
             if (info->collective && m.dtype == DTYPE_TF32)
@@ -197,17 +208,32 @@ static void add_questions(struct plan *plan, int factor)
     add_copies(plan, plan->spread->count, LIST(1), true);
 }
 
-/* A large job gets fewer rank counts, until the plain command stays within its limit. */
-static int default_factor(const struct plan *plan)
+/* How many results the questions come to for the plain command. Uses an empty plan's room. */
+static int count_questions(const struct plan *plan, int factor)
 {
-    const struct options *plain = &(struct options){0};
-    struct plan trial = {plain, plan->spread, plan->packed, 0, plan->items};
-    int factor = 1;
-    do {
-        trial.count = 0;
-        add_questions(&trial, factor *= 2);
-    } while (trial.count > DEFAULT_PLAN_MAX && factor < LANES_MAX / 4);
-    return factor;
+    struct plan trial = {&(struct options){0}, plan->spread, plan->packed, 0, plan->items};
+    add_questions(&trial, factor);
+    return trial.count;
+}
+
+static void add_default_set(struct plan *plan)
+{
+    /* A large job gets fewer rank counts, until the plain command stays within its limit. */
+    int factor = 2;
+    while (count_questions(plan, factor) > DEFAULT_PLAN_MAX && factor < LANES_MAX / 4)
+        factor *= 2;
+    const int room = DEFAULT_PLAN_MAX - count_questions(plan, factor);
+    add_questions(plan, factor);
+    if (plan->spread->backend != BACKEND_CUDA || plan->options->dtypes.count)
+        return;
+
+    /* What the tensor cores give. These results have no part in choosing the factor, because saved
+     * baselines expect the others. Short of room, they are taken on one rank and on all. */
+    struct int_list ranks = rank_counts(plan->spread, factor);
+    if (ranks.count > room)
+        ranks = LIST(1, plan->spread->count);
+    add_grid(plan, (struct grid){LIST(MODE_MULTI), ranks, LIST(1), .large = true, .compute = true,
+                                 .headline = true, .tensor_cores = true});
 }
 
 static void add_given_grid(struct plan *plan)
@@ -283,7 +309,7 @@ enum status plan_make(const struct options *options, const struct layout *spread
     if (grid_given(options))
         add_given_grid(plan);
     else
-        add_questions(plan, default_factor(plan));
+        add_default_set(plan);
     qsort(plan->items, (size_t)plan->count, sizeof *plan->items, by_turn);
     plan_expand_collectives(plan);
     if (plan->count > PLAN_MAX)

@@ -5,7 +5,7 @@
 #define GPT2_LEARNING_RATE 6e-4
 #define LEARNING_RATE_MAX 2e-3
 #define CHOSEN_MEMORY_SHARE 0.8 /* the rest is for contexts, libraries and NCCL */
-enum { WARMUP_STEPS_MAX = 2000, BF16_CAPABILITY = 80 };
+enum { WARMUP_STEPS_MAX = 2000 };
 /* A pass of this many tokens fills a GPU, or stays in a core's caches. */
 enum { GPU_PASS_TOKENS = 16384, THREAD_PASS_TOKENS = 512 };
 
@@ -54,11 +54,7 @@ struct recipe training_recipe(struct gpt_shape shape, double steps, double batch
 
 enum dtype training_dtype(const struct layout *layout)
 {
-    for (int i = 0; i < layout->count; i++)
-        if (layout->backend != BACKEND_CUDA ||
-            layout->lanes[i].place.gpu.capability < BF16_CAPABILITY)
-            return DTYPE_F32;
-    return DTYPE_BF16;
+    return layout_has_bf16(layout) ? DTYPE_BF16 : DTYPE_F32;
 }
 
 void plan_add_training(const struct plan *plan, struct measurement *m)

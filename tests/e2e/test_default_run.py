@@ -56,7 +56,8 @@ def test_four_ranks_on_gpus(bench, gpus):
         assert result["transport"] == ("nccl" if result["ranks"] <= gpus else "mpi")
     for mode in "multi", "single", "mps":
         for used in {1, gpus}:
-            assert len(run.results(mode=mode, ranks=4, gpus=used, transport=None)) == 4
+            assert len(run.results(mode=mode, ranks=4, gpus=used, transport=None, dtype="f32")) == 4
+    assert [r["ranks"] for r in run.results(workload="matmul", dtype="bf16")] == [1, 2, 4]
     assert len(run.results(streams=4)) == 4
     assert {entry["verdict"] for entry in run.report["modes"]} == {"unresolved"}
     assert {"cuda", "nccl", "cublaslt", "driver"} <= run.report["run"]["software"].keys()

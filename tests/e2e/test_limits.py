@@ -1,11 +1,12 @@
 """Limits and the state of the GPU beside each figure; spilling; copies; launches; profiling."""
 
+import json
 import re
 import shutil
 import subprocess
 
 import pytest
-from bench import BUILD, QUICK, VECADD, simulator, wait_until
+from bench import BUILD, GPUBENCH, QUICK, VECADD, simulator, wait_until
 
 MEASURED = "vecadd,matmul_tiled,matmul_tiled_ragged"
 ONE = "--modes multi --np 1 --time 0.006"
@@ -22,6 +23,19 @@ def test_each_figure_stands_beside_its_limit(bench):
     assert (unknown["peak"], unknown["peak_source"]) == (None, "unknown")
     assert re.search(r"matmul bf16 32 .* unknown", run.stdout)
     assert max(len(line) for line in run.stdout.splitlines()[:-1]) <= 80
+
+
+def test_a_baseline_from_before_the_default_run_had_bf16_still_passes(bench):
+    old = bench.run("--workloads matmul --variants vendor --shape 16 --time 0.003", simulator(1))
+    assert old.result(dtype="bf16")["status"] == "ok"
+    for key in "results", "scaling":
+        old.report[key] = [entry for entry in old.report[key] if "/bf16/" not in entry["id"]]
+    old.report["planned"] -= 1
+    (bench.directory / "old.json").write_text(json.dumps(old.report))
+    new = bench.run("--baseline old.json --threshold 99", simulator(1))
+    added = [r["id"] for r in new.report["regression"]["results"] if r["verdict"] == "new"]
+    assert added == [new.result(dtype="bf16")["id"]]
+    bench.call([GPUBENCH, "compare", "--threshold", 99, "old.json", bench.report_path])
 
 
 def test_launch_gaps_stay_out_of_a_devices_own_best(bench):

@@ -16,6 +16,13 @@ static int forget(void **state __attribute__((unused)))
     return 0;
 }
 
+/* Plans again, after the test has changed the layout. */
+static enum status remake(void)
+{
+    plan_free(&plan);
+    return plan_make(&arguments.options, &spread, &packed, &plan);
+}
+
 static enum status make(int nodes, int ranks_each, int gpus_each, char **words)
 {
     forget(NULL);
@@ -24,7 +31,7 @@ static enum status make(int nodes, int ranks_each, int gpus_each, char **words)
     int count = plan_packed_lanes(&arguments.options, BACKEND_CUDA);
     if (count)
         packed = make_layout(1, count, 1, true);
-    return plan_make(&arguments.options, &spread, &packed, &plan);
+    return remake();
 }
 #define MAKE(nodes, ranks, gpus, ...) make(nodes, ranks, gpus, (char *[]){__VA_ARGS__})
 
@@ -50,6 +57,16 @@ static void assert_counts(const char *expected)
     assert_string_equal(counts, expected);
 }
 
+/* The rank counts of the results in that type. */
+static void assert_counts_in(enum dtype dtype, const char *expected)
+{
+    char counts[256] = "";
+    for (const struct measurement *m = plan.items; m < plan.items + plan.count; m++)
+        if (m->dtype == dtype)
+            TEXT_ADD(counts, "%d ", m->lanes);
+    assert_string_equal(counts, expected);
+}
+
 TEST(eight_h100s_get_sizes_that_fill_them_and_the_four_questions)
 {
     assert_ok(MAKE(1, 8, 8, NULL));
@@ -61,14 +78,14 @@ TEST(eight_h100s_get_sizes_that_fill_them_and_the_four_questions)
     find("allreduce/sum/f32/size=1073741824/mps/ranks=8/gpus=8/nodes=1/streams=1/transport=nccl");
 }
 
-TEST(the_default_set_stays_within_60_with_distinct_ids)
+TEST(the_default_set_stays_within_its_limit_with_distinct_ids)
 {
     static const int jobs[][3] = {{1, 1, 1},  {1, 4, 1},    {1, 6, 4},    {1, 64, 8},  {3, 8, 8},
                                   {16, 8, 8}, {2048, 8, 8}, {4096, 1, 1}, {1, 1024, 8}};
     for (int j = 0; j < COUNT_OF(jobs); j++) {
         int most = 0;
         assert_ok(MAKE(jobs[j][0], jobs[j][1], jobs[j][2], NULL));
-        assert_in_range(plan.count, 20, DEFAULT_PLAN_MAX);
+        assert_in_range(plan.count, 20, DEFAULT_PLAN_MAX + 2); /* bf16 on one rank and on all */
         for (int i = 0; i < plan.count; i++) {
             char id[320];
             measurement_id(&plan, &plan.items[i], id, sizeof id);
@@ -78,6 +95,38 @@ TEST(the_default_set_stays_within_60_with_distinct_ids)
         }
         assert_int_equal(most, jobs[j][0] * jobs[j][1]);
     }
+}
+
+TEST(the_default_set_measures_tensor_cores_in_a_type_that_every_gpu_has)
+{
+    assert_ok(MAKE(1, 1, 1, NULL));
+    assert_counts_in(DTYPE_BF16, "1 ");
+    assert_ok(MAKE(1, 8, 8, NULL));
+    assert_counts_in(DTYPE_BF16, "1 2 4 8 ");
+    assert_int_equal(plan.count, 45 + 4);
+    find("matmul/vendor/bf16/shape=8192x8192x8192/multi/ranks=8/gpus=8/nodes=1/streams=1");
+    spread.lanes[7].place.gpu.capability = 75;
+    assert_ok(remake());
+    assert_counts_in(DTYPE_BF16, "");
+    assert_counts_in(DTYPE_F16, "1 2 4 8 ");
+    spread.backend = BACKEND_CPU;
+    assert_ok(remake());
+    assert_counts_in(DTYPE_F16, "");
+
+    assert_ok(MAKE(1, 8, 8, "--dtype=f32", NULL));
+    assert_counts_in(DTYPE_BF16, "");
+    assert_ok(MAKE(1, 8, 8, "--variants=tiled", NULL));
+    assert_counts_in(DTYPE_BF16, "");
+}
+
+TEST(tensor_cores_displace_no_result_of_a_large_job)
+{
+    assert_ok(MAKE(16, 8, 8, NULL));
+    assert_counts("1 2 4 8 16 32 64 128 ");
+    assert_counts_in(DTYPE_BF16, "1 128 ");
+    assert_ok(MAKE(32, 8, 8, NULL));
+    assert_counts("1 2 4 8 16 32 64 128 256 ");
+    assert_counts_in(DTYPE_BF16, "1 256 ");
 }
 
 TEST(counts_double_within_a_node_and_then_in_nodes)
@@ -166,7 +215,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(eight_h100s_get_sizes_that_fill_them_and_the_four_questions),
-        cmocka_unit_test(the_default_set_stays_within_60_with_distinct_ids),
+        cmocka_unit_test(the_default_set_stays_within_its_limit_with_distinct_ids),
+        cmocka_unit_test(the_default_set_measures_tensor_cores_in_a_type_that_every_gpu_has),
+        cmocka_unit_test(tensor_cores_displace_no_result_of_a_large_job),
         cmocka_unit_test(counts_double_within_a_node_and_then_in_nodes),
         cmocka_unit_test(nccl_needs_a_gpu_for_each_rank),
         cmocka_unit_test(small_buffers_rotate_past_the_cache),
