@@ -59,18 +59,31 @@ static bool take_pass(struct burn *b, uint64_t steps, double seconds, struct fig
     return true;
 }
 
-/* Lanes that work together must take the same steps; lanes by themselves each fill their own GPU.
+/* Lanes by themselves each fill their own GPU, but those that work together must take the same
+ * steps. An integrated GPU is filled only as far as the host can spare, or as one operation needs.
  */
+static void choose_memory_limit(struct measurement *m)
+{
+    double least = INFINITY;
+    bool integrated = false;
+    for (int i = 0; i < m->lanes; i++) {
+        const struct gpu *gpu = &m->layout->lanes[i].place.gpu;
+        const struct task planned = measurement_task(m, i);
+        if (gpu->integrated)
+            least = fmin(least, fmax(BURN_MEMORY_SHARE * (double)gpu->free_bytes,
+                                     task_device_bytes(&planned)));
+        least = fmin(least, BURN_MEMORY_SHARE * (double)gpu->memory_bytes);
+        integrated |= gpu->integrated;
+    }
+    m->fills_limit = true;
+    if (m->transport || integrated)
+        m->memory_limit = (struct memory_limit){.bytes = (uint64_t)least};
+}
+
 static void fill_memory(struct burn *b, struct measurement *m)
 {
-    uint64_t smallest = UINT64_MAX;
-    for (int i = 0; i < m->lanes; i++)
-        if (m->layout->lanes[i].place.gpu.memory_bytes < smallest)
-            smallest = m->layout->lanes[i].place.gpu.memory_bytes;
-    m->fills_limit = m->layout->backend == BACKEND_CUDA;
-    if (m->fills_limit && m->transport)
-        m->memory_limit =
-            (struct memory_limit){.bytes = (uint64_t)(BURN_MEMORY_SHARE * (double)smallest)};
+    if (m->layout->backend == BACKEND_CUDA)
+        choose_memory_limit(m);
     bool takes_part = false;
     for (int i = 0; i < m->lanes; i++)
         takes_part |= m->layout->lanes[i].place.owner == b->exchange.cluster->rank;

@@ -11,6 +11,10 @@
 #include "discovery/mps_control.h"
 #include "discovery/system.h"
 
+/* Exhausting an integrated GPU's memory freezes the machine, where another GPU would only refuse
+ * the allocation. So one part in this many is left to the system and to CUDA's context. */
+enum { INTEGRATED_MARGIN_PARTS = 8 };
+
 void worker_path(enum backend backend, char *path, size_t size)
 {
     program_own_path(backend == BACKEND_CPU ? "gpubench-worker-cpu" : "gpubench-worker-cuda", path,
@@ -110,6 +114,15 @@ const struct installed_gpu *survey_find(const struct survey *survey, const char 
     return NULL;
 }
 
+uint64_t gpu_free_bytes(const struct gpu *gpu, const struct installed_gpu *known)
+{
+    if (gpu->integrated) { /* NVML has no figures for it, or ones that ignore the page cache */
+        const uint64_t host = system_free_bytes(), pool = host - host / INTEGRATED_MARGIN_PARTS;
+        return pool < gpu->memory_bytes ? pool : gpu->memory_bytes;
+    }
+    return known && known->gpu.memory_bytes ? known->gpu.free_bytes : gpu->memory_bytes;
+}
+
 struct discovery *discover_list(const char *devices)
 {
     struct discovery *d = allocate(1, sizeof *d);
@@ -142,10 +155,10 @@ struct discovery *discover_cuda(const char *devices, double seconds)
     for (int i = 0; i < d->probe.gpu_count; i++) {
         struct gpu *gpu = &d->probe.gpus[i];
         const struct installed_gpu *known = survey_find(&d->survey, gpu->uuid);
+        gpu->free_bytes = gpu_free_bytes(gpu, known);
         if (!known)
             continue;
         TEXT_SET(gpu->uuid, "%s", known->gpu.uuid);
-        gpu->free_bytes = known->gpu.memory_bytes ? known->gpu.free_bytes : gpu->free_bytes;
         gpu->link_generation = known->gpu.link_generation;
         gpu->link_width = known->gpu.link_width;
     }

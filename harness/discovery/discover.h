@@ -40,6 +40,8 @@ struct outcome discover_survey(double seconds, struct survey *survey);
 /* True if the node shows any sign of an NVIDIA GPU, usable or not. */
 bool discovery_has_hardware(const struct discovery *discovery);
 const struct installed_gpu *survey_find(const struct survey *survey, const char *uuid);
+/* What may be allocated on the GPU now. `known` is its entry in a survey, or NULL. */
+uint64_t gpu_free_bytes(const struct gpu *gpu, const struct installed_gpu *known);
 
 void worker_path(enum backend backend, char *path, size_t size);
 /* What every worker starts from: libraries found, and out of reach of any MPS daemon. */

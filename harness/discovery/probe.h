@@ -24,6 +24,7 @@ struct gpu {
     int link_generation, link_width; /* the most that PCIe can do here */
     int capability;                  /* 90 for 9.0 */
     enum compute_mode compute_mode;
+    bool integrated; /* its memory is the host's, as in a DGX Spark or a Jetson */
 };
 
 struct library {

@@ -124,6 +124,7 @@ static bool is_fit(struct attempt *a, const struct survey *survey, struct gpu *g
             !text_starts(info.name, "nvidia-cuda-mps"))
             user = now->processes[i].pid;
     }
+    const uint64_t free_bytes = gpu_free_bytes(gpu, now);
     char why[96] = "";
     if (!now)
         TEXT_SET(why, "cannot be seen through NVML");
@@ -131,13 +132,13 @@ static bool is_fit(struct attempt *a, const struct survey *survey, struct gpu *g
         TEXT_SET(why, "is in use by pid %d", user);
     else if (now->busy_percent >= IDLE_PERCENT)
         TEXT_SET(why, "is %d%% busy", now->busy_percent);
-    else if (now->gpu.free_bytes < a->request.min_free_bytes)
-        TEXT_SET(why, "has only %s free", format_bytes(now->gpu.free_bytes).text);
+    else if (free_bytes < a->request.min_free_bytes)
+        TEXT_SET(why, "has only %s free", format_bytes(free_bytes).text);
     else if (now->gpu.compute_mode == COMPUTE_PROHIBITED || now->remap_failed ||
              now->uncorrected_errors)
         TEXT_SET(why, "is not healthy; see gpubench doctor");
     else
-        gpu->free_bytes = now->gpu.free_bytes;
+        gpu->free_bytes = free_bytes;
     if (why[0])
         TEXT_ADD(a->states, "\n%s %s", gpu->pci, why);
     return !why[0];

@@ -41,8 +41,8 @@ static struct peak link_peak(const struct gpu *gpu, int directions)
     /* GB/s in one lane and direction, after line coding. */
     static const double lanes[] = {NAN, 0.25, 0.5, 0.985, 1.969, 3.938, 7.563};
     bool beside_grace = strstr(gpu->name, "GH200") || strstr(gpu->name, " GB"); /* no PCIe there */
-    if (beside_grace || gpu->link_generation < 1 || gpu->link_generation >= COUNT_OF(lanes) ||
-        !gpu->link_width)
+    if (beside_grace || gpu->integrated || gpu->link_generation < 1 ||
+        gpu->link_generation >= COUNT_OF(lanes) || !gpu->link_width)
         return unknown;
     return (struct peak){directions * lanes[gpu->link_generation] * gpu->link_width, "PCIe link"};
 }
@@ -68,7 +68,8 @@ struct peak peak_of(const struct measurement *m, int position)
         link.rate *= 1.5;
         return link;
     }
-    if (lane_is_mig(lane) || gpu->memory_bytes_per_second <= 0)
+    /* These have only a part of the memory's bandwidth, or share it with the CPU. */
+    if (lane_is_mig(lane) || gpu->integrated || gpu->memory_bytes_per_second <= 0)
         return unknown;
     return (struct peak){gpu->memory_bytes_per_second * 1e-9, "memory clock and bus width"};
 }

@@ -12,6 +12,8 @@ enum { SMALL_BYTES_DIVISOR = 1024, SMALL_EDGE_DIVISOR = 16, SMALLEST_EDGE = 16 }
 
 /* Default sizes leave room for contexts, libraries and NCCL. */
 #define DEFAULT_MEMORY_SHARE 0.5
+/* An allowance for each further process on an integrated GPU, which must never run out. */
+#define CONTEXT_BYTES (512.0 * MIB)
 
 static bool short_of(char *why, const char *what, const char *host, double needed, double free)
 {
@@ -19,6 +21,13 @@ static bool short_of(char *why, const char *what, const char *host, double neede
                 format_bytes((uint64_t)fmin(needed, 0x1p63)).text, what, host,
                 format_bytes((uint64_t)free).text);
     return false;
+}
+
+/* What the node's lanes, up to this one, may take of the memory that host and GPU share. */
+static double shared_pool_bytes(const struct measurement *m, const struct lane *lane)
+{
+    const int further_contexts = m->mode == MODE_SINGLE ? 0 : lane->place.turn;
+    return fmax(0, (double)lane->place.gpu.free_bytes - further_contexts * CONTEXT_BYTES);
 }
 
 bool plan_fits(const struct plan *plan, const struct measurement *m, double share, char *why)
@@ -29,7 +38,10 @@ bool plan_fits(const struct plan *plan, const struct measurement *m, double shar
         const struct lane *lane = &m->layout->lanes[i];
         struct task task = measurement_task(m, i);
         const double own = task_device_bytes(&task);
-        on_node = (lane->seat ? on_node : 0) + (on_gpu ? 0 : own) + task_host_bytes(&task);
+        const bool integrated = lane->place.gpu.integrated;
+        if (lane->seat == 0)
+            on_node = 0;
+        on_node += task_host_bytes(&task) + (on_gpu && !integrated ? 0 : own);
         if (task.memory_limit_bytes && own > (double)task.memory_limit_bytes)
             return short_of(why, "memory under --device-memory-limit", lane->node.host, own,
                             (double)task.memory_limit_bytes);
@@ -37,6 +49,9 @@ bool plan_fits(const struct plan *plan, const struct measurement *m, double shar
         double host_room = share * (double)lane->node.free_bytes;
         double gpu_room = share * (double)lane->place.gpu.free_bytes;
         double limit = share * (double)plan->options->mps_memory_bytes;
+        if (integrated && on_node > share * shared_pool_bytes(m, lane))
+            return short_of(why, "the memory that host and GPU share", lane->node.host, on_node,
+                            share * shared_pool_bytes(m, lane));
         if (on_node > host_room)
             return short_of(why, "host memory", lane->node.host, on_node, host_room);
         if (on_gpu && own * (lane->place.turn + 1) > gpu_room)

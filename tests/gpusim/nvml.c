@@ -102,6 +102,8 @@ int nvmlDeviceGetPciInfo_v3(nvml_handle handle, struct nvml_pci *pci)
 
 int nvmlDeviceGetMemoryInfo(nvml_handle handle, struct nvml_memory *memory)
 {
+    if (fault(handle, "integrated"))
+        return UNSUPPORTED;
     memory->total = sim_memory_bytes(handle->which);
     memory->used = sim_used_bytes(handle->which);
     memory->free = memory->total - memory->used;

@@ -234,6 +234,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
                                     .l2CacheSize = 16 << 10,
                                     .multiProcessorCount = 2,
                                     .memoryBusWidth = 8,
+                                    .integrated = sim_fault("integrated", which.gpu),
                                     .major = capability / 10,
                                     .minor = capability % 10,
                                     .pciDomainID = (int)domain,

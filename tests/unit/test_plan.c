@@ -181,6 +181,24 @@ TEST(ranks_that_share_a_gpu_divide_its_limit_and_spill)
     assert_true(measurement_spills(&plan.items[1]));
 }
 
+TEST(an_integrated_gpu_has_one_pool_for_host_buffers_device_buffers_and_contexts)
+{
+    assert_ok(MAKE(1, 1, 1, "--workloads=copy", "--variants=h2d", "--size=40G", NULL));
+    spread.lanes[0].place.gpu.integrated = true;
+    assert_int_equal(remake(), STATUS_USAGE);
+    assert_contains(failure_text(), "80 GiB of the memory that host and GPU share");
+
+    assert_ok(MAKE(1, 16, 1, "--workloads=vecadd", "--size=1M", "--ranks=16", NULL));
+    for (int i = 0; i < spread.count; i++) {
+        spread.lanes[i].place.gpu.integrated = true;
+        spread.lanes[i].place.gpu.free_bytes = 6 * GIB;
+    }
+    assert_ok(remake());
+    assert_int_equal(plan.count, MODE_COUNT);
+    for (int i = 0; i < plan.count; i++)
+        assert_int_equal(plan.items[i].skip[0] == '\0', plan.items[i].mode == MODE_SINGLE);
+}
+
 TEST(an_h100s_limits_are_the_published_ones_and_a_stranger_has_none)
 {
     assert_ok(MAKE(1, 1, 1, "--workloads=vecadd,matmul,copy", "--variants=vendor,both",
@@ -224,6 +242,8 @@ int main(void)
         cmocka_unit_test(default_sizes_shrink_until_every_result_fits),
         cmocka_unit_test(a_given_size_skips_where_it_does_not_fit_and_is_refused_if_it_never_does),
         cmocka_unit_test(ranks_that_share_a_gpu_divide_its_limit_and_spill),
+        cmocka_unit_test(
+            an_integrated_gpu_has_one_pool_for_host_buffers_device_buffers_and_contexts),
         cmocka_unit_test(an_h100s_limits_are_the_published_ones_and_a_stranger_has_none),
         cmocka_unit_test(strong_scaling_divides_all_of_the_work),
     };

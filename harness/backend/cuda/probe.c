@@ -16,11 +16,12 @@ cudaError_t cuda_describe(int ordinal, struct gpu *gpu)
         return code;
     *gpu = (struct gpu){
         .memory_bytes = properties.totalGlobalMem,
-        .free_bytes = properties.totalGlobalMem, /* the true figure would cost a context */
+        .free_bytes = 0, /* asking would cost a context; the rank fills it in */
         .cache_bytes = (uint64_t)properties.l2CacheSize,
         .processors = properties.multiProcessorCount,
         .capability = 10 * properties.major + properties.minor,
         .compute_mode = (enum compute_mode)mode,
+        .integrated = properties.integrated,
     };
     /* Only limits are worked out from these, so a driver that does not tell is no error. */
     int memory_kilohertz = 0;
