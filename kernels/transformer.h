@@ -20,7 +20,8 @@ struct rows {
 };
 
 /* Square matrices of attention scores, whose rows lie `lead` apart. Of row t, columns 0 to t count;
- * the kernels write zeros from there to the next multiple of `block`, and touch nothing beyond. */
+ * the kernels write zeros from there to the next multiple of `block`, and touch nothing beyond.
+ * They load the whole pack that holds column t, so all of it must have been written. */
 struct scores {
     enum dtype dtype;
     int matrices, length, lead, block;

@@ -6,6 +6,15 @@
 
 #define INITIAL_DEVIATION 0.02F
 
+/* The softmax loads whole packs. Where a row of scores ends inside one, the products never write
+ * the rest of it. */
+static bool starts_as_zeros(const struct model *model, enum store store)
+{
+    if (store == STORE_PROBABILITIES || store == STORE_D_SCORES)
+        return model->shape.context % PACK != 0;
+    return store <= STORE_GRADIENTS;
+}
+
 enum status model_open(struct model *model, struct device *device, struct stream *stream,
                        const struct train_task *task, enum dtype dtype, float *gradients)
 {
@@ -18,8 +27,8 @@ enum status model_open(struct model *model, struct device *device, struct stream
         if (size.bytes > 0 && !model->stores[store])
             TRY(device_allocate(device, model->strides[store] * size.copies,
                                 &model->stores[store]));
-        if (store <= STORE_GRADIENTS)
-            TRY(stream_set(stream, model->stores[store], 0, model->strides[store]));
+        if (starts_as_zeros(model, store))
+            TRY(stream_set(stream, model->stores[store], 0, model->strides[store] * size.copies));
     }
     TRY(model_adopt_weights(model));
     return blas_create(stream, model->stores[STORE_WORKSPACE], model->strides[STORE_WORKSPACE],

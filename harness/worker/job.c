@@ -132,6 +132,8 @@ enum status job_open_linked(struct job *job, struct device *device, const struct
     while (job->stream_count < task_pipelines(task))
         TRY(job_add_stream(job));
     TRY(job_allocate(job, sizeof *job->tally, (void **)&job->tally));
+    /* Lanes meet by reducing it, which can come before any check. */
+    TRY(stream_set(job->streams[0], job->tally, 0, sizeof *job->tally));
     TRY(job->workload->prepare(job));
     if (job->workload->obey)
         return STATUS_OK;

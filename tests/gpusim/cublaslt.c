@@ -108,6 +108,16 @@ static size_t extent(struct layout l)
            format_of(l.type)->bytes;
 }
 
+/* The layout's own elements, and not the padding between its columns. NULL is an unused operand. */
+static void read_columns(struct device *device, struct layout l, const char *data, const char *user)
+{
+    const size_t bytes = format_of(l.type)->bytes;
+    for (int matrix = 0; data && matrix < l.batch; matrix++)
+        for (uint64_t c = 0; c < l.columns; c++)
+            gpusim_reads(device, data + (matrix * l.stride + c * l.lead) * bytes, l.rows * bytes,
+                         user);
+}
+
 /* One matrix of the batch, as dense columns of op(X). */
 static void unpack(struct layout l, const char *data, int matrix, bool transposed, double *out)
 {
@@ -144,6 +154,11 @@ static bool run_product(void *payload, struct device *device)
                            ? gpusim_span(device, p->how.bias, m * out->bytes, "the bias")
                            : NULL;
     char *d = gpusim_span(device, p->d_data, extent(p->d), "cublasLtMatmul's D");
+    read_columns(device, p->a, a, "cublasLtMatmul's A");
+    read_columns(device, p->b, b, "cublasLtMatmul's B");
+    read_columns(device, p->d, c, "cublasLtMatmul's C");
+    if (bias)
+        gpusim_reads(device, bias, m * out->bytes, "the bias");
     double *left = device->fault ? NULL : calloc(m * k + k * n + m, sizeof *left);
     if (!left)
         return true;
@@ -153,6 +168,7 @@ static bool run_product(void *payload, struct device *device)
         unpack(p->b, b, matrix, p->how.transpose_b, right);
         for (uint64_t j = 0; j < n; j++) {
             multiply_column(left, right + j * k, m, k, p->a.type == CUDA_R_64F, sums);
+            gpusim_wrote(d + (matrix * p->d.stride + j * p->d.lead) * out->bytes, m * out->bytes);
             for (uint64_t i = 0, at = matrix * p->d.stride + j * p->d.lead; i < m; i++, at++)
                 store(out, d, at,
                       p->alpha * sums[i] + (c ? p->beta * load(out, c, at) : 0) +

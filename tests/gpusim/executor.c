@@ -1,7 +1,8 @@
 /* A block's threads are fibers that run until a barrier or a shuffle parks them. The kernels are
  * compiled with the compiler's thread and alignment instrumentation, and this file stands in for
  * the run-time libraries behind it: so every load and store comes here, to be checked against the
- * kernel's own allocations and, in shared memory, for races between two barriers. */
+ * kernel's own allocations, for reading what nothing wrote, and in shared memory for races between
+ * two barriers. */
 #include "executor.h"
 
 #include <stdlib.h>
@@ -122,6 +123,10 @@ static void touch(char *address, size_t bytes, bool store)
     for (int i = 0; i < now.reachable_count; i++) {
         const struct allocation *a = &now.reachable[i];
         if (address >= a->backing && address + bytes <= a->backing + a->bytes) {
+            if (store)
+                gpusim_wrote(address, bytes);
+            else if (!memory_is_written(address, bytes))
+                fault(cudaErrorLaunchFailure, "read of device memory that nothing has written");
             now.bytes += (double)bytes;
             now.last_store_end = store ? address + bytes : now.last_store_end;
             return;

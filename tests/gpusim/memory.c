@@ -1,5 +1,6 @@
 /* Device memory. The program's addresses lie in a range that nothing may touch; the bytes are in a
- * twin range above it. Addresses are never reused, and allocations have gaps between them. */
+ * twin range above it, and a third range has a 1 for each byte that was ever written. Addresses are
+ * never reused, and allocations have gaps between them. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -18,7 +19,7 @@ static int allocation_count;
 __attribute__((constructor)) static void reserve(void)
 {
     range =
-        mmap(NULL, 2 * RANGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        mmap(NULL, 3 * RANGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (range == MAP_FAILED)
         abort();
 }
@@ -59,6 +60,24 @@ void *gpusim_span(struct device *device, const void *address, size_t bytes, cons
     return span;
 }
 
+void gpusim_wrote(void *span, size_t bytes)
+{
+    memset((char *)span + RANGE_BYTES, 1, bytes);
+}
+
+bool memory_is_written(const void *span, size_t bytes)
+{
+    return !memchr((const char *)span + RANGE_BYTES, 0, bytes);
+}
+
+void gpusim_reads(struct device *device, const void *span, size_t bytes, const char *user)
+{
+    if (!device->fault && !memory_is_written(span, bytes)) {
+        sim_say("%s: read of device memory that nothing has written", user);
+        device->fault = cudaErrorLaunchFailure;
+    }
+}
+
 cudaError_t cudaMalloc(void **devPtr, size_t size)
 {
     struct device *device = NULL;
@@ -72,7 +91,8 @@ cudaError_t cudaMalloc(void **devPtr, size_t size)
     if (size > sim_memory_bytes(device->which) || allocation_count == ALLOCATIONS_MAX ||
         sim_used_bytes(device->which) + size > sim_memory_bytes(device->which) ||
         device->context->bytes + size > runtime_memory_limit(device) ||
-        mprotect(backing, size, PROT_READ | PROT_WRITE) != 0)
+        mprotect(backing, size, PROT_READ | PROT_WRITE) != 0 ||
+        mprotect(backing + RANGE_BYTES, size, PROT_READ | PROT_WRITE) != 0)
         return runtime_unlock(cudaErrorMemoryAllocation);
     memset(backing, 0xa5, size < GARBAGE_BYTES ? size : GARBAGE_BYTES);
     *devPtr = range + used;
@@ -93,8 +113,9 @@ cudaError_t cudaFree(void *devPtr)
     allocations[memory_find(devPtr) - allocations] = allocations[allocation_count - 1];
     allocation_count--;
     a.device->context->bytes -= a.bytes;
-    (void)mmap(a.backing, a.bytes, PROT_NONE,
-               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+    for (int twin = 0; twin < 2; twin++)
+        (void)mmap(a.backing + twin * RANGE_BYTES, a.bytes, PROT_NONE,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
     return runtime_unlock(code);
 }
 
@@ -139,6 +160,10 @@ static bool run_copy(void *payload, struct device *device)
     char *to = c->to_device ? gpusim_span(c->to_device, c->to, c->bytes, "copy") : c->to;
     const void *from =
         c->from_device ? gpusim_span(c->from_device, c->from, c->bytes, "copy") : c->from;
+    if (from && c->from_device)
+        gpusim_reads(c->from_device, from, c->bytes, "copy");
+    if (to && c->to_device)
+        gpusim_wrote(to, c->bytes);
     if (to && from) {
         memcpy(to, from, c->bytes);
         streams_charge_copy((double)c->bytes, c->over_host_link);

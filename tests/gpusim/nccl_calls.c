@@ -54,6 +54,7 @@ static struct progress *begin(const struct call *call, struct device *device)
         all[i].copy = malloc(t->bytes + 1);
         if (!span || !t->sends)
             continue;
+        gpusim_reads(device, span, t->bytes, "NCCL");
         memcpy(all[i].copy, span, t->bytes);
         if (call->op == ncclAvg)
             elements_average(call->type, all[i].copy, t->bytes / element_bytes(call->type),
@@ -102,6 +103,7 @@ static void deliver(const struct call *call, const struct progress *all, struct 
                              bytes / element_bytes(call->type));
         } else if ((to = gpusim_span(device, t->address, t->bytes, "NCCL"))) {
             memcpy(to, all[i].copy, bytes = t->bytes);
+            gpusim_wrote(to, bytes);
         }
     }
     if (to && call->op == ncclAvg)

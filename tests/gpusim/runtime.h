@@ -32,6 +32,8 @@ struct allocation {
 const struct allocation *memory_find(const void *address);
 /* True for any address in or around device memory, as the program or a kernel sees it. */
 bool memory_is_device(const void *address);
+/* True if something has written every byte of this part of an allocation's backing. */
+bool memory_is_written(const void *span, size_t bytes);
 /* An address that a kernel cannot touch. */
 void *memory_forbidden(void);
 
@@ -59,6 +61,10 @@ const struct device *gpusim_current_device(void);
 /* For operations. Where the device's memory really is; NULL, with the device faulted, unless the
  * whole span is one allocation of that device. */
 void *gpusim_span(struct device *device, const void *address, size_t bytes, const char *user);
+/* An operation reports what it writes and reads of a span. Reading a byte that nothing has written
+ * faults the device. */
+void gpusim_wrote(void *span, size_t bytes);
+void gpusim_reads(struct device *device, const void *span, size_t bytes, const char *user);
 /* Applies the faults that hit any work on a GPU. False while it hangs. */
 bool gpusim_may_run(struct device *device);
 /* Makes a floating-point value that ends just before `end` wrong, if this GPU corrupts. */

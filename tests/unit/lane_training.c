@@ -5,6 +5,8 @@
 #include "kernels/optimizer.h"
 #include "model/trainer.h"
 
+enum { EVERY_PART = -1 };
+
 static struct device *device;
 static struct stream *streams[2];
 static struct probe probe;
@@ -79,8 +81,10 @@ static void move(double *weights, struct tensor tensor, double distance)
 }
 
 /* Along a random direction in each tensor, so that every element counts. An error of a share e in
- * the gradient moves the slope by about e times its length. */
-static void check_gradients(struct gpt_shape shape, enum dtype dtype, int batch, double tolerance)
+ * the gradient moves the slope by about e times its length. A tensor costs two passes of the slow
+ * reference, so a large shape can ask for one part only. */
+static void check_gradients(struct gpt_shape shape, enum dtype dtype, int batch, double tolerance,
+                            int only_part)
 {
     const double step = 1e-6;
     struct trainer t;
@@ -104,6 +108,8 @@ static void check_gradients(struct gpt_shape shape, enum dtype dtype, int batch,
             squares += gradients[j] * gradients[j];
             gradients[j] = 0;
         }
+        if (only_part != EVERY_PART && only_part != (int)tensor.part)
+            continue;
         move(weights, tensor, step);
         const double above = batch_loss(&t, weights);
         move(weights, tensor, -2 * step);
@@ -119,12 +125,13 @@ static void check_gradients(struct gpt_shape shape, enum dtype dtype, int batch,
     trainer_close(&t);
 }
 
+/* Ragged, wide, long and round. */
 static void check_shapes(enum dtype dtype, double tolerance)
 {
-    check_gradients((struct gpt_shape){2, 24, 2, 75, 40, 37}, dtype, 2, tolerance);
-    check_gradients((struct gpt_shape){1, 264, 3, 1100, 3, 3}, dtype, 1, tolerance); /* wide */
-    check_gradients((struct gpt_shape){1, 8, 1, 5, 270, 270}, dtype, 1, tolerance);  /* long */
-    check_gradients((struct gpt_shape){1, 80, 5, 64, 40, 40}, dtype, 1, tolerance);  /* round */
+    check_gradients((struct gpt_shape){2, 24, 2, 75, 40, 37}, dtype, 2, tolerance, EVERY_PART);
+    check_gradients((struct gpt_shape){1, 264, 3, 1100, 3, 3}, dtype, 1, tolerance, EVERY_PART);
+    check_gradients((struct gpt_shape){1, 8, 1, 5, 270, 270}, dtype, 1, tolerance, EVERY_PART);
+    check_gradients((struct gpt_shape){1, 80, 5, 64, 40, 40}, dtype, 1, tolerance, EVERY_PART);
 }
 
 TEST(gradients_match_finite_differences)
@@ -132,11 +139,28 @@ TEST(gradients_match_finite_differences)
     check_shapes(DTYPE_F32, 1e-4);
 }
 
+static bool has_bf16(void)
+{
+    return probe.gpu_count > 0 && probe.gpus[0].capability >= 80;
+}
+
 TEST(so_do_those_in_bf16)
 {
-    if (probe.gpu_count == 0 || probe.gpus[0].capability < 80)
+    if (!has_bf16())
         skip();
     check_shapes(DTYPE_BF16, 0.06);
+}
+
+/* Heads of depth 64 at context 1024, as in every GPT-2: cuBLAS picks its kernels by these sizes.
+ * The gradient of the QKV weights has passed through all of attention. */
+TEST(attention_at_the_size_of_gpt2)
+{
+    const bool real_gpu = probe.gpu_count > 0 && !text_starts(probe.gpus[0].name, "Simulated");
+    const int heads = real_gpu ? 2 : 1; /* a second takes the simulator too long */
+    const struct gpt_shape shape = {1, 64 * heads, heads, 16, 1024, 1024};
+    if (has_bf16())
+        check_gradients(shape, DTYPE_BF16, 1, 0.06, PART_QKV);
+    check_gradients(shape, DTYPE_F32, 1, 1e-4, PART_QKV);
 }
 
 static const struct gpt_shape small = {1, 16, 2, 20, 9, 9};
@@ -220,6 +244,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gradients_match_finite_differences),
         cmocka_unit_test(so_do_those_in_bf16),
+        cmocka_unit_test(attention_at_the_size_of_gpt2),
         cmocka_unit_test(a_step_is_adamw_with_clipping_and_a_schedule),
         cmocka_unit_test(accumulating_gives_the_same_gradient),
         cmocka_unit_test(a_nan_is_reported_with_its_step_and_changes_no_weight),

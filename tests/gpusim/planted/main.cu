@@ -43,7 +43,8 @@ static void compute(void)
         CHECK(cudaSetDevice(1));
 
     float *target = bug("foreign-pointer") ? foreign : bug("host-pointer") ? host : data;
-    count_up<<<1, 2 * COUNT, 0, producer>>>(target, COUNT + bug("store-out-of-bounds"));
+    count_up<<<1, 2 * COUNT, 0, producer>>>(target, COUNT + bug("store-out-of-bounds") -
+                                                        bug("load-unwritten"));
     CHECK(cudaGetLastError());
     copy_four<<<1, 1, 0, producer>>>(data,
                                      data + bug("misaligned") + COUNT * bug("load-out-of-bounds"));
@@ -53,6 +54,8 @@ static void compute(void)
     CHECK(cudaEventRecord(produced, producer));
     if (!bug("no-stream-wait"))
         CHECK(cudaStreamWaitEvent(consumer, produced, 0));
+    if (bug("copy-unwritten"))
+        CHECK(cudaMalloc(&data, sizeof host));
     CHECK(cudaMemcpyAsync(host, data, sizeof host, cudaMemcpyDeviceToHost, consumer));
     if (!bug("no-synchronize"))
         CHECK(cudaStreamSynchronize(consumer));
