@@ -2,7 +2,7 @@
  * the seed, so it trusts neither the measured kernel nor the stored inputs. */
 #pragma once
 
-#include "kernels/dtype.h"
+#include "kernels/bits.h"
 
 /* Checks count the elements that are right, so one that never ran cannot pass. */
 struct tally {
@@ -24,12 +24,22 @@ ANYWHERE uint32_t noise_mix(uint32_t x)
     return x ^ (x >> 16);
 }
 
-/* An odd multiple of 2^-bits between -1 and 1, so never zero. Bits go up to 23. */
-ANYWHERE float noise(uint32_t seed, uint64_t index, int bits)
+ANYWHERE uint32_t noise_bits(uint32_t seed, uint64_t index)
 {
     uint32_t key = noise_mix(seed) + (uint32_t)(index >> 32) * 0x7f4a7c15U;
-    int32_t draw = (int32_t)(noise_mix((uint32_t)index * 0x9e3779b1U + key) >> (32 - bits));
-    return (float)(2 * draw + 1 - (1 << bits)) * (1.0F / (float)(1 << bits));
+    return noise_mix((uint32_t)index * 0x9e3779b1U + key);
+}
+
+/* From the top `bits` of the draw, up to 23: an odd multiple of 2^-bits between -1 and 1. */
+ANYWHERE float noise_scaled(uint32_t draw, int bits)
+{
+    const int32_t top = (int32_t)(draw >> (32 - bits));
+    return (float)(2 * top + 1 - (1 << bits)) * (1.0F / (float)(1 << bits));
+}
+
+ANYWHERE float noise(uint32_t seed, uint64_t index, int bits)
+{
+    return noise_scaled(noise_bits(seed, index), bits);
 }
 
 /* A weighted sum of two noise vectors. Patterns with one seed add by adding their weights, and
@@ -66,19 +76,34 @@ struct operand {
     uint64_t first_line; /* of a panel of a larger matrix */
 };
 
-/* Uses every significant bit of the type: sparse bits draw less power and flatter a GPU. */
+/* Uniform between -1 and 1, never zero or subnormal, and exact in its type. The sign and every bit
+ * of the mantissa vary, whatever the exponent: constant bits draw less power and flatter a GPU. */
 ANYWHERE double operand_at(struct operand operand, uint64_t line, uint64_t k)
 {
-    uint64_t index = (operand.first_line + line) % operand.period * operand.depth + k;
-    enum dtype dtype = operand.dtype;
-    int bits = dtype == DTYPE_FP8                          ? 4
-               : dtype == DTYPE_BF16                       ? 8
-               : dtype == DTYPE_F16 || dtype == DTYPE_TF32 ? 11
-                                                           : 23;
-    double value = noise(operand.seed, index, bits);
-    if (dtype == DTYPE_F64)
-        value += noise(~operand.seed, index, 23) * 0x1p-26;
-    return value;
+    const uint32_t f32_mantissa = (1U << 23) - 1;
+    const uint64_t index = (operand.first_line + line) % operand.period * operand.depth + k;
+    const uint32_t draw = noise_bits(operand.seed, index);
+
+    /* The draw's top 9 bits give the sign and the exponent, and the rest give the mantissa. The
+     * smallest normal number of fp8 is 2^-6. */
+    float value = noise_scaled(draw, operand.dtype == DTYPE_FP8 ? 6 : 9);
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    bits = (bits & ~f32_mantissa) | (draw & f32_mantissa);
+
+    const int precision = dtype_precision(operand.dtype == DTYPE_TF32 ? DTYPE_F16 : operand.dtype);
+    const uint32_t last_place = 1U << (24 - precision);
+    bits = (bits + last_place / 2) & ~(last_place - 1); /* to the nearest value of the type */
+    memcpy(&value, &bits, sizeof value);
+    if (operand.dtype != DTYPE_F64)
+        return value;
+
+    double wide = value; /* whose mantissa has 29 bits more */
+    uint64_t wide_bits;
+    memcpy(&wide_bits, &wide, sizeof wide_bits);
+    wide_bits |= noise_bits(~operand.seed, index) >> 3;
+    memcpy(&wide, &wide_bits, sizeof wide);
+    return wide;
 }
 
 ANYWHERE double operand_stored_at(struct operand operand, uint64_t offset)

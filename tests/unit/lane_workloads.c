@@ -177,16 +177,25 @@ TEST(work_that_was_not_done_is_wrong)
     job_close(&job);
 }
 
+/* A library may take other types too: before Ampere, cuBLAS has a slow kernel for bf16. */
+static bool must_multiply(enum dtype dtype)
+{
+    if (dtype == DTYPE_F32 || dtype == DTYPE_F64)
+        return true;
+    if (probe.gpu_count == 0)
+        return false;
+    return dtype == DTYPE_F16 || probe.gpus[0].capability >= (dtype == DTYPE_FP8 ? 89 : 80);
+}
+
 /* Deep, where rounding is largest: one element of ordinary size is zeroed, or off by an eighth. */
 TEST(every_precision_notices_one_wrong_element)
 {
     const struct shape shape = {16, 16, 8192};
-    int tested = 0;
     for (enum dtype dtype = 0; dtype <= DTYPE_FP8; dtype++) {
         struct task task = task_for("vendor", dtype, (struct extent){.shape = shape});
         struct job job;
         enum status status = job_open(&job, device, &task);
-        if (status != STATUS_UNSUPPORTED) {
+        if (status != STATUS_UNSUPPORTED || must_multiply(dtype)) {
             const double *reference = matmul_reference(dtype, shape);
             uint64_t column = 0, wrong = 0;
             while (fabs(reference[column]) < 10)
@@ -196,28 +205,50 @@ TEST(every_precision_notices_one_wrong_element)
             assert_noticed(&job, 1, column, &wrong);
             dtype_store(dtype_of_product(dtype), &wrong, 0, reference[column] * 1.125);
             assert_noticed(&job, 0, column, &wrong);
-            tested++;
         }
         job_close(&job);
     }
-    assert_int_equal(tested, !probe.gpu_count                ? 2
-                             : probe.gpus[0].capability < 80 ? 4
-                             : probe.gpus[0].capability < 89 ? 5
-                                                             : DTYPE_FP8 + 1);
 }
 
 TEST(inputs_are_exact_in_their_type_and_never_zero)
 {
-    for (enum dtype dtype = 0; dtype < DTYPE_FP8; dtype++) {
-        struct operand operand = matmul_inputs(dtype, (struct shape){4, 4, 4096}).a;
+    for (enum dtype dtype = 0; dtype <= DTYPE_FP8; dtype++) {
+        struct operand operand = matmul_inputs(dtype, (struct shape){4, 4, 16384}).a;
         double squares = 0;
         for (uint64_t k = 0; k < operand.depth; k++) {
-            double value = operand_at(operand, 1, k), stored = 0;
+            const double value = operand_at(operand, 1, k);
+            uint64_t stored = 0;
             dtype_store(dtype, &stored, 0, value);
-            assert_true(value != 0 && dtype_load(dtype, &stored, 0) == value);
+            assert_true(value != 0 && fabs(value) <= 1 && dtype_round(dtype, value) == value);
+            assert_int_equal(stored, dtype_bits_of_real(dtype, value));
+            assert_true(dtype != DTYPE_TF32 || stored % (1 << 13) == 0);
             squares += value * value;
         }
-        assert_float_equal(squares / 4096, 1 / 3.0, 0.02);
+        assert_float_equal(squares / 16384, 1 / 3.0, 0.01);
+    }
+}
+
+TEST(every_mantissa_bit_of_the_inputs_varies_at_every_magnitude)
+{
+    static const int mantissa_bits[] = {[DTYPE_F32] = 23, [DTYPE_F64] = 52, [DTYPE_TF32] = 10,
+                                        [DTYPE_F16] = 10, [DTYPE_BF16] = 7, [DTYPE_FP8] = 3};
+    for (enum dtype dtype = 0; dtype <= DTYPE_FP8; dtype++) {
+        struct operand operand = matmul_inputs(dtype, (struct shape){4, 4, 16384}).a;
+        for (int exponent = -1; exponent >= -6; exponent--) {
+            int count = 0, ones[52] = {0};
+            for (uint64_t k = 0; k < operand.depth; k++) {
+                const double size = fabs(operand_at(operand, 1, k));
+                if (ilogb(size) != exponent)
+                    continue;
+                const uint64_t mantissa = (uint64_t)ldexp(size, mantissa_bits[dtype] - exponent);
+                for (int bit = 0; bit < mantissa_bits[dtype]; bit++)
+                    ones[bit] += (int)(mantissa >> bit & 1);
+                count++;
+            }
+            assert_true(count > 100);
+            for (int bit = 0; bit < mantissa_bits[dtype]; bit++)
+                assert_in_range(100 * ones[bit] / count, 35, 65);
+        }
     }
 }
 
@@ -232,6 +263,7 @@ int main(void)
         cmocka_unit_test(work_that_was_not_done_is_wrong),
         cmocka_unit_test(every_precision_notices_one_wrong_element),
         cmocka_unit_test(inputs_are_exact_in_their_type_and_never_zero),
+        cmocka_unit_test(every_mantissa_bit_of_the_inputs_varies_at_every_magnitude),
     };
     return cmocka_run_group_tests(tests, open_device, close_device);
 }
