@@ -3,36 +3,23 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "plan/models.h"
 
 static const struct peak unknown = {NAN, "unknown"};
 
-/* Dense TFLOP/s as NVIDIA specifies them, by the driver's exact name for the GPU. Collected in Stas
- * Bekman's Machine Learning Engineering, compute/accelerator/README.md. */
-static const struct {
-    const char *name;
-    double tf32, half, fp8;
-} tensor_peaks[] = {
-    {"NVIDIA A100-SXM4-40GB", 156, 312, NAN}, {"NVIDIA A100-SXM4-80GB", 156, 312, NAN},
-    {"NVIDIA H100 PCIe", 378, 756, 1513},     {"NVIDIA H100 80GB HBM3", 494.5, 989, 1979},
-    {"NVIDIA H200", 494.5, 989, 1979},        {"NVIDIA L40S", 183, 362, 733},
-    {"NVIDIA B200", 1125, 2250, 4500},
-};
-
 static struct peak arithmetic_peak(const struct gpu *gpu, enum dtype dtype)
 {
-    /* f32 multiply-adds in a multiprocessor's clock, by compute capability. */
-    static const int widths[][2] = {{75, 64},  {80, 64},   {86, 128}, {89, 128},
-                                    {90, 128}, {100, 128}, {120, 128}};
-    for (int i = 0; dtype == DTYPE_F32 && gpu->kilohertz && i < COUNT_OF(widths); i++)
-        if (widths[i][0] == gpu->capability)
-            return (struct peak){2e-6 * widths[i][1] * gpu->processors * gpu->kilohertz,
-                                 "multiprocessors and clock"};
-    for (int i = 0; dtype > DTYPE_F64 && i < COUNT_OF(tensor_peaks); i++)
-        if (strcmp(tensor_peaks[i].name, gpu->name) == 0)
-            return (struct peak){1e3 * (dtype == DTYPE_TF32  ? tensor_peaks[i].tf32
-                                        : dtype == DTYPE_FP8 ? tensor_peaks[i].fp8
-                                                             : tensor_peaks[i].half),
-                                 "specification"};
+    const struct gpu_model *model = gpu_model_find(gpu->name);
+    const int width = gpu_f32_width(gpu->capability);
+    if (dtype == DTYPE_F32 && width && gpu->kilohertz)
+        return (struct peak){2e-6 * width * gpu->processors * gpu->kilohertz,
+                             "multiprocessors and clock"};
+    if (model && dtype == DTYPE_TF32)
+        return (struct peak){1e3 * model->tf32, "specification"};
+    if (model && (dtype == DTYPE_F16 || dtype == DTYPE_BF16))
+        return (struct peak){1e3 * model->half, "specification"};
+    if (model && dtype == DTYPE_FP8)
+        return (struct peak){1e3 * model->fp8, "specification"};
     return unknown;
 }
 

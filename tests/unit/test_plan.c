@@ -217,6 +217,29 @@ TEST(an_h100s_limits_are_the_published_ones_and_a_stranger_has_none)
     assert_float_equal(peak_of(&plan.items[4], 0).rate, 126, 0.1);
 }
 
+TEST(other_models_have_their_limits_but_a_slice_of_one_has_no_tensor_peak)
+{
+    static const struct {
+        const char *name;
+        int capability;
+        double f32_width, bf16_teraflops;
+    } gpus[] = {
+        {"NVIDIA A100 80GB PCIe", 80, 64, 312}, {"NVIDIA GH200 480GB", 90, 128, 989},
+        {"NVIDIA GB200", 100, 128, 2500},       {"NVIDIA B300 SXM6 AC", 103, 128, 2250},
+        {"NVIDIA GB10", 121, 128, 0},           {"NVIDIA A100 80GB PCIe MIG 1g.10gb", 80, 64, 0}};
+    assert_ok(MAKE(1, 1, 1, "--workloads=matmul", "--variants=vendor", "--modes=multi",
+                   "--dtype=f32,bf16", "--shape=8192", NULL));
+    struct gpu *gpu = &spread.lanes[0].place.gpu;
+    gpu->kilohertz = 1000000;
+    for (int i = 0; i < COUNT_OF(gpus); i++) {
+        TEXT_SET(gpu->name, "%s", gpus[i].name);
+        gpu->capability = gpus[i].capability;
+        const double f32 = peak_of(&plan.items[0], 0).rate, bf16 = peak_of(&plan.items[1], 0).rate;
+        assert_true(fabs(f32 - 2 * gpus[i].f32_width * gpu->processors) < 1);
+        assert_true(gpus[i].bf16_teraflops ? bf16 == 1e3 * gpus[i].bf16_teraflops : isnan(bf16));
+    }
+}
+
 TEST(strong_scaling_divides_all_of_the_work)
 {
     assert_ok(MAKE(1, 3, 3, "--scaling", "strong", "--size", "4000", "--shape", "100x7x9",
@@ -245,6 +268,7 @@ int main(void)
         cmocka_unit_test(
             an_integrated_gpu_has_one_pool_for_host_buffers_device_buffers_and_contexts),
         cmocka_unit_test(an_h100s_limits_are_the_published_ones_and_a_stranger_has_none),
+        cmocka_unit_test(other_models_have_their_limits_but_a_slice_of_one_has_no_tensor_peak),
         cmocka_unit_test(strong_scaling_divides_all_of_the_work),
     };
     return cmocka_run_group_tests(tests, NULL, forget);
