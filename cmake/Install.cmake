@@ -31,7 +31,20 @@ set(programs gpubench gpubench-helper gpubench-worker-cpu)
 if(HAVE_CUDA)
   list(APPEND programs gpubench-worker-cuda)
 endif()
-set_target_properties(${programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+# They are built with their final RUNPATH. To rewrite it later, CMake would pad it with an empty
+# entry, which makes the loader search the current folder.
+set_target_properties(${programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
+                      BUILD_WITH_INSTALL_RPATH ON)
+if(HAVE_CUDA) # CMake leaves out folders inside the project, where a virtual environment may be
+  foreach(library ${NCCL_LIBRARY} ${CUDA_cudart_LIBRARY} ${CUDA_cublasLt_LIBRARY})
+    cmake_path(IS_PREFIX CMAKE_SOURCE_DIR ${library} NORMALIZE in_source)
+    cmake_path(IS_PREFIX CMAKE_BINARY_DIR ${library} NORMALIZE in_build)
+    cmake_path(GET library PARENT_PATH folder)
+    if(in_source OR in_build)
+      set_property(TARGET gpubench-worker-cuda APPEND PROPERTY INSTALL_RPATH ${folder})
+    endif()
+  endforeach()
+endif()
 install(TARGETS ${programs} DESTINATION ${home})
 install_links(${CMAKE_INSTALL_BINDIR} gpubench)
 install_links(${home}/nccl-tests ${PERF_NAMES})

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -27,6 +28,15 @@ def prefix(bench):
         ["cmake", "--install", BUILD, "--prefix", first], check=True, capture_output=True
     )
     return first.rename(bench.temporary / "any where")
+
+
+def test_no_program_seeks_libraries_in_the_current_folder(prefix):
+    installed = [path for path in (prefix / "libexec/gpubench").iterdir() if path.is_file()]
+    assert len(installed) >= 3
+    for program in *installed, *(BUILD / path.name for path in installed):
+        headers = subprocess.check_output(["readelf", "-d", program], text=True)
+        for folders in re.findall(r"R(?:UN)?PATH.*\[(.*)\]", headers):
+            assert all(folder.startswith("/") for folder in folders.split(":")), program
 
 
 def test_it_runs_for_another_user_and_shadows_nothing(bench, prefix):
