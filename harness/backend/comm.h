@@ -10,6 +10,9 @@ struct comm_id {
     char bytes[128];
 };
 
+/* 22809 for NCCL 2.28.9; 0 on the CPU. */
+int comm_version(void);
+
 enum status comm_make_id(struct comm_id *id);
 /* Returns when all the ranks have called it. */
 enum status comm_create(const struct comm_id *id, int rank, int ranks, struct comm **comm);

@@ -278,6 +278,10 @@ static enum status collect_warnings(const struct cluster *cluster, struct node *
     cluster_fold_texts(cluster, text, setup_warn, setup);
     describe_hca(cluster, text, sizeof text);
     cluster_fold_texts(cluster, text, setup_warn, setup);
+    if (setup->discovery->backend == BACKEND_CUDA && !setup->only_placing) {
+        library_describe_precision(text, sizeof text);
+        cluster_fold_texts(cluster, text_trim(text), setup_warn, setup);
+    }
     return STATUS_OK;
 }
 

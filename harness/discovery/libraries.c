@@ -69,3 +69,29 @@ bool library_path_extend(const char *name, char *path, size_t size)
     return extend_from(prefix, name, path, size) ||
            extend_from("/usr/local/cuda", name, path, size);
 }
+
+void library_describe_precision(char *out, size_t size)
+{
+    static const struct {
+        const char *name;
+        const char *if_zero, *otherwise; /* NULL where it changes nothing */
+    } variables[] = {
+        {"NVIDIA_TF32_OVERRIDE", "tf32 products run as f32, without the tensor cores",
+         "f32 products may run as tf32, which is faster and can fail their validation"},
+        {"CUBLAS_EMULATE_SINGLE_PRECISION", NULL,
+         "f32 products may be emulated on the tensor cores, and can exceed the f32 peak"},
+        {"CUBLAS_EMULATE_DOUBLE_PRECISION", NULL,
+         "f64 products may be emulated on the tensor cores, and then do not measure the f64 units"},
+    };
+    out[0] = '\0';
+    for (int i = 0; i < COUNT_OF(variables); i++) {
+        const char *value = getenv(variables[i].name);
+        if (!value || !*value)
+            continue;
+        const bool zero = strcmp(value, "0") == 0;
+        const char *effect = zero ? variables[i].if_zero : variables[i].otherwise;
+        if (effect)
+            text_append(out, size, "%s is %s, so %s\n", variables[i].name, zero ? "0" : "set",
+                        effect);
+    }
+}

@@ -41,6 +41,7 @@ struct probe {
     int error; /* the CUDA runtime's code, if it could not list the devices */
     char error_text[160];
     int driver_version, runtime_version; /* 13000 for 13.0; a driver of 0 is none */
+    int nccl_version;                    /* 22809 for 2.28.9; 0 on the CPU */
     int gpu_count;
     struct gpu gpus[GPUS_MAX]; /* the visible ones, by ordinal */
     int library_count;

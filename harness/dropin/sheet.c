@@ -47,21 +47,6 @@ enum status perf_open(struct perf_sheet *sheet, char **argv)
     return STATUS_OK;
 }
 
-/* As ncclGetVersion gives it; 0 on the CPU. */
-static int nccl_version(const struct discovery *discovery)
-{
-    for (int i = 0; i < discovery->probe.library_count; i++) {
-        char *rest = (char *)discovery->probe.libraries[i].version;
-        long version = 0;
-        for (int part = 0; part < 3 && strcmp(discovery->probe.libraries[i].name, "nccl") == 0;
-             part++)
-            version = 100 * version + strtol(rest + (*rest == '.'), &rest, 10);
-        if (version)
-            return (int)version;
-    }
-    return 0;
-}
-
 static cJSON *begin_json(cJSON *json, const struct flags *f, const struct discovery *discovery)
 {
     cJSON *run = report_run((char *[]){NULL}, cJSON_CreateObject(), discovery);
@@ -73,7 +58,7 @@ static cJSON *begin_json(cJSON *json, const struct flags *f, const struct discov
         json_add_text(environment, NULL, text);
     }
     cJSON_Delete(run);
-    json_add_count(json, "nccl_version", nccl_version(discovery));
+    json_add_count(json, "nccl_version", discovery->probe.nccl_version);
     json_add_text(json, "gpubench_backend", backend_names[discovery->backend]);
     cJSON *config = json_add_object(json, "config");
     json_add_count(config, "nthreads", f->threads);
@@ -137,7 +122,7 @@ void perf_begin(struct perf_sheet *sheet, const struct measurement *like, const 
 {
     const struct flags *f = sheet->flags;
     printf("# gpubench " GPUBENCH_VERSION " in the format of nccl-tests 2.19.6 nccl-library=%d\n",
-           nccl_version(discovery));
+           discovery->probe.nccl_version);
     printf("# Collective test starting: %s\n", sheet->program);
     printf("# nThread %d nGpus %d minBytes %" PRIu64 " maxBytes %" PRIu64 " step: %" PRIu64
            "(%s) warmup iters: %d iters: %d agg iters: %d validation: %d graph: %d unalign: 0\n",

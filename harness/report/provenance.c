@@ -23,6 +23,10 @@ static const char *const allowed_names[] = {"CUDA_VISIBLE_DEVICES",
                                             "CUDA_MPS_CLIENT_PRIORITY",
                                             "NVIDIA_VISIBLE_DEVICES",
                                             "NVIDIA_TF32_OVERRIDE",
+                                            "CUBLAS_EMULATE_SINGLE_PRECISION",
+                                            "CUBLAS_EMULATE_DOUBLE_PRECISION",
+                                            "CUBLAS_EMULATION_STRATEGY",
+                                            "CUBLAS_FIXEDPOINT_EMULATION_MANTISSA_BIT_COUNT",
                                             "OPENBLAS_CORETYPE",
                                             "OMPI_MCA_pml",
                                             "OMPI_MCA_btl",
@@ -41,6 +45,8 @@ static const char *const allowed_names[] = {"CUDA_VISIBLE_DEVICES",
                                             "NCCL_TOPO_FILE",
                                             "NCCL_NET_PLUGIN",
                                             "NCCL_COLLNET_ENABLE",
+                                            "NCCL_CTA_POLICY",
+                                            "NCCL_WIN_ENABLE",
                                             NULL};
 static const char *const allowed_families[] = {
     "NCCL_IB_",  "NCCL_P2P_", "NCCL_SHM_", "NCCL_SOCKET_", "NCCL_NET_GDR_", "NCCL_NVLS_",
@@ -69,7 +75,7 @@ static void add_setting(void *out, const char *name, const char *value)
 }
 
 /* As NCCL sees it, with what its files add. */
-static void add_environment(cJSON *out)
+static void add_environment(cJSON *out, int nccl_version)
 {
     for (char **entry = environ; *entry; entry++) {
         char *name = duplicate(*entry), *value = strchr(name, '=');
@@ -79,7 +85,7 @@ static void add_environment(cJSON *out)
         }
         free(name);
     }
-    nccl_settings_walk(add_setting, out);
+    nccl_settings_walk(nccl_version, add_setting, out);
 }
 
 static void add_library(cJSON *software, const char *name, const char *version, const char *path)
@@ -139,6 +145,6 @@ cJSON *report_run(char **argv, cJSON *options, const struct discovery *discovery
     cJSON_AddItemToObject(run, "options", options);
     add_software(json_add_object(run, "software"), discovery);
     add_host(json_add_object(run, "first_host"));
-    add_environment(json_add_object(run, "environment"));
+    add_environment(json_add_object(run, "environment"), discovery->probe.nccl_version);
     return run;
 }

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "backend/comm.h"
 #include "base/files.h"
 #include "base/nccl_settings.h"
 #include "base/text.h"
@@ -119,7 +120,7 @@ void network_watch(void)
     pthread_t thread;
     if (!getenv(NETWORK_WATCH_VARIABLE) || pipe2(ends, O_CLOEXEC) != 0)
         return;
-    nccl_settings_walk(adopt_log_setting, NULL);
+    nccl_settings_walk(comm_version(), adopt_log_setting, NULL);
     const char *level = getenv("NCCL_DEBUG");
     watch.passes_warnings = level && *level;
     watch.passes_info =

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 
 #define INTERVAL_SECONDS 0.25
-enum { CLOCK_SM = 1, CLOCK_MEMORY = 2, SENSOR_GPU = 0 };
+enum { CLOCK_SM = 1, CLOCK_MEMORY = 2, SENSOR_GPU = 0, FIELD_POWER_INSTANT = 186 };
 
 static int nvml_code;
 
@@ -20,12 +20,23 @@ void monitor_open(struct monitor *monitor, const char *uuid)
         monitor->gpu = NULL;
 }
 
+/* Except on the A100 and older GPUs, nvmlDeviceGetPowerUsage averages over a second, which is
+ * longer than a window. It is all that an older driver has. */
+static unsigned milliwatts_now(nvml_handle gpu)
+{
+    struct nvml_field instant = {.id = FIELD_POWER_INSTANT};
+    if (NVML(DeviceGetFieldValues, gpu, 1, &instant) == 0 && instant.code == 0)
+        return instant.value.narrow;
+    unsigned average = 0;
+    (void)NVML(DeviceGetPowerUsage, gpu, &average);
+    return average;
+}
+
 static struct telemetry ask(nvml_handle gpu)
 {
-    struct telemetry now = {.samples = 1};
+    struct telemetry now = {.samples = 1, .milliwatts = milliwatts_now(gpu)};
     (void)NVML(DeviceGetClockInfo, gpu, CLOCK_SM, &now.sm_megahertz);
     (void)NVML(DeviceGetClockInfo, gpu, CLOCK_MEMORY, &now.memory_megahertz);
-    (void)NVML(DeviceGetPowerUsage, gpu, &now.milliwatts);
     (void)NVML(DeviceGetTemperature, gpu, SENSOR_GPU, &now.celsius);
     if (NVML(DeviceGetCurrentClocksEventReasons, gpu, &now.throttles) == NVML_NOT_FOUND)
         (void)NVML(DeviceGetCurrentClocksThrottleReasons, gpu, &now.throttles); /* its older name */

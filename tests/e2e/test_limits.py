@@ -56,6 +56,25 @@ def test_clocks_power_temperature_and_throttling_are_recorded(bench):
     assert "held down (thermal) in 1 result, first on rank 1" in run.prose
 
 
+def test_variables_that_change_what_a_type_means_are_recorded_and_said(bench):
+    env = {"NVIDIA_TF32_OVERRIDE": "0", "CUBLAS_EMULATE_SINGLE_PRECISION": "1"}
+    env |= {"CUBLAS_EMULATE_DOUBLE_PRECISION": "0"}
+    run = bench.run(f"{VECADD} {ONE}", simulator(1), env=env)
+    assert env.items() <= run.report["run"]["environment"].items()
+    page = bench.call([GPUBENCH, "report", "--format", "markdown", bench.report_path]).stdout
+    for said in " ".join(run.report["warnings"]), " ".join(run.stderr.split()), page:
+        assert "tf32 products run as f32" in said and "f32 products may be emulated" in said
+        assert "f64" not in said
+
+
+@pytest.mark.parametrize(("version", "found"), [(22907, None), (23003, "Tree")])
+def test_nccls_own_file_is_sought_where_that_version_seeks_it(bench, version, found):
+    (bench.directory / ".nccl.conf").write_text("NCCL_ALGO=Tree\n")
+    under = simulator(1, f"nccl-version={version}")
+    run = bench.run(f"{VECADD} {ONE}", under, env={"HOME": bench.directory})
+    assert run.report["run"]["environment"].get("NCCL_ALGO") == found
+
+
 def test_sampling_stops_when_the_spread_settles(bench):
     options = "--backend cpu --workloads vecadd --size 16K --modes multi --np 1 --time 2.4"
 
@@ -126,7 +145,7 @@ def test_copies_alone_together_and_between_gpus(bench):
     assert len(run.results(status="ok")) == len(run.results()) == 13
     for result in run.results(alone=True, mode="multi"):
         assert [lane["value"] for lane in result["per_rank"]] == pytest.approx([0.049] * 3, 0.02)
-        assert result["peak"] == (0.5 if "both" in result["variant"] else 0.25)
+        assert result["peak"] == (0.5 if result["variant"] == "both" else 0.25)
     assert len(run.report["links"]) == 6 and "slowed beside the others" not in run.stdout
     pairs = {(p["from"], p["to"]): p for p in run.result(variant="peer")["pairs"]}
     assert [key for key, pair in pairs.items() if pair["direct"]] == [(1, 0), (0, 1)]

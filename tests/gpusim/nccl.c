@@ -21,6 +21,12 @@ ncclResult_t nccl_refuse(ncclResult_t code, const char *why)
     return code;
 }
 
+static int release(void)
+{
+    const int given = sim_fault("nccl-version", SIM_ANY);
+    return given ? given : NCCL_VERSION_CODE;
+}
+
 ncclResult_t ncclGetUniqueId(ncclUniqueId *uniqueId)
 {
     unsigned long long nonce = 0;
@@ -195,7 +201,7 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *asyncError)
 
 ncclResult_t ncclGetVersion(int *version)
 {
-    *version = NCCL_VERSION_CODE;
+    *version = release();
     return ncclSuccess;
 }
 

@@ -18,7 +18,14 @@ enum {
     BLOCKED = 17
 };
 enum { OLD_ERRORS = 7 }; /* corrected ones, which a sound GPU has gathered over time */
-enum { LEFTOVER_PID = 4194000, NVLINKS = 4, XID_EVENTS = 8, FIELD_NVLINK_CRC = 163, WIDE = 3 };
+enum {
+    LEFTOVER_PID = 4194000,
+    NVLINKS = 4,
+    XID_EVENTS = 8,
+    FIELD_NVLINK_CRC = 163,
+    FIELD_POWER_INSTANT = 186
+};
+enum { NARROW = 1, WIDE = 3 }; /* the types of a field */
 
 struct nvml_device {
     struct sim_device which;
@@ -174,7 +181,8 @@ READING(PowerManagementDefaultLimit, (nvml_handle handle, unsigned *out), 200000
 READING(EnforcedPowerLimit, (nvml_handle handle, unsigned *out),
         fault(handle, "power-limit") ? 123000 : 200000)
 READING(ClockInfo, (nvml_handle handle, int clock, unsigned *out), clock == 2 ? 125 : HOT ? 1 : 2)
-READING(PowerUsage, (nvml_handle handle, unsigned *out), 123000)
+READING(PowerUsage, (nvml_handle handle, unsigned *out),
+        70000) /* over the last, mostly idle, second */
 READING(Temperature, (nvml_handle handle, int sensor, unsigned *out), sensor ? 0 : HOT ? 91 : 45)
 READING(CurrentClocksThrottleReasons, (nvml_handle handle, unsigned long long *out),
         HOT                                                             ? 0x20
@@ -190,6 +198,12 @@ int nvmlDeviceGetNvLinkState(nvml_handle handle, unsigned link, int *active)
 int nvmlDeviceGetFieldValues(nvml_handle handle, int count, struct nvml_field *fields)
 {
     for (struct nvml_field *field = fields; field < fields + count; field++) {
+        if (field->id == FIELD_POWER_INSTANT) {
+            field->code = handle->which.instance < 0 ? OK : UNSUPPORTED;
+            field->type = NARROW;
+            field->value.narrow = 123000;
+            continue;
+        }
         field->code = field->id == FIELD_NVLINK_CRC && field->scope < NVLINKS ? OK : UNSUPPORTED;
         field->type = WIDE;
         field->value.wide = OLD_ERRORS + (field->scope == 1 ? strikes(handle, "nvlink-errors") : 0);

@@ -27,6 +27,11 @@ REFUSES(peer_put(struct stream *stream, struct peer *peer, const void *from, uin
 REFUSES(peer_get(struct stream *stream, struct peer *peer, uint64_t offset, void *to,
                  uint64_t bytes))
 
+int comm_version(void)
+{
+    return 0;
+}
+
 bool peer_is_direct(const struct peer *peer)
 {
     return false;

@@ -3,7 +3,6 @@
 #include "backend/comm.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <nccl.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -23,6 +22,13 @@ static enum status nccl_status(ncclResult_t code, const char *call)
     return code == ncclRemoteError || code == ncclSystemError ? STATUS_PEER : STATUS_FAULT;
 }
 #define NCCL(function, ...) nccl_status(function(__VA_ARGS__), #function)
+
+int comm_version(void)
+{
+    int version = 0;
+    ncclGetVersion(&version);
+    return version;
+}
 
 enum status comm_make_id(struct comm_id *id)
 {
@@ -65,12 +71,10 @@ static enum status find_type(enum dtype dtype, ncclDataType_t *type)
         [DTYPE_BF16] = 9,          [DTYPE_FP8] = 10,          [DTYPE_FP8_E5M2] = 11,
         [DTYPE_I8] = ncclInt8,     [DTYPE_U8] = ncclUint8,    [DTYPE_I32] = ncclInt32,
         [DTYPE_U32] = ncclUint32,  [DTYPE_I64] = ncclInt64,   [DTYPE_U64] = ncclUint64};
-    int version = INT_MAX;
-    if (dtype == DTYPE_FP8 || dtype == DTYPE_FP8_E5M2)
-        ncclGetVersion(&version);
+    if ((dtype == DTYPE_FP8 || dtype == DTYPE_FP8_E5M2) && comm_version() < NCCL_VERSION(2, 24, 0))
+        return FAIL(STATUS_UNSUPPORTED, "fp8 needs NCCL 2.24");
     *type = (ncclDataType_t)types[dtype];
-    return version < NCCL_VERSION(2, 24, 0) ? FAIL(STATUS_UNSUPPORTED, "fp8 needs NCCL 2.24")
-                                            : STATUS_OK;
+    return STATUS_OK;
 }
 
 static enum status reduce(ncclComm_t comm, cudaStream_t stream, const struct collective_call *call,

@@ -1,7 +1,7 @@
 #include <cublasLt.h>
 #include <dlfcn.h>
-#include <nccl.h>
 
+#include "backend/comm.h"
 #include "backend/cuda/runtime.h"
 #include "base/text.h"
 
@@ -58,7 +58,7 @@ static void add_libraries(struct probe *probe)
     TEXT_SET(version, "%d.%d.%d", code / 10000, code % 10000 / 100, code % 100);
     probe_add_library(probe, "cublaslt", version, "cublasLtMatmul");
 
-    ncclGetVersion(&code);
+    code = probe->nccl_version = comm_version();
     TEXT_SET(version, "%d.%d.%d", code / 10000, code % 10000 / 100, code % 100);
     probe_add_library(probe, "nccl", version, "ncclGetVersion");
 }
