@@ -27,7 +27,7 @@ enum status comm_group_end(void);
 enum status comm_wait(struct comm *comm, struct stream *stream);
 
 /* Device memory that can be registered, which spares NCCL a copy. All ranks must register alike.
- * STATUS_UNSUPPORTED if this NCCL is too old. */
+ * STATUS_UNSUPPORTED if this NCCL is too old, or shows that it has no symmetric memory here. */
 struct registered;
 enum status comm_allocate(uint64_t bytes, void **memory);
 void comm_free(void *memory);

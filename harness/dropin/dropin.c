@@ -61,6 +61,23 @@ static enum status narrow_devices(const struct flags *flags, struct probe *probe
     return STATUS_OK;
 }
 
+/* The workers inherit the variable. As with nccl-tests, one that is set already wins. */
+static enum status choose_cta_policy(const struct flags *flags, int nccl_version)
+{
+    static const struct {
+        const char *value;
+        int first_minor; /* of NCCL 2 */
+    } policies[] = {{"0", 0}, {"1", 27}, {"2", 28}};
+    if (flags->cta_policy < 0 || !nccl_version)
+        return STATUS_OK;
+    const int minor = policies[flags->cta_policy].first_minor;
+    if (nccl_version < 20000 + 100 * minor)
+        return FAIL(STATUS_USAGE, "-x %d needs NCCL 2.%d, and this is 2.%d", flags->cta_policy,
+                    minor, nccl_version / 100 % 100);
+    setenv("NCCL_CTA_POLICY", policies[flags->cta_policy].value, 0);
+    return STATUS_OK;
+}
+
 static enum dropin_status place(struct dropin *d)
 {
     struct options *options = &d->start.arguments.options;
@@ -73,6 +90,9 @@ static enum dropin_status place(struct dropin *d)
     setup_discover(options, setup);
     enum status status =
         cluster_agree(&d->start.cluster, narrow_devices(&d->flags, &setup->discovery->probe));
+    if (status == STATUS_OK)
+        status = cluster_agree(&d->start.cluster,
+                               choose_cta_policy(&d->flags, setup->discovery->probe.nccl_version));
     if (status == STATUS_OK)
         status = runner_place(&d->runner, &d->start, NULL);
     const char *advice = status == STATUS_OK ? NULL : strstr(failure_text(), CPU_ADVICE);
@@ -117,6 +137,7 @@ static void form_groups(struct dropin *d, int workload)
     if (!f->on_cpu) {
         d->like.collective.graph_steps = f->graph_launches ? f->iterations : 0;
         d->like.collective.registration = (enum registration)f->registration;
+        d->like.collective.allows_unconfirmed = true; /* the table's comments say so */
     }
 }
 
@@ -147,6 +168,7 @@ static enum dropin_status fit_sizes(struct dropin *d)
         printf("#\n# Reducing maxBytes to %" PRIu64 " due to %s limitation\n", most,
                by_mpi ? "MPI's count" : "memory");
     d->flags.most_bytes = d->flags.most_bytes < most ? d->flags.most_bytes : most;
+    d->like.collective.sweep_end_bytes = d->flags.most_bytes ? d->flags.most_bytes : 1;
     return DROPIN_OK;
 }
 

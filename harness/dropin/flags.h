@@ -33,6 +33,7 @@ struct flags {
     int factor, iterations, fused, warm_ups, cycles, checks;
     int op, type, root; /* or ALL; a type is an index in dropin_types */
     int blocking, timeout_seconds, graph_launches, average, registration;
+    int cta_policy; /* -1 if it was not given */
     int parallel_init, timestamps;
     const char *json_path;
     bool help;

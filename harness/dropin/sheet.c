@@ -103,14 +103,23 @@ static void add_device(cJSON *devices, const struct measurement *like, int posit
     json_add_text(out, "device_info", name);
 }
 
-static void print_comments(const struct flags *f, const struct measurement *like)
+static void print_comments(const struct flags *f, const struct measurement *like, int nccl_version)
 {
+    const char *policy = getenv("NCCL_CTA_POLICY");
     bool alone = false;
     for (int i = 0; i < like->lanes; i++)
         alone |= measurement_member(like, i).ranks == 1;
     if (f->on_cpu)
         printf("# GPUBENCH_BACKEND=cpu: this is host MPI, and tests no GPU and no NCCL%s\n",
-               f->graph_launches || f->registration ? "; -G and -R have no effect" : "");
+               f->graph_launches || f->registration || f->cta_policy > 0
+                   ? "; -G, -R and -x have no effect"
+                   : "");
+    if (!f->on_cpu && f->cta_policy >= 0 && policy &&
+        (policy[0] != '0' + f->cta_policy || policy[1]))
+        puts("# NCCL_CTA_POLICY is set, and overrides -x");
+    if (f->registration == REGISTER_SYMMETRIC && nccl_hides_symmetry(nccl_version))
+        puts("# NCCL 2.27 does not tell whether -R 2 got symmetric memory, so it may have run "
+             "without");
     if (alone)
         puts("# One rank: no communication takes place, so the figures say nothing of any link");
     if (like->grouping->count > 1)
@@ -129,7 +138,7 @@ void perf_begin(struct perf_sheet *sheet, const struct measurement *like, const 
            f->threads, f->gpus, f->least_bytes, f->most_bytes,
            f->factor > 1 ? (uint64_t)f->factor : f->step_bytes, f->factor > 1 ? "factor" : "bytes",
            f->warm_ups, f->iterations, f->fused, f->checks, f->graph_launches);
-    print_comments(f, like);
+    print_comments(f, like, discovery->probe.nccl_version);
     puts("#\n# Using devices");
     cJSON *devices = sheet->json ? begin_json(sheet->json, f, discovery) : NULL;
     int *positions = allocate((size_t)like->lanes, sizeof *positions);

@@ -65,6 +65,15 @@ static void join_collective(const struct measurement *m, struct task *task)
     task->grouping_key = m->grouping ? grouping_key(m->grouping) : 0;
 }
 
+/* The slots of any size come to less than twice the cache and one slot more. */
+static uint64_t registered_bytes(const struct task *task, uint64_t cache_bytes)
+{
+    const uint64_t end = task->collective.sweep_end_bytes;
+    if (end)
+        return 2 * (task_buffer_bytes(task, cache_bytes) + task_buffer_bytes(task, end));
+    return task_slot_bytes(task) * (uint64_t)task->slots;
+}
+
 struct task measurement_task(const struct measurement *m, int position)
 {
     const struct lane *lane = &m->layout->lanes[position];
@@ -92,6 +101,8 @@ struct task measurement_task(const struct measurement *m, int position)
     task.memory_limit_bytes = bytes > 0 ? (uint64_t)fmax(1, bytes / sharers) : 0;
     choose_slots(&task, m->fills_limit && task.memory_limit_bytes ? task.memory_limit_bytes
                                                                   : lane->place.gpu.cache_bytes);
+    if (task.collective.registration)
+        task.registered_bytes = registered_bytes(&task, lane->place.gpu.cache_bytes);
     return task;
 }
 

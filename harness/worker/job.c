@@ -20,7 +20,7 @@ static enum status take(struct job *job, uint64_t bytes, struct buffer *buffer)
         return FAIL(STATUS_FAULT, "the work would pass its memory limit of %s",
                     format_bytes(limit).text);
     if (buffer->registrable)
-        TRY(comm_allocate(bytes, &buffer->data));
+        TRY(pool_take(job->pool, bytes, &buffer->data));
     else if (buffer->memory == MEMORY_DEVICE)
         TRY(device_allocate(job->device, bytes, &buffer->data));
     else if (buffer->memory == MEMORY_PINNED)
@@ -118,15 +118,19 @@ static enum status check(struct job *job, struct slots written, struct tally *ta
 
 enum status job_open(struct job *job, struct device *device, const struct task *task)
 {
-    return job_open_linked(job, device, task, -1);
+    return job_open_linked(job, device, task, -1, NULL);
 }
 
 enum status job_open_linked(struct job *job, struct device *device, const struct task *task,
-                            int link)
+                            int link, struct pool *pool)
 {
     *job = (struct job){.task = *task, .device = device, .link = link, .choices = 1};
     job->workload = workload_operations(task);
     job->state = allocate(1, job->workload->state_bytes);
+    if (task->registered_bytes) {
+        job->pool = pool;
+        TRY(pool_reset(pool, task->registered_bytes));
+    }
     TRY(event_create(&job->start));
     TRY(event_create(&job->end));
     while (job->stream_count < task_pipelines(task))
@@ -192,8 +196,10 @@ void job_close(struct job *job)
         job->workload->release(job);
     static void (*const frees[])(void *) = {device_free, pinned_free, free};
     for (int i = 0; i < job->allocation_count; i++)
-        (job->allocations[i].registrable ? comm_free : frees[job->allocations[i].memory])(
-            job->allocations[i].data);
+        if (!job->allocations[i].registrable)
+            frees[job->allocations[i].memory](job->allocations[i].data);
+    if (job->pool && !job->task.collective.sweep_end_bytes)
+        pool_close(job->pool);
     for (int i = 0; i < job->stream_count; i++) {
         if (job->joins[i])
             event_destroy(job->joins[i]);

@@ -4,6 +4,7 @@
 #include "backend/comm.h"
 #include "backend/gpu.h"
 #include "kernels/verify.h"
+#include "worker/pool.h"
 #include "workloads/catalog.h"
 
 enum { JOB_SEED = 2026, JOB_ALLOCATIONS_MAX = STREAMS_MAX + 16 };
@@ -16,15 +17,16 @@ struct buffer {
     struct slots slots;
     uint64_t element_bytes;
     enum memory memory;
-    bool registrable; /* device memory from NCCL */
+    bool registrable; /* device memory from the lane's pool */
 };
 
 struct job {
     struct task task;
     const struct workload *workload;
     struct device *device;
-    int link;         /* to the rank */
-    int stream_count; /* the task's pipelines, and any that the workload adds */
+    int link;          /* to the rank */
+    struct pool *pool; /* the lane's, if the task registers its buffers */
+    int stream_count;  /* the task's pipelines, and any that the workload adds */
     struct stream *streams[2 * STREAMS_MAX];
     struct comm *comm; /* on NCCL transports */
     int choice;        /* below `choices` */
@@ -54,9 +56,9 @@ struct job {
 
 /* The lane's side. After a failed open, the job must still be closed. */
 enum status job_open(struct job *job, struct device *device, const struct task *task);
-/* The same for a workload that talks to its rank. */
+/* The same for a workload that talks to its rank, or registers its buffers. */
 enum status job_open_linked(struct job *job, struct device *device, const struct task *task,
-                            int link);
+                            int link, struct pool *pool);
 enum status job_poison(struct job *job);
 /* STATUS_WRONG unless every element that the latest window wrote is right. */
 enum status job_validate(struct job *job);

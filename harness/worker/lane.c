@@ -20,6 +20,7 @@ struct lane {
     int link;
     struct device *device;
     struct job job;
+    struct pool pool;
     struct monitor monitor;
     /* Making one takes seconds, so they are kept. */
     struct communicator *communicators;
@@ -86,6 +87,7 @@ static enum status connect_lanes(struct lane *lane)
 static void close_lane(struct lane *lane)
 {
     job_close(&lane->job);
+    pool_close(&lane->pool);
     for (int i = 0; i < lane->communicator_count; i++)
         comm_destroy(lane->communicators[i].comm);
     if (lane->device)
@@ -150,8 +152,9 @@ static enum status carry_out(struct lane *lane, const struct order *order, struc
         return STATUS_OK;
     case PHASE_PREPARE:
         forget_other_groups(lane, &order->task);
-        return order->task.sits_out ? STATUS_OK
-                                    : job_open_linked(job, lane->device, &order->task, lane->link);
+        if (order->task.sits_out)
+            return STATUS_OK;
+        return job_open_linked(job, lane->device, &order->task, lane->link, &lane->pool);
     case PHASE_CONNECT:
         return connect_lanes(lane);
     case PHASE_TUNE:

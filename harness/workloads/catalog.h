@@ -52,6 +52,7 @@ struct task {
     int position, lanes;
     struct collective_call call; /* on a transport: its rank among those that it works with */
     struct collective_settings collective;
+    uint64_t registered_bytes; /* that hold its buffers; 0 if they are not registered */
     struct train_task train;
     bool sits_out;               /* of its grouping: it gets no further order */
     int grouping_key;            /* 0 where all the lanes work together */

@@ -5,7 +5,6 @@
 struct state {
     struct buffer input; /* in place, the same memory as the output */
     struct collective_buffers layout;
-    struct registered *registered[2];
 };
 
 static void *element_of(const struct buffer *buffer, int slot, uint64_t offset)
@@ -41,13 +40,7 @@ static enum status collective_prepare(struct job *job)
 
 static enum status collective_connect(struct job *job)
 {
-    struct state *state = job->state;
-    const struct collective_settings *settings = &job->task.collective;
-    const struct buffer *buffers[] = {&job->output, &state->input};
-    for (int i = 0; settings->registration && i < (settings->in_place ? 1 : 2); i++)
-        TRY(comm_register(job->comm, buffers[i]->data, buffer_bytes(buffers[i]),
-                          settings->registration == REGISTER_SYMMETRIC, &state->registered[i]));
-    return STATUS_OK;
+    return job->pool ? pool_register(job->pool, job->comm, &job->task.collective) : STATUS_OK;
 }
 
 static enum status collective_restore(struct job *job)
@@ -71,19 +64,11 @@ static enum status collective_validate(struct job *job, struct slots written, st
                   tally);
 }
 
-static void collective_release(struct job *job)
-{
-    const struct state *state = job->state;
-    for (int i = 0; i < COUNT_OF(state->registered) && state->registered[i]; i++)
-        comm_deregister(job->comm, state->registered[i]);
-}
-
 const struct workload collective_workload = {
     .prepare = collective_prepare,
     .connect = collective_connect,
     .restore = collective_restore,
     .step = collective_step,
     .validate = collective_validate,
-    .release = collective_release,
     .state_bytes = sizeof(struct state),
 };

@@ -14,6 +14,8 @@ struct collective_settings {
     int root;
     bool in_place;
     enum registration registration;
+    bool allows_unconfirmed;  /* a symmetric window that NCCL does not vouch for will do */
+    uint64_t sweep_end_bytes; /* if not 0, memory is registered once, for sizes up to this */
     enum blocking blocking;
     int fused;       /* calls that one step hands to NCCL as a group; 0 is a plain call */
     int graph_steps; /* if not 0, a step replays a graph of this many */
@@ -22,6 +24,12 @@ struct collective_settings {
 
 /* By enum value; each ends with NULL. */
 extern const char *const reduction_names[], *const registration_names[];
+
+/* NCCL 2.27 returns the same kind of window with and without symmetric memory. */
+static inline bool nccl_hides_symmetry(int version)
+{
+    return version / 100 == 227;
+}
 
 /* The block for a size that was asked for. Where the size is divided among the ranks, a block is a
  * multiple of 16 bytes, and may be empty. */

@@ -53,9 +53,26 @@ def test_sweeps_graphs_and_registration(bench):
     assert [r["size"] for r in run.results(workload="reduce", status="ok")] == [16, 64, 256]
     assert "too small" in run.result(workload="allgather", size=16)["reason"]
     assert all(r["id"].endswith("/graph/register=symmetric") for r in run.results())
+
+
+@pytest.mark.parametrize(
+    ("faults", "reason"),
+    [
+        ("nccl-version=22707", "2.27 does not tell"),
+        ("nccl-version=22809 no-peer:1", "no symmetric memory"),
+        ("nccl-version=22902 no-peer:1", "no symmetric memory"),
+    ],
+)
+def test_only_a_confirmed_window_is_called_symmetric(bench, faults, reason):
     options = f"{BRIEF} --ranks 2 --workloads reduce --size 64 --register symmetric"
-    run = bench.run(options, simulator(2, "no-peer"))
-    assert "no symmetric memory" in run.result(status="skipped")["reason"]
+    run = bench.run(options, simulator(2, *faults.split()))
+    assert reason in run.result(status="skipped")["reason"]
+
+
+def test_an_older_nccl_exchanges_by_sends_and_receives(bench):
+    options = f"{BRIEF} --ranks 2 --workloads alltoall,gather,scatter --size 64 --root 1"
+    run = bench.run(options, simulator(2, "nccl-version=22605"))
+    assert len(run.results(status="ok")) == 3
 
 
 def test_what_mpi_lacks_is_skipped_with_the_reason(bench):

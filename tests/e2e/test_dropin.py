@@ -111,6 +111,23 @@ def test_the_siblings_and_their_flags(bench, name, flags, columns):
     assert all(len(row) == 13 and row[8] == row[12] == "0" for row in rows(run))
 
 
+def test_a_sweep_registers_once_since_nccl_2_27_runs_out_of_address_space(bench):
+    under = simulator(2, "nccl-version=22707", "memory=8")
+    run = perf(bench, "-g 2 -R 2 -b 8 -e 128K -f 4 -n 3", under)
+    assert [(row[8], row[12]) for row in rows(run)] == [("0", "0")] * 8
+    assert "does not tell whether -R 2 got symmetric memory" in run.stdout
+
+
+def test_the_cta_policy_reaches_an_nccl_that_has_it(bench):
+    flags, env = "-g 2 -b 8 -e 8 -n 1 -x 2 -R 2", {"NCCL_DEBUG": "INFO"}
+    run = perf(bench, flags, simulator(2, "nccl-version=22803"), env=env)
+    assert run.stderr.count("NCCL_CTA_POLICY=2") == 2 and "overrides" not in run.stdout
+    run = perf(bench, flags, simulator(2), env=env | {"NCCL_CTA_POLICY": "1"})
+    assert "NCCL_CTA_POLICY=2" not in run.stderr and "overrides -x" in run.stdout
+    run = perf(bench, flags, simulator(2, "nccl-version=22707"), status=5)
+    assert "-x 2 needs NCCL 2.28, and this is 2.27" in run.stderr and run.stdout == ""
+
+
 def test_groups_are_shown_each_by_itself_and_json_is_theirs(bench):
     (bench.directory / "out.json").write_text("kept")
     env = {"NCCL_TESTS_SPLIT": "div 0b10", "CI_TOKEN": "secret"}

@@ -206,10 +206,8 @@ static cublasStatus_t check(cublasLtHandle_t handle, const struct product *p)
         good = good && capability >= 89 && transposed && !b_transposed &&
                p->d.type == CUDA_R_16BF && p->a.lead % 16 == 0 && p->b.lead % 16 == 0 &&
                p->d.lead % 8 == 0;
-    else
-        good = good &&
-               (p->d.type == in || (format_of(in)->bytes == 2 && p->d.type == CUDA_R_32F)) &&
-               (in != CUDA_R_16BF || capability >= 80);
+    else /* bf16 too, before Ampere: cuBLAS has a kernel for it that needs no tensor cores */
+        good = good && (p->d.type == in || (format_of(in)->bytes == 2 && p->d.type == CUDA_R_32F));
     return good ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED;
 }
 

@@ -119,6 +119,14 @@ cudaError_t cudaFree(void *devPtr)
     return runtime_unlock(code);
 }
 
+cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *ptr)
+{
+    runtime_lock();
+    *attributes = (struct cudaPointerAttributes){
+        .type = memory_find(ptr) ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered};
+    return runtime_unlock(cudaSuccess);
+}
+
 /* Pinned memory is plain memory here; a header tells it from what may not be freed as such. */
 enum { PINNED_HEADER_BYTES = 256, PINNED_MAGIC = 0x9177ed };
 

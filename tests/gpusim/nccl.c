@@ -11,7 +11,7 @@
 
 #include "nccl_comm.h"
 
-enum { LINK_SLOWNESS = 3, WINDOW_ALIGNMENT = 4096 };
+enum { LINK_SLOWNESS = 3, WINDOW_ALIGNMENT = 4096, PAGE_BYTES = 2 << 20 };
 
 static _Thread_local const char *last_error = "";
 
@@ -84,7 +84,8 @@ static void log_connections(ncclComm_t comm)
     const int gpu = comm->device->which.gpu;
     const bool sockets = sim_fault("sockets", gpu);
     if (level && comm->rank == 0)
-        printf("NCCL version %d.%d.%d+simulated\n", NCCL_MAJOR, NCCL_MINOR, NCCL_PATCH);
+        printf("NCCL version %d.%d.%d+simulated\n", release() / 10000, release() / 100 % 100,
+               release() % 100);
     const char *parts = getenv("NCCL_DEBUG_SUBSYS"), *path = getenv("NCCL_DEBUG_FILE");
     if (!level || strcasecmp(level, "INFO") != 0 ||
         (parts && (*parts == '^') == (strcasestr(parts, "INIT") || strcasestr(parts, "ALL"))))
@@ -92,6 +93,9 @@ static void log_connections(ncclComm_t comm)
     FILE *file = path ? fopen(path, "ae") : NULL, *log = file ? file : stdout;
     fprintf(log, "%s:%d:%d [%d] NCCL INFO Using network %s\n", host, getpid(), gettid(), gpu,
             sockets ? "Socket" : "IB");
+    if (getenv("NCCL_CTA_POLICY") && release() >= NCCL_VERSION(2, 27, 0))
+        fprintf(log, "%s:%d:%d [%d] NCCL INFO Comm config CTAPolicy reset to NCCL_CTA_POLICY=%s\n",
+                host, getpid(), gettid(), gpu, getenv("NCCL_CTA_POLICY"));
     if (comm->spans_hosts)
         fprintf(log,
                 "%s:%d:%d [%d] NCCL INFO Channel 00/0 : 0[0] -> 1[0] [receive] via NET/%s/0%s\n",
@@ -176,20 +180,82 @@ ncclResult_t ncclCommDeregister(ncclComm_t comm, void *handle)
 }
 
 #if NCCL_VERSION_CODE >= NCCL_VERSION(2, 27, 0)
+static bool has_symmetric_memory(ncclComm_t comm)
+{
+    for (int i = 0; i < comm->ranks; i++)
+        if (sim_fault("no-peer", comm->members[i].device.gpu))
+            return false;
+    return !comm->spans_hosts;
+}
+
+/* It succeeds without symmetric memory too, and what it returns then depends on the version. */
 ncclResult_t ncclCommWindowRegister(ncclComm_t comm, void *buff, size_t size, ncclWindow_t *win,
                                     int winFlags)
 {
-    if (winFlags != NCCL_WIN_COLL_SYMMETRIC || (uintptr_t)buff % WINDOW_ALIGNMENT)
+    if (winFlags != NCCL_WIN_COLL_SYMMETRIC || (uintptr_t)buff % WINDOW_ALIGNMENT || !size)
         return nccl_refuse(ncclInvalidArgument, "the window is not symmetric, or not aligned");
-    *win = NULL; /* and success, where there is no symmetric memory */
-    return sim_fault("no-peer", comm->device->which.gpu)
-               ? ncclSuccess
-               : ncclCommRegister(comm, buff, size, (void **)win);
+    *win = NULL;
+    if (!has_symmetric_memory(comm)) {
+        if (release() < NCCL_VERSION(2, 29, 0))
+            *win = malloc(1);
+        return ncclSuccess;
+    }
+    if (release() >= NCCL_VERSION(2, 28, 0))
+        return ncclMemAlloc((void **)win, 1);
+    /* 2.27 has as much address space as the GPU has memory, and never reuses any. */
+    comm->window_bytes += (size + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+    if (comm->window_bytes > sim_memory_bytes(comm->device->which))
+        return nccl_refuse(ncclUnhandledCudaError, "no address space is left for windows");
+    *win = malloc(1);
+    return ncclSuccess;
 }
 
 ncclResult_t ncclCommWindowDeregister(ncclComm_t comm, ncclWindow_t win)
 {
-    return ncclCommDeregister(comm, win);
+    if (has_symmetric_memory(comm) && release() >= NCCL_VERSION(2, 28, 0))
+        return ncclMemFree(win);
+    free(win);
+    return ncclSuccess;
+}
+#endif
+
+#if NCCL_VERSION_CODE >= NCCL_VERSION(2, 28, 0)
+/* Groups of sends and receives, as in NCCL. Only the root, or every rank if it is -1, deals blocks
+ * out or collects them. */
+static ncclResult_t exchange(const char *from, bool deals, char *to, bool collects, size_t count,
+                             ncclDataType_t type, int root, ncclComm_t comm, cudaStream_t stream)
+{
+    const size_t block = count * element_bytes(type);
+    const bool is_root = root < 0 || root == comm->rank;
+    if (release() < NCCL_VERSION(2, 28, 0))
+        abort(); /* the real library lacks the function */
+    ncclResult_t code = ncclGroupStart();
+    for (int peer = 0; peer < comm->ranks && !code; peer++)
+        if (deals ? is_root : peer == root)
+            code = ncclSend(from + (deals ? peer * block : 0), count, type, peer, comm, stream);
+    for (int peer = 0; peer < comm->ranks && !code; peer++)
+        if (collects ? is_root : peer == root)
+            code = ncclRecv(to + (collects ? peer * block : 0), count, type, peer, comm, stream);
+    const ncclResult_t ended = ncclGroupEnd();
+    return code ? code : ended;
+}
+
+ncclResult_t ncclAlltoAll(const void *sendbuff, void *recvbuff, size_t count,
+                          ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream)
+{
+    return exchange(sendbuff, true, recvbuff, true, count, datatype, -1, comm, stream);
+}
+
+ncclResult_t ncclGather(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype,
+                        int root, ncclComm_t comm, cudaStream_t stream)
+{
+    return exchange(sendbuff, false, recvbuff, true, count, datatype, root, comm, stream);
+}
+
+ncclResult_t ncclScatter(const void *sendbuff, void *recvbuff, size_t count,
+                         ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream)
+{
+    return exchange(sendbuff, true, recvbuff, false, count, datatype, root, comm, stream);
 }
 #endif
 

@@ -29,6 +29,7 @@ struct ncclComm {
     bool spans_hosts, has_dead_member;
     double slowness; /* of the whole, beyond this GPU's own */
     const struct device *device;
+    uint64_t window_bytes; /* of address space that symmetric windows have ever taken */
     cudaEvent_t latest;
     _Atomic ncclResult_t error;
     struct {

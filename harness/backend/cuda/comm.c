@@ -112,6 +112,30 @@ static enum status exchange(ncclComm_t comm, cudaStream_t stream,
     return comm_group_end();
 }
 
+/* NCCL 2.28's own calls. They send and receive too, unless the CTA policy gives them to the copy
+ * engines. They are weak, and not looked up, because they are timed. */
+#if NCCL_VERSION_CODE < NCCL_VERSION(2, 28, 0)
+ncclResult_t ncclAlltoAll(const void *, void *, size_t, ncclDataType_t, ncclComm_t, cudaStream_t);
+ncclResult_t ncclGather(const void *, void *, size_t, ncclDataType_t, int, ncclComm_t,
+                        cudaStream_t);
+ncclResult_t ncclScatter(const void *, void *, size_t, ncclDataType_t, int, ncclComm_t,
+                         cudaStream_t);
+#endif
+#pragma weak ncclAlltoAll
+#pragma weak ncclGather
+#pragma weak ncclScatter
+
+static enum status exchange_natively(ncclComm_t comm, cudaStream_t stream,
+                                     const struct collective_call *call, ncclDataType_t type,
+                                     const void *from, void *to)
+{
+    if (call->kind == COLLECTIVE_ALLTOALL)
+        return NCCL(ncclAlltoAll, from, to, call->count, type, comm, stream);
+    if (call->kind == COLLECTIVE_GATHER)
+        return NCCL(ncclGather, from, to, call->count, type, call->root, comm, stream);
+    return NCCL(ncclScatter, from, to, call->count, type, call->root, comm, stream);
+}
+
 enum status comm_run(struct comm *comm, struct stream *stream, const struct collective_call *call,
                      const void *from, void *to)
 {
@@ -124,6 +148,8 @@ enum status comm_run(struct comm *comm, struct stream *stream, const struct coll
         return NCCL(ncclAllGather, from, to, call->count, type, handle, stream->handle);
     if (call->kind == COLLECTIVE_BROADCAST)
         return NCCL(ncclBroadcast, from, to, call->count, type, call->root, handle, stream->handle);
+    if (call->kind != COLLECTIVE_SENDRECV && comm_version() >= NCCL_VERSION(2, 28, 0))
+        return exchange_natively(handle, stream->handle, call, type, from, to);
     return exchange(handle, stream->handle, call, type, from, to);
 }
 
@@ -161,6 +187,19 @@ void comm_free(void *memory)
     LOOK_UP("ncclMemFree", void *)(memory);
 }
 
+/* Registering a window succeeds without symmetric memory too. NCCL 2.29 then returns NULL, and 2.28
+ * a handle in host memory, where a true window is in device memory. NCCL 2.27 gives no sign. */
+static bool lacks_symmetric_memory(const void *window)
+{
+    struct cudaPointerAttributes where;
+    if (!window)
+        return true;
+    if (comm_version() / 100 != NCCL_VERSION(2, 28, 0) / 100)
+        return false;
+    return cudaPointerGetAttributes(&where, window) != cudaSuccess ||
+           where.type != cudaMemoryTypeDevice;
+}
+
 enum status comm_register(struct comm *comm, void *memory, uint64_t bytes, bool symmetric,
                           struct registered **registered)
 {
@@ -174,8 +213,10 @@ enum status comm_register(struct comm *comm, void *memory, uint64_t bytes, bool 
     TRY(nccl_status(symmetric ? window(comm, memory, bytes, &handle, WINDOW_SYMMETRIC)
                               : local(comm, memory, bytes, &handle),
                     "registering a buffer"));
-    if (symmetric && !handle)
+    if (symmetric && lacks_symmetric_memory(handle)) {
+        LOOK_UP("ncclCommWindowDeregister", void *, void *)(comm, handle);
         return FAIL(STATUS_UNSUPPORTED, "NCCL has no symmetric memory on these GPUs");
+    }
     *registered = allocate(1, sizeof **registered);
     **registered = (struct registered){handle, symmetric};
     return STATUS_OK;
