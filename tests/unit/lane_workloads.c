@@ -247,7 +247,7 @@ TEST(every_mantissa_bit_of_the_inputs_varies_at_every_magnitude)
             }
             assert_true(count > 100);
             for (int bit = 0; bit < mantissa_bits[dtype]; bit++)
-                assert_in_range(100 * ones[bit] / count, 35, 65);
+                assert_in_range(100 * ones[bit], 35 * count, 65 * count);
         }
     }
 }
