@@ -1,25 +1,17 @@
 #!/usr/bin/env python3
-"""benchmark-peers.py [cpu|gpu]: gpubench against its peers, as ratios from alternating runs.
+"""benchmark-peers.py [cpu|gpu [FIGURES.json]]: gpubench against its peers, in alternating runs.
 
 The peers are yours to install: likwid and NumPy on the system's OpenBLAS (Debian: likwid,
-python3-numpy) and PyTorch. A row whose peer is missing is skipped. Exits 1 if a target is missed.
+python3-numpy) and PyTorch. A row whose peer cannot run is skipped, with the reason. Exits 1 if a
+target is missed, and otherwise 77 if a row was skipped or the GPU is the simulator.
 """
 
 import json
-import os
 import re
-import signal
-import statistics
-import subprocess
 import sys
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-BUILD = Path(os.environ.get("GPUBENCH_BUILD", HERE.parent / "build"))
-GPUBENCH = HERE / "gpubench" if (HERE / "gpubench").exists() else BUILD / "gpubench"
-NOTHING_COMPARED = 77
+from peers import GPUBENCH, Comparison, Rate, Row, UnavailableError, compare, output, read_arguments
 
 NUMPY = """
 import statistics, time, numpy
@@ -34,37 +26,21 @@ print(2 * 2048**3 / statistics.median(once() + once() for _ in range(4)) * 2 / 1
 
 TORCH = """
 import statistics, sys, time, torch
-adds = sys.argv[1] == "add"
-shape, dtype = ((1 << 28,), torch.float32) if adds else ((8192, 8192), torch.bfloat16)
-a, b, c = (torch.empty(shape, dtype=dtype, device="cuda").uniform_(-1, 1) for _ in "abc")
-operation, work, steps = (torch.add, 3 << 30, 200) if adds else (torch.matmul, 2 * 8192**3, 140)
+device, adds, n = sys.argv[1], sys.argv[2] == "add", int(sys.argv[3])
+shape, dtype = ((n,), torch.float32) if adds else ((n, n), torch.bfloat16)
+a, b, c = (torch.empty(shape, dtype=dtype, device=device).uniform_(-1, 1) for _ in "abc")
+operation, work, steps = (torch.add, 12 * n, 200) if adds else (torch.matmul, 2 * n**3, 140)
+synchronize = getattr(torch, device).synchronize
 def window():
-    torch.cuda.synchronize()
+    synchronize()
     start = time.perf_counter()
     for _ in range(steps):
         operation(a, b, out=c)
-    torch.cuda.synchronize()
+    synchronize()
     return work * steps / (time.perf_counter() - start) / 1e9
 window()
 print(statistics.median(window() for _ in range(3)))
 """
-
-
-class UnavailableError(Exception):
-    pass
-
-
-def output(words: list[str], **variables: str) -> str:
-    try:
-        done = subprocess.run(words, capture_output=True, text=True, env=os.environ | variables)
-    except FileNotFoundError:
-        raise UnavailableError(f"{words[0]} is not installed") from None
-    last = (done.stderr.strip().splitlines() or ["no message"])[-1]
-    if done.returncode and words[0] == str(GPUBENCH):
-        sys.exit(f"gpubench failed:\n{done.stderr}")
-    if done.returncode:
-        raise UnavailableError(last)
-    return done.stdout
 
 
 def ours(options: str) -> float:
@@ -86,72 +62,66 @@ def python(code: str, *arguments: str, **variables: str) -> float:
     return float(output([sys.executable, "-c", code, *arguments], **variables))
 
 
-Rate = Callable[[], float]
-Row = tuple[str, Rate, Rate, float]
-
-
 def cpu_rows() -> list[Row]:
     rows: list[Row] = []
-    for n in 1, 2:
+    for n, threads in (1, "1 thread"), (2, "2 threads"):
         cpu = f"--backend cpu --threads {n} --time 0.6 --workloads"
         vecadd = partial(ours, f"{cpu} vecadd --size 256M")
-        matmul = partial(ours, f"{cpu} matmul --variants vendor --shape 2048")
+        matmul = partial(ours, f"{cpu} matmul --variants vendor --dtype f32 --shape 2048")
         numpy = partial(python, NUMPY, OPENBLAS_NUM_THREADS=str(n))
-        rows.append((f"vecadd on {n} / likwid", vecadd, partial(likwid, n), 0.98))
-        rows.append((f"matmul on {n} / NumPy", matmul, numpy, 0.98))
+        rows += [
+            (
+                Comparison(f"vecadd on {threads}", "likwid", "GB/s", 0.98),
+                vecadd,
+                partial(likwid, n),
+            ),
+            (Comparison(f"matmul on {threads}", "NumPy", "GFLOP/s", 0.98), matmul, numpy),
+        ]
     return rows
 
 
-def gpu_rows() -> list[Row]:
-    def gpu(options: str) -> Rate:
-        return partial(ours, f"--backend cuda --workloads {options}")
+def gpu_rows(simulated: bool) -> list[Row]:
+    """On the simulator the sizes are small, and PyTorch runs on the CPU."""
+    size, n, seconds = (1 << 18, 24, 0.015) if simulated else (1 << 30, 8192, 0.6)
 
-    matmul = "matmul --shape 8192 --variants"
-    spilled = gpu("vecadd --size 1G --device-memory-limit 768M")
+    def gpu(options: str) -> Rate:
+        return partial(ours, f"--backend cuda --time {seconds} --workloads {options}")
+
+    def torch(operation: str, extent: int) -> Rate:
+        return partial(python, TORCH, "cpu" if simulated else "cuda", operation, str(extent))
+
+    matmul = f"matmul --shape {n} --variants"
     return [
-        ("vecadd / torch.add", gpu("vecadd --size 1G"), partial(python, TORCH, "add"), 1.0),
         (
-            "bf16 / torch.matmul",
-            gpu(f"{matmul} vendor --dtype bf16"),
-            partial(python, TORCH, "mm"),
-            0.99,
+            # Both run at the speed of memory, so 1.0 would be a coin toss.
+            Comparison("vecadd", "`torch.add`", "GB/s", 0.98),
+            gpu(f"vecadd --size {size}"),
+            torch("add", size // 4),
         ),
-        ("tiled / vendor", gpu(f"{matmul} tiled"), gpu(f"{matmul} vendor"), 0.85),
-        ("spilled / pinned copy", spilled, gpu("copy --variants h2d --size 256M"), 0.85),
+        (
+            Comparison("bf16 matmul", "`torch.matmul`", "GFLOP/s", 0.99),
+            gpu(f"{matmul} vendor --dtype bf16"),
+            torch("matmul", n),
+        ),
+        (
+            Comparison("`tiled` in f32", "`vendor`", "GFLOP/s", 0.85),
+            gpu(f"{matmul} tiled --dtype f32"),
+            gpu(f"{matmul} vendor --dtype f32"),
+        ),
+        (
+            # Two vectors go up and one comes down: 1.0 if they take turns, 1.5 if they overlap.
+            Comparison("spilled vecadd", "a pinned copy", "GB/s", 1.25),
+            gpu(f"vecadd --size {size} --device-memory-limit {size * 3 // 4}"),
+            gpu(f"copy --variants h2d --size {size // 4}"),
+        ),
     ]
 
 
-def compare(row: Row, turns: int) -> bool | None:
-    name, own, peer, target = row
-    try:
-        pairs = [(own(), peer()) for _ in range(turns)]
-    except UnavailableError as why:
-        print(f"{name:24} skipped: {why}", flush=True)
-        return None
-    ratios = [mine / theirs for mine, theirs in pairs]
-    ratio = statistics.median(ratios)
-    mine, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
-    print(
-        f"{name:24}{mine:10.1f}{theirs:10.1f}  {ratio:.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-        f"  target {target}  {'met' if ratio >= target else 'MISSED'}",
-        flush=True,
-    )
-    return ratio >= target
-
-
 def main() -> int:
-    if sys.argv[1:] not in ([], ["cpu"], ["gpu"]):
-        sys.exit(__doc__)
-    rows, turns = (gpu_rows(), 2) if sys.argv[1:] == ["gpu"] else (cpu_rows(), 11)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # ends the child too
-    if sys.argv[1:] == ["gpu"] and "Simulated" in output([str(GPUBENCH), "map", "--json"]):
-        print("the simulator's timings mean nothing")
-        return NOTHING_COMPARED
-    print(f"{'GB/s or GFLOP/s':24}{'gpubench':>10}{'peer':>10}  ratio")
-    verdicts = [compare(row, turns) for row in rows]
-    if not any(verdict is not None for verdict in verdicts):
-        return NOTHING_COMPARED
-    return int(False in verdicts)
+    machine, saved = read_arguments(__doc__)
+    simulated = machine == "simulator"
+    rows = cpu_rows() if machine == "cpu" else gpu_rows(simulated)
+    return compare(rows, {"cpu": 11, "gpu": 2, "simulator": 1}[machine], simulated, saved)
 
 
 if __name__ == "__main__":

@@ -1,39 +1,50 @@
 #!/usr/bin/env python3
-"""benchmark-training.py [cpu|gpu]: gpubench's training against PyTorch eager, in alternating runs.
+"""benchmark-training.py [cpu|gpu [FIGURES.json]]: gpubench's training against PyTorch eager.
 
-PyTorch is yours to install. Exits 1 if a target is missed, and 77 if nothing could be compared.
+PyTorch is yours to install; if it cannot run, the rows are skipped with the reason. Exits 1 if a
+target is missed, and otherwise 77 if a row was skipped or the GPU is the simulator.
 """
 # mypy: disable-error-code="import-not-found"
 
 import contextlib
-import importlib.util
 import json
 import os
-import signal
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-HERE = Path(__file__).resolve().parent
-BUILD = Path(os.environ.get("GPUBENCH_BUILD", HERE.parent / "build"))
-GPUBENCH = HERE / "gpubench" if (HERE / "gpubench").exists() else BUILD / "gpubench"
-NOTHING_COMPARED = 77
+from peers import (
+    GPUBENCH,
+    Comparison,
+    Rate,
+    Row,
+    UnavailableError,
+    compare,
+    raise_for,
+    read_arguments,
+)
+
 BATCH, STEPS, WARM_UP = 8, 24, 3
 # Layers, width, heads, context and vocabulary, which PyTorch too may pad.
-SHAPES = {"cpu": (4, 128, 4, 128, 256), "cuda": (12, 768, 12, 1024, 50304)}
+SHAPES = {
+    "cpu": (4, 128, 4, 128, 256),
+    "gpu": (12, 768, 12, 1024, 50304),
+    "simulator": (1, 8, 2, 2, 256),
+}
 
 
-def torch_model(device: str, fused: bool) -> tuple[Callable[[Any], Any], Any]:
+def torch_model(machine: str, fused: bool) -> tuple[Callable[[Any], Any], Any]:
     """GPT-2's loss as a function of a batch of tokens, and its modules."""
     import torch
     from torch import nn
 
-    layers, width, heads, context, vocabulary = SHAPES[device]
+    layers, width, heads, context, vocabulary = SHAPES[machine]
     sizes = (width, 3 * width), (width, width), (width, 4 * width), (4 * width, width)
     blocks = [
         nn.ModuleList([nn.LayerNorm(width), nn.LayerNorm(width), *(nn.Linear(*s) for s in sizes)])
@@ -41,11 +52,11 @@ def torch_model(device: str, fused: bool) -> tuple[Callable[[Any], Any], Any]:
     ]
     by_token, by_position = nn.Embedding(vocabulary, width), nn.Embedding(context, width)
     final = nn.LayerNorm(width)
-    modules = nn.ModuleList([*blocks, by_token, by_position, final]).to(device)
+    modules = nn.ModuleList([*blocks, by_token, by_position, final])
     for weight in modules.parameters():
         if weight.dim() == 2:
             nn.init.normal_(weight, std=0.02)
-    future = torch.ones(context, context, dtype=torch.bool, device=device).triu(1)
+    future = torch.ones(context, context, dtype=torch.bool).triu(1)
 
     def attend(q: Any, k: Any, v: Any) -> Any:
         if fused:
@@ -66,17 +77,20 @@ def torch_model(device: str, fused: bool) -> tuple[Callable[[Any], Any], Any]:
     return loss_of, modules
 
 
-def torch_rate(device: str, attention: str, threads: str) -> float:
+def torch_rate(machine: str, attention: str, threads: str) -> float:
+    """Beside the simulator, the code for a GPU runs on the CPU."""
     import torch
 
     torch.set_num_threads(int(threads))
-    context, vocabulary = SHAPES[device][3:]
-    loss_of, modules = torch_model(device, attention == "fused")
+    device = "cuda" if machine == "gpu" else "cpu"
+    context, vocabulary = SHAPES[machine][3:]
+    with torch.device(device):
+        loss_of, modules = torch_model(machine, attention == "fused")
     optimizer = torch.optim.AdamW(modules.parameters(), 6e-4, (0.9, 0.95), fused=True)
     seconds = []
     for _ in range(WARM_UP + STEPS):
         start = time.perf_counter()
-        with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+        with torch.autocast(device, torch.bfloat16, enabled=machine != "cpu"):
             loss = loss_of(torch.randint(vocabulary, (BATCH, context + 1), device=device))
         optimizer.zero_grad()
         loss.backward()
@@ -111,81 +125,77 @@ def watch(words: list[str], rate_in: Callable[[Any], float]) -> Run:
             process.kill()
         out.seek(0)
         errors.seek(0)
-        if process.returncode:
-            sys.exit(f"{' '.join(words)} failed:\n{errors.read()}")
+        raise_for(words, process.returncode, errors.read())
         return Run(rate_in(json.load(out)), sum(peaks.values()) / 1024)
 
 
-def ours(device: str, threads: int, data: str) -> Run:
-    options = f"--np 1 --backend {device} --threads {threads} --batch {BATCH} --steps {STEPS + 1}"
-    words = [str(GPUBENCH), "train", "--data", data, "-o", "-", *options.split()]
-    return watch(words, lambda report: float(report["training"]["tokens_per_second"]))
+def ours(machine: str, threads: int, data: str) -> Run:
+    options = f"--np 1 --threads {threads} --batch {BATCH} --steps {STEPS + 1}"
+    options += " --backend cpu" if machine == "cpu" else " --backend cuda"
+    if machine == "simulator":
+        options += " --layers {} --width {} --heads {} --context {} --vocab {}".format(
+            *SHAPES[machine]
+        )
+
+    def rate_in(report: Any) -> float:
+        if machine != "cpu" and report["results"][0]["dtype"] != "bf16":
+            raise UnavailableError("this GPU has no bf16")
+        return float(report["training"]["tokens_per_second"])
+
+    return watch([str(GPUBENCH), "train", "--data", data, "-o", "-", *options.split()], rate_in)
 
 
-def theirs(device: str, attention: str, threads: int) -> Run:
-    return watch([sys.executable, __file__, "torch", device, attention, str(threads)], float)
+def theirs(machine: str, attention: str, threads: int) -> Run:
+    return watch([sys.executable, "-B", __file__, "torch", machine, attention, str(threads)], float)
 
 
-def show(name: str, pairs: list[tuple[float, float]], target: float | None, most: bool) -> bool:
-    ratios = [mine / peer for mine, peer in pairs]
-    ratio = statistics.median(ratios)
-    met = target is None or (ratio < target if most else ratio >= target)
-    mine, peer = (statistics.median(side) for side in zip(*pairs, strict=True))
-    verdict = f"  target {'<' * most}{target}  {'met' if met else 'MISSED'}" if target else ""
-    spread = f"({min(ratios):.2f} to {max(ratios):.2f})"
-    print(f"{name:30}{mine:9.0f}{peer:9.0f}  {ratio:.2f} {spread}{verdict}", flush=True)
-    return met
+def rate_and_memory(run: Callable[[], Run]) -> tuple[Rate, Rate]:
+    """The second gives the memory of each run that the first made."""
+    runs: list[Run] = []
+
+    def rate() -> float:
+        runs.append(run())
+        return runs[-1].rate
+
+    return rate, lambda: (runs.pop(0) if runs else run()).mebibytes
 
 
-def compare_on_cpu(data: str) -> list[bool]:
+def cpu_rows(data: str) -> list[Row]:
     """Against fused attention, which is PyTorch's faster kind on the CPU too."""
-    met = []
-    for n in 1, 2:
-        runs = [(ours("cpu", n, data), theirs("cpu", "fused", n)) for _ in range(5)]
-        met.append(show(f"tiny on {n}, tokens/s", [(a.rate, b.rate) for a, b in runs], 1.5, False))
-        memory = [(a.mebibytes, b.mebibytes) for a, b in runs]
-        met.append(show(f"tiny on {n}, MiB", memory, 1, True))
-    return met
+    rows: list[Row] = []
+    for n, threads in (1, "1 thread"), (2, "2 threads"):
+        own = rate_and_memory(partial(ours, "cpu", n, data))
+        peer = rate_and_memory(partial(theirs, "cpu", "fused", n))
+        rows += [
+            (Comparison(f"`tiny` on {threads}", "PyTorch", "tokens/s", 1.5), own[0], peer[0]),
+            (Comparison(f"`tiny` on {threads}", "PyTorch", "MiB", 1, True), own[1], peer[1]),
+        ]
+    return rows
 
 
-def compare_on_gpu(data: str) -> list[bool]:
-    met = []
-    for attention, target in ("plain", 1.0), ("fused", None):
-        pair = ours("cuda", 1, data).rate, theirs("cuda", attention, 1).rate
-        met.append(show(f"gpt2 / {attention} attention", [pair], target, False))
-    return met
+def gpu_rows(machine: str, data: str) -> list[Row]:
+    def row(attention: str, target: float | None) -> Row:
+        against = f"PyTorch eager in bf16, with {attention} attention"
+        return (
+            Comparison("training `gpt2`", against, "tokens/s", target),
+            lambda: ours(machine, 1, data).rate,
+            lambda: theirs(machine, attention, 1).rate,
+        )
 
-
-def obstacle(on_gpu: bool) -> str | None:
-    def says(words: list[str]) -> str:
-        return subprocess.run(words, capture_output=True, text=True).stdout
-
-    if on_gpu and "Simulated" in says([str(GPUBENCH), "map", "--json"]):
-        return "the simulator's timings mean nothing"
-    if not importlib.util.find_spec("torch"):
-        return "PyTorch is not installed"
-    question = "import torch; print(torch.cuda.is_bf16_supported(including_emulation=False))"
-    if on_gpu and "True" not in says([sys.executable, "-c", question]):
-        return "PyTorch has no GPU with bf16"
-    return None
+    return [row("plain", 1.0), row("fused", None)]
 
 
 def main() -> int:
     if sys.argv[1:2] == ["torch"]:
         print(torch_rate(*sys.argv[2:]))
         return 0
-    if sys.argv[1:] not in ([], ["cpu"], ["gpu"]):
-        sys.exit(__doc__)
-    on_gpu = sys.argv[1:] == ["gpu"]
-    if why := obstacle(on_gpu):
-        print(why)
-        return NOTHING_COMPARED
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # ends the child too
-    print(f"{'':30}{'gpubench':>9}{'PyTorch':>9}  ratio")
+    machine, saved = read_arguments(__doc__)
     with tempfile.NamedTemporaryFile() as data:
         data.write(os.urandom(1 << 20))
         data.flush()
-        return int(not all((compare_on_gpu if on_gpu else compare_on_cpu)(data.name)))
+        if machine == "cpu":
+            return compare(cpu_rows(data.name), 5, False, saved)
+        return compare(gpu_rows(machine, data.name), 1, machine == "simulator", saved)
 
 
 if __name__ == "__main__":
