@@ -32,18 +32,85 @@ static bool nvml_said(const struct survey *survey, int code)
     return survey->error == code;
 }
 
+#define SLURM_REQUEST "srun --gres=gpu:1 (or the same with sbatch)"
+#define PBS_REQUEST "qsub -l select=1:ngpus=1"
+
+/* How to ask for GPUs, if this is a scheduler's job; else NULL. */
+static const char *scheduler_request(const struct discovery *d)
+{
+    static const struct {
+        const char *variable, *request;
+    } schedulers[] = {
+        {"SLURM_JOB_ID", SLURM_REQUEST},
+        {"PBS_JOBID", PBS_REQUEST},
+        {"LSB_JOBID", "bsub -gpu num=1"},
+        {"FLUX_JOB_ID", "flux run --gpus-per-task=1"},
+        {"_CONDOR_JOB_AD", "request_gpus = 1 in the submit file"},
+        {"SGE_JOB_SPOOL_DIR", "qsub -l with your site's GPU resource"},
+    };
+    for (int i = 0; i < COUNT_OF(schedulers); i++)
+        if (getenv(schedulers[i].variable))
+            return schedulers[i].request;
+    return strcmp(d->list_text, "NoDevFiles") == 0 ? SLURM_REQUEST : NULL;
+}
+
+/* Advises a list, or with "" none. In a scheduler's job the variable may be all that keeps the job
+ * off other jobs' GPUs, so there no other list is ever advised. */
+static void advise_list(const struct discovery *d, const char *list, char *fix, size_t size)
+{
+    const bool option = d->list_name[0] == '-';
+    const char *request = scheduler_request(d);
+    if (request)
+        text_format(fix, size,
+                    "ask the scheduler for the GPUs, as in: %s. %s: any other list may name other "
+                    "jobs' GPUs",
+                    request,
+                    option ? "Leave out --devices"
+                           : "Keep CUDA_VISIBLE_DEVICES as the scheduler sets it");
+    else if (*list)
+        text_format(fix, size, "%s%s",
+                    option ? "--devices " : "export CUDA_VISIBLE_DEVICES=", list);
+    else
+        text_format(fix, size, "%s",
+                    option ? "choose from: nvidia-smi -L" : "unset CUDA_VISIBLE_DEVICES");
+}
+
+static int first_in_mig_mode(const struct survey *survey)
+{
+    for (int i = 0; i < survey->whole_count; i++)
+        if (survey->gpus[i].mig_enabled)
+            return i;
+    return -1;
+}
+
+/* The driver has given another GPU than nvidia-smi's numbers would, at that entry of the list. */
+static void explain_order(const struct discovery *d, int entry, struct findings *findings)
+{
+    const char *order = getenv("CUDA_DEVICE_ORDER");
+    const int mig = first_in_mig_mode(&d->survey);
+    char cause[160], fix[512] = "export CUDA_DEVICE_ORDER=PCI_BUS_ID";
+    if (mig >= 0)
+        TEXT_SET(cause, "GPU %d (%s) is in MIG mode, which changes CUDA's numbers", mig,
+                 d->survey.gpus[mig].gpu.pci);
+    else if (order && strcmp(order, "PCI_BUS_ID") == 0)
+        TEXT_SET(cause, "CUDA and nvidia-smi number the GPUs differently");
+    else
+        TEXT_SET(cause, "CUDA numbers the fastest GPU first");
+    if (mig >= 0 || (order && strcmp(order, "PCI_BUS_ID") == 0))
+        advise_list(d, "UUID,...  with the UUIDs that nvidia-smi -L lists", fix, sizeof fix);
+    findings_add(findings, SEVERITY_WARNING, "device-order", fix,
+                 "%s: entry %d of %s is GPU %s, where nvidia-smi's numbers would give %s", cause,
+                 entry + 1, d->list_name, d->probe.gpus[entry].pci,
+                 d->survey.gpus[d->list.gpus[entry]].gpu.pci);
+}
+
 void diagnose_list(const struct discovery *d, struct findings *findings)
 {
     enum severity severity = d->probe.gpu_count ? SEVERITY_WARNING : SEVERITY_ERROR;
     if (!d->list_name)
         return;
     char fix[512];
-    bool option = d->list_name[0] == '-';
-    if (d->list.suggestion[0])
-        TEXT_SET(fix, "%s%s",
-                 option ? "--devices " : "export CUDA_VISIBLE_DEVICES=", d->list.suggestion);
-    else
-        TEXT_SET(fix, "%s", option ? "choose from: nvidia-smi -L" : "unset CUDA_VISIBLE_DEVICES");
+    advise_list(d, d->list.suggestion, fix, sizeof fix);
 
     /* Without NVML's list of GPUs, only the driver's count can show that entries were lost. */
     if (d->list.hides_all)
@@ -60,13 +127,8 @@ void diagnose_list(const struct discovery *d, struct findings *findings)
                      d->probe.gpu_count, d->list_name, d->list_text);
 
     for (int i = 0; i < d->probe.gpu_count && i < d->list.count; i++) {
-        const struct installed_gpu *listed = &d->survey.gpus[d->list.gpus[i]];
-        if (!listed->mig_enabled && strcmp(listed->gpu.pci, d->probe.gpus[i].pci) != 0) {
-            findings_add(findings, SEVERITY_WARNING, "device-order",
-                         "export CUDA_DEVICE_ORDER=PCI_BUS_ID",
-                         "CUDA numbers the fastest GPU first: entry %d of %s is GPU %s, where "
-                         "nvidia-smi's numbers would give %s",
-                         i + 1, d->list_name, d->probe.gpus[i].pci, listed->gpu.pci);
+        if (strcmp(d->survey.gpus[d->list.gpus[i]].gpu.pci, d->probe.gpus[i].pci) != 0) {
+            explain_order(d, i, findings);
             return;
         }
     }
@@ -102,17 +164,32 @@ static void check_scheduler(struct findings *findings)
     const char *pbs_gpus = getenv("NGPUS") ? getenv("NGPUS") : getenv("PBS_NGPUS");
     if (slurm && !getenv("SLURM_JOB_GPUS") && !getenv("SLURM_STEP_GPUS") &&
         !getenv("SLURM_GPUS_ON_NODE"))
-        ERROR("slurm-allocation", "ask for GPUs: srun --gres=gpu:1 (or the same with sbatch)",
-              "Slurm job %s was given no GPU", slurm);
+        ERROR("slurm-allocation", "ask for GPUs: " SLURM_REQUEST, "Slurm job %s was given no GPU",
+              slurm);
     else if (pbs && !getenv("PBS_GPUFILE") && (!pbs_gpus || strcmp(pbs_gpus, "0") == 0))
-        ERROR("pbs-allocation", "ask for GPUs: qsub -l select=1:ngpus=1",
+        ERROR("pbs-allocation", "ask for GPUs: " PBS_REQUEST,
               "PBS job %s shows no sign of having been given a GPU", pbs);
+}
+
+/* `group` is the device file's, or "GID" if that is not known. */
+static void advise_group(const char *group, char *fix, size_t size)
+{
+    if (system_in_container())
+        text_format(fix, size,
+                    "start the container in the group of /dev/nvidia*: docker run --group-add %s, "
+                    "podman run --group-add keep-groups, or supplementalGroups in Kubernetes. If "
+                    "SELinux denies it: --security-opt label=disable",
+                    group);
+    else
+        text_format(fix, size,
+                    "join the group of /dev/nvidia*: sudo usermod -aG %s $USER  and log in again",
+                    group);
 }
 
 /* access() answers as open() would, cgroups included, and does not wake the driver. */
 static void check_device_files(const struct survey *survey, struct findings *findings)
 {
-    char pattern[PATH_MAX], denied[256] = "", blocked[256] = "", fix[128] = "ls -l /dev/nvidia*";
+    char pattern[PATH_MAX], denied[256] = "", blocked[256] = "", group[16] = "GID", fix[512];
     glob_t found;
     TEXT_SET(pattern, "%s/dev/nvidia{ctl,-uvm,[0-9]*}", system_root());
     if (glob(pattern, GLOB_BRACE, NULL, &found) == 0) {
@@ -125,11 +202,12 @@ static void check_device_files(const struct survey *survey, struct findings *fin
             if (error == EACCES && !denied[0] && stat(path, &info) == 0) {
                 TEXT_SET(denied, "%s has mode %03o and group %u, which leaves this user out", path,
                          info.st_mode & 0777, info.st_gid);
-                TEXT_SET(fix, "sudo usermod -aG %u $USER  and log in again", info.st_gid);
+                TEXT_SET(group, "%u", info.st_gid);
             }
         }
         globfree(&found);
     }
+    advise_group(group, fix, sizeof fix);
     if (denied[0] || nvml_said(survey, NVML_NO_PERMISSION))
         ERROR("permissions", fix, "%s",
               denied[0] ? denied : "this user may not open the GPU's device file (NVML error 4)");
@@ -152,8 +230,11 @@ static void check_driver_library(const struct discovery *d, struct findings *fin
               driver_library(probe));
     else if (probe->error == CUDA_OLD_DRIVER && probe->driver_version == 0)
         ERROR("no-driver",
-              "install NVIDIA's driver: sudo apt install nvidia-driver (Debian), sudo "
-              "ubuntu-drivers install (Ubuntu)",
+              system_in_container()
+                  ? "the driver's libraries come from the host: docker run --gpus all with "
+                    "NVIDIA_DRIVER_CAPABILITIES=compute,utility, or apptainer --nv"
+                  : "install NVIDIA's driver: sudo apt install nvidia-driver (Debian), sudo "
+                    "ubuntu-drivers install (Ubuntu)",
               "the driver's library, libcuda.so.1, cannot be loaded (CUDA error 35)");
     else if (probe->error == CUDA_OLD_DRIVER)
         ERROR("driver-too-old",
@@ -163,7 +244,11 @@ static void check_driver_library(const struct discovery *d, struct findings *fin
               probe->driver_version / 1000, probe->driver_version % 1000 / 10,
               probe->runtime_version / 1000);
     else if (probe->error == CUDA_DRIVER_MISMATCH || d->survey.error == NVML_VERSION_MISMATCH)
-        ERROR("driver-mismatch", "sudo reboot  (usually the driver was upgraded while loaded)",
+        ERROR("driver-mismatch",
+              system_in_container()
+                  ? "remove the image's own libcuda and libnvidia-ml, so that the host's are used; "
+                    "if nvidia-smi fails on the host too, reboot the host"
+                  : "sudo reboot  (usually the driver was upgraded while loaded)",
               "%s and the kernel module (%s) are of different driver versions",
               driver_library(probe), kernel[0] ? kernel : "version unknown");
 }
@@ -231,10 +316,12 @@ void diagnose_access(const struct discovery *d, struct findings *findings)
         if (d->survey.gpus[i].error == NVML_GPU_IS_LOST)
             ERROR("off-the-bus", "sudo dmesg | grep 'Xid.*79'; power-cycle the node",
                   "GPU %d has fallen off the PCI bus (NVML error 15)", i);
-    if (d->probe.gpu_count > 0 && nvml_said(&d->survey, NVML_NO_PERMISSION))
-        findings_add(findings, SEVERITY_WARNING, "permissions",
-                     "ls -l /dev/nvidia*  shows the group to join",
+    if (d->probe.gpu_count > 0 && nvml_said(&d->survey, NVML_NO_PERMISSION)) {
+        char fix[512];
+        advise_group("GID", fix, sizeof fix);
+        findings_add(findings, SEVERITY_WARNING, "permissions", fix,
                      "this user may not open the device files of some of the GPUs (NVML error 4)");
+    }
     if (d->probe.gpu_count > 0 && nvml_said(&d->survey, NVML_OPERATING_SYSTEM))
         findings_add(findings, SEVERITY_NOTE, "cgroup",
                      "ask the scheduler or the container runtime for more GPUs",
@@ -242,7 +329,8 @@ void diagnose_access(const struct discovery *d, struct findings *findings)
     diagnose_list(d, findings);
 
     bool explained = findings_at_least(findings, SEVERITY_ERROR) > errors_before;
-    if (d->probe.gpu_count == 0 && (!explained || (d->probe.error >= 802 && d->probe.error <= 811 &&
-                                                   d->probe.error != CUDA_DRIVER_MISMATCH)))
+    if (d->probe.gpu_count == 0 &&
+        (!explained || (d->probe.error >= CUDA_SYSTEM_NOT_READY && d->probe.error <= 811 &&
+                        d->probe.error != CUDA_DRIVER_MISMATCH)))
         diagnose_code(d->probe.error, "", d->probe.error_text, findings);
 }

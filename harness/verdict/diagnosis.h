@@ -43,5 +43,8 @@ enum status diagnose_by_kernel(const struct discovery *discovery, const bool *wa
 
 /* The CUDA error code in a worker's message, or 0. */
 int cuda_code_in(const char *message);
+enum { CUDA_SYSTEM_NOT_READY = 802 };
+/* The remedy for a CUDA error, here: a container may need another. */
+const char *cuda_code_fix(int code);
 /* What a CUDA error means. `where` is a GPU's name or ""; `text` is the runtime's own words. */
 void diagnose_code(int code, const char *where, const char *text, struct findings *findings);

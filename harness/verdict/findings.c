@@ -4,7 +4,15 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "discovery/system.h"
 #include "verdict/diagnosis.h"
+
+/* Every fix that needs root acts on the driver, the GPU or the kernel, which a container shares. */
+static const char *where_to_run(const char *fix)
+{
+    return strstr(fix, "sudo ") && system_in_container() ? "on the host, not in this container: "
+                                                         : "";
+}
 
 void findings_add(struct findings *findings, enum severity severity, const char *cause,
                   const char *fix, const char *evidence_format, ...)
@@ -15,7 +23,7 @@ void findings_add(struct findings *findings, enum severity severity, const char 
     memset(finding, 0, sizeof *finding); /* findings travel between ranks and are compared whole */
     finding->severity = severity;
     TEXT_SET(finding->cause, "%s", cause);
-    TEXT_SET(finding->fix, "%s", fix);
+    TEXT_SET(finding->fix, "%s%s", where_to_run(fix), fix);
     va_list arguments;
     va_start(arguments, evidence_format);
     vsnprintf(finding->evidence, sizeof finding->evidence, evidence_format, arguments);

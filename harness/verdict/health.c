@@ -53,8 +53,7 @@ void diagnose_gpu(const struct installed_gpu *g, struct findings *findings)
     if (g->process_count)
         diagnose_processes(g, findings);
     else if (g->gpu.free_bytes < g->gpu.memory_bytes / 2)
-        findings_add(findings, SEVERITY_WARNING, "leftover-process",
-                     "sudo fuser -v /dev/nvidia*  on the host",
+        findings_add(findings, SEVERITY_WARNING, "leftover-process", "sudo fuser -v /dev/nvidia*",
                      "GPU %s has only %s free, and the holder cannot be seen from here", pci,
                      format_bytes(g->gpu.free_bytes).text);
     else if (g->gpu.compute_mode == COMPUTE_EXCLUSIVE)
@@ -77,7 +76,7 @@ void diagnose_gpu(const struct installed_gpu *g, struct findings *findings)
                      pci);
     if (g->fabric_pending)
         findings_add(findings, SEVERITY_ERROR, "fabric-manager",
-                     "sudo systemctl restart nvidia-fabricmanager",
+                     cuda_code_fix(CUDA_SYSTEM_NOT_READY),
                      "GPU %s has not joined the NVSwitch fabric", pci);
 }
 

@@ -37,6 +37,10 @@ def causes(run, severity="error"):
     return [f["cause"] for f in run.json["findings"] if f["severity"] == severity]
 
 
+def fixes(run):
+    return "\n".join(f["fix"] for f in run.json["findings"] if f["severity"] == "error")
+
+
 def test_a_healthy_node_is_proven_by_a_kernel_on_each_gpu(bench, sysroot):
     for launcher in [], mpirun(3):
         run = examine(bench, simulator(4, "exclusive") + launcher, 0)
@@ -124,11 +128,62 @@ def test_causes_in_the_surroundings(bench, sysroot, faults, removed, added, env,
     assert causes(examine(bench, simulator(1, *faults), env=env)) == [cause]
 
 
+@pytest.mark.parametrize(
+    ("faults", "on_the_host", "in_a_container"),
+    [
+        (["init=802"], "systemctl", "Fabric Manager runs on the host"),
+        (["fabric"], "systemctl", "Fabric Manager runs on the host"),
+        (["context=805"], "echo quit", "--ipc=host"),
+        (["permission"], "usermod", "--group-add"),
+        (["init=35", "driver=-1", "nvml=12"], "apt install", "--gpus all"),
+        (["init=803"], "sudo reboot", "the image's own libcuda"),
+        (["init=804"], "sudo ldconfig", "the image's cuda/compat"),
+    ],
+    ids=str,
+)
+def test_a_container_gets_advice_of_its_own(bench, sysroot, faults, on_the_host, in_a_container):
+    assert on_the_host in fixes(examine(bench, simulator(1, *faults)))
+    (sysroot / ".dockerenv").touch()
+    fix = fixes(examine(bench, simulator(1, *faults)))
+    assert in_a_container in fix and on_the_host not in fix
+
+
+def test_in_a_container_what_needs_root_is_for_the_host(bench, sysroot):
+    assert fixes(examine(bench, simulator(1, "prohibited"))).startswith("sudo nvidia-smi")
+    run = examine(bench, simulator(1, "prohibited"), env={"KUBERNETES_SERVICE_HOST": "set"})
+    assert fixes(run).startswith("on the host, not in this container: sudo nvidia-smi")
+
+
+@pytest.mark.parametrize(
+    ("job", "value", "request_"),
+    [
+        ({"SLURM_JOB_ID": 7}, "NoDevFiles", "--gres"),
+        ({}, "NoDevFiles", "--gres"),
+        ({"SLURM_JOB_ID": 7, "SLURM_JOB_GPUS": 0}, "", "--gres"),
+        ({"SLURM_JOB_ID": 7, "SLURM_JOB_GPUS": 0}, "0-1", "--gres"),
+        ({"PBS_JOBID": "7.head", "NGPUS": 1}, "5", "ngpus"),
+        ({"_CONDOR_JOB_AD": "job.ad"}, "-1", "request_gpus"),
+        ({"LSB_JOBID": 7}, "", "bsub -gpu"),
+    ],
+    ids=str,
+)
+def test_a_schedulers_list_is_never_to_be_changed(bench, sysroot, job, value, request_):
+    run = examine(bench, simulator(2), None, job | {"CUDA_VISIBLE_DEVICES": value})
+    (finding,) = [f for f in run.json["findings"] if f["cause"] == "visible-list"]
+    assert request_ in finding["fix"]
+    assert "unset CUDA_VISIBLE" not in run.stdout and "export CUDA_VISIBLE" not in run.stdout
+
+
 def test_a_device_file_that_the_user_may_not_open(bench, sysroot):
     (sysroot / "dev/nvidia0").chmod(0o060 if os.geteuid() else 0o000)
     unprivileged = [] if os.geteuid() else ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
     run = examine(bench, simulator(1, *NO_DEVICE) + unprivileged)
     assert causes(run) == ["permissions"] and "nvidia0 has mode" in run.stdout
+    group = (sysroot / "dev/nvidia0").stat().st_gid
+    assert f"usermod -aG {group} " in fixes(run)
+    (sysroot / ".dockerenv").touch()
+    fix = fixes(examine(bench, simulator(1, *NO_DEVICE) + unprivileged))
+    assert f"--group-add {group}," in fix and "usermod" not in fix
 
 
 @pytest.mark.parametrize(
