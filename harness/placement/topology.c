@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "placement/nccl_topology.h"
 
 enum { VENDOR_NVIDIA = 0x10de, CLASS_DISPLAY = 0x03 };
 #define XML_LIMIT_BYTES (256 * MIB)
@@ -36,18 +37,26 @@ static enum status load_xml(hwloc_topology_t topology, const char *file, const c
                 "hwloc cannot read the topology file %s; HWLOC_XML_VERBOSE=1 says why", file);
 }
 
-/* hwloc has the ports' states and not their rates, which sysfs gives as "400 Gb/sec (4X NDR)". */
-static void add_port_rates(hwloc_topology_t topology)
+static void add_port_file(hwloc_obj_t nic, int port, const char *name, const char *key)
+{
+    char text[64];
+    if (file_read_short(text, sizeof text, "%s/sys/class/infiniband/%s/ports/%d/%s", system_root(),
+                        nic->name, port, name))
+        hwloc_obj_add_info(nic, key, text);
+}
+
+/* hwloc has only the ports' states. sysfs gives a rate as "400 Gb/sec (4X NDR)". */
+static void add_port_facts(hwloc_topology_t topology)
 {
     for (hwloc_obj_t nic = NULL; (nic = hwloc_get_next_osdev(topology, nic));) {
-        for (int port = 1;
-             nic->name && nic->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS && port <= PORTS_MAX;
-             port++) {
-            char key[16], rate[64];
+        if (!nic->name || nic->attr->osdev.type != HWLOC_OBJ_OSDEV_OPENFABRICS)
+            continue;
+        for (int port = 1; port <= PORTS_MAX; port++) {
+            char key[32];
             TEXT_SET(key, PORT_RATE_FORMAT, port);
-            if (file_read_short(rate, sizeof rate, "%s/sys/class/infiniband/%s/ports/%d/rate",
-                                system_root(), nic->name, port))
-                hwloc_obj_add_info(nic, key, rate);
+            add_port_file(nic, port, "rate", key);
+            TEXT_SET(key, PORT_LAYER_FORMAT, port);
+            add_port_file(nic, port, "link_layer", key);
         }
     }
 }
@@ -81,13 +90,16 @@ enum status topology_load(const char *file, hwloc_topology_t *topology)
     else if (hwloc_topology_load(*topology) != 0)
         status = FAIL(STATUS_ENVIRONMENT, "hwloc cannot read this machine: %s", strerror(errno));
     free(xml);
-    if (status == STATUS_OK && (hwloc_topology_is_thissystem(*topology) || *system_root()))
-        add_port_rates(*topology);
     if (status != STATUS_OK) {
         hwloc_topology_destroy(*topology);
         *topology = NULL;
+        return status;
     }
-    return status;
+    const bool is_live = hwloc_topology_is_thissystem(*topology) || *system_root();
+    if (is_live)
+        add_port_facts(*topology);
+    nccl_topology_apply(*topology, is_live);
+    return STATUS_OK;
 }
 
 void topology_cpus(hwloc_const_cpuset_t from, cpu_set_t *cpus)

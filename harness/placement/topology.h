@@ -18,6 +18,8 @@ uint64_t topology_cache_bytes(hwloc_topology_t topology);
 /* The NVIDIA GPUs of a saved machine, in PCI order, as NVML would list them. */
 void topology_survey(hwloc_topology_t topology, struct survey *survey);
 
-/* An RDMA device's ports count from 1. This names the info that holds one's rate, in Gb/s. */
+/* An RDMA device's ports count from 1. These name the infos that hold one's rate, in Gb/s, and
+ * its link layer: InfiniBand or Ethernet. Only a live machine has them. */
 enum { PORTS_MAX = 4 };
 #define PORT_RATE_FORMAT "Port%dRate"
+#define PORT_LAYER_FORMAT "Port%dLinkLayer"

@@ -1,12 +1,14 @@
 """Placement, on saved machines and live."""
 
 import os
+import tarfile
 
 import pytest
 from bench import GPUBENCH, ROOT, VECADD, cpu_list, mpirun, simulator
 from machines import write_machine
 
 PUBLIC = ROOT.parent / "shared/topologies"
+REAL_PORTS = ROOT.parent / "shared/field/sysfs-infiniband-h100.tar.gz"
 
 
 def plan(bench, topology, *options, status=0, env=None):
@@ -64,6 +66,109 @@ def test_sixteen_gpus_on_four_cpus_without_a_nic(bench, tmp_path):
 def test_ports_that_are_down_are_not_chosen(bench, tmp_path):
     run = plan(bench, write_machine(tmp_path / "m.xml", [[["gpu", "down"]], []]))
     assert column(run, "nic") == [None] and "no InfiniBand port is active" in run.stderr
+
+
+def write_ports(root, *ports):
+    """A sysfs with a link layer and a rate for mlx5_0, mlx5_1 and so on."""
+    for number, (layer, gigabits) in enumerate(ports):
+        port = root / f"sys/class/infiniband/mlx5_{number}/ports/1"
+        port.mkdir(parents=True)
+        (port / "link_layer").write_text(f"{layer}\n")
+        (port / "rate").write_text(f"{gigabits} Gb/sec (4X NDR)\n")
+    return {"GPUBENCH_SYSROOT": root}
+
+
+def nic_numbers(run):
+    return "".join(nic[-1] for nic in column(run, "nic"))
+
+
+@pytest.mark.parametrize(
+    ("ports", "nics"),
+    [
+        ([("Ethernet", 400), ("InfiniBand", 200), ("InfiniBand", 200)], "1212"),
+        ([("Ethernet", 100), ("Ethernet", 400), ("Ethernet", 400)], "1212"),
+        ([("Ethernet", 400)] * 3, "0120"),
+    ],
+)
+def test_ports_beside_the_fabric_are_left_alone(bench, tmp_path, ports, nics):
+    machine = write_machine(tmp_path / "m.xml", [[["gpu", "gpu", "nic", "nic", "nic"]], []])
+    run = plan(bench, machine, "--np", 4, env=write_ports(tmp_path / "root", *ports))
+    assert nic_numbers(run) == nics
+
+
+def test_a_saved_machine_tells_ethernet_by_its_pci_class(bench, tmp_path):
+    machine = write_machine(tmp_path / "m.xml", [[["gpu", "nic"]], [["nic"]]])
+    assert nic_numbers(plan(bench, machine)) == "0"
+    machine.write_text(machine.read_text().replace('"0207 ', '"0200 ', 1))
+    assert nic_numbers(plan(bench, machine)) == "1"
+
+
+def test_a_real_nodes_ethernet_bond_gets_no_rank(bench, tmp_path):
+    if not REAL_PORTS.exists():
+        pytest.skip("the saved real ports are not beside this checkout")
+    with tarfile.open(REAL_PORTS) as archive:
+        archive.extractall(tmp_path / "sys/class/infiniband")
+    machine = write_machine(tmp_path / "m.xml", [[["gpu"] * 8 + ["nic"] * 10], []])
+    text = machine.read_text().replace("mlx5_2", "mlx5_bond_0")
+    machine.write_text(text.replace('"mlx5_3" osdev_type="3"', '"eth0" osdev_type="2"'))
+    run = plan(bench, machine, "--np", 16, env={"GPUBENCH_SYSROOT": tmp_path})
+    assert nic_numbers(run) == "01456789" * 2 and "bond" not in run.stdout
+
+
+# For FLAT, in which nothing tells the NICs of a package apart. NIC 4 is in no switch.
+FLAT = [[["gpu"], ["gpu"], ["gpu"], ["nic"], ["nic"], ["nic"], ["nic"], ["nic"]], []]
+NCCL_TOPOLOGY = """<system version="1">
+  <cpu numaid="0" affinity="00ff">
+    <!-- <pci busid="0000:01:00.0"/> is what the <pci> below once was -->
+    <pci busid="ffff:ff:01.0" class="0x060400">
+      <pci busid="0000:01:00.0" class="0x030200"><gpu dev="0"><nvlink count="18"/></gpu></pci>
+      <pci busid="0000:06:00.0" class="0x020700"/>
+    </pci>
+    <pci busid="ffff:ff:02.0" class="0x060400">
+      <pci busid="0000:02:00.0" class="0x030200"/>
+      <pci class="0x020700" busid="0000:07:00.0" />
+      <pci busid="0000:03:00.0" class="0x030200"/>
+      <pci busid="0000:04:00.0" class="0x020700"/>
+    </pci>
+    <pci busid="0000:08:00.0" class="0x020700"/>
+  </cpu>
+</system>
+"""
+
+
+def test_nccls_topology_file_pairs_gpus_and_nics_on_a_flat_tree(bench, tmp_path):
+    machine, file = write_machine(tmp_path / "m.xml", FLAT), tmp_path / "nccl.xml"
+    file.write_text(NCCL_TOPOLOGY)
+    root = {"GPUBENCH_SYSROOT": tmp_path}
+    assert nic_numbers(plan(bench, machine, env=root)) == "012"
+    run = plan(bench, machine, env={"NCCL_TOPO_FILE": file})
+    assert nic_numbers(run) == "203" and "nearest PCI bridge" in column(run, "reasons")[0]["nic"]
+    for name, text in [
+        ("etc/nccl.conf", f"NCCL_TOPO_FILE={file}\n"),
+        ("var/run/nvidia-topologyd/virtualTopology.xml", NCCL_TOPOLOGY),
+    ]:
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(text)
+        assert nic_numbers(plan(bench, machine, env=root)) == "203"
+        (tmp_path / name).unlink()
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (None, "No such file"),
+        (NCCL_TOPOLOGY[:400], "has no </system>"),
+        (NCCL_TOPOLOGY.replace("0000:", "0009:"), "names no PCI device"),
+        ("</pci></cpu><><pci" + "<pci>" * 500 + "</pci>" * 600 + "</system><", "no PCI device"),
+    ],
+    ids=["missing", "truncated", "of another machine", "garbled"],
+)
+def test_a_bad_nccl_topology_file_makes_the_choice_a_guess(bench, tmp_path, text, words):
+    if text:
+        (tmp_path / "nccl.xml").write_text(text)
+    run = plan(bench, write_machine(tmp_path / "m.xml", FLAT), env={"NCCL_TOPO_FILE": "nccl.xml"})
+    warning = " ".join(run.stderr.split())
+    assert nic_numbers(run) == "012" and words in warning and "a guess" in warning
 
 
 @pytest.mark.parametrize(
@@ -138,6 +243,14 @@ def test_the_device_order_is_the_drivers(bench):
     assert addresses(run) == ["32:00"] and "CUDA_DEVICE_ORDER=PCI_BUS_ID" in run.stderr
     run = bench.call(words, env={"CUDA_DEVICE_ORDER": "PCI_BUS_ID"})
     assert addresses(run) == ["1a:00"] and run.stderr == ""
+
+
+@pytest.mark.parametrize(("order", "device"), [("PCI_BUS_ID", 2), (None, 2), (None, 0)])
+def test_mig_is_named_where_it_changes_the_numbers(bench, order, device):
+    words = [*simulator(4, "mig-empty:0"), GPUBENCH, "map", "--devices", device]
+    warning = " ".join(bench.call(words, env={"CUDA_DEVICE_ORDER": order}).stderr.split())
+    assert "GPU 0 (0000:1a:00.0) is in MIG mode" in warning and "--devices UUID" in warning
+    assert "CUDA_DEVICE_ORDER" not in warning
 
 
 def test_default_pinning_is_widened_and_an_explicit_one_is_kept(bench):
