@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "plan/options.h"
+#include "report/describe.h"
 
 #define CRITERIA_LIMIT_BYTES MIB
 enum { KEYS_MAX = 16 };
@@ -67,6 +68,18 @@ static const struct key top_keys[] = {
 
 /* Below here a failure's text starts with the rest of the path, which the callers add to. */
 
+/* A near word, or else all of them. */
+static struct description hint(const char *const *words, const char *word)
+{
+    struct description out;
+    char all[sizeof out.text];
+    text_join(all, sizeof all, words, ", ");
+    TEXT_SET(out.text, "%s", text_suggest(words, word, "\"", "\"").text);
+    if (!out.text[0])
+        TEXT_SET(out.text, "; the choices are %s", all);
+    return out;
+}
+
 static enum status check_scalar(const cJSON *item, const struct key *key)
 {
     const double number = cJSON_IsNumber(item) ? item->valuedouble : NAN;
@@ -94,8 +107,7 @@ static enum status check_scalar(const cJSON *item, const struct key *key)
         if (!text)
             return FAIL(STATUS_USAGE, " must be a string, in double quotes");
         if (key->words && text_index(key->words, text) < 0)
-            return FAIL(STATUS_USAGE, " cannot be \"%.80s\"; did you mean \"%s\"?", text,
-                        text_nearest(key->words, text));
+            return FAIL(STATUS_USAGE, " cannot be \"%.80s\"%s", text, hint(key->words, text).text);
         return STATUS_OK;
     }
 }
@@ -132,8 +144,8 @@ static enum status check_object(const cJSON *object, const struct key *owner)
     for (const cJSON *value = object->child; value; value = value->next) {
         const int index = text_index(names, value->string);
         if (index < 0)
-            return FAIL(STATUS_USAGE, " has the unknown key \"%.80s\"; did you mean \"%s\"?",
-                        value->string, text_nearest(names, value->string));
+            return FAIL(STATUS_USAGE, " has the unknown key \"%.80s\"%s", value->string,
+                        hint(names, value->string).text);
         if (json_member(object, value->string) != value)
             return FAIL(STATUS_USAGE, " has \"%s\" twice", value->string);
         if (check_value(value, owner->inside ? &owner->inside[index] : owner->each) != STATUS_OK)

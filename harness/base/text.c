@@ -72,37 +72,47 @@ static int least(int a, int b)
     return a < b ? a : b;
 }
 
-/* Levenshtein distance over the first WORD_MAX characters, ignoring case. */
+static bool same_letter(char a, char b)
+{
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* How many letters must be added, dropped, changed or swapped with a neighbour, ignoring case. */
 static int distance(const char *a, const char *b)
 {
     enum { WORD_MAX = 63 };
-    int row[WORD_MAX + 1] = {0};
-    int columns = (int)strnlen(b, WORD_MAX);
-    for (int j = 0; j <= columns; j++)
-        row[j] = j;
-    for (int i = 0; i < WORD_MAX && a[i]; i++) {
-        int diagonal = row[0]++;
-        for (int j = 0; j < columns; j++) {
-            int swap = diagonal + (tolower((unsigned char)a[i]) != tolower((unsigned char)b[j]));
-            diagonal = row[j + 1];
-            row[j + 1] = least(swap, least(row[j], row[j + 1]) + 1);
+    const int rows = (int)strnlen(a, WORD_MAX), columns = (int)strnlen(b, WORD_MAX);
+    int d[WORD_MAX + 1][WORD_MAX + 1] = {{0}};
+    for (int i = 0; i <= rows; i++) {
+        for (int j = 0; j <= columns; j++) {
+            if (i == 0 || j == 0) {
+                d[i][j] = i + j;
+                continue;
+            }
+            d[i][j] = least(d[i - 1][j - 1] + !same_letter(a[i - 1], b[j - 1]),
+                            least(d[i - 1][j], d[i][j - 1]) + 1);
+            if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
+                same_letter(a[i - 2], b[j - 1]))
+                d[i][j] = least(d[i][j], d[i - 2][j - 2] + 1);
         }
     }
-    return row[columns];
+    return d[rows][columns];
 }
 
-const char *text_nearest(const char *const *words, const char *word)
+struct suggestion text_suggest(const char *const *words, const char *word, const char *before,
+                               const char *after)
 {
-    const char *best = "";
-    int best_distance = INT_MAX;
+    const int length = (int)strnlen(word, INT_MAX - 1);
+    struct suggestion out = {""};
+    int nearest = (length + 1) / 3 + 1; /* one slip in three letters is still near */
     for (; *words; words++) {
-        int d = strlen(word) >= 3 && text_starts(*words, word) ? 1 : distance(*words, word);
-        if (d < best_distance) {
-            best = *words;
-            best_distance = d;
+        const int d = length >= 3 && text_starts(*words, word) ? 1 : distance(*words, word);
+        if (d < nearest) {
+            TEXT_SET(out.text, "; did you mean %s%s%s?", before, *words, after);
+            nearest = d;
         }
     }
-    return best;
+    return out;
 }
 
 void text_join(char *out, size_t size, const char *const *words, const char *separator)

@@ -26,7 +26,12 @@ unsigned text_hash(const char *text);
 
 /* Word lists end with NULL. */
 int text_index(const char *const *words, const char *word); /* -1 if absent */
-const char *text_nearest(const char *const *words, const char *word);
+/* "; did you mean WORD?", with `before` and `after` around the word; or "" if none is near. */
+struct suggestion {
+    char text[128];
+};
+struct suggestion text_suggest(const char *const *words, const char *word, const char *before,
+                               const char *after);
 void text_join(char *out, size_t size, const char *const *words, const char *separator);
 
 /* Ascending numbers as "0-3,7". */

@@ -3,12 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
 
 #define CONFIG_LIMIT_BYTES MIB
-enum { HELP_COLUMN = 26 };
 
 static bool takes(enum command command, const struct option_entry *entry)
 {
@@ -35,14 +33,20 @@ const char *arguments_given(const struct arguments *arguments, const char *name)
     return entry ? arguments->given[entry - option_table] : NULL;
 }
 
-static const char *nearest(enum command command, const char *name)
+/* For a name that the command does not take: a near name, or another command that does. */
+static struct suggestion hint(enum command command, const char *name, const char *before,
+                              const char *after)
 {
     const char *names[OPTIONS_MAX] = {0};
     int count = 0;
     for (const struct option_entry *entry = option_table; entry->name; entry++)
         if (takes(command, entry))
             names[count++] = entry->name;
-    return text_nearest(names, name);
+    struct suggestion out = text_suggest(names, name, before, after);
+    for (enum command other = 0; other < COMMAND_COUNT && !out.text[0]; other++)
+        if (find(other, name, 0))
+            TEXT_SET(out.text, "; it belongs to gpubench %s", commands[other]->name);
+    return out;
 }
 
 static enum status give(struct arguments *arguments, const struct option_entry *entry,
@@ -78,8 +82,8 @@ static enum status parse_option(struct arguments *arguments, char ***words)
                                        : length == 2 ? find(arguments->command, NULL, name[0])
                                                      : NULL;
     if (!entry)
-        return FAIL(STATUS_USAGE, "unknown option %.*s; did you mean --%s? See: gpubench %s --help",
-                    (int)length, word, nearest(arguments->command, name),
+        return FAIL(STATUS_USAGE, "unknown option %.*s%s (see gpubench %s --help)", (int)length,
+                    word, hint(arguments->command, name, "--", "").text,
                     commands[arguments->command]->name);
 
     const char *value = word[length]                 ? word + length + 1
@@ -137,8 +141,8 @@ static enum status apply_config(struct arguments *arguments, const char *path, c
         const char *key = value->string;
         const struct option_entry *entry = find(arguments->command, key, 0);
         if (!entry)
-            return FAIL(STATUS_USAGE, "%s: unknown key \"%s\"; did you mean \"%s\"?", path, key,
-                        nearest(arguments->command, key));
+            return FAIL(STATUS_USAGE, "%s: unknown key \"%s\"%s", path, key,
+                        hint(arguments->command, key, "\"", "\"").text);
         if (strcmp(key, "config") == 0 || strcmp(key, "help") == 0)
             return FAIL(STATUS_USAGE, "%s: \"%s\" belongs on the command line", path, key);
         if (seen[entry - option_table])
@@ -185,28 +189,6 @@ void arguments_free(struct arguments *arguments)
     }
     free(arguments->rest);
     arguments->rest = NULL;
-}
-
-void arguments_print_help(enum command command, FILE *out)
-{
-    for (const struct option_entry *entry = option_table; entry->name; entry++) {
-        char lead[64] = "  ", choices[512] = "";
-        if (!takes(command, entry))
-            continue;
-        if (entry->letter)
-            TEXT_ADD(lead, "-%c, ", entry->letter);
-        TEXT_ADD(lead, "--%s %s", entry->name, entry->placeholder);
-        if (strlen(lead) >= HELP_COLUMN) {
-            fprintf(out, "%s\n", lead);
-            lead[0] = '\0';
-        }
-        TEXT_ADD(lead, "%*s", HELP_COLUMN - (int)strlen(lead), "");
-        if (option_words(entry))
-            text_join(choices, sizeof choices, option_words(entry), ", ");
-        print_wrapped(out, lead, "%s%s%s%s%s%s", choices, choices[0] ? ": " : "", entry->help,
-                      entry->preset ? " (default: " : "", entry->preset ? entry->preset : "",
-                      entry->preset ? ")" : "");
-    }
 }
 
 cJSON *arguments_echo(const struct arguments *arguments)

@@ -38,6 +38,7 @@ enum option_kind {
     OPTION_MEMORY_LIMIT,
     OPTION_PATH,
     OPTION_DEVICES,
+    OPTION_HEADING, /* for --help: it names the rows up to the next one, and no command takes it */
 };
 
 struct option_entry {
@@ -79,6 +80,5 @@ const char *arguments_given(const struct arguments *arguments, const char *name)
 /* Sets an option as if it had been typed, unless it was. Passes over paths and unknown names. */
 enum status arguments_suggest(struct arguments *arguments, const char *name, const char *text);
 void arguments_free(struct arguments *arguments);
-void arguments_print_help(enum command command, FILE *out);
 /* The options in force, in the form that --config reads. */
 cJSON *arguments_echo(const struct arguments *arguments);

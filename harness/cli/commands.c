@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/log.h"
 #include "base/text.h"
 
 const struct command_entry *const commands[COMMAND_COUNT] = {
@@ -11,28 +10,6 @@ const struct command_entry *const commands[COMMAND_COUNT] = {
     [COMMAND_TRAIN] = &train_command,   [COMMAND_COMPARE] = &compare_command,
     [COMMAND_ACCEPT] = &accept_command, [COMMAND_REPORT] = &report_command,
 };
-
-void command_print_help(enum command command)
-{
-    const struct command_entry *entry = commands[command];
-    printf("Usage: %sgpubench %s [options]%s%s\n\n", entry->on_files ? "" : "[mpirun -np N] ",
-           command == COMMAND_RUN ? "[run]" : entry->name, entry->operands ? " " : "",
-           entry->operands ? entry->operands : "");
-    if (command == COMMAND_RUN) {
-        printf("Commands (each has its own --help; --version shows the version):\n");
-        for (int i = 0; i < COMMAND_COUNT; i++)
-            printf("  %-9s%s\n", commands[i]->name, commands[i]->summary);
-    } else {
-        print_wrapped(stdout, "", "%s: %s.", entry->name, entry->summary);
-    }
-    print_wrapped(stdout, "", "\n%s\n\nOptions:", entry->details);
-    arguments_print_help(command, stdout);
-    if (command == COMMAND_RUN)
-        print_wrapped(stdout, "",
-                      "\nExit status: 0 all that ran is right, 1 slower than --baseline, 2 bad "
-                      "usage, 3 a wrong result, 4 a "
-                      "worker crashed or hung, 5 no usable device or output.");
-}
 
 const char *typed_value(const struct invocation *invocation, const char *flag,
                         const char *otherwise)

@@ -4,29 +4,11 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/commands.h"
+#include "cli/help.h"
 
 #define EACH_OPTION(entry, command)                                                                \
     for (const struct option_entry *(entry) = option_table; (entry)->name; (entry)++)              \
         if ((entry)->commands & 1U << (command))
-
-struct description {
-    char lead[96], text[1024];
-};
-
-static struct description describe(const struct option_entry *entry)
-{
-    struct description d = {"", ""};
-    if (entry->letter)
-        TEXT_SET(d.lead, "-%c, ", entry->letter);
-    TEXT_ADD(d.lead, "--%s%s%s", entry->name, *entry->placeholder ? " " : "", entry->placeholder);
-    if (option_words(entry))
-        text_join(d.text, sizeof d.text, option_words(entry), ", ");
-    TEXT_ADD(d.text, "%s%s", d.text[0] ? ": " : "", entry->help);
-    if (entry->preset)
-        TEXT_ADD(d.text, " (default: %s)", entry->preset);
-    return d;
-}
 
 static void put_roff(const char *before, const char *text, const char *after)
 {
@@ -58,10 +40,17 @@ static void write_man(void)
         put_roff(".SS \"", text_trim(title), "\"");
         put_roff("", c->summary, ".");
         put_roff("", c->details, "");
+        for (const struct example *e = command_examples(command); e->line; e++) {
+            put_roff(".TP\n\\fB", e->line, "\\fR");
+            put_roff("", e->purpose, "");
+        }
+        const char *heading = NULL;
         EACH_OPTION(entry, command)
         {
-            put_roff(".TP\n\\fB", describe(entry).lead, "\\fR");
-            put_roff("", describe(entry).text, "");
+            if (option_heading(entry) != heading)
+                put_roff(".PP\n", heading = option_heading(entry), ":");
+            put_roff(".TP\n\\fB", option_help(entry).lead, "\\fR");
+            put_roff("", option_help(entry).text, "");
         }
     }
     puts(".SH \"EXIT STATUS\"\n.TP\n0\nAll that ran is right, and passed.\n.TP\n1\nA verdict "
@@ -122,9 +111,15 @@ static void write_markdown(void)
         printf("\n## %s\n\n`gpubench %s [options]%s%s`: %s.\n\n| Option | Meaning |\n|---|---|\n",
                c->name, c->name, c->operands ? " " : "", c->operands ? c->operands : "",
                c->summary);
+        const char *heading = NULL;
         EACH_OPTION(entry, command)
-        if (strcmp(entry->name, "help") != 0)
-            printf("| `%s` | %s |\n", describe(entry).lead, describe(entry).text);
+        {
+            if (strcmp(entry->name, "help") == 0)
+                continue;
+            if (option_heading(entry) != heading)
+                printf("| **%s** | |\n", heading = option_heading(entry));
+            printf("| `%s` | %s |\n", option_help(entry).lead, option_help(entry).text);
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 import codecs
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -15,6 +16,8 @@ CPU = f"--backend cpu {VECADD} --modes multi"
     ("options", "words"),
     [
         ("--stremas 4", "did you mean --streams?"),
+        ("--prompt hello", "unknown option --prompt (see"),
+        ("--data book.txt", "it belongs to gpubench train"),
         ("-np 4", "did you mean --np?"),
         ("--size", "needs a value"),
         ("--size 12XB", "'12XB' is not a size"),
@@ -41,6 +44,20 @@ def test_bad_usage_is_refused_and_loses_nothing(bench, options, words):
     run = bench.run(f"--backend cpu --np 1 -o {old} {options}", status=2)
     assert words in run.stderr and run.stderr.count("gpubench: ") == 1 and run.stdout == ""
     assert old.read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    "command", ["run", "map", "exec", "doctor", "train", "compare", "accept", "report"]
+)
+def test_help_opens_with_examples_that_parse_and_groups_its_options(bench, command):
+    _, examples, *parts = bench.call([GPUBENCH, command, "--help"]).stdout.split("\n\n")
+    lines = re.findall(r"^  (?:mpirun -np \d+ )?gpubench(.*)$", examples, re.M)
+    assert examples.startswith("Examples:") and len(lines) >= 2
+    for line in lines:
+        bench.call([GPUBENCH, *line.split(" -- ")[0].split(), "--help"])
+    groups = [re.findall(r"^  -", part, re.M) for part in parts if re.match(r".*:\n  -", part)]
+    assert sum(map(len, groups)) == len(re.findall(r"^  -", "\n".join(parts), re.M))
+    assert 0 < max(map(len, groups)) <= 12
 
 
 @pytest.mark.parametrize(
