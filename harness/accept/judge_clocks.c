@@ -5,25 +5,17 @@
 
 #include "accept/floors.h"
 #include "accept/judge.h"
+#include "report/gpus.h"
 #include "report/statistics.h"
 
 #define POWER_ALLOWANCE 0.1
-
-static bool throttled_by(const struct figure *figure, const char *reason)
-{
-    const cJSON *name = NULL;
-    cJSON_ArrayForEach (name, json_member(json_member(figure->lane, "telemetry"), "throttles"))
-        if (cJSON_IsString(name) && strcmp(name->valuestring, reason) == 0)
-            return true;
-    return false;
-}
 
 const char *harmful_throttle(const struct figure *figure)
 {
     static const char *const reasons[] = {"hardware_thermal", "power_brake", "thermal",
                                           "hardware_slowdown"};
     for (int i = 0; i < COUNT_OF(reasons); i++)
-        if (throttled_by(figure, reasons[i]))
+        if (lane_throttled_by(figure->lane, reasons[i]))
             return reasons[i];
     return NULL;
 }
@@ -31,7 +23,7 @@ const char *harmful_throttle(const struct figure *figure)
 double power_allowance(const struct figure *figure)
 {
     const bool computes = figure->kind.test == TEST_MATMUL || figure->kind.test == TEST_BURN;
-    return computes && throttled_by(figure, "power_cap") && !harmful_throttle(figure) &&
+    return computes && lane_throttled_by(figure->lane, "power_cap") && !harmful_throttle(figure) &&
                    !power_is_lowered(figure->device)
                ? POWER_ALLOWANCE
                : 0;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/table.h"
 #include "base/text.h"
 
 enum { UUID_COLUMN, PCI_COLUMN, CAUSE_COLUMN, VALUE_COLUMN, EXPECTED_COLUMN };
@@ -110,30 +111,39 @@ bool accept_sheet(const cJSON *report, struct sheet *sheet)
     return cJSON_IsObject(acceptance);
 }
 
+static void add_figure(struct table *table, const cJSON *figure)
+{
+    static const char *const keys[] = {"lowest", "median", "floor"};
+    table_add_row(table);
+    table_add_cell(table, "%s", json_text(figure, "test"));
+    table_add_cell(table, "%s", json_text(figure, "label"));
+    table_add_cell(table, "%d", json_int(figure, "count"));
+    for (int i = 0; i < COUNT_OF(keys); i++) {
+        const double value = json_number(figure, keys[i]);
+        if (isnan(value))
+            table_add_cell(table, "-");
+        else
+            table_add_cell(table, value >= 999.5 ? "%.0f" : "%.3g", value);
+    }
+    table_add_cell(table, "%s", json_text(figure, "unit"));
+}
+
+/* A table for each GPU model. */
 static void print_figures(const cJSON *figures, FILE *out)
 {
+    struct table table = {{{"test", TABLE_TEXT},
+                           {"workload", TABLE_LABEL},
+                           {"count"},
+                           {"lowest"},
+                           {"median"},
+                           {"floor"},
+                           {"unit", TABLE_TEXT}}};
     const cJSON *figure = NULL;
-    const char *model = NULL;
     cJSON_ArrayForEach (figure, figures) {
-        char line[256];
-        if (!model)
-            fprintf(out, " %-14s %-22s %5s %8s %8s %8s\n", "test", "", "count", "lowest", "median",
-                    "floor");
-        if (!model || !json_is(figure, "model", model))
-            print_wrapped(out, "", "%s", model = json_text(figure, "model"));
-        TEXT_SET(line, " %-14s %-22.22s %5d", json_text(figure, "test"), json_text(figure, "label"),
-                 json_int(figure, "count"));
-        static const char *const keys[] = {"lowest", "median", "floor"};
-        for (int i = 0; i < COUNT_OF(keys); i++) {
-            const double value = json_number(figure, keys[i]);
-            if (isnan(value))
-                TEXT_ADD(line, " %8s", "-");
-            else
-                TEXT_ADD(line, value >= 1000 ? " %8.0f" : " %8.3g", value);
-        }
-        TEXT_ADD(line, " %s", json_text(figure, "unit"));
-        text_make_printable(line);
-        fprintf(out, "%s\n", line);
+        const char *model = json_text(figure, "model");
+        add_figure(&table, figure);
+        if (!figure->next || !json_is(figure->next, "model", model))
+            table_print(&table, model, out);
     }
 }
 

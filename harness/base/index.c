@@ -23,7 +23,7 @@ struct json_index json_index_make(const cJSON *list, const char *key)
     return index;
 }
 
-const cJSON *json_index_find(const struct json_index *index, const char *text)
+static const struct json_entry *find_entry(const struct json_index *index, const char *text)
 {
     int low = 0, high = index->count;
     while (low < high) {
@@ -33,9 +33,20 @@ const cJSON *json_index_find(const struct json_index *index, const char *text)
         else
             high = middle;
     }
-    return low < index->count && strcmp(index->entries[low].text, text) == 0
-               ? index->entries[low].item
-               : NULL;
+    return low < index->count && strcmp(index->entries[low].text, text) == 0 ? &index->entries[low]
+                                                                             : NULL;
+}
+
+const cJSON *json_index_find(const struct json_index *index, const char *text)
+{
+    const struct json_entry *entry = find_entry(index, text);
+    return entry ? entry->item : NULL;
+}
+
+int json_index_position(const struct json_index *index, const char *text)
+{
+    const struct json_entry *entry = find_entry(index, text);
+    return entry ? entry->position : -1;
 }
 
 void json_index_free(struct json_index *index)

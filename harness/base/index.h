@@ -20,4 +20,6 @@ struct json_index {
 struct json_index json_index_make(const cJSON *list, const char *key);
 /* The first item with that text, or NULL. */
 const cJSON *json_index_find(const struct json_index *index, const char *text);
+/* Its position in the list, or -1. */
+int json_index_position(const struct json_index *index, const char *text);
 void json_index_free(struct json_index *index);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "report/statistics.h"
 
 /* Windows aim this much past their length, so that few come out short and have to be repeated. */
@@ -10,6 +11,8 @@
 #define FIRST_WINDOW_MARGIN 1.2 /* a short warm-up makes a step look slower than it is */
 #define WARM_UP_SHARE 0.1
 #define GAPLESS_SHARE 0.1
+/* A launch leaves a gap of a few microseconds, which is under 1% of a longer step. */
+#define GAPLESS_STEP_SECONDS 500e-6
 #define LATENCY_SHARE 0.1
 #define SHORTEST_TURN_SECONDS 0.01
 #define STEPS_MAX 1e10
@@ -19,17 +22,21 @@ enum { WINDOWS_MAX = 50, WINDOW_ATTEMPTS = 4, WINDOWS_TO_SETTLE = 3, TUNING_STEP
 
 struct visit {
     struct exchange exchange;
+    struct record *record;
     struct result *result;
     struct fault *fault;
     struct turn turn;
     struct figures *figures; /* from the latest steps */
-    double seconds;          /* that they took */
+    double steps, seconds;   /* how many those were, and how long they took */
 };
 
 static bool give(struct visit *v, struct order order)
 {
     order.turn = v->turn;
-    return exchange_give(&v->exchange, order, v->fault);
+    const double start = clock_seconds();
+    const bool good = exchange_give(&v->exchange, order, v->fault);
+    v->record->phase_seconds[order.phase] += clock_seconds() - start;
+    return good;
 }
 
 static bool phase(struct visit *v, enum phase phase)
@@ -68,6 +75,7 @@ static bool run_steps(struct visit *v, enum phase phase, double steps)
         return false;
     free(v->figures);
     v->figures = exchange_figures(&v->exchange);
+    v->steps = steps;
     v->seconds = common_window(v->exchange.measurement, v->figures);
     if (phase != PHASE_GAPLESS &&
         (!result->step_seconds || v->seconds / steps < result->step_seconds))
@@ -127,6 +135,7 @@ static bool take_window(struct visit *v, enum phase kind, double seconds)
         if (!phase(v, PHASE_POISON) || !run_steps(v, kind, steps) || !validate(v))
             return false;
     }
+    v->record->timed_seconds += kind == PHASE_MEASURE ? v->seconds : 0;
     if (v->exchange.cluster->rank == 0)
         result_add_figures(v->result, m, v->figures, v->turn.peer, kind == PHASE_GAPLESS);
     return true;
@@ -205,13 +214,16 @@ static bool tune(struct visit *v)
     return true;
 }
 
-/* A device's own best is wanted where it has one lane to itself. */
-static bool wants_gapless(const struct measurement *m)
+/* Where a GPU has one lane to itself, and the latest window's steps were short. A burst of long
+ * steps would only show the GPU before its power limit has slowed it. */
+static bool wants_gapless(const struct visit *v)
 {
+    const struct measurement *m = v->exchange.measurement;
     const enum bound bound = workload_catalog[m->workload].bound;
     return m->layout->backend == BACKEND_CUDA && m->mode == MODE_MULTI && m->streams == 1 &&
            m->usage.most_on_device == 1 && (bound == BOUND_MEMORY || bound == BOUND_ARITHMETIC) &&
-           !measurement_spills(m);
+           !measurement_spills(m) &&
+           v->figures[0].window.device_seconds < GAPLESS_STEP_SECONDS * v->steps;
 }
 
 /* A graph hides single operations, and on several streams they overlap. */
@@ -243,7 +255,7 @@ static bool measure(struct visit *v, double seconds)
            (v->result->choice >= 0 || tune(v)) && (m->alone || warm_up(v, seconds)) &&
            take_samples(v, (int)windows, seconds) &&
            (!wants_latencies(m) || take_latencies(v, LATENCY_SHARE * seconds)) &&
-           (!wants_gapless(m) || take_window(v, PHASE_GAPLESS, GAPLESS_SHARE * seconds));
+           (!wants_gapless(v) || take_window(v, PHASE_GAPLESS, GAPLESS_SHARE * seconds));
 }
 
 bool visit(struct session *session, const struct measurement *m, struct result *result,
@@ -251,7 +263,8 @@ bool visit(struct session *session, const struct measurement *m, struct result *
 {
     MPI_Comm active = MPI_COMM_NULL;
     struct host_sums sums = {0};
-    struct visit v = {{session->cluster, &session->crew, m, &active, &sums}, result, fault};
+    struct visit v = {
+        {session->cluster, &session->crew, m, &active, &sums}, session->record, result, fault};
     bool good = measure(&v, session->base->options->seconds_per_result / ROUNDS);
     if (good)
         good = give(&v, (struct order){.phase = PHASE_RELEASE});

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/log.h"
+#include "base/table.h"
 #include "base/text.h"
 #include "compare/compare.h"
 #include "render/formats.h"
@@ -65,31 +65,39 @@ struct sheet compare_sheet(const cJSON *answer)
     return sheet;
 }
 
-static void print_case(const struct sheet *sheet, const struct sheet_case *row, FILE *out)
+static void add_case(struct table *table, const struct sheet *sheet, const struct sheet_case *row)
 {
     struct short_text rooms[VISIBLE + 1];
     const char *cells[VISIBLE + 1];
     for (int i = 0; i <= VISIBLE; i++)
         cells[i] = case_cell(sheet, row, i, &rooms[i]);
-    char lead[32], interval[2 * sizeof *rooms + 8];
-    TEXT_SET(lead, "%c%-13.12s", row->outcome == OUTCOME_FAIL ? '!' : ' ', row->verdict);
-    print_wrapped(out, lead, "%s", row->label);
-    TEXT_SET(interval, "%s to %s", cells[LOW], cells[HIGH]);
-    if (*cells[CHANGE])
-        fprintf(out, "%14s %14s %7s %20s %10s\n", cells[BASELINE], cells[VALUE], cells[CHANGE],
-                interval, cells[VISIBLE]);
+    table_add_row(table);
+    table_add_cell(table, "%s", row->label);
+    table_add_cell(table, "%s%s", row->outcome == OUTCOME_FAIL ? "!" : "", row->verdict);
+    if (*cells[CHANGE]) {
+        for (int i = BASELINE; i <= CHANGE; i++)
+            table_add_cell(table, "%s", cells[i]);
+        table_add_cell(table, "%s to %s", cells[LOW], cells[HIGH]);
+        table_add_cell(table, "%s", cells[VISIBLE]);
+    }
     if (row->message[0] && (!*cells[CHANGE] || strstr(row->message, "measured")))
-        print_wrapped(out, "              ", "%s", row->message);
+        table_add_remark(table, "%s", row->message);
 }
 
 void compare_print(const cJSON *answer, FILE *out)
 {
     struct sheet sheet = compare_sheet(answer);
     const struct sheet_case **rows = sheet_worst_first(&sheet);
-    fprintf(out, "%14s %14s %7s %20s %10s\n", "baseline", "current", "change", "interval",
-            "could see");
+    struct table table = {{{"result", TABLE_LABEL},
+                           {"verdict", TABLE_TEXT},
+                           {"baseline"},
+                           {"current"},
+                           {"change"},
+                           {"interval"},
+                           {"could see"}}};
     for (int i = 0; i < sheet.count; i++)
-        print_case(&sheet, rows[i], out);
+        add_case(&table, &sheet, rows[i]);
+    table_print(&table, NULL, out);
     fputc('\n', out);
     sheet_render(&sheet, FORMAT_TEXT, out);
     free(rows);

@@ -287,22 +287,22 @@ void draw_lines(FILE *out, struct section section, struct dots *dots)
 
 void draw_bars(FILE *out, const char *title, const char *unit, const struct bar *bars, int count)
 {
-    enum { ROW = 22, START = 62, LONGEST = 120 };
+    enum { ROW = 34, START = 62, LONGEST = 200 };
     double most = 0;
     for (int i = 0; i < count; i++)
         most = fmax(most, bars[i].value);
     figure_start(out, title, unit, WIDTH, ROW * count + 4);
     for (int i = 0; i < count; i++) {
         const double length = LONGEST * bars[i].value / most;
-        char text[128];
-        TEXT_SET(text, "%s%s%.24s", format_figure(bars[i].value, "").text,
-                 *bars[i].remark ? ", " : "", bars[i].remark);
-        put_svg_text(out, START - 6, ROW * i + 18, "end", bars[i].name);
+        put_svg_text(out, START - 6, ROW * i + 18, "end", bars[i].name.text);
         fprintf(out,
                 "<rect x=\"%d\" y=\"%d\" width=\"%.1f\" height=\"16\" rx=\"2\" "
                 "style=\"fill:var(--s%d)\"/>",
                 START, ROW * i + 6, length, bars[i].colour % COLOURS);
-        put_svg_text(out, START + length + 6, ROW * i + 18, "start", text);
+        put_svg_text(out, START + length + 6, ROW * i + 18, "start",
+                     format_figure(bars[i].value, "").text);
+        if (*bars[i].remark.text)
+            put_svg_text(out, START, ROW * i + 34, "start", bars[i].remark.text);
     }
     fputs("</svg></figure>\n", out);
 }

@@ -42,8 +42,7 @@ struct section {
 void draw_lines(FILE *out, struct section section, struct dots *dots);
 
 struct bar {
-    char name[48];
-    const char *remark;
+    struct short_text name, remark;
     double value;
     int colour;
 };

@@ -5,36 +5,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/index.h"
 #include "base/text.h"
 #include "compare/match.h"
 #include "render/chart.h"
 #include "render/formats.h"
 #include "render/heat.h"
 #include "report/describe.h"
+#include "report/view.h"
 
 enum { BARS_MAX = 16 };
 
 struct page {
     const cJSON *report;
-    struct json_index results;
+    struct view view;
     FILE *out;
 };
-
-/* The measured result that a comparison's member names, or NULL. */
-static const cJSON *result_named(const struct page *page, const cJSON *entry, const char *key)
-{
-    const cJSON *result = json_index_find(&page->results, json_text(entry, key));
-    return json_is(result, "status", "ok") && json_int(result, "ranks") > 0 ? result : NULL;
-}
-
-static struct short_text mode_of(const cJSON *result)
-{
-    struct short_text out;
-    const int percentage = json_int(json_member(result, "mps"), "thread_percentage");
-    TEXT_SET(out.text, percentage ? "%.10s %d%%" : "%.10s", json_text(result, "mode"), percentage);
-    return out;
-}
 
 /* GPUs, or on the CPU, cores. */
 static double devices_of(const cJSON *result)
@@ -50,15 +35,13 @@ static struct dot dot_of(const cJSON *result, char *chart, char *series, double 
 static void draw_scaling(const struct page *page)
 {
     struct dots dots = {0};
-    const cJSON *entry = NULL;
-    cJSON_ArrayForEach (entry, json_member(page->report, "scaling")) {
-        const cJSON *result = result_named(page, entry, "id");
-        const cJSON *base = result_named(page, entry, "baseline");
-        if (!result || !base)
+    for (const struct row *row = page->view.rows; row < page->view.rows + page->view.count; row++) {
+        if (!row->scaling.base || row->ranks < 1 || row->scaling.base->ranks < 1)
             continue;
-        const int ranks = json_int(result, "ranks"), streams = json_int(base, "streams");
-        const bool collective = !isnan(json_number(entry, "bandwidth_kept"));
-        const bool shares = !collective && ranks > 1 && json_int(result, "gpus") == 1;
+        const cJSON *result = row->result, *base = row->scaling.base->result;
+        const int streams = json_int(base, "streams");
+        const bool collective = !isnan(json_number(row->scaling.entry, "bandwidth_kept"));
+        const bool shares = row_shares_one_gpu(row);
         char chart[512];
         TEXT_SET(chart, "%s%s", result_label(base), describe_extras(base).text);
         if (streams > 1)
@@ -71,7 +54,7 @@ static void draw_scaling(const struct page *page)
         /* Sharing has a chart of its own, which needs the baseline too. */
         const cJSON *points[] = {result, base};
         for (int i = 0; i < (shares ? 2 : 1); i++) {
-            struct short_text mode = mode_of(points[i]);
+            struct short_text mode = describe_mode(points[i]);
             struct dot dot = dot_of(points[i], chart, mode.text, json_int(points[i], "ranks"));
             TEXT_SET(dot.at.text, "%.0f", dot.x);
             dots_add(&dots, dot);
@@ -89,55 +72,58 @@ static void draw_scaling(const struct page *page)
                &dots);
 }
 
-static struct bar bar_of(const cJSON *result, const cJSON *entry, bool by_mode,
-                         struct short_text *remark)
+static void key_of_mode_baseline(const struct row *row, char *key, size_t size)
 {
-    const int mode = colour_of_mode(json_text(result, "mode")),
-              streams = json_int(result, "streams");
-    struct bar bar = {"", remark->text, json_number(result, "value"), mode < 0 ? 0 : mode};
+    if (row->mode.base)
+        text_format(key, size, "%s", json_text(row->mode.base->result, "id"));
+}
+
+static void key_of_stream_baseline(const struct row *row, char *key, size_t size)
+{
+    if (row->streams.base)
+        text_format(key, size, "%s", json_text(row->streams.base->result, "id"));
+}
+
+static struct bar bar_of(const struct row *row, bool by_mode)
+{
+    const int mode = colour_of_mode(json_text(row->result, "mode"));
+    const int streams = json_int(row->result, "streams");
+    struct bar bar = {.value = row->value, .colour = mode < 0 ? 0 : mode};
     if (by_mode)
-        TEXT_SET(bar.name, "%s", mode_of(result).text);
+        bar.name = describe_mode(row->result);
     else
-        TEXT_SET(bar.name, "%d stream%s", streams, text_plural(streams));
-    if (!entry || json_is(entry, "verdict", "same"))
-        TEXT_SET(remark->text, "%s", entry ? "no difference" : "");
-    else
-        TEXT_SET(remark->text, "%.2fx %s", json_number(entry, "ratio"),
-                 json_is(entry, "verdict", "unresolved") ? "?" : json_text(entry, "verdict"));
+        TEXT_SET(bar.name.text, "%d stream%s", streams, text_plural(streams));
     return bar;
 }
 
-/* A chart for each baseline in the list, with a bar for it and for each result set against it. */
-static void draw_verdicts(const struct page *page, const char *key, struct section section)
+static void draw_baseline(FILE *out, struct family family, bool by_mode)
 {
-    const bool by_mode = strcmp(key, "modes") == 0;
-    struct json_index index = json_index_make(json_member(page->report, key), "baseline");
-    int charts = 0;
-    for (int first = 0, end = 0; first < index.count; first = end) {
-        const cJSON *base = result_named(page, index.entries[first].item, "baseline");
-        struct bar bars[BARS_MAX];
-        struct short_text remarks[BARS_MAX];
-        int count = 1;
-        for (; end < index.count && strcmp(index.entries[end].text, index.entries[first].text) == 0;
-             end++) {
-            const cJSON *entry = index.entries[end].item, *result = result_named(page, entry, "id");
-            if (result && count < BARS_MAX) {
-                bars[count] = bar_of(result, entry, by_mode, &remarks[count]);
-                count++;
-            }
-        }
-        if (!base || count == 1 || ++charts > CHARTS_MAX)
-            continue;
-        if (charts == 1)
-            section_start(page->out, section);
-        char title[512];
-        TEXT_SET(title, "%s, %s", result_label(base),
-                 by_mode ? describe_ranks(base).text : describe_setting(base).text);
-        bars[0] = bar_of(base, NULL, by_mode, &remarks[0]);
-        draw_bars(page->out, title, json_text(base, "unit"), bars, count);
+    const struct row *base = by_mode ? family.rows[0]->mode.base : family.rows[0]->streams.base;
+    struct bar bars[BARS_MAX] = {bar_of(base, by_mode)};
+    int count = 1;
+    for (; count <= family.count && count < BARS_MAX; count++) {
+        const struct row *row = family.rows[count - 1];
+        bars[count] = bar_of(row, by_mode);
+        bars[count].remark =
+            describe_difference(row_difference(row, by_mode ? row->mode : row->streams));
     }
-    section_end(page->out, charts);
-    json_index_free(&index);
+    char title[512];
+    TEXT_SET(title, "%s, %s", result_label(base->result),
+             (by_mode ? describe_ranks : describe_setting)(base->result).text);
+    draw_bars(out, title, json_text(base->result, "unit"), bars, count);
+}
+
+/* A chart for each baseline, with a bar for it and for each result that is set against it. */
+static void draw_differences(const struct page *page, bool by_mode, struct section section)
+{
+    struct families baselines =
+        families_make(&page->view, by_mode ? key_of_mode_baseline : key_of_stream_baseline);
+    if (baselines.count)
+        section_start(page->out, section);
+    for (int i = 0; i < baselines.count && i < CHARTS_MAX; i++)
+        draw_baseline(page->out, baselines.items[i], by_mode);
+    section_end(page->out, baselines.count);
+    families_free(&baselines);
 }
 
 static void draw_sizes(const struct page *page)
@@ -216,8 +202,7 @@ static void list_runs(const struct runs *runs, FILE *out)
 void render_page(const struct runs *runs, FILE *out)
 {
     const struct run *newest = runs_newest(runs);
-    struct page page = {newest->report,
-                        json_index_make(json_member(newest->report, "results"), "id"), out};
+    struct page page = {newest->report, view_make(newest->report), out};
     struct sheet verdict = verdict_sheet(newest), results = results_sheet(newest, 1);
     if (runs->count > 1)
         sheet_note(&verdict, "This is %s, the newest of %d reports. The trends cover them all.",
@@ -229,14 +214,12 @@ void render_page(const struct runs *runs, FILE *out)
     else
         html_failures(&results, out);
     draw_scaling(&page);
-    draw_verdicts(
-        &page, "modes",
-        (struct section){"How do the modes compare?",
-                         "multi: a process for each rank. single: one process with a "
-                         "thread for each. mps: as multi, under MPS. ? marks a ratio that "
-                         "noise leaves open."});
-    draw_verdicts(&page, "streams",
-                  (struct section){"What do more streams give?", "Against the fewest streams."});
+    draw_differences(&page, true,
+                     (struct section){"How do the modes compare?",
+                                      "multi: a process for each rank. single: one process with a "
+                                      "thread for each. mps: as multi, under MPS."});
+    draw_differences(&page, false,
+                     (struct section){"What do more streams give?", "Against the fewest streams."});
     draw_rank_heat(page.report, out);
     draw_pair_heat(page.report, out);
     draw_sizes(&page);
@@ -249,5 +232,5 @@ void render_page(const struct runs *runs, FILE *out)
     html_end(out);
     sheet_free(&verdict);
     sheet_free(&results);
-    json_index_free(&page.results);
+    view_free(&page.view);
 }

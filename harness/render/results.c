@@ -9,6 +9,7 @@
 #include "compare/compare.h"
 #include "render/formats.h"
 #include "render/page.h"
+#include "report/conclusions.h"
 #include "report/describe.h"
 
 /* Where a column's key is that of a member of the result, it takes that member's value. */
@@ -116,13 +117,18 @@ static void note_setting(struct sheet *sheet, const cJSON *report)
 
 static void note_findings(struct sheet *sheet, const cJSON *report)
 {
-    static const char *const lists[][2] = {
-        {"errors", "Error"}, {"culprits", "Slow"}, {"fabric", "Fabric"}, {"warnings", "Warning"}};
+    static const char *const lists[][2] = {{"errors", "Error"}, {"warnings", "Warning"}};
+    struct view view = view_make(report);
+    struct conclusions conclusions = conclusions_draw(&view);
+    for (int i = 0; i < conclusions.count; i++)
+        sheet_note(sheet, "%s: %s", conclusions.items[i].topic, conclusions.items[i].text);
+    conclusions_free(&conclusions);
+    view_free(&view);
+
     const cJSON *item = NULL;
     for (int i = 0; i < COUNT_OF(lists); i++)
         cJSON_ArrayForEach (item, json_member(report, lists[i][0]))
-            sheet_note(sheet, "%s: %s", lists[i][1],
-                       cJSON_IsString(item) ? item->valuestring : json_text(item, "text"));
+            sheet_note(sheet, "%s: %s", lists[i][1], cJSON_IsString(item) ? item->valuestring : "");
 }
 
 static void note_training(struct sheet *sheet, const cJSON *training)

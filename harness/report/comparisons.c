@@ -21,6 +21,15 @@ static bool same_mode(const struct measurement *a, const struct measurement *b)
     return a->mode == b->mode && a->mps_thread_percentage == b->mps_thread_percentage;
 }
 
+/* Ways to share a GPU compete with each other, so their gains need one baseline. Against its own
+ * throttled single rank, the tightest MPS limit would seem to gain the most. */
+static bool wants_common_baseline(const struct measurement *m)
+{
+    return m->layout->backend == BACKEND_CUDA && m->usage.most_on_device > 1 &&
+           (m->usage.devices == 1 || m->mps_thread_percentage) &&
+           !workload_catalog[m->workload].collective;
+}
+
 /* Whether b could stand as a's baseline. No ratio crosses transports. */
 static bool comparable(const struct measurement *a, const struct measurement *b, enum axis axis)
 {
@@ -40,7 +49,8 @@ static bool comparable(const struct measurement *a, const struct measurement *b,
         return same_lanes && same_mode(a, b) && a->streams == b->streams &&
                a->usage.most_on_device == 1;
     case AXIS_RANKS:
-        return a->streams == b->streams && (same_mode(a, b) || b->mode == MODE_MULTI) &&
+        return a->streams == b->streams &&
+               (same_mode(a, b) || b->mode == MODE_MULTI || wants_common_baseline(a)) &&
                (same_lanes ? same_mode(a, b) : b->lanes < a->lanes) &&
                b->usage.devices <= a->usage.devices && (a->layout->packed || !b->layout->packed);
     case AXIS_MODE: /* host MPI runs in the ranks, whatever the workers' mode */
@@ -51,7 +61,14 @@ static bool comparable(const struct measurement *a, const struct measurement *b,
     }
 }
 
-/* The fewest ranks or streams, in the same mode if that has been measured. */
+/* Lowest for multi, then single, then MPS from no limit to the tightest. */
+static int plainness(const struct measurement *m)
+{
+    return 100 * (int)m->mode + (m->mps_thread_percentage ? 100 - m->mps_thread_percentage : 0);
+}
+
+/* The fewest ranks or streams. Of several, that in the same mode, or the plainest for ranks that
+ * share a GPU. */
 static struct point find_baseline(const struct record *record, const struct measurement *m,
                                   enum axis axis)
 {
@@ -61,7 +78,11 @@ static struct point find_baseline(const struct record *record, const struct meas
         if (record->results[i].status != RESULT_OK || !comparable(m, b, axis))
             continue;
         int order = !best.m ? -1 : b->lanes + b->streams - best.m->lanes - best.m->streams;
-        if (order < 0 || (order == 0 && same_mode(m, b)))
+        if (order == 0 && axis == AXIS_RANKS && wants_common_baseline(m))
+            order = plainness(b) - plainness(best.m);
+        else if (order == 0 && same_mode(m, b))
+            order = -1;
+        if (order < 0)
             best = (struct point){b, &record->results[i]};
     }
     return best;
@@ -109,20 +130,18 @@ static struct series series_of(const struct result *result)
 
 static void add_verdict(cJSON *out, struct point point, struct point base)
 {
-    const double ratio = value_of(point) / value_of(base), change = fmax(ratio, 1 / ratio) - 1;
+    static const char *const verdicts[] = {[DIFFERENCE_FASTER] = "faster",
+                                           [DIFFERENCE_SLOWER] = "slower",
+                                           [DIFFERENCE_NONE] = "same",
+                                           [DIFFERENCE_TOO_NOISY] = "unresolved",
+                                           [DIFFERENCE_TOO_SHORT] = "unresolved"};
+    const double ratio = value_of(point) / value_of(base);
     const double noise = noise_between(series_of(base.result), series_of(point.result));
     const double window =
         fmin(point.result->shortest_window_seconds, base.result->shortest_window_seconds);
-    const char *verdict = "unresolved";
-    if (window >= COMPARABLE_SECONDS - 1e-9 && isfinite(noise)) {
-        if (change > noise)
-            verdict = ratio > 1 ? "faster" : "slower";
-        else if (change <= LARGEST_SAME)
-            verdict = "same";
-    }
     json_add_figure(out, "ratio", ratio);
     json_add_figure(out, "noise", noise);
-    json_add_text(out, "verdict", verdict);
+    json_add_text(out, "verdict", verdicts[difference_judge(ratio, noise, window).kind]);
 }
 
 /* What each GPU keeps of its own copy rate when all copy at once. */

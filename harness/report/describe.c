@@ -1,5 +1,6 @@
 #include "report/describe.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -88,5 +89,54 @@ struct description describe_hardware(const cJSON *report)
         alike = 0;
     }
     free(devices);
+    return out;
+}
+
+struct short_text describe_mode(const cJSON *result)
+{
+    struct short_text out;
+    const int percentage = json_int(json_member(result, "mps"), "thread_percentage");
+    TEXT_SET(out.text, percentage ? "%.10s %d%%" : "%.10s", json_text(result, "mode"), percentage);
+    return out;
+}
+
+struct short_text describe_rate(double value, const char *unit)
+{
+    static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
+    int step = unit[0] == 'G' ? 3 : 0;
+    if (step)
+        unit++;
+    else
+        unit = text_starts(unit, "tokens") ? "tok/s" : "/s"; /* or the label says it */
+    for (; value < 0.9995 && step > 0; step--)
+        value *= 1000;
+    for (; value >= 9999.5 && step < COUNT_OF(prefixes) - 1; step++)
+        value /= 1000;
+    const int decimals = (value < 999.95) + (value < 99.995);
+    struct short_text out;
+    TEXT_SET(out.text, "%.*f %s%s", decimals, value, prefixes[step], unit);
+    return out;
+}
+
+struct short_text describe_ratio(double ratio)
+{
+    struct short_text out;
+    if (ratio >= 1.995)
+        TEXT_SET(out.text, "%.*f times as fast", ratio < 9.95, ratio);
+    else if (ratio >= 1)
+        TEXT_SET(out.text, "%.0f%% faster", 100 * (ratio - 1));
+    else /* "100% slower" would mean that it stood still */
+        TEXT_SET(out.text, "%.0f%% slower", fmin(99, 100 * (1 - ratio)));
+    return out;
+}
+
+struct short_text describe_difference(struct difference difference)
+{
+    struct short_text out = {"no difference"};
+    if (difference.kind == DIFFERENCE_FASTER || difference.kind == DIFFERENCE_SLOWER)
+        return describe_ratio(difference.ratio);
+    if (difference.kind != DIFFERENCE_NONE)
+        TEXT_SET(out.text, "unclear (%+.0f%%, %s)", round(100 * (difference.ratio - 1)) + 0.0,
+                 difference.kind == DIFFERENCE_TOO_SHORT ? "run too short" : "within the noise");
     return out;
 }

@@ -1,7 +1,9 @@
-/* What people call a saved report's results and hardware. */
+/* What people call a saved report's results, hardware and figures. */
 #pragma once
 
 #include "base/json.h"
+#include "base/units.h"
+#include "report/statistics.h"
 
 struct description {
     char text[320];
@@ -19,3 +21,12 @@ struct description describe_setting(const cJSON *result);
 struct description describe_result(const cJSON *result);
 /* "8 x NVIDIA H100 80GB HBM3", with " + " between models in order of name; or "the CPU". */
 struct description describe_hardware(const cJSON *report);
+
+/* "multi", or "mps 25%" with a thread percentage. */
+struct short_text describe_mode(const cJSON *result);
+/* "812.5 TFLOP/s" for 812500 GFLOP/s. */
+struct short_text describe_rate(double value, const char *unit);
+/* "29% slower", "6% faster", "3.9 times as fast". */
+struct short_text describe_ratio(double ratio);
+/* The same, or "no difference", or "unclear (+42%, within the noise)". */
+struct short_text describe_difference(struct difference difference);

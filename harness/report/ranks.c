@@ -4,6 +4,7 @@
 
 #include "base/cpus.h"
 #include "base/log.h"
+#include "base/table.h"
 #include "base/text.h"
 #include "report/report.h"
 
@@ -96,32 +97,18 @@ cJSON *report_ranks(const struct layout *layout)
     return ranks;
 }
 
-enum { RANK, HOST, DEVICE, UUID, PCI, CPUS, NIC, COLUMNS, CELL_MAX = 128 };
-
-static void fill_cells(const cJSON *rank, char cells[COLUMNS][CELL_MAX])
+static void add_rank(struct table *table, const cJSON *rank)
 {
     const cJSON *device = json_member(rank, "device");
-    const char *name = json_text(device, "name");
-    TEXT_SET(cells[RANK], "%d", json_int(rank, "rank"));
-    TEXT_SET(cells[HOST], "%.*s", (int)strcspn(json_text(rank, "host"), "."),
-             json_text(rank, "host"));
-    TEXT_SET(cells[DEVICE], "%s", name + (text_starts(name, "NVIDIA ") ? strlen("NVIDIA ") : 0));
-    TEXT_SET(cells[UUID], "%.12s", json_text(device, "uuid"));
-    TEXT_SET(cells[PCI], "%s", json_text(device, "pci"));
-    TEXT_SET(cells[CPUS], "%s", json_text(rank, "cpus"));
-    TEXT_SET(cells[NIC], "%s", json_text(rank, "nic"));
-}
-
-static void print_cells(char cells[COLUMNS][CELL_MAX], const int *widths)
-{
-    char line[COLUMNS * (CELL_MAX + 2)] = "";
-    for (int i = 0; i < COLUMNS; i++) {
-        bool cut = (int)strlen(cells[i]) > widths[i];
-        if (widths[i])
-            TEXT_ADD(line, "%-*.*s%s ", widths[i] - cut, widths[i] - cut, cells[i], cut ? "~" : "");
-    }
-    text_make_printable(line);
-    puts(text_trim(line));
+    const char *name = json_text(device, "name"), *host = json_text(rank, "host");
+    table_add_row(table);
+    table_add_cell(table, "%d", json_int(rank, "rank"));
+    table_add_cell(table, "%.*s", (int)strcspn(host, "."), host);
+    table_add_cell(table, "%s", name + (text_starts(name, "NVIDIA ") ? strlen("NVIDIA ") : 0));
+    table_add_cell(table, "%.12s", json_text(device, "uuid"));
+    table_add_cell(table, "%s", json_text(device, "pci"));
+    table_add_cell(table, "%s", json_text(rank, "cpus"));
+    table_add_cell(table, "%s", json_text(rank, "nic"));
 }
 
 /* Ranks with the same reason are listed together. */
@@ -151,32 +138,22 @@ static void print_reasons(const cJSON *ranks, const char *key, const char *title
 
 void print_ranks(const cJSON *ranks, bool with_reasons)
 {
-    char titles[COLUMNS][CELL_MAX] = {"rank", "host", "device", "UUID", "PCI", "CPUs", "NIC"};
-    char cells[COLUMNS][CELL_MAX];
-    int widths[COLUMNS] = {0}, total = -1, shown = 0;
+    struct table table = {{{"rank", TABLE_NUMBER},
+                           {"host", TABLE_CUT}, /* the JSON has everything in full */
+                           {"device", TABLE_CUT},
+                           {"UUID", TABLE_TEXT},
+                           {"PCI", TABLE_TEXT},
+                           {"CPUs", TABLE_CUT},
+                           {"NIC", TABLE_TEXT}}};
+    const int count = cJSON_GetArraySize(ranks);
+    const int shown = with_reasons || count <= ROWS_MAX ? count : ROWS_OF_MANY;
     const cJSON *rank = NULL;
-    cJSON_ArrayForEach (rank, ranks) {
-        fill_cells(rank, cells);
-        for (int i = 0; i < COLUMNS; i++)
-            if (cells[i][0])
-                widths[i] = (int)fmax(widths[i], (double)fmax(strlen(cells[i]), strlen(titles[i])));
-    }
-    for (int i = 0; i < COLUMNS; i++)
-        total += widths[i] ? widths[i] + 1 : 0;
-    for (; total > SCREEN_COLUMNS; total--) { /* the JSON has everything in full */
-        int widest = widths[HOST] > widths[DEVICE] ? HOST : DEVICE;
-        widths[widths[CPUS] > widths[widest] + 8 ? CPUS : widest]--;
-    }
-
-    const int rows = cJSON_GetArraySize(ranks) > ROWS_MAX ? ROWS_OF_MANY : ROWS_MAX;
-    print_cells(titles, widths);
-    cJSON_ArrayForEach (rank, ranks) {
-        fill_cells(rank, cells);
-        if (with_reasons || shown++ < rows)
-            print_cells(cells, widths);
-    }
-    if (shown > rows)
-        printf("... and %d more, which the report lists\n", shown - rows);
+    cJSON_ArrayForEach (rank, ranks)
+        if (table.count < shown)
+            add_rank(&table, rank);
+    table_print(&table, NULL, stdout);
+    if (count > shown)
+        printf("... and %d more, which the report lists\n", count - shown);
     if (with_reasons) {
         putchar('\n');
         print_reasons(ranks, "device", "GPU   ");

@@ -68,6 +68,8 @@ struct record {
     struct result *results; /* one for each measurement */
     cJSON *errors;          /* strings: faults that belong to no result */
     cJSON *notes;           /* strings */
+    /* Where this rank's time went: in each phase, and in the windows that became samples. */
+    double phase_seconds[PHASE_COUNT], timed_seconds;
 };
 
 void record_open(struct record *record, const struct plan *plan);

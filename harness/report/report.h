@@ -20,12 +20,6 @@ void report_add_collective(cJSON *out, const struct measurement *measurement,
 /* Adds "scaling", "modes", "streams" and "links". */
 void report_add_comparisons(cJSON *report, const struct record *record);
 
-/* Both work from the JSON alone. */
+/* Both work from the JSON alone. The second prints the tables, and ends with the conclusions. */
 void print_ranks(const cJSON *ranks, bool with_reasons);
 void print_results(const cJSON *report);
-/* Parts of the latter. */
-void print_collectives(const cJSON *report);
-bool result_is_plain_collective(const cJSON *result);
-void print_devices(const cJSON *report);
-const cJSON *find_by_id(const cJSON *list, const char *id);
-void format_rate(double value, const char *unit, char *out, size_t size);

@@ -64,8 +64,18 @@ static void add_fault(cJSON *out, const struct fault *fault)
     }
 }
 
+static void add_time_spent(cJSON *report, const struct record *record)
+{
+    json_add_figure(report, "timed_seconds", record->timed_seconds);
+    cJSON *phases = json_add_object(report, "phase_seconds");
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+        if (record->phase_seconds[phase] > 0)
+            json_add_figure(phases, phase_name(phase), record->phase_seconds[phase]);
+}
+
 void report_add_results(cJSON *report, const struct record *record)
 {
+    add_time_spent(report, record);
     cJSON *list = cJSON_AddArrayToObject(report, "results");
     for (int i = 0; i < record->plan->count; i++) {
         const struct measurement *m = &record->plan->items[i];

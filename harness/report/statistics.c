@@ -50,12 +50,27 @@ double spread(const double *values, int count)
     return count > 1 ? (high - low) / median(values, count) : NAN;
 }
 
-static double variance_of_mean(struct series series)
+static double median_of_round(struct series series, int round)
 {
     const int each = series.count / series.rounds;
+    return median(series.samples + (size_t)round * (size_t)each, each);
+}
+
+struct range range_of_rounds(struct series series)
+{
+    struct range range = {NAN, NAN};
+    for (int round = 0; round < series.rounds; round++) {
+        const double value = median_of_round(series, round);
+        range = (struct range){fmin(range.low, value), fmax(range.high, value)};
+    }
+    return range;
+}
+
+static double variance_of_mean(struct series series)
+{
     double mean = 0, squares = 0;
     for (int round = 0; round < series.rounds; round++) {
-        double value = log(median(series.samples + (size_t)round * (size_t)each, each));
+        double value = log(median_of_round(series, round));
         double step = value - mean;
         mean += step / (round + 1);
         squares += step * (value - mean);
@@ -96,4 +111,14 @@ double noise_between(struct series a, struct series b)
         return SMALLEST_DIFFERENCE;
     double freedom = (x + y) * (x + y) / (x * x / (a.rounds - 1) + y * y / (b.rounds - 1));
     return fmax(SMALLEST_DIFFERENCE, expm1(student_quantile(0.005, freedom) * sqrt(x + y)));
+}
+
+struct difference difference_judge(double ratio, double noise, double window_seconds)
+{
+    if (window_seconds < COMPARABLE_SECONDS - 1e-9 || !isfinite(noise))
+        return (struct difference){DIFFERENCE_TOO_SHORT, ratio};
+    if (fmax(ratio, 1 / ratio) - 1 > noise)
+        return (struct difference){ratio > 1 ? DIFFERENCE_FASTER : DIFFERENCE_SLOWER, ratio};
+    return (struct difference){noise > LARGEST_QUIET_NOISE ? DIFFERENCE_TOO_NOISY : DIFFERENCE_NONE,
+                               ratio};
 }

@@ -7,8 +7,9 @@
 #define COMPARABLE_SECONDS 0.2
 /* Two sets of workers differ by a few percent for reasons that no sample within either shows. */
 #define SMALLEST_DIFFERENCE 0.05
-/* A larger change is not called "no difference", however much noise hides it. */
-#define LARGEST_SAME 0.15
+/* Noise that could hide more than this is too much for "no difference", and a result whose rounds
+ * differ by more is called noisy. */
+#define LARGEST_QUIET_NOISE 0.15
 
 void sort_ascending(double *values, int count);
 double median(const double *values, int count);
@@ -23,6 +24,12 @@ struct series {
     int count, rounds;
 };
 
+struct range {
+    double low, high;
+};
+/* Of the rounds' medians. Unlike that of the samples, it does not grow with their number. */
+struct range range_of_rounds(struct series series);
+
 /* What Student's t exceeds with the chance `tail`, which is at most 0.15. Infinite freedom gives
  * the normal distribution. */
 double student_quantile(double tail, double freedom);
@@ -31,3 +38,20 @@ double student_quantile(double tail, double freedom);
  * the logarithms of the rounds' medians, and at least SMALLEST_DIFFERENCE. Infinite with fewer than
  * two rounds. */
 double noise_between(struct series a, struct series b);
+
+enum difference_kind {
+    DIFFERENCE_FASTER,
+    DIFFERENCE_SLOWER,
+    DIFFERENCE_NONE,
+    DIFFERENCE_TOO_NOISY,
+    DIFFERENCE_TOO_SHORT, /* a window was, or the run ended before its second round */
+    DIFFERENCE_KINDS
+};
+
+struct difference {
+    enum difference_kind kind;
+    double ratio;
+};
+
+/* `noise` is noise_between's, and `window_seconds` the shortest window of either side. */
+struct difference difference_judge(double ratio, double noise, double window_seconds);

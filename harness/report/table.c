@@ -1,381 +1,348 @@
-/* The report as a table for an 80-column screen: a section for each question. */
+/* The report on the terminal: a table for each question, what did not run, and the conclusions. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/text.h"
+#include "report/conclusions.h"
+#include "report/describe.h"
 #include "report/report.h"
-#include "report/training.h"
+#include "report/tables.h"
 
-enum { LABEL_WIDTH = 17, COLUMN_MAX = 32 };
-
-/* A result with the comparisons that the report has for it. */
-struct row {
-    const cJSON *result, *scaling, *mode, *streams;
-    bool shown;
-};
-
-struct table {
-    struct row *rows;
-    int count;
-    bool on_gpu;
-};
+enum { SENTENCES_SHOWN = 8 }; /* of one topic */
 
 struct section {
-    const char *title, *explanation, *columns;
-    /* The comparison that puts a row in this section, or NULL. */
-    const cJSON *(*belongs)(const struct row *row);
-    void (*finish_row)(const struct row *row, char *out, size_t size);
+    const char *heading;
+    /* The baseline that puts a row in this section, or NULL. */
+    const struct row *(*base_of)(const struct row *row);
+    const char *titles[2]; /* of the columns that finish_row fills */
+    enum table_fit last_fit;
+    void (*finish_row)(struct table *table, const struct row *row, bool is_base);
+    bool shows_streams, hides_devices;
 };
 
-const cJSON *find_by_id(const cJSON *list, const char *id)
+static const struct row *smaller_run(const struct row *row)
 {
-    const cJSON *item = NULL;
-    cJSON_ArrayForEach (item, list)
-        if (json_is(item, "id", id))
-            return item;
-    return NULL;
+    return row->scaling.base == row ? NULL : row->scaling.base;
 }
 
-static bool shares_one_gpu(const struct row *row)
+static const struct row *in_sharing(const struct row *row)
 {
-    return json_int(row->result, "gpus") == 1 && json_int(row->result, "ranks") > 1 &&
-           !*json_text(row->result, "transport");
+    return row_shares_one_gpu(row) ? smaller_run(row) : NULL;
 }
 
-static const cJSON *unless_own_baseline(const cJSON *entry)
+/* A row whose baseline is in another mode is shown among the modes instead. */
+static const struct row *in_scaling(const struct row *row)
 {
-    return entry && !json_is(entry, "id", json_text(entry, "baseline")) ? entry : NULL;
+    const struct row *base = row_shares_one_gpu(row) ? NULL : smaller_run(row);
+    return base && json_is(base->result, "mode", json_text(row->result, "mode")) ? base : NULL;
 }
 
-static const cJSON *in_scaling(const struct row *row)
+static const struct row *in_modes(const struct row *row)
 {
-    const char *baseline = json_text(row->scaling, "baseline");
-    char mode[COLUMN_MAX];
-    TEXT_SET(mode, "/%s/", json_text(row->result, "mode"));
-    return !shares_one_gpu(row) && strstr(baseline, mode) ? unless_own_baseline(row->scaling)
-                                                          : NULL;
+    return in_sharing(row) ? NULL : row->mode.base;
 }
 
-static const cJSON *in_modes(const struct row *row)
+static const struct row *in_streams(const struct row *row)
 {
-    return shares_one_gpu(row) && unless_own_baseline(row->scaling) ? NULL : row->mode;
+    return row->streams.base;
 }
 
-static const cJSON *in_sharing(const struct row *row)
+static void add_difference(struct table *table, const struct row *row, struct comparison against)
 {
-    return shares_one_gpu(row) ? unless_own_baseline(row->scaling) : NULL;
+    if (against.entry)
+        table_add_cell(table, "%s", describe_difference(row_difference(row, against)).text);
 }
 
-static const cJSON *in_streams(const struct row *row)
+static void finish_scaling(struct table *table, const struct row *row, bool is_base)
 {
-    return row->streams;
-}
-
-static void add_verdict(const cJSON *entry, char *out, size_t size)
-{
-    const double ratio = json_number(entry, "ratio");
-    if (json_is(entry, "verdict", "same"))
-        text_append(out, size, "  no difference");
-    else if (json_is(entry, "verdict", "unresolved"))
-        text_append(out, size, "  %.2fx ?", ratio);
-    else if (entry)
-        text_append(out, size, "  %.*fx %s", ratio < 10 ? 2 : 0, ratio,
-                    json_text(entry, "verdict"));
-}
-
-static void finish_scaling(const struct row *row, char *out, size_t size)
-{
-    const double kept = json_number(row->scaling, "bandwidth_kept");
-    const double efficiency = json_number(row->scaling, "efficiency");
-    if (!isnan(kept))
-        text_append(out, size, " %8s %5.0f%% kept", "", 100 * kept);
-    else if (row->scaling)
-        text_append(out, size, " %7.2fx", json_number(row->scaling, "speedup"));
+    const double kept = json_number(row->scaling.entry, "bandwidth_kept");
+    const double efficiency = json_number(row->scaling.entry, "efficiency");
+    if (is_base)
+        return;
+    if (!isnan(kept)) {
+        table_skip_cell(table);
+        table_add_cell(table, "%.0f%% kept", 100 * kept);
+        return;
+    }
+    table_add_cell(table, "%.2fx", json_number(row->scaling.entry, "speedup"));
     if (!isnan(efficiency))
-        text_append(out, size, " %10.0f%%", 100 * efficiency);
+        table_add_cell(table, "%.0f%%", 100 * efficiency);
 }
 
-static void finish_modes(const struct row *row, char *out, size_t size)
+static void finish_modes(struct table *table, const struct row *row, bool is_base)
 {
-    add_verdict(row->mode, out, size);
+    table_skip_cell(table);
+    if (!is_base)
+        add_difference(table, row, row->mode);
 }
 
-static void finish_sharing(const struct row *row, char *out, size_t size)
+static void finish_sharing(struct table *table, const struct row *row, bool is_base)
 {
-    if (in_sharing(row))
-        text_append(out, size, " %5.2fx", json_number(row->scaling, "speedup"));
-    if (in_sharing(row))
-        add_verdict(row->mode, out, size);
+    if (is_base)
+        return;
+    table_add_cell(table, "%.2fx", json_number(row->scaling.entry, "speedup"));
+    add_difference(table, row, row->mode);
 }
 
-static void finish_streams(const struct row *row, char *out, size_t size)
+static void finish_streams(struct table *table, const struct row *row, bool is_base)
 {
-    text_append(out, size, " %6d", json_int(row->result, "streams"));
-    add_verdict(row->streams, out, size);
+    table_add_cell(table, "%d", json_int(row->result, "streams"));
+    if (!is_base)
+        add_difference(table, row, row->streams);
 }
 
-static void format_label(const struct section *section, const cJSON *result, char *out, size_t size)
+static void finish_others(struct table *table, const struct row *row, bool is_base)
+{
+    (void)is_base;
+    if (!isnan(json_number(row->result, "percent_of_peak")))
+        table_add_cell(table, "%.0f%%", json_number(row->result, "percent_of_peak"));
+}
+
+static struct description label_of(const struct section *section, const cJSON *result)
 {
     const char *transport = json_text(result, "transport");
-    text_format(out, size, "%s", json_text(result, "label"));
+    struct description out;
+    TEXT_SET(out.text, "%s", result_label(result));
     if (*transport && strcmp(transport, "nccl") != 0)
-        text_append(out, size, " %s", transport);
-    if (json_int(result, "streams") > 1 && section->belongs != in_streams)
-        text_append(out, size, ", %d streams", json_int(result, "streams"));
+        TEXT_ADD(out.text, " %s", transport);
+    if (json_int(result, "streams") > 1 && !section->shows_streams)
+        TEXT_ADD(out.text, ", %d streams", json_int(result, "streams"));
     if (json_member(result, "alone"))
-        text_append(out, size, ", one at a time");
+        TEXT_ADD(out.text, ", one at a time");
     if (json_number(json_member(result, "memory"), "spilled_bytes") > 0)
-        text_append(out, size, ", spilled");
-    text_make_printable(out);
+        TEXT_ADD(out.text, ", spilled");
+    return out;
 }
 
-static void format_mode(const cJSON *result, char *out, size_t size)
+/* A row of a section. A baseline is its own base. */
+struct line {
+    const struct row *base, *row;
+};
+
+static int by_base(const void *first, const void *second)
 {
-    int percentage = json_int(json_member(result, "mps"), "thread_percentage");
-    text_format(out, size, "%s", json_text(result, "mode"));
-    if (percentage)
-        text_append(out, size, "%d%%", percentage);
+    const struct line *a = first, *b = second;
+    if (a->base != b->base)
+        return (int)(a->base - b->base);
+    if (a->row == a->base || b->row == b->base)
+        return (b->row == b->base) - (a->row == a->base);
+    if (a->row->ranks != b->row->ranks)
+        return a->row->ranks < b->row->ranks ? -1 : 1;
+    return (int)(a->row - b->row);
 }
 
-void format_rate(double value, const char *unit, char *out, size_t size)
+static void print_lines(const struct view *view, const struct section *section,
+                        const struct line *lines, int count)
 {
-    static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
-    int step = unit[0] == 'G' ? 3 : 0;
-    unit = step                          ? unit + 1
-           : text_starts(unit, "tokens") ? "tok/s"
-                                         : "/s"; /* or the label says it */
-    for (; value < 0.9995 && step > 0; step--)
-        value *= 1000;
-    for (; value >= 9999.5 && step < COUNT_OF(prefixes) - 1; step++)
-        value /= 1000;
-    text_format(out, size, "%5.*f %s%s",
-                value >= 999.5   ? 0
-                : value >= 99.95 ? 1
-                                 : 2,
-                value, prefixes[step], unit);
-}
-
-static void print_row(const struct table *table, const struct section *section, struct row *row,
-                      bool labelled)
-{
-    const cJSON *result = row->result;
-    char label[128] = "", mode[COLUMN_MAX], rate[COLUMN_MAX], width[COLUMN_MAX], line[256];
-    if (labelled || json_number(json_member(result, "memory"), "spilled_bytes") > 0)
-        format_label(section, result, label, sizeof label);
-    if (strlen(label) > LABEL_WIDTH) {
-        print_wrapped(stdout, " ", "%s", label);
-        label[0] = '\0';
+    struct table table = {{{"workload", TABLE_LABEL},
+                           {"mode", TABLE_TEXT},
+                           {"ranks"},
+                           {devices_title(view)},
+                           {"rate"},
+                           {"spread"},
+                           {section->titles[0]},
+                           {section->titles[1], section->last_fit}}};
+    bool only_multi = true;
+    for (int i = 0; i < count; i++)
+        only_multi &= json_is(lines[i].row->result, "mode", "multi");
+    for (int i = 0; i < count; i++) {
+        const struct row *row = lines[i].row;
+        const struct description label = label_of(section, row->result);
+        const bool is_base = row == lines[i].base;
+        const bool repeats =
+            !is_base && strcmp(label.text, label_of(section, lines[i - 1].row->result).text) == 0;
+        table_add_row(&table);
+        table_add_cell(&table, "%s", repeats ? "" : label.text);
+        table_add_cell(&table, "%s", only_multi ? "" : describe_mode(row->result).text);
+        table_add_cell(&table, "%d", row->ranks);
+        if (section->hides_devices)
+            table_skip_cell(&table);
+        else
+            table_add_cell(&table, "%d", row->devices);
+        if (json_member(row->result, "latency_us"))
+            table_add_cell(&table, "%.4g us each", json_number(row->result, "latency_us"));
+        else
+            table_add_cell(&table, "%s",
+                           describe_rate(row->value, json_text(row->result, "unit")).text);
+        if (isnan(json_number(row->result, "spread")))
+            table_skip_cell(&table);
+        else
+            table_add_cell(&table, "%.1f%%", 100 * json_number(row->result, "spread"));
+        section->finish_row(&table, row, is_base);
     }
-    format_mode(result, mode, sizeof mode);
-    format_rate(json_number(result, "value"), json_text(result, "unit"), rate, sizeof rate);
-    if (json_member(result, "latency_us"))
-        TEXT_SET(rate, "%5.4g us each", json_number(result, "latency_us"));
-    TEXT_SET(width, "%d/%d", json_int(result, "ranks"),
-             json_int(result, table->on_gpu ? "gpus" : "cores"));
-    TEXT_SET(line, " %-*s %-6s %5s %-13s%5.1f%%", LABEL_WIDTH, label, mode, width, rate,
-             100 * json_number(result, "spread"));
-    const double percent = json_number(result, "percent_of_peak");
-    if (table->on_gpu && isnan(percent))
-        TEXT_ADD(line, "    -");
-    else if (table->on_gpu)
-        TEXT_ADD(line, " %3.0f%%", percent);
-    if (section->finish_row)
-        section->finish_row(row, line, sizeof line);
-    text_make_printable(line);
-    puts(line);
-    row->shown = true;
+    table_print(&table, section->heading, stdout);
 }
 
-static void print_heading(const struct table *table, const struct section *section, bool *printed)
+/* Each baseline, followed by the rows that are compared with it. Marks them as shown. */
+static void print_section(const struct view *view, const struct section *section, bool *shown)
 {
-    if (*printed)
-        return;
-    print_wrapped(stdout, "", "\n%s%s", section->title, section->explanation);
-    printf(" %-*s mode %-11s rate   spread%s%s\n", LABEL_WIDTH, "workload",
-           table->on_gpu ? "ranks/GPUs" : "ranks/cores", table->on_gpu ? " peak" : "",
-           section->columns);
-    *printed = true;
-}
-
-/* Each baseline, followed by the rows that are compared with it. */
-static void print_section(const struct table *table, const struct section *section)
-{
-    bool heading = false;
-    for (struct row *base = table->rows; base < table->rows + table->count; base++) {
-        bool first = true;
-        for (struct row *row = table->rows; row < table->rows + table->count; row++) {
-            if (!json_is(section->belongs(row), "baseline", json_text(base->result, "id")))
-                continue;
-            print_heading(table, section, &heading);
-            if (first)
-                print_row(table, section, base, true);
-            print_row(table, section, row, false);
-            first = false;
-        }
-    }
-}
-
-static void print_others(const struct table *table)
-{
-    bool any_shown = false, heading = false;
-    int widest = 0;
-    for (const struct row *row = table->rows; row < table->rows + table->count; row++) {
-        any_shown |= row->shown;
-        if (result_is_plain_collective(row->result) && json_int(row->result, "ranks") > widest)
-            widest = json_int(row->result, "ranks");
-    }
-    const struct section others = {any_shown ? "Other results" : "Results", "", "", NULL, NULL};
-    for (struct row *row = table->rows; row < table->rows + table->count; row++) {
-        /* print_collectives has these. */
-        row->shown |=
-            json_member(row->result, "groups") ||
-            (result_is_plain_collective(row->result) && json_int(row->result, "ranks") == widest);
-        if (!row->shown && json_is(row->result, "status", "ok")) {
-            print_heading(table, &others, &heading);
-            print_row(table, &others, row, true);
-        }
-    }
-}
-
-static void print_mps_answer(const struct table *table)
-{
-    static const char *const verdicts[] = {"faster", "slower", "same", "unresolved", NULL};
-    int counts[4] = {0};
-    const struct row *best = NULL;
-    for (const struct row *row = table->rows; row < table->rows + table->count; row++) {
-        int verdict = text_index(verdicts, json_text(row->mode, "verdict"));
-        if (verdict < 0 || !json_is(row->result, "mode", "mps"))
+    struct line *lines = allocate(2 * (size_t)view->count, sizeof *lines);
+    bool *listed_as_base = allocate((size_t)view->count, sizeof *listed_as_base);
+    int count = 0;
+    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
+        const struct row *base = section->base_of(row);
+        if (!base || base == row)
             continue;
-        counts[verdict]++;
-        if (verdict == 0 &&
-            (!best || json_number(row->mode, "ratio") > json_number(best->mode, "ratio")))
-            best = row;
+        if (!listed_as_base[base - view->rows])
+            lines[count++] = (struct line){base, base};
+        lines[count++] = (struct line){base, row};
+        listed_as_base[base - view->rows] = true;
+        shown[base - view->rows] = shown[row - view->rows] = true;
     }
-    const int judged = counts[0] + counts[1] + counts[2];
-    char text[512];
-    if (best)
-        TEXT_SET(text,
-                 "Yes, in %d of %d comparisons; most for %s with %d ranks on %d GPU%s (%.2fx).",
-                 counts[0], judged, json_text(best->result, "label"),
-                 json_int(best->result, "ranks"), json_int(best->result, "gpus"),
-                 text_plural(json_int(best->result, "gpus")), json_number(best->mode, "ratio"));
-    else if (judged)
-        TEXT_SET(text, "%s", counts[1] ? "No." : "No difference within the noise.");
-    else
-        TEXT_SET(text, "%s", counts[3] ? "No verdict." : "Not measured.");
-    if (counts[1])
-        TEXT_ADD(text, " It is slower in %d of %d.", counts[1], judged);
-    if (judged && counts[3])
-        TEXT_ADD(text, " %d more %s no verdict.", counts[3], counts[3] == 1 ? "has" : "have");
-    print_wrapped(stdout, "", "\nDoes MPS help here? %s", text);
+    qsort(lines, (size_t)count, sizeof *lines, by_base);
+    print_lines(view, section, lines, count);
+    free(listed_as_base);
+    free(lines);
+}
+
+static void print_others(const struct view *view, const bool *shown)
+{
+    struct line *lines = allocate((size_t)view->count, sizeof *lines);
+    const int widest = widest_collective(view);
+    int count = 0;
+    bool any_shown = false;
+    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
+        any_shown |= shown[row - view->rows];
+        if (row->ok && !shown[row - view->rows] && !collective_tables_show(row, widest))
+            lines[count++] = (struct line){row, row};
+    }
+    const struct section others = {.heading = any_shown ? "Other results" : "Results",
+                                   .titles = {"of peak"},
+                                   .finish_row = finish_others};
+    print_lines(view, &others, lines, count);
+    free(lines);
+}
+
+static void print_questions(const struct view *view)
+{
+    bool strong = false;
+    for (int i = 0; i < view->count; i++)
+        strong |= json_is(view->rows[i].result, "scaling", "strong");
+    const struct section sections[] = {
+        {.heading = strong ? "How does it scale? (strong: the ranks divide the size)"
+                           : "How does it scale? (weak: every rank gets the size)",
+         .base_of = in_scaling,
+         .titles = {"speed-up", "efficiency"},
+         .finish_row = finish_scaling},
+        {.heading = "How do the modes compare? (multi: a process for each rank; single: one "
+                    "process with a thread for each; mps: as multi, under NVIDIA's MPS)",
+         .base_of = in_modes,
+         .titles = {"", "against multi"},
+         .last_fit = TABLE_TEXT,
+         .finish_row = finish_modes},
+        {.heading = "What does sharing one GPU give? (gain: against the first row)",
+         .base_of = in_sharing,
+         .titles = {"gain", "against multi"},
+         .last_fit = TABLE_TEXT,
+         .finish_row = finish_sharing,
+         .hides_devices = true},
+        {.heading = "What do more streams give?",
+         .base_of = in_streams,
+         .titles = {"streams", "against the first"},
+         .last_fit = TABLE_TEXT,
+         .finish_row = finish_streams,
+         .shows_streams = true},
+    };
+    bool *shown = allocate((size_t)view->count, sizeof *shown);
+    for (int i = 0; i < COUNT_OF(sections); i++)
+        print_section(view, &sections[i], shown);
+    print_others(view, shown);
+    free(shown);
 }
 
 /* Skipped for one reason, or failed in one way on the same ranks. */
-static bool same_problem(const cJSON *a, const cJSON *b)
+static void key_of_problem(const struct row *row, char *key, size_t size)
 {
-    return json_is(a, "status", json_text(b, "status")) &&
-           (json_is(a, "status", "skipped")
-                ? json_is(a, "reason", json_text(b, "reason"))
-                : cJSON_Compare(json_member(a, "blamed"), json_member(b, "blamed"), true));
+    const cJSON *lane = NULL;
+    if (row->ok)
+        return;
+    text_format(key, size, "%s", json_text(row->result, "status"));
+    if (json_is(row->result, "status", "skipped"))
+        text_append(key, size, " %s", json_text(row->result, "reason"));
+    cJSON_ArrayForEach (lane, json_member(row->result, "blamed"))
+        text_append(key, size, " %d", json_int(lane, "rank"));
 }
 
-static void print_problems(const struct table *table)
+static void print_problem(struct family alike)
 {
-    for (struct row *row = table->rows; row < table->rows + table->count; row++) {
-        if (row->shown)
-            continue;
-        const cJSON *first = row->result;
-        const bool skipped = json_is(first, "status", "skipped");
-        int count = 0;
-        bool one_mode = true;
-        for (struct row *other = row; other < table->rows + table->count; other++) {
-            if (same_problem(first, other->result)) {
-                other->shown = true;
-                one_mode &= json_is(other->result, "mode", json_text(first, "mode"));
-                count++;
-            }
-        }
-        char what[160];
-        if (count > 1)
-            TEXT_SET(what, "%d %s%sresults%s", count, one_mode ? json_text(first, "mode") : "",
-                     one_mode ? " " : "", skipped ? "" : ", of which this is the first");
-        else
-            TEXT_SET(what, "%s, %s, %d rank%s", json_text(first, "label"), json_text(first, "mode"),
-                     json_int(first, "ranks"), text_plural(json_int(first, "ranks")));
-        print_wrapped(stdout, "", "%s (%s):", skipped ? "Skipped" : "FAILED", what);
-        print_wrapped(stdout, "  ", "%s", json_text(first, "reason"));
-    }
+    const cJSON *first = alike.rows[0]->result;
+    const bool skipped = json_is(first, "status", "skipped");
+    const char *mode = json_text(first, "mode");
+    for (int i = 0; i < alike.count; i++)
+        if (!json_is(alike.rows[i]->result, "mode", mode))
+            mode = "";
+    char what[160];
+    if (alike.count > 1)
+        TEXT_SET(what, "%d %s%sresults%s", alike.count, mode, *mode ? " " : "",
+                 skipped ? "" : ", of which this is the first");
+    else
+        TEXT_SET(what, "%s, %s, %d rank%s", result_label(first), mode, alike.rows[0]->ranks,
+                 text_plural(alike.rows[0]->ranks));
+    print_wrapped(stdout, "", "%s (%s):", skipped ? "Skipped" : "FAILED", what);
+    print_wrapped(stdout, "  ", "%s", json_text(first, "reason"));
 }
 
-static void print_footnotes(const struct table *table, const cJSON *report)
+static void print_footnotes(const struct view *view)
 {
-    bool unresolved = false, mixed = false, any_mps = false;
-    int measured = 0, failed = 0;
-    for (const struct row *row = table->rows; row < table->rows + table->count; row++) {
-        unresolved |= json_is(row->mode, "verdict", "unresolved") ||
-                      json_is(row->streams, "verdict", "unresolved");
-        mixed |= table->on_gpu && in_scaling(row) &&
-                 json_int(row->result, "ranks") > json_int(row->result, "gpus");
-        any_mps |= json_is(row->result, "mode", "mps");
-        measured += json_is(row->result, "status", "ok");
-        failed +=
-            !json_is(row->result, "status", "ok") && !json_is(row->result, "status", "skipped");
+    int measured = 0, skipped = 0;
+    bool mixed = false;
+    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
+        mixed |= view->on_gpu && in_scaling(row) && row->ranks > row->devices;
+        measured += row->ok;
+        skipped += json_is(row->result, "status", "skipped");
     }
     if (measured)
-        print_wrapped(
-            stdout, "",
-            "\nA rate is the median for all ranks together (for a collective, the bus "
-            "bandwidth). Spread is the range of its samples. \"No difference\" is within "
-            "the noise. %s%s%s",
-            table->on_gpu ? "Peak is the share of the hardware's limit; - is unknown."
-                          : "The CPU's limits are unknown.",
-            mixed ? " Where ranks share GPUs, efficiency includes what sharing gives." : "",
-            unresolved ? " ? marks a ratio that noise or short windows leave open: raise --time."
-                       : "");
-    if (any_mps)
-        print_mps_answer(table);
+        print_wrapped(stdout, "",
+                      "\nA rate is the median for all ranks together (for a collective, the bus "
+                      "bandwidth). Spread is the range of its samples.%s",
+                      mixed ? " Where ranks share GPUs, efficiency includes what sharing gives."
+                            : "");
     putchar('\n');
-    print_problems(table);
+    struct families problems = families_make(view, key_of_problem);
+    for (int i = 0; i < problems.count; i++)
+        print_problem(problems.items[i]);
+    families_free(&problems);
     const cJSON *error = NULL;
-    cJSON_ArrayForEach (error, json_member(report, "errors"))
+    cJSON_ArrayForEach (error, json_member(view->report, "errors"))
         print_wrapped(stdout, "FAILED: ", "%s", cJSON_IsString(error) ? error->valuestring : "");
     printf("%d result%s measured and validated, %d skipped, %d failed.\n", measured,
-           text_plural(measured), table->count - measured - failed, failed);
+           text_plural(measured), skipped, view->count - measured - skipped);
+}
+
+/* Each topic is named once, with its sentences beside it. */
+static void print_conclusions(const struct view *view)
+{
+    struct conclusions all = conclusions_draw(view);
+    int width = 0;
+    for (int i = 0; i < all.count; i++)
+        width = (int)fmax(width, (double)strlen(all.items[i].topic));
+    if (all.count)
+        puts("\nConclusions");
+    for (int first = 0, end = 0; first < all.count; first = end) {
+        const char *topic = all.items[first].topic;
+        char lead[32], indent[32];
+        TEXT_SET(lead, " %s:%*s", topic, width + 1 - (int)strlen(topic), "");
+        TEXT_SET(indent, "%*s", (int)strlen(lead), "");
+        for (; end < all.count && strcmp(all.items[end].topic, topic) == 0; end++)
+            if (end - first < SENTENCES_SHOWN)
+                print_wrapped(stdout, end == first ? lead : indent, "%s", all.items[end].text);
+        if (end - first > SENTENCES_SHOWN)
+            print_wrapped(stdout, indent, "... and %d more, which the HTML report lists.",
+                          end - first - SENTENCES_SHOWN);
+    }
+    conclusions_free(&all);
 }
 
 void print_results(const cJSON *report)
 {
-    const cJSON *results = json_member(report, "results"), *result = NULL;
-    struct table table = {allocate((size_t)cJSON_GetArraySize(results), sizeof *table.rows), 0,
-                          json_is(report, "backend", "cuda")};
-    bool strong = false;
-    cJSON_ArrayForEach (result, results) {
-        const char *id = json_text(result, "id");
-        table.rows[table.count++] =
-            (struct row){result, find_by_id(json_member(report, "scaling"), id),
-                         find_by_id(json_member(report, "modes"), id),
-                         find_by_id(json_member(report, "streams"), id), false};
-        strong |= json_is(result, "scaling", "strong");
-    }
-    const struct section sections[] = {
-        {"How does it scale?",
-         strong ? " (strong: the ranks divide the size)" : " (weak: every rank gets the size)",
-         " speed-up  efficiency", in_scaling, finish_scaling},
-        {"How do the modes compare?",
-         " (multi: a process for each rank; single: one process with a thread for each; mps: as "
-         "multi, under NVIDIA's MPS)",
-         "  against multi", in_modes, finish_modes},
-        {"What does sharing one GPU give?", " (gain: against the first row)",
-         "   gain  against multi", in_sharing, finish_sharing},
-        {"What do more streams give?", "", " streams against first", in_streams, finish_streams},
-    };
-    for (int i = 0; i < COUNT_OF(sections); i++)
-        print_section(&table, &sections[i]);
-    print_others(&table);
-    print_devices(report);
-    print_collectives(report);
-    print_training(report);
-    print_footnotes(&table, report);
-    free(table.rows);
+    struct view view = view_make(report);
+    print_questions(&view);
+    print_device_tables(&view);
+    print_collective_tables(&view);
+    print_training_tables(&view);
+    print_footnotes(&view);
+    print_conclusions(&view);
+    view_free(&view);
 }

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/log.h"
-#include "base/text.h"
 #include "report/report.h"
 #include "report/statistics.h"
 
@@ -71,68 +69,4 @@ void report_add_steps(cJSON *out, const struct measurement *m, const struct resu
     json_add_figure(out, "mfu", json_number(out, "percent_of_peak") / 100);
     add_split(json_add_object(out, "step"), all);
     add_straggler(out, m, result);
-}
-
-static void print_row(const cJSON *result)
-{
-    const cJSON *step = json_member(result, "step"), *straggler = json_member(result, "straggler");
-    char line[256], mfu[16] = "unknown";
-    if (!isnan(json_number(result, "mfu")))
-        TEXT_SET(mfu, "%.1f%%", 100 * json_number(result, "mfu"));
-    TEXT_SET(line, " %-6.6s %5d %6d %10.0f %8s %9.2f %14.2f %8.2f", json_text(result, "mode"),
-             json_int(result, "ranks"), json_int(result, "batch"), json_number(result, "value"),
-             mfu, 1e3 * json_number(step, "compute_seconds"),
-             1e3 * json_number(step, "communication_seconds"),
-             1e3 * json_number(step, "waiting_seconds"));
-    if (cJSON_IsObject(straggler))
-        TEXT_ADD(line, "\n   straggler: rank %d on %s%s%s computes %.2fx as long as the others",
-                 json_int(straggler, "rank"), json_text(straggler, "host"),
-                 *json_text(straggler, "pci") ? ", GPU " : "", json_text(straggler, "pci"),
-                 json_number(straggler, "ratio"));
-    text_make_printable(line);
-    puts(line);
-}
-
-static void print_summary(const cJSON *training)
-{
-    const cJSON *losses = json_member(training, "loss");
-    const int count = cJSON_GetArraySize(losses), first = json_int(training, "first_step");
-    putchar('\n');
-    if (count > 0)
-        printf("Loss: %#.5g at step %d, %#.5g at step %d.\n", cJSON_GetNumberValue(losses->child),
-               first, cJSON_GetNumberValue(cJSON_GetArrayItem(losses, count - 1)),
-               first + count - 1);
-    if (!isnan(json_number(training, "eval_loss")))
-        printf("Evaluation loss: %.4f over %.0f tokens.\n", json_number(training, "eval_loss"),
-               json_number(training, "eval_tokens"));
-    if (*json_text(training, "stopped_by"))
-        print_wrapped(stdout, "", "Stopped by %s after step %d of %d.",
-                      json_text(training, "stopped_by"), first + count - 1,
-                      json_int(training, "steps"));
-    if (!isnan(json_number(training, "checkpoint_step")))
-        print_wrapped(stdout, "Checkpoint: ", "%s, at step %d.", json_text(training, "checkpoint"),
-                      json_int(training, "checkpoint_step"));
-}
-
-void print_training(const cJSON *report)
-{
-    const cJSON *results = json_member(report, "results"), *result = NULL;
-    cJSON_ArrayForEach (result, results) {
-        const char *label = json_text(result, "label");
-        const cJSON *first = results->child;
-        while (first != result && !(json_member(first, "step") && json_is(first, "label", label)))
-            first = first->next;
-        if (first != result || !json_member(result, "step"))
-            continue;
-        print_wrapped(stdout, "",
-                      "\nWhere does a step of %s go? (ms; communication is the part "
-                      "that computing does not hide)",
-                      label);
-        puts(" mode   ranks  batch   tokens/s      MFU   compute  communication  waiting");
-        for (const cJSON *row = result; row; row = row->next)
-            if (json_member(row, "step") && json_is(row, "label", label))
-                print_row(row);
-    }
-    if (json_member(report, "training"))
-        print_summary(json_member(report, "training"));
 }

@@ -5,7 +5,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "report/report.h"
+#include "plan/plan.h"
+#include "report/describe.h"
 #include "verdict/groups.h"
 
 /* Host MPI shares its cores and memory with all else on the node, and varies more. */
@@ -35,14 +36,12 @@ static void add_culprit(struct inquiry *q, const char *kind, const char *who, cJ
                         cJSON *ranks, struct shortfall found)
 {
     const cJSON *result = found.group->result, *device = NULL;
-    char text[768], value[32], expected[32];
+    char text[768];
     if (strcmp(kind, "gpu") == 0)
         device = json_member(q->family.ranks[ranks->child->valueint].json, "device");
-    format_rate(found.group->value, "GB/s", value, sizeof value);
-    format_rate(found.expected, "GB/s", expected, sizeof expected);
-    TEXT_SET(text, "%s is slow: %s reaches %s in the group \"%s\", where its likes reach %s", who,
-             json_text(result, "label"), text_trim(value), json_text(found.group->json, "name"),
-             text_trim(expected));
+    TEXT_SET(text, "%s is slow: %s reaches %s in the group \"%s\", where similar groups reach %s",
+             who, json_text(result, "label"), describe_rate(found.group->value, "GB/s").text,
+             json_text(found.group->json, "name"), describe_rate(found.expected, "GB/s").text);
     cJSON *out = json_add_object(q->culprits, NULL);
     json_add_text(out, "kind", kind);
     cJSON_AddItemToObject(out, "hosts", hosts);

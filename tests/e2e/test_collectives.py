@@ -96,7 +96,7 @@ def test_one_slow_gpu_of_eight_is_named_and_a_healthy_node_names_nobody(bench):
     (culprit,) = run.report["culprits"]
     assert (culprit["kind"], culprit["ranks"]) == ("gpu", [5])
     assert culprit["uuid"] == run.report["ranks"][5]["device"]["uuid"]
-    assert "SLOW: rank 5" in run.stdout and run.report["status"] == "failed"
+    assert "SLOW: rank 5" in run.prose and run.report["status"] == "failed"
     pairs = [tuple(g["ranks"]) for r in run.results(grouping="gpu-pairs") for g in r["groups"]]
     assert len(pairs) == len(set(pairs)) == 28
 

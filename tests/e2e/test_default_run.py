@@ -61,8 +61,8 @@ def test_four_ranks_on_gpus(bench, gpus):
     assert len(run.results(streams=4)) == 4
     assert {entry["verdict"] for entry in run.report["modes"]} == {"unresolved"}
     assert {"cuda", "nccl", "cublaslt", "driver"} <= run.report["run"]["software"].keys()
-    for question in "How does it scale", "sharing one GPU", "more streams", "Does MPS help":
-        assert question in run.stdout
+    for question in "How does it scale", "sharing one GPU", "more streams", "whether MPS helps":
+        assert question in run.prose
     assert bench.kept_logs() == []
 
 

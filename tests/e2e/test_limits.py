@@ -47,6 +47,17 @@ def test_launch_gaps_stay_out_of_a_devices_own_best(bench):
     assert "gapless_value" not in run.result(mode="mps")["per_rank"][0]
 
 
+def test_the_limit_is_set_against_the_sustained_rate_and_long_steps_get_no_burst(bench):
+    run = bench.run("--workloads vecadd --size 4K,256K --modes multi --time 0.03", simulator(1))
+    short, long = (result["per_rank"][0] for result in run.results())
+    assert "gapless_value" in short and "gapless_value" not in long
+    table = run.stdout.split("How close is a GPU")[1]
+    for label, lane in ("4 KiB", short), ("256 KiB", long):
+        assert re.search(
+            rf"{label} +0 +\S+ MB/s +{100 * lane['value'] / lane['peak']:.0f}% ", table
+        )
+
+
 def test_clocks_power_temperature_and_throttling_are_recorded(bench):
     options = "--workloads vecadd --size 16K --modes multi --ranks 2 --time 0.3"
     run = bench.run(options, simulator(2, "throttled:1"))

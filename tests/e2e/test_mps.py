@@ -61,7 +61,7 @@ def test_thread_percentages_sweep_and_reach_the_clients(bench):
         r["mps"]["thread_percentage"]: r["per_rank"][0]["value"] for r in run.results(mode="mps")
     }
     assert rates[25] / rates[100] == pytest.approx(0.26, abs=0.02)
-    assert len(run.report["modes"]) == 2 and "mps25%" in run.stdout
+    assert len(run.report["modes"]) == 2 and "mps 25%" in run.stdout
     run = bench.run(options, simulator(1), env={"CUDA_MPS_ACTIVE_THREAD_PERCENTAGE": 50})
     assert run.result(mode="mps")["id"].endswith("/mps-threads=50")
 

@@ -1,105 +1,70 @@
-/* From made-up samples to the verdicts and the words that a user reads. */
-#include <stdio.h>
-#include <unistd.h>
+/* The table writer. */
+#include "base/table.h"
+#include "check.h"
 
-#include "base/log.h"
-#include "cli/arguments.h"
-#include "layouts.h"
-#include "report/report.h"
+static char screen[4096];
 
-static char screen[8192];
-
-static void capture(const cJSON *report)
+static void add(struct table *table, const char *first, const char *second, const char *third)
 {
-    FILE *file = tmpfile();
-    fflush(stdout);
-    int saved = dup(STDOUT_FILENO);
-    dup2(fileno(file), STDOUT_FILENO);
-    print_results(report);
-    fflush(stdout);
-    dup2(saved, STDOUT_FILENO);
-    close(saved);
-    rewind(file);
-    screen[fread(screen, 1, sizeof screen - 1, file)] = '\0';
-    fclose(file);
-    for (const char *line = screen; *line; line = strchr(line, '\n') + 1)
-        assert_in_range(strcspn(line, "\n"), 0, SCREEN_COLUMNS);
+    table_add_row(table);
+    table_add_cell(table, "%s", first);
+    table_add_cell(table, "%s", second);
+    table_add_cell(table, "%s", third);
 }
 
-/* Four ranks share a GPU. multi gives 1000 GB/s and mps gives these. */
-static void render(const double mps[3], double window_seconds)
+static const char *printed(struct table *table)
 {
-    char *words[] = {"--workloads=vecadd", "--size=1M", "--modes=multi,mps", "--ranks=1,4", NULL};
-    struct arguments arguments;
-    struct layout layout = make_layout(1, 4, 1, false), none = {0};
-    struct plan plan;
-    struct record record;
-    assert_ok(arguments_parse(COMMAND_RUN, words, &arguments));
-    assert_ok(plan_make(&arguments.options, &layout, &none, &plan));
-    record_open(&record, &plan);
-    for (int i = 0; i < plan.count; i++) {
-        const bool varied = plan.items[i].mode == MODE_MPS && plan.items[i].lanes == 4;
-        struct result *result = &record.results[i];
-        *result = (struct result){RESULT_OK,
-                                  .rounds = 3,
-                                  .sample_count = 3,
-                                  .samples = allocate(3, sizeof(double)),
-                                  .shortest_window_seconds = window_seconds,
-                                  .lanes = allocate(4, sizeof *result->lanes)};
-        memcpy(result->samples, varied ? mps : (double[]){995, 1000, 1005}, sizeof(double[3]));
-    }
-    cJSON *report = cJSON_CreateObject();
-    json_add_text(report, "backend", "cuda");
-    report_add_results(report, &record);
-    report_add_comparisons(report, &record);
-    capture(report);
-    cJSON_Delete(report);
-    record_free(&record);
-    plan_free(&plan);
-    arguments_free(&arguments);
-    free(layout.lanes);
+    screen[0] = '\0';
+    FILE *out = fmemopen(screen, sizeof screen, "w");
+    table_print(table, NULL, out);
+    fclose(out);
+    return screen;
 }
 
-TEST(a_clear_gain_is_called)
+#define TEN "0123456789"
+#define SIXTY TEN TEN TEN TEN TEN TEN
+
+TEST(columns_are_as_wide_as_their_contents)
 {
-    render((double[]){12400, 12500, 12600}, 0.2);
-    assert_contains(screen, "12.50 TB/s");
-    assert_contains(screen, "x faster");
-    assert_contains(screen, "Does MPS help here? Yes, in 1 of 2");
+    struct table table = {{{"mode", TABLE_TEXT}, {"rate"}, {"spread"}}};
+    add(&table, "mps 100%", "133.8 GFLOP/s", "128.0%");
+    add(&table, "nœud", "2 GB/s", "");
+    assert_string_equal(printed(&table), " mode               rate  spread\n"
+                                         " mps 100%  133.8 GFLOP/s  128.0%\n"
+                                         " nœud             2 GB/s\n");
+    assert_string_equal(printed(&table), "");
 }
 
-TEST(a_clear_loss_is_called)
+TEST(an_empty_column_is_left_out_and_cells_stay_on_their_line)
 {
-    render((double[]){795, 800, 805}, 0.2);
-    assert_contains(screen, "0.80x slower");
-    assert_contains(screen, "Does MPS help here? No. It is slower in 1 of 2.");
+    struct table table = {{{"a", TABLE_TEXT}, {"unused"}, {"c"}}};
+    add(&table, "x\ny\x1b", "", "1");
+    assert_string_equal(printed(&table), " a     c\n x y?  1\n");
 }
 
-TEST(a_small_or_noisy_change_is_no_difference)
+TEST(a_label_that_does_not_fit_goes_above_its_row)
 {
-    render((double[]){1029, 1030, 1031}, 0.2);
-    assert_contains(screen, "Does MPS help here? No difference");
-    render((double[]){1000, 1100, 1200}, 0.2);
-    assert_contains(screen, "Does MPS help here? No difference");
+    struct table table = {{{"what", TABLE_LABEL}, {"b", TABLE_TEXT}, {"c"}}};
+    add(&table, "short", SIXTY, "1");
+    add(&table, TEN TEN, SIXTY, "2");
+    assert_contains(printed(&table),
+                    "\n short  " SIXTY "  1\n " TEN TEN "\n        " SIXTY "  2\n");
 }
 
-TEST(a_large_change_in_noise_or_in_short_windows_stays_open)
+TEST(text_is_cut_only_as_far_as_the_screen_demands)
 {
-    render((double[]){900, 1500, 2100}, 0.2);
-    assert_contains(screen, "1.50x ?");
-    assert_contains(screen, "1 more has no verdict");
-    render((double[]){1990, 2000, 2010}, 0.1);
-    assert_contains(screen, "2.00x ?");
-    assert_contains(screen, "Does MPS help here? No verdict.");
+    struct table table = {{{"a", TABLE_CUT}, {"b", TABLE_TEXT}, {"c"}}};
+    add(&table, "éééééééééé" TEN TEN, SIXTY, "1");
+    assert_contains(printed(&table), "\n éééééééééé01234~ " SIXTY " 1\n");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_clear_gain_is_called),
-        cmocka_unit_test(a_clear_loss_is_called),
-        cmocka_unit_test(a_small_or_noisy_change_is_no_difference),
-        cmocka_unit_test(a_large_change_in_noise_or_in_short_windows_stays_open),
+        cmocka_unit_test(columns_are_as_wide_as_their_contents),
+        cmocka_unit_test(an_empty_column_is_left_out_and_cells_stay_on_their_line),
+        cmocka_unit_test(a_label_that_does_not_fit_goes_above_its_row),
+        cmocka_unit_test(text_is_cut_only_as_far_as_the_screen_demands),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

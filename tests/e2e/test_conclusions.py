@@ -1,0 +1,55 @@
+"""The first screen of real runs. The unit tests try its rules on made-up samples."""
+
+import html
+import re
+
+from bench import GPUBENCH, ROOT, simulator
+
+
+def conclusions(text):
+    return " ".join(text.split("\nConclusions\n")[1].split())
+
+
+def page_of(bench, report):
+    return html.unescape(bench.call([GPUBENCH, "report", report, "--format", "html"]).stdout)
+
+
+def test_a_slow_gpu_is_named_last_and_on_top_of_the_page(bench):
+    options = "--workloads matmul --variants vendor --modes multi --shape 64 --time 0.3"
+    run = bench.run(options, simulator(4, "slow=8:2"))
+    gpu = f"GPU {run.report['ranks'][2]['device']['pci']} (rank 2 on"
+    assert conclusions(run.stdout).count(gpu) == conclusions(run.stdout).count("(rank ") == 1
+    assert gpu in page_of(bench, bench.report_path).split("</header>")[0]
+
+
+def test_mps_settings_share_one_baseline_and_one_chart(bench):
+    options = "--workloads matmul --variants vendor --shape 16 --share 2,4 --modes multi,mps"
+    run = bench.run(f"{options} --mps-thread-percentage 25,100 --time 0.015", simulator(1))
+    shared = [entry for entry in run.report["scaling"] if entry["ranks"] > 1]
+    assert len(shared) == 6
+    assert {entry["baseline"] for entry in shared} == {run.result(mode="multi", ranks=1)["id"]}
+    best = max(run.results(mode="mps", ranks=2) + run.results(mode="mps", ranks=4), key=rate)
+    setting = f"{best['ranks']} ranks on 1 GPU with --mps-thread-percentage "
+    setting += f"{best['mps']['thread_percentage']}:"
+    page = page_of(bench, bench.report_path)
+    assert setting in conclusions(run.stdout) and setting in page.split("</header>")[0]
+    assert len(re.findall("<figcaption>[^<]*sharing one GPU", page)) == 1
+
+
+def rate(result):
+    return result["value"]
+
+
+def test_training_rows_can_be_told_apart(bench):
+    model = "--model tiny --layers 1 --width 16 --heads 2 --context 4 --vocab 32"
+    options = f"--workloads train {model} --modes multi --ranks 2 --share 2 --time 0.006"
+    table = bench.run(options, simulator(2)).stdout.split("Where does a step")[1]
+    assert set(re.findall(r"^ multi +2 +(\d) +16 ", table, re.M)) == {"1", "2"}
+
+
+def test_a_noisy_report_of_the_first_release_is_not_called_the_same(bench):
+    report = ROOT / "tests/data/noisy-cpu-4b29bf0.json"
+    assert '"same"' in report.read_text()
+    text = bench.call([GPUBENCH, "report", report]).stdout
+    assert "too noisy to tell which mode is fastest" in conclusions(text)
+    assert "no difference" not in text.lower() + page_of(bench, report)
