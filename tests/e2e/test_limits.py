@@ -211,3 +211,11 @@ def test_the_machine_code_has_the_intended_instructions_and_no_spills():
         if name == "matmul_tiled":
             assert wide.count("LDG") == 2 and wide.count("STG") == 16
             assert code.count("FFMA") == 16 * wide.count("LDS") > 0
+
+
+@pytest.mark.parametrize(("refused", "status"), [(1, 0), (2, 0), (7, 4)])
+def test_an_algorithm_that_fails_at_launch_is_passed_over(bench, refused, status):
+    model = "--model tiny --layers 1 --width 16 --heads 2 --context 4 --vocab 32"
+    options = f"{ONE} --workloads matmul,train --variants vendor --shape 32 {model}"
+    run = bench.run(options, simulator(1, f"refused-algorithms={refused}"), status)
+    assert [r["status"] for r in run.results()] == ["crashed" if status else "ok"] * 2

@@ -7,9 +7,9 @@
 
 #include "runtime.h"
 
-/* Callers that compare algorithms get ALGORITHMS of them. One that asks for a single one is a model
- * with hundreds of products to a step, and gets one that costs less. */
-enum { ALGORITHMS = 3, SINGLE_ALGORITHM = ALGORITHMS, WORKSPACE_NEEDED = 1 << 20, ALIGNMENT = 256 };
+/* Callers get up to ALGORITHMS algorithms. One that asks for no more than that does not compare
+ * them: it is a model with hundreds of products to a step, and gets ones that cost less. */
+enum { ALGORITHMS = 3, CHEAP_ALGORITHM = ALGORITHMS, WORKSPACE_NEEDED = 1 << 20, ALIGNMENT = 256 };
 
 struct cublasLtContext {
     const struct device *device;
@@ -178,7 +178,7 @@ static bool run_product(void *payload, struct device *device)
     free(left);
     gpusim_corrupt(device, d + extent(p->d));
     /* The heuristic's favourite is not the fastest. */
-    static const double costs[] = {5, 4, 5, [SINGLE_ALGORITHM] = 0.4};
+    static const double costs[] = {5, 4, 5, [CHEAP_ALGORITHM] = 0.4};
     gpusim_charge(0, 2.0 * (double)(m * n * k) * p->d.batch * costs[p->algorithm]);
     return true;
 }
@@ -235,6 +235,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
     if (!algo || (uintptr_t)workspace % ALIGNMENT ||
         (algo->data[0] == 1 && (!workspace || workspaceSizeInBytes < WORKSPACE_NEEDED)))
         return CUBLAS_STATUS_NOT_SUPPORTED;
+    if (sim_fault("refused-algorithms", lightHandle->device->which.gpu) >> algo->data[5] & 1)
+        return CUBLAS_STATUS_EXECUTION_FAILED;
     /* An algorithm relies on the alignments that the heuristic was promised. */
     const void *const addresses[] = {A, B, C, D};
     for (int i = 0; i < 4; i++)
@@ -269,8 +271,8 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     for (uint64_t i = 0; !code && i < ALGORITHMS && *returnAlgoCount < requestedAlgoCount; i++)
         if (i != 1 || roomy)
             heuristicResultsArray[(*returnAlgoCount)++] = (cublasLtMatmulHeuristicResult_t){
-                .algo.data = {requestedAlgoCount == 1 ? SINGLE_ALGORITHM : i, aligned[0],
-                              aligned[1], aligned[2], aligned[3]},
+                .algo.data = {requestedAlgoCount <= ALGORITHMS ? CHEAP_ALGORITHM : i, aligned[0],
+                              aligned[1], aligned[2], aligned[3], i},
                 .workspaceSize = i == 1 ? WORKSPACE_NEEDED : 0};
     return code;
 }

@@ -8,6 +8,8 @@
 
 enum { ALIGNMENT_MAX = 256 };
 
+enum { CANDIDATES_KEPT = 3 }; /* the library's favourite, and two in reserve */
+
 /* A multiplication without its addresses. It has no padding, so it can be compared as bytes. */
 struct form {
     struct shape shape;
@@ -20,7 +22,6 @@ struct form {
 struct plan {
     struct form form;
     struct descriptors descriptors;
-    cublasLtMatmulHeuristicResult_t chosen;
 };
 
 struct blas {
@@ -98,12 +99,10 @@ static enum status describe(const struct blas *blas, struct plan *plan, const vo
     for (int i = 0; i < COUNT_OF(alignments); i++)
         TRY(BLAS(cublasLtMatmulPreferenceSetAttribute, d->preference, alignments[i][0],
                  &alignments[i][1], sizeof(uint32_t)));
-    int found = 0;
-    return descriptors_choose(d, blas->handle, 1, &plan->chosen, &found);
+    return descriptors_choose(d, blas->handle, CANDIDATES_KEPT);
 }
 
-static enum status find_plan(struct blas *blas, const struct multiplication *m,
-                             const struct plan **found)
+static enum status find_plan(struct blas *blas, const struct multiplication *m, struct plan **found)
 {
     struct plan fresh = {{m->shape, side_of(m->a, m->operands, NULL),
                           side_of(m->b, m->operands, NULL), side_of(m->c, m->result, m->addend),
@@ -126,14 +125,16 @@ static enum status find_plan(struct blas *blas, const struct multiplication *m,
 
 enum status blas_multiply(struct blas *blas, const struct multiplication *m)
 {
-    const struct plan *plan = NULL;
+    struct plan *plan = NULL;
     TRY(find_plan(blas, m, &plan));
-    const struct descriptors *d = &plan->descriptors;
+    struct descriptors *d = &plan->descriptors;
     const float alpha = 1, beta = m->addend ? 1 : 0;
     TRY(set_bias(d, m->bias));
-    return BLAS(cublasLtMatmul, blas->handle, d->operation, &alpha, m->b.data, d->b, m->a.data,
-                d->a, &beta, m->addend ? m->addend : m->c.data, d->c, (void *)m->c.data, d->c,
-                &plan->chosen.algo, blas->workspace, blas->workspace_bytes, blas->stream->handle);
+    return descriptors_multiply(d, 0,
+                                &(struct product_call){blas->handle, &alpha, m->a.data, m->b.data,
+                                                       &beta, m->addend ? m->addend : m->c.data,
+                                                       (void *)m->c.data, blas->workspace,
+                                                       blas->workspace_bytes, blas->stream});
 }
 
 void blas_destroy(struct blas *blas)

@@ -4,16 +4,12 @@
 
 #include "backend/cuda/cublas.h"
 
-enum { CANDIDATES_MAX = 8 };
-
 struct gemm {
     enum dtype dtype;
     struct shape shape;
     struct stream *stream;
     cublasLtHandle_t handle;
     struct descriptors descriptors;
-    cublasLtMatmulHeuristicResult_t candidates[CANDIDATES_MAX];
-    int candidate_count;
     void *workspace;
     uint64_t workspace_bytes;
 };
@@ -53,8 +49,7 @@ static enum status describe(struct gemm *gemm)
 static enum status list_candidates(struct gemm *gemm)
 {
     TRY(descriptors_prefer(&gemm->descriptors, gemm->workspace_bytes));
-    return descriptors_choose(&gemm->descriptors, gemm->handle, CANDIDATES_MAX, gemm->candidates,
-                              &gemm->candidate_count);
+    return descriptors_choose(&gemm->descriptors, gemm->handle, CANDIDATES_MAX);
 }
 
 enum status gemm_create(struct stream *stream, enum dtype dtype, struct shape shape,
@@ -78,20 +73,20 @@ enum status gemm_create(struct stream *stream, enum dtype dtype, struct shape sh
 
 int gemm_choices(const struct gemm *gemm)
 {
-    return gemm->candidate_count;
+    return gemm->descriptors.candidate_count;
 }
 
 enum status gemm_run(struct gemm *gemm, int choice, const void *a, const void *b, void *c)
 {
     static const double doubles[] = {0, 1};
     static const float floats[] = {0, 1};
-    const struct descriptors *d = &gemm->descriptors;
     bool wide = gemm->dtype == DTYPE_F64;
     const void *zero = wide ? (const void *)&doubles[0] : &floats[0];
     const void *one = wide ? (const void *)&doubles[1] : &floats[1];
-    return BLAS(cublasLtMatmul, gemm->handle, d->operation, one, b, d->b, a, d->a, zero, c, d->c, c,
-                d->c, &gemm->candidates[choice].algo, gemm->workspace, gemm->workspace_bytes,
-                gemm->stream->handle);
+    return descriptors_multiply(&gemm->descriptors, choice,
+                                &(struct product_call){gemm->handle, one, a, b, zero, c, c,
+                                                       gemm->workspace, gemm->workspace_bytes,
+                                                       gemm->stream});
 }
 
 void gemm_destroy(struct gemm *gemm)
