@@ -1,10 +1,12 @@
 #include "accept/node_reports.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/index.h"
 #include "base/text.h"
 
@@ -83,15 +85,24 @@ cJSON *report_split(const cJSON *report)
     return list;
 }
 
-static enum status open_own(const char *folder, const char *host, struct output *output)
+bool node_report_path(const char *folder, char path[PATH_MAX])
 {
-    char path[PATH_MAX], name[128];
-    TEXT_SET(name, "%s", host);
+    char name[sizeof((struct cluster){0}).host] = "";
+    gethostname(name, sizeof name - 1);
+    text_make_printable(name);
     for (char *slash = name; (slash = strchr(slash, '/'));)
         *slash = '_';
-    mkdir(folder, 0777);
-    if (!TEXT_SET(path, "%s/%s.json", folder, name))
+    return text_format(path, PATH_MAX, "%s/%s.json", folder, name);
+}
+
+static enum status open_own(const char *folder, const char *host, struct output *output)
+{
+    char path[PATH_MAX];
+    if (!node_report_path(folder, path))
         return FAIL(STATUS_USAGE, "--node-reports: the path is too long");
+    if (!file_make_folders(folder))
+        return FAIL(STATUS_ENVIRONMENT, "--node-reports on %s: cannot make the folder %s: %s", host,
+                    folder, strerror(errno));
     if (output_open(output, path) != STATUS_OK)
         return FAIL(STATUS_ENVIRONMENT, "--node-reports on %s: %s", host, failure_text());
     return STATUS_OK;

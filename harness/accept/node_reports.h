@@ -8,7 +8,9 @@
  * and figures. The caller deletes the list. */
 cJSON *report_split(const cJSON *report);
 
-/* Collective. On a node's first rank, checks that FOLDER/HOST.json can be written. */
+/* FOLDER/HOST.json for this node; false if that is too long. */
+bool node_report_path(const char *folder, char path[PATH_MAX]);
+/* Collective. On a node's first rank, checks that its file can be written. */
 enum status node_report_open(const struct cluster *cluster, const char *folder,
                              struct output *output);
 /* Collective. `report` counts on rank 0, and its "nodes" are in order of their first ranks. */

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -45,14 +46,20 @@ enum status file_read(const char *path, size_t limit_bytes, char **content, size
     const size_t known = S_ISREG(info.st_mode) ? (size_t)info.st_size : 0;
     char *data = allocate(1, 1);
     size_t used = known > limit_bytes ? known : 0, room = 0;
+    enum status status = STATUS_OK;
     while (used == room && used <= limit_bytes) {
         room = room ? 2 * room : known + 64 * KIB;
         room = room > limit_bytes ? limit_bytes + 1 : room;
-        data = reallocate(data, room + 1, 1);
+        char *larger = realloc(data, room + 1);
+        if (!larger) {
+            status = FAIL(STATUS_ENVIRONMENT, "not enough memory to read %s: it takes at least %s",
+                          path, format_bytes(room).text);
+            break;
+        }
+        data = larger;
         used += fread(data + used, 1, room - used, file);
     }
 
-    enum status status = STATUS_OK;
     if (ferror(file))
         status = FAIL(STATUS_USAGE, "cannot read %s: %s", path, strerror(errno));
     else if (used > limit_bytes)
@@ -118,6 +125,70 @@ bool file_is_same(const char *a, const char *b)
 {
     struct stat x, y;
     return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+bool file_is_special(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode);
+}
+
+void file_follow_links(const char *path, char out[PATH_MAX])
+{
+    text_format(out, PATH_MAX, "%s", path);
+    for (int depth = 0; depth < MAXSYMLINKS; depth++) {
+        char target[PATH_MAX] = "";
+        if (readlink(out, target, sizeof target - 1) < 0)
+            return;
+        const char *slash = strrchr(out, '/');
+        out[slash && target[0] != '/' ? slash + 1 - out : 0] = '\0';
+        text_append(out, PATH_MAX, "%s", target);
+    }
+}
+
+/* Follows links, and cuts off the last name, which it returns. `folder` is what stood before. */
+static const char *split(const char *path, char buffer[PATH_MAX], const char **folder)
+{
+    char trimmed[PATH_MAX];
+    TEXT_SET(trimmed, "%s", path);
+    for (size_t n = strlen(trimmed); n > 1; n--) {
+        if (trimmed[n - 1] != '/' && strcmp(trimmed + n - 2, "/.") != 0)
+            break;
+        trimmed[n - 1] = '\0';
+    }
+    file_follow_links(trimmed, buffer);
+    char *slash = strrchr(buffer, '/');
+    *folder = slash ? buffer : ".";
+    if (!slash)
+        return buffer;
+    if (slash == buffer)
+        *folder = "/";
+    *slash = '\0';
+    return slash + 1;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): once for each folder that does not exist yet
+bool file_would_be_same(const char *a, const char *b)
+{
+    if (access(a, F_OK) == 0 || errno != ENOENT || access(b, F_OK) == 0 || errno != ENOENT)
+        return file_is_same(a, b);
+    char buffers[2][PATH_MAX];
+    const char *folder_a = NULL, *folder_b = NULL;
+    return strcmp(split(a, buffers[0], &folder_a), split(b, buffers[1], &folder_b)) == 0 &&
+           file_would_be_same(folder_a, folder_b);
+}
+
+bool file_make_folders(const char *path)
+{
+    char part[PATH_MAX];
+    for (const char *end = path; *end++;) {
+        if (*end != '/' && *end)
+            continue;
+        TEXT_SET(part, "%.*s", (int)(end - path), path);
+        if (access(part, F_OK) != 0 && mkdir(part, 0777) != 0 && errno != EEXIST)
+            return false;
+    }
+    return true;
 }
 
 bool file_write_all(int fd, const void *data, size_t bytes)

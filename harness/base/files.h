@@ -1,6 +1,7 @@
 /* Reading and removing files. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 
 #include "base/status.h"
@@ -18,8 +19,15 @@ enum status file_read_text(const char *path, size_t limit_bytes, char **text);
 
 /* True if both exist and are one file. */
 bool file_is_same(const char *a, const char *b);
+/* The same, or if neither exists, true if creating one would create the other. */
+bool file_would_be_same(const char *a, const char *b);
+/* True for a pipe, a device or a socket. */
+bool file_is_special(const char *path);
+/* Where a symbolic link ends, even if nothing is there yet. Any other path stays as it is. */
+void file_follow_links(const char *path, char out[PATH_MAX]);
 
-/* Sets errno on failure. */
+/* As mkdir -p does. Sets errno on failure, as does the next. */
+bool file_make_folders(const char *path);
 bool file_write_all(int fd, const void *data, size_t bytes);
 /* Closes *fd unless it is -1, and makes it -1. */
 void file_close(int *fd);

@@ -5,18 +5,39 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/files.h"
 #include "base/json_syntax.h"
+#include "base/log.h"
 #include "base/text.h"
+
+static _Thread_local const char *being_read;
+
+static void *allocate_or_exit(size_t bytes)
+{
+    void *memory = malloc(bytes);
+    if (!memory && being_read) {
+        log_message("not enough memory to read %s", being_read);
+        _exit(STATUS_ENVIRONMENT);
+    }
+    return allocated(memory);
+}
+
+void json_exit_without_memory(void)
+{
+    cJSON_InitHooks(&(cJSON_Hooks){allocate_or_exit, free});
+}
 
 enum status json_parse(const char *name, const char *text, cJSON **root)
 {
     if (!text[strspn(text, " \t\r\n")])
         return FAIL(STATUS_USAGE, "%s is empty", name);
     TRY(json_check_syntax(name, text));
+    being_read = name;
     *root = cJSON_Parse(text);
-    return *root ? STATUS_OK : FAIL(STATUS_ENVIRONMENT, "no memory to read %s", name);
+    being_read = NULL;
+    return *root ? STATUS_OK : FAIL(STATUS_ENVIRONMENT, "not enough memory to read %s", name);
 }
 
 enum status json_read_file(const char *path, size_t limit_bytes, cJSON **root)

@@ -7,6 +7,10 @@
 
 #include "base/status.h"
 
+/* Without this, cJSON silently leaves out of a tree whatever it has no memory for. With it, the
+ * process ends as in allocate(). */
+void json_exit_without_memory(void);
+
 /* Reads as file_read_text does. A syntax error names the file, line and column; json_syntax.h has
  * the limits. */
 enum status json_read_file(const char *path, size_t limit_bytes, cJSON **root);

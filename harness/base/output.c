@@ -15,7 +15,8 @@
 
 static enum status unwritable(const struct output *output, int error)
 {
-    return FAIL(STATUS_ENVIRONMENT, "cannot write %s: %s", output->path, strerror(error));
+    return FAIL(STATUS_ENVIRONMENT, "cannot write %s: %s",
+                output_is_stdout(output) ? "to standard output" : output->path, strerror(error));
 }
 
 static int create_temporary(const struct output *output)
@@ -23,9 +24,15 @@ static int create_temporary(const struct output *output)
     return open(output->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 }
 
+bool output_names_stdout(const char *path)
+{
+    static const char *const names[] = {"-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1", NULL};
+    return text_index(names, path) >= 0;
+}
+
 bool output_is_stdout(const struct output *output)
 {
-    return strcmp(output->path, "-") == 0 || strcmp(output->path, "/dev/stdout") == 0;
+    return output_names_stdout(output->path);
 }
 
 enum status output_open(struct output *output, const char *path)
@@ -47,8 +54,7 @@ enum status output_open(struct output *output, const char *path)
     if (exists && !S_ISREG(existing.st_mode))
         return STATUS_OK;
 
-    if (!realpath(path, output->target))
-        TEXT_SET(output->target, "%s", path);
+    file_follow_links(path, output->target);
     char copy[PATH_MAX], directory[PATH_MAX];
     TEXT_SET(copy, "%s", output->target);
     unsigned long long nonce = 0;
@@ -57,7 +63,8 @@ enum status output_open(struct output *output, const char *path)
     TEXT_SET(output->temporary, "%s/.gpubench-%016llx.tmp", directory, nonce);
     int fd = create_temporary(output);
     if (fd < 0)
-        return unwritable(output, errno);
+        return FAIL(STATUS_ENVIRONMENT, "cannot write %s: no file can be made in %s: %s", path,
+                    directory, strerror(errno));
     close(fd);
     unlink(output->temporary);
     return STATUS_OK;
@@ -75,7 +82,8 @@ static enum status write_stream(const struct output *output, const char *content
     int fd =
         output_is_stdout(output) ? dup(STDOUT_FILENO) : open(output->path, O_WRONLY | O_CLOEXEC);
     int error = fd >= 0 && write_line(fd, content) ? 0 : errno;
-    file_close(&fd);
+    if (fd >= 0 && close(fd) != 0 && !error)
+        error = errno;
     return error ? unwritable(output, error) : STATUS_OK;
 }
 

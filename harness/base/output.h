@@ -18,4 +18,6 @@ enum status output_open(struct output *output, const char *path);
 /* A device or pipe gets only the final content; that is also the only one synced to disk. */
 enum status output_write(const struct output *output, const char *content, bool final);
 
+/* True for "-", /dev/stdout and its other names. */
+bool output_names_stdout(const char *path);
 bool output_is_stdout(const struct output *output);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static _Thread_local char message[FAILURE_TEXT_MAX];
 
@@ -23,23 +24,23 @@ const char *failure_text(void)
     return message;
 }
 
-static void *checked(void *memory)
+void *allocated(void *memory)
 {
     if (!memory) {
         fputs("gpubench: out of memory\n", stderr);
-        abort();
+        _exit(STATUS_ENVIRONMENT);
     }
     return memory;
 }
 
 void *allocate(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size));
+    return allocated(calloc(count ? count : 1, size));
 }
 
 void *reallocate(void *memory, size_t count, size_t size)
 {
-    return checked(reallocarray(memory, count ? count : 1, size));
+    return allocated(reallocarray(memory, count ? count : 1, size));
 }
 
 void *grow_array(void *array, int count, size_t size)
@@ -50,5 +51,5 @@ void *grow_array(void *array, int count, size_t size)
 
 char *duplicate(const char *text)
 {
-    return checked(strdup(text));
+    return allocated(strdup(text));
 }

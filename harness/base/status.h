@@ -34,7 +34,9 @@ const char *failure_text(void);
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
-/* For bookkeeping, whose allocation cannot usefully fail: these abort instead of giving NULL. */
+/* For bookkeeping, whose allocation cannot usefully fail: instead of giving NULL, these say so and
+ * exit with STATUS_ENVIRONMENT. The first checks what another allocator gave. */
+void *allocated(void *memory) __attribute__((returns_nonnull));
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 void *reallocate(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 /* Makes room for one more in an array that starts as NULL and only ever grows by this. */

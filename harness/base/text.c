@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/status.h"
+
 bool text_format(char *out, size_t size, const char *format, ...)
 {
     va_list arguments;
@@ -162,13 +164,42 @@ void text_make_utf8(char *text)
     }
 }
 
+static unsigned code_point(const unsigned char *s, int length)
+{
+    unsigned point = length == 1 ? s[0] : s[0] & 0x7fU >> length;
+    for (int i = 1; i < length; i++)
+        point = point << 6 | (s[i] & 0x3fU);
+    return point;
+}
+
+static bool disturbs_display(unsigned point)
+{
+    static const unsigned ranges[][2] = {
+        {0x00, 0x09},     {0x0b, 0x1f},     {0x7f, 0x9f}, /* controls, but for the line feed */
+        {0x2028, 0x2029},                                 /* line and paragraph separators */
+        {0x061c, 0x061c}, {0x200e, 0x200f},               /* marks of direction */
+        {0x202a, 0x202e}, {0x2066, 0x2069},               /* embeddings, overrides and isolates */
+    };
+    for (int i = 0; i < COUNT_OF(ranges); i++)
+        if (point >= ranges[i][0] && point <= ranges[i][1])
+            return true;
+    return false;
+}
+
 void text_make_printable(char *text)
 {
     text_make_utf8(text);
-    for (unsigned char *s = (unsigned char *)text; *s; s++) {
-        if (s[0] == 0xc2 && s[1] < 0xa0)
-            s[0] = s[1] = '?';
-        else if ((*s < ' ' && *s != '\n') || *s == 0x7f)
-            *s = '?';
+    for (unsigned char *s = (unsigned char *)text; *s;) {
+        const int length = sequence_length(s);
+        if (disturbs_display(code_point(s, length)))
+            memset(s, '?', (size_t)length);
+        s += length;
     }
+}
+
+void text_make_one_line(char *text)
+{
+    text_make_printable(text);
+    while ((text = strchr(text, '\n')))
+        *text = ' ';
 }

@@ -6,38 +6,22 @@
 #include "accept/judge.h"
 #include "accept/show.h"
 #include "accept/trial.h"
-#include "base/files.h"
 #include "base/log.h"
+#include "base/streams.h"
 #include "base/text.h"
+#include "cli/paths.h"
+#include "placement/launcher.h"
 #include "render/deliver.h"
 #include "report/saved.h"
 
-static enum status spare_input(const struct options *options, const char *input)
-{
-    TRY(delivery_spares(options->accept.failed_nodes, input));
-    TRY(delivery_spares(options->accept.write_criteria, input));
-    return delivery_spares(options->output, input);
-}
-
-/* Everything that can be refused is, before any test takes time. */
-static enum status check_files(const struct options *options)
-{
-    const struct accept_options *o = &options->accept;
-    const char *const outputs[] = {o->failed_nodes, o->write_criteria, options->output};
-    for (int i = 0; i < COUNT_OF(outputs); i++) {
-        struct output output;
-        if (!*outputs[i])
-            continue;
-        TRY(output_open(&output, outputs[i]));
-        if (outputs[i] != options->output && output_is_stdout(&output))
-            return FAIL(STATUS_USAGE, "standard output is for the verdict: name a file");
-        for (int j = 0; j < i && output.temporary[0]; j++)
-            if (strcmp(outputs[i], outputs[j]) == 0 || file_is_same(outputs[i], outputs[j]))
-                return FAIL(STATUS_USAGE, "%s is named for two outputs", outputs[i]);
-    }
-    TRY(spare_input(options, o->criteria));
-    return spare_input(options, options->config);
-}
+/* What rank 0 reads before it starts. */
+struct inputs {
+    const struct options *options;
+    cJSON *criteria;
+    cJSON **reports;
+    int count;
+    struct earlier_list earlier;
+};
 
 static unsigned named_tests(const struct options *options)
 {
@@ -47,10 +31,13 @@ static unsigned named_tests(const struct options *options)
     return set;
 }
 
-static enum status check_options(const struct job_start *start, bool live)
+static enum status check_options(struct job_start *start)
 {
     static const char *const only_live[] = {"burn", "node-reports", "size", "shape", NULL};
     const struct options *options = &start->arguments.options;
+    const bool live = !*start->arguments.rest;
+    if (!live && launcher_detect().name)
+        return FAIL(STATUS_USAGE, "saved reports need no launcher: run gpubench accept by itself");
     for (int i = 0; !live && option_table[i].name; i++)
         if (start->arguments.given[i] && !options->config[0] &&
             text_index(only_live, option_table[i].name) >= 0)
@@ -60,9 +47,12 @@ static enum status check_options(const struct job_start *start, bool live)
         return FAIL(STATUS_USAGE, "accept takes one --size and one --shape");
     if (live && named_tests(options) & BURN_TESTS && !options->accept.burn_seconds)
         return FAIL(STATUS_USAGE, "--tests names a burn test: say for how long, as in --burn 30m");
-    if (live && options->accept.format != FORMAT_TEXT && strcmp(options->output, "-") == 0)
+    if (live && options->accept.format != FORMAT_TEXT && output_names_stdout(options->output))
         return FAIL(STATUS_USAGE, "-o - and --format both want standard output");
-    return check_files(options);
+    if (output_names_stdout(options->accept.failed_nodes) ||
+        output_names_stdout(options->accept.write_criteria))
+        return FAIL(STATUS_USAGE, "standard output is for the verdict: name a file");
+    return STATUS_OK;
 }
 
 static enum status write_json(const char *path, const cJSON *tree)
@@ -108,23 +98,16 @@ static enum status conclude(const struct options *options, const cJSON *acceptan
 static enum status deliver(const char *path, enum format format, const cJSON *acceptance)
 {
     struct delivery delivery;
-    TRY(delivery_start(&delivery, path, NULL));
+    TRY(delivery_start(&delivery, path));
     acceptance_render(acceptance, format, delivery.out);
     return delivery_finish(&delivery);
 }
 
-struct saved {
-    const struct options *options;
-    int count;
-    cJSON **reports;
-};
-
 static enum status take_report(void *context, const char *path)
 {
-    struct saved *saved = context;
+    struct inputs *saved = context;
     const bool wants_cpu = saved->options->backend == BACKEND_CPU;
     cJSON *report = NULL;
-    TRY(spare_input(saved->options, path));
     TRY(report_load(path, &report));
     saved->reports = reallocate(saved->reports, (size_t)saved->count + 1, sizeof(cJSON *));
     saved->reports[saved->count++] = report;
@@ -137,29 +120,43 @@ static enum status take_report(void *context, const char *path)
             : "the CPU backend and says nothing of GPUs; to judge it all the same: --backend cpu");
 }
 
-static enum status judge_saved(struct job_start *start, const cJSON *criteria)
+static enum status read_inputs(struct job_start *start, struct inputs *inputs)
 {
-    const struct options *options = &start->arguments.options;
-    struct saved saved = {options};
     int operands = 0;
     while (start->arguments.rest[operands])
         operands++;
-    enum status status = report_walk(start->arguments.rest, operands, NULL, take_report, &saved);
-    if (status == STATUS_OK) {
-        const cJSON *const *reports = (const cJSON *const *)saved.reports;
-        cJSON *acceptance = accept_judge(reports, saved.count, criteria, named_tests(options));
-        const enum format format = options->accept.format;
-        status = deliver(options->output, format ? format : format_of_path(options->output, format),
-                         acceptance);
-        if (status != STATUS_OK)
-            log_message("%s", failure_text());
-        status = conclude(options, acceptance, reports, saved.count, status);
-        start->explained = true;
-        cJSON_Delete(acceptance);
-    }
-    for (int i = 0; i < saved.count; i++)
-        cJSON_Delete(saved.reports[i]);
-    free(saved.reports);
+    if (inputs->options->accept.criteria[0])
+        TRY(criteria_load(inputs->options->accept.criteria, &inputs->criteria));
+    return report_walk(start->arguments.rest, operands, NULL, take_report, inputs);
+}
+
+/* Bad input is refused before the earlier list of failed nodes goes. */
+static enum status prepare(struct job_start *start, enum status status)
+{
+    struct inputs *inputs = start->context;
+    inputs->options = &start->arguments.options;
+    if (status == STATUS_OK)
+        status = read_inputs(start, inputs);
+    if (status != STATUS_USAGE)
+        failed_list_forget(inputs->options->accept.failed_nodes, &inputs->earlier);
+    return status;
+}
+
+static enum status judge_saved(struct job_start *start, const struct inputs *inputs)
+{
+    const struct options *options = inputs->options;
+    const cJSON *const *reports = (const cJSON *const *)inputs->reports;
+    cJSON *acceptance =
+        accept_judge(reports, inputs->count, inputs->criteria, named_tests(options));
+    const enum format format = options->accept.format;
+    streams_survive_failure(); /* a closed stdout must not cost the other files */
+    enum status status = deliver(
+        options->output, format ? format : format_of_path(options->output, format), acceptance);
+    if (status != STATUS_OK)
+        log_message("%s", failure_text());
+    status = conclude(options, acceptance, reports, inputs->count, status);
+    start->explained = true;
+    cJSON_Delete(acceptance);
     return status;
 }
 
@@ -186,42 +183,37 @@ static enum status test_live(struct job_start *start, const cJSON *criteria)
 
 static enum status accept_job(struct job_start *start)
 {
-    const struct options *options = &start->arguments.options;
+    const struct inputs *inputs = start->context;
     const struct cluster *cluster = &start->cluster;
-    cJSON *criteria = NULL;
-    enum status status = STATUS_OK;
-    if (cluster->rank == 0 && start->joined && *start->arguments.rest)
-        status =
-            FAIL(STATUS_USAGE, "saved reports need no launcher: run gpubench accept by itself");
-    else if (cluster->rank == 0)
-        status = check_options(start, start->joined);
-    if (cluster->rank == 0 && status == STATUS_OK && options->accept.criteria[0])
-        status = criteria_load(options->accept.criteria, &criteria);
-    if (start->joined)
-        status = cluster_agree(cluster, status);
-    if (status == STATUS_OK)
-        status = (start->joined ? test_live : judge_saved)(start, criteria);
-    cJSON_Delete(criteria);
-    return status;
-}
-
-static void forget_verdict(const struct invocation *invocation, const struct options *options)
-{
-    failed_list_forget(typed_value(invocation, "--failed-nodes", options->accept.failed_nodes));
+    if (!start->joined)
+        return judge_saved(start, inputs);
+    const bool saves_own = cluster->rank > 0 && cluster->local_rank == 0 &&
+                           start->arguments.options.accept.node_reports[0];
+    TRY(cluster_agree(cluster, saves_own ? paths_check_overlap(&start->arguments) : STATUS_OK));
+    return test_live(start, inputs->criteria);
 }
 
 static enum status accept_main(const struct invocation *invocation)
 {
-    return with_job(invocation, accept_job);
+    static const struct job_stages stages = {check_options, prepare, accept_job};
+    struct inputs inputs = {0};
+    const enum status status = with_job_stages(invocation, &stages, &inputs);
+    /* Some mistakes, such as an --np that the launcher contradicts, show only once the job has
+     * started. */
+    if (status == STATUS_USAGE)
+        failed_list_restore(&inputs.earlier);
+    free(inputs.earlier.content);
+    cJSON_Delete(inputs.criteria);
+    for (int i = 0; i < inputs.count; i++)
+        cJSON_Delete(inputs.reports[i]);
+    free(inputs.reports);
+    return status;
 }
 
 const struct command_entry accept_command = {
-    "accept",
-    "test a cluster, and pass or fail each node",
-    "[REPORT...]",
+    "accept", "test a cluster, and pass or fail each node", "[REPORT...]",
     "Start one rank for each GPU. Given saved reports or a folder of them, it merges and judges "
     "those instead, and -o "
     "names a file for the verdict. It exits 0 only if every node passed; otherwise 3 for a wrong "
     "result, 4 for a crash or hang, 5 if no node has a usable GPU, and else 1.",
-    accept_main,
-    .prepare = forget_verdict};
+    accept_main};

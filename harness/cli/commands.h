@@ -16,8 +16,6 @@ struct command_entry {
     enum status (*main)(const struct invocation *invocation);
     /* Optional: settles further options, once the command line and --config are read. */
     enum status (*complete)(struct arguments *arguments);
-    /* Optional: called on rank 0 before the job starts, even if the options were refused. */
-    void (*prepare)(const struct invocation *invocation, const struct options *options);
     bool on_files; /* it needs no launcher */
 };
 extern const struct command_entry run_command, map_command, exec_command, doctor_command,

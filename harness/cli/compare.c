@@ -24,8 +24,7 @@ static enum status give_verdict(const struct arguments *arguments, const struct 
     const struct options *options = &arguments->options;
     struct delivery delivery;
     TRY(compare_check(baselines, current->report, &options->compare));
-    TRY(runs_protect(baselines, options->output));
-    TRY(delivery_start(&delivery, options->output, arguments->rest));
+    TRY(delivery_start(&delivery, options->output));
     cJSON *answer = compare_runs(baselines, current, &options->compare);
     const bool passed = json_is(answer, "verdict", "pass");
     render(answer, chosen_format(arguments), delivery.out);

@@ -1,11 +1,11 @@
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/log.h"
+#include "base/streams.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "dropin/dropin.h"
+#include "dropin/flags.h"
 #include "placement/launcher.h"
 
 static enum status dispatch(char **argv)
@@ -38,16 +38,15 @@ int main(int argc, char **argv)
 {
     if (argc < 1)
         return STATUS_USAGE;
-    /* A closed standard stream's number must not go to one of our own files. */
-    for (int fd = 0; fd <= 2; fd++)
-        if (fcntl(fd, F_GETFD) < 0)
-            open("/dev/null", O_RDWR);
+    streams_open();
+    json_exit_without_memory();
 
     const int collective = dropin_workload(argv[0]);
     int status = collective >= 0 ? dropin_main(collective, argv) : (int)dispatch(argv);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && status == STATUS_OK) {
-        log_message("cannot write to standard output: %s", strerror(errno));
-        status = STATUS_ENVIRONMENT;
+    if (streams_check() != STATUS_OK) {
+        log_message("%s", failure_text());
+        if (status == STATUS_OK)
+            status = collective >= 0 ? DROPIN_USAGE : STATUS_ENVIRONMENT;
     }
     return status;
 }

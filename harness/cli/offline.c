@@ -1,8 +1,10 @@
 #include "cli/offline.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "cli/paths.h"
 #include "placement/launcher.h"
 #include "render/deliver.h"
 
@@ -11,14 +13,18 @@ enum status with_files(const struct invocation *invocation,
 {
     if (launcher_detect().rank > 0)
         return STATUS_OK;
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit is then reported as a full disk is */
     struct arguments *arguments = allocate(1, sizeof *arguments);
     enum status status = arguments_parse(invocation->command, invocation->words, arguments);
     int count = 0;
     while (status == STATUS_OK && arguments->rest[count])
         count++;
-    if (status == STATUS_OK && arguments->options.help)
+    const bool helps = status == STATUS_OK && arguments->options.help;
+    if (helps)
         command_print_help(invocation->command);
     else if (status == STATUS_OK)
+        status = paths_check(arguments);
+    if (status == STATUS_OK && !helps)
         status = body(arguments, count);
     if (status > STATUS_VERDICT)
         log_message("%s", failure_text());

@@ -75,8 +75,7 @@ static enum status write_runs(const struct runs *runs, enum format format, const
         print_tables(runs);
         return STATUS_OK;
     }
-    TRY(runs_protect(runs, path));
-    TRY(delivery_start(&delivery, path, NULL));
+    TRY(delivery_start(&delivery, path));
     if (format == FORMAT_HTML)
         render_page(runs, delivery.out);
     else if (format == FORMAT_MARKDOWN || format == FORMAT_JUNIT)
@@ -92,7 +91,7 @@ static enum status report_files(const struct arguments *arguments, int count)
     const char *output = arguments->options.output;
     if (count == 0)
         return FAIL(STATUS_USAGE, "report needs a saved report: gpubench report FILE -o page.html");
-    if (format == FORMAT_JSON || (format == FORMAT_TEXT && *output && strcmp(output, "-") != 0))
+    if (format == FORMAT_JSON || (format == FORMAT_TEXT && *output && !output_names_stdout(output)))
         return FAIL(STATUS_USAGE, "add --format html, markdown, csv, junit or prometheus; text "
                                   "goes only to standard output, and a report is JSON already");
     struct runs runs = {.detailed = format == FORMAT_TEXT || format == FORMAT_PROMETHEUS};

@@ -1,8 +1,8 @@
 #include "cli/runner.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -33,7 +33,9 @@ static enum status open_output(struct runner *runner)
     strftime(path, sizeof path, "results/gpubench-%Y%m%dT%H%M%SZ",
              gmtime_r(&(time_t){time(NULL)}, &parts));
     TEXT_ADD(path, "-%d.json", (int)getpid());
-    mkdir("results", 0777);
+    if (!file_make_folders("results"))
+        return FAIL(STATUS_ENVIRONMENT, "cannot make the folder results: %s; name a file with -o",
+                    strerror(errno));
     if (output_open(&runner->output, path) != STATUS_OK)
         return FAIL(STATUS_ENVIRONMENT, "%s; name a file with -o", failure_text());
     return STATUS_OK;

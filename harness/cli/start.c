@@ -7,9 +7,11 @@
 
 #include "base/log.h"
 #include "base/output.h"
+#include "base/streams.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/local.h"
+#include "cli/paths.h"
 #include "placement/launcher.h"
 
 enum { PATIENCE_MARGIN_SECONDS = 10 };
@@ -43,6 +45,22 @@ static enum status try_mpirun(double seconds)
                 tried.timed_out ? ": it hangs" : ":", tried.output);
 }
 
+/* A rank does not inherit our descriptors, such as the /dev/fd/63 of a shell's >(...), but it can
+ * open them in this process, which becomes mpirun. */
+static char *option_for_ranks(const struct option_entry *entry, const char *value)
+{
+    static const char descriptors[] = "/dev/fd/";
+    char *word = NULL;
+    int length = 0;
+    if (entry->kind == OPTION_PATH && text_starts(value, descriptors) &&
+        !output_names_stdout(value))
+        length = asprintf(&word, "--%s=/proc/%d/fd/%s", entry->name, (int)getpid(),
+                          value + strlen(descriptors));
+    else
+        length = asprintf(&word, "--%s=%s", entry->name, value);
+    return allocated(length < 0 ? NULL : word);
+}
+
 /* The options go as they were resolved: a --config that was a pipe cannot be read again. */
 static enum status become_mpirun(const struct arguments *arguments, int ranks)
 {
@@ -52,6 +70,7 @@ static enum status become_mpirun(const struct arguments *arguments, int ranks)
     setenv("PMIX_MCA_gds", "hash", 0); /* its store in files can hang mpirun on a full disk */
     TRY(try_mpirun(arguments->options.timeout_seconds + PATIENCE_MARGIN_SECONDS));
     setenv("OMPI_MCA_orte_execute_quiet", "1", 0); /* we explain our own exit status */
+    TRY(streams_offer());
 
     char own[PATH_MAX], count[16], slots[32], *argv[OPTIONS_MAX + 16] = {0};
     program_own_path(NULL, own, sizeof own);
@@ -63,9 +82,8 @@ static enum status become_mpirun(const struct arguments *arguments, int ranks)
     for (; used < COUNT_OF(fixed); used++)
         argv[used] = duplicate(fixed[used]);
     for (int i = 0; option_table[i].name; i++)
-        if (arguments->given[i] && strcmp(option_table[i].name, "config") != 0 &&
-            asprintf(&argv[used], "--%s=%s", option_table[i].name, arguments->given[i]) >= 0)
-            used++;
+        if (arguments->given[i] && strcmp(option_table[i].name, "config") != 0)
+            argv[used++] = option_for_ranks(&option_table[i], arguments->given[i]);
 
     execvp(argv[0], argv);
     failure_set(
@@ -80,9 +98,6 @@ static enum status become_mpirun(const struct arguments *arguments, int ranks)
 static enum status start_alone(struct job_start *start)
 {
     const struct options *options = &start->arguments.options;
-    struct output output;
-    if (options->output[0])
-        TRY(output_open(&output, options->output));
     setup_discover(options, &start->setup);
     if (start->arguments.command != COMMAND_ACCEPT) /* a node with no usable GPU gets its verdict */
         TRY(local_check_devices(options, start->setup.discovery));
@@ -103,35 +118,49 @@ static double typed_timeout(const struct invocation *invocation)
                : 0;
 }
 
-static enum status start_job(const struct invocation *invocation, struct job_start *start)
+static bool joins_job(const struct job_start *start, const struct launcher *launcher)
+{
+    const struct arguments *arguments = &start->arguments;
+    return launcher->name ||
+           !(arguments->options.help || arguments->command == COMMAND_MAP || *arguments->rest);
+}
+
+/* Rank 0's part before MPI starts. Only it reads the options: other nodes may not have the --config
+ * file. Without a launcher it may become mpirun, whose rank 0 does all this again. */
+static enum status get_ready(const struct invocation *invocation, const struct launcher *launcher,
+                             const struct job_stages *stages, struct job_start *start)
+{
+    TRY(arguments_parse(invocation->command, invocation->words, &start->arguments));
+    if (start->arguments.options.help) {
+        command_print_help(invocation->command);
+        return STATUS_OK;
+    }
+    enum status status = stages->check ? stages->check(start) : STATUS_OK;
+    if (status == STATUS_OK)
+        status = paths_check(&start->arguments);
+    if (status == STATUS_OK && !launcher->name && joins_job(start, launcher) &&
+        invocation->command != COMMAND_DOCTOR)
+        status = start_alone(start);
+    return stages->prepare && status != STATUS_USAGE ? stages->prepare(start, status) : status;
+}
+
+static enum status start_job(const struct invocation *invocation, const struct job_stages *stages,
+                             struct job_start *start)
 {
     struct options *options = &start->arguments.options;
     struct cluster *cluster = &start->cluster;
     const struct launcher launcher = launcher_detect();
-    enum status parsed = STATUS_OK;
-    /* Only rank 0 reads the options: other nodes may not have the --config file. */
-    if (launcher.rank <= 0)
-        parsed = arguments_parse(invocation->command, invocation->words, &start->arguments);
-    if (launcher.rank <= 0 && commands[invocation->command]->prepare && !options->help) {
-        char why[FAILURE_TEXT_MAX];
-        TEXT_SET(why, "%s", failure_text());
-        commands[invocation->command]->prepare(invocation, options);
-        failure_set("%s", why);
-    }
-    if (parsed == STATUS_OK && options->help)
-        command_print_help(invocation->command);
-    if (!launcher.name) {
-        if (parsed != STATUS_OK || options->help || invocation->command == COMMAND_MAP ||
-            *start->arguments.rest)
-            return parsed;
-        if (invocation->command != COMMAND_DOCTOR)
-            TRY(start_alone(start));
-    }
+    if (launcher.rank == 0)
+        streams_adopt();
+    const enum status ready =
+        launcher.rank <= 0 ? get_ready(invocation, &launcher, stages, start) : STATUS_OK;
+    if (!launcher.name && (ready != STATUS_OK || !joins_job(start, &launcher)))
+        return ready;
 
     start->joined = true;
     TRY(cluster_start(cluster, options->timeout_seconds > 0 ? options->timeout_seconds
                                                             : typed_timeout(invocation)));
-    TRY(cluster_agree(cluster, parsed));
+    TRY(cluster_agree(cluster, ready));
     MPI_Bcast(options, sizeof *options, MPI_BYTE, 0, MPI_COMM_WORLD);
     /* Finding the devices takes two helpers, and each may use the whole timeout. */
     cluster->patience_seconds = 3 * options->timeout_seconds + PATIENCE_MARGIN_SECONDS;
@@ -143,11 +172,18 @@ static enum status start_job(const struct invocation *invocation, struct job_sta
 
 enum status with_job(const struct invocation *invocation, enum status (*body)(struct job_start *))
 {
+    return with_job_stages(invocation, &(struct job_stages){.body = body}, NULL);
+}
+
+enum status with_job_stages(const struct invocation *invocation, const struct job_stages *stages,
+                            void *context)
+{
     struct job_start *start = allocate(1, sizeof *start);
     start->argv = invocation->argv;
-    enum status status = start_job(invocation, start);
+    start->context = context;
+    enum status status = start_job(invocation, stages, start);
     if (status == STATUS_OK && !start->arguments.options.help)
-        status = body(start);
+        status = stages->body(start);
     if (status != STATUS_OK && !start->explained && start->cluster.rank == 0)
         log_message("%s", failure_text());
     if (start->joined)

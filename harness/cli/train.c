@@ -57,7 +57,6 @@ static enum status train_stages(struct training *t, struct job_start *start)
     struct runner *runner = &t->runner;
     TRY(runner_place(runner, start, NULL));
     TRY(inputs_check_options(&options->train));
-    TRY(cluster_agree(cluster, root ? folder_check_output(options) : STATUS_OK));
     TRY(inputs_resolve(start, &t->inputs));
     TRY(plan_only_training(options, &start->setup.spread, &t->inputs.task, &runner->plan));
     TRY(inputs_scan(start, &t->inputs));

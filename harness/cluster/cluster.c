@@ -1,13 +1,13 @@
 #include "cluster/cluster.h"
 
 #include <math.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/streams.h"
 #include "base/text.h"
 #include "cluster/roll_call.h"
 #include "cluster/watchdog.h"
@@ -44,7 +44,7 @@ enum status cluster_start(struct cluster *cluster, double timeout_seconds)
                                     fmax(START_LEAST_SECONDS, START_TIMEOUTS * timeout_seconds)};
     gethostname(cluster->host, sizeof cluster->host - 1);
     text_make_printable(cluster->host);
-    signal(SIGPIPE, SIG_IGN); /* a closed stdout must not cost the report */
+    streams_survive_failure(); /* a closed stdout must not cost the report */
     watchdog_start(cluster->rank, cluster->host);
     watchdog_expect(cluster->patience_seconds);
 
@@ -57,6 +57,9 @@ enum status cluster_start(struct cluster *cluster, double timeout_seconds)
         setenv("OMPI_MCA_pml", "ob1", 0);
         setenv("OMPI_MCA_btl", "self", 0);
     }
+    /* Ranks give MPI only host memory. An MPICH with GPU support would start CUDA in every rank,
+     * and die in MPI_Init on a node whose GPUs are absent or broken. */
+    setenv("MPIR_CVAR_ENABLE_GPU", "0", 0);
 #ifdef OPEN_MPI
     /* Under srun without PMI, Open MPI would abort in every task with a page of text. */
     if (launcher.name && launcher.size > 1 && strcmp(launcher.name, "Slurm") == 0 &&

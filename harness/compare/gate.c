@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/files.h"
 #include "base/index.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -17,12 +17,10 @@
 static enum status load_baselines(const struct options *options, struct runs *baselines)
 {
     char *path = (char *)options->compare.baseline;
-    struct stat info;
-    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode))
+    if (file_is_special(path))
         return FAIL(STATUS_USAGE, "--baseline reads %s more than once, so it cannot be a pipe",
                     path);
-    TRY(runs_load(&path, 1, options->output, baselines));
-    return runs_protect(baselines, options->output);
+    return runs_load(&path, 1, options->output, baselines);
 }
 
 static enum status adopt_options(struct arguments *arguments, const cJSON *report)

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/files.h"
-#include "render/deliver.h"
 #include "report/saved.h"
 
 const char *report_when(const cJSON *report)
@@ -45,13 +44,6 @@ enum status runs_load(char *const *paths, int count, const char *except, struct 
 {
     *runs = (struct runs){runs->detailed, 0, allocate(RUNS_MAX, sizeof *runs->items)};
     return report_walk(paths, count, except, add_file, runs);
-}
-
-enum status runs_protect(const struct runs *runs, const char *output)
-{
-    for (int i = 0; i < runs->count; i++)
-        TRY(delivery_spares(output, runs->items[i].path));
-    return STATUS_OK;
 }
 
 void runs_free(struct runs *runs)

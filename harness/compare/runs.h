@@ -22,8 +22,6 @@ struct runs {
 /* Takes the paths as report_walk does; a file that is named twice counts once. After a failure the
  * runs must still be freed. */
 enum status runs_load(char *const *paths, int count, const char *except, struct runs *runs);
-/* Refuses an output that is one of them. */
-enum status runs_protect(const struct runs *runs, const char *output);
 void runs_free(struct runs *runs);
 
 static inline const struct run *runs_newest(const struct runs *runs)

@@ -30,7 +30,11 @@ int dropin_workload(const char *program)
         const bool split = strcmp(own, "allreduce") == 0 || strcmp(own, "allgather") == 0;
         char theirs[64];
         TEXT_SET(theirs, "%s%s_perf", split ? "all_" : "", own + (split ? strlen("all") : 0));
-        if (workload_catalog[i].collective && strcmp(name, theirs) == 0)
+        if (!workload_catalog[i].collective || !text_starts(name, theirs))
+            continue;
+        /* Sites build nccl-tests with NAME_SUFFIX=_mpi. */
+        const char *suffix = name + strlen(theirs);
+        if (!*suffix || strcmp(suffix, "_mpi") == 0)
             return i;
     }
     return -1;
@@ -331,7 +335,7 @@ int dropin_main(int workload, char **argv)
         log_message("%s", failure_text());
     if (perf_close(&d->sheet, status == DROPIN_OK ? NULL : failure_text()) != STATUS_OK) {
         log_message("%s", failure_text());
-        status = status == DROPIN_OK ? DROPIN_INTERNAL : status;
+        status = status == DROPIN_OK ? DROPIN_USAGE : status; /* as if it could not be opened */
     }
     runner_close(&d->runner);
     if (joins)

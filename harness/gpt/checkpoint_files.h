@@ -4,6 +4,8 @@
 #define CONFIG_FILE "config.json"
 #define MODEL_FILE "model.safetensors"
 #define OPTIMIZER_FILE_FORMAT "optimizer-%d.safetensors"
+#define OPTIMIZER_PATTERN "optimizer-+([0-9]).safetensors"
+#define CHECKPOINT_FILES_PATTERN "@(" CONFIG_FILE "|" MODEL_FILE "|" OPTIMIZER_PATTERN ")"
 #define PARTIAL_PREFIX ".gpubench-partial-"
 #define VERSION_KEY "gpubench_checkpoint"
 

@@ -10,7 +10,6 @@
 #include "gpt/checkpoint.h"
 #include "gpt/checkpoint_files.h"
 
-#define OPTIMIZER_PATTERN "optimizer-+([0-9]).safetensors"
 enum { GPT2_VOCABULARY = 50257 };
 
 enum status checkpoint_check_vacant(const char *directory)

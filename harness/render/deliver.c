@@ -3,24 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
-#include "base/files.h"
-
-enum status delivery_spares(const char *path, const char *input)
-{
-    struct stat info;
-    if (file_is_same(path, input) && stat(path, &info) == 0 && S_ISREG(info.st_mode))
-        return FAIL(STATUS_USAGE, "the output would replace %s, which is an input", input);
-    return STATUS_OK;
-}
-
-enum status delivery_start(struct delivery *delivery, const char *path, char *const *inputs)
+enum status delivery_start(struct delivery *delivery, const char *path)
 {
     *delivery = (struct delivery){0};
     TRY(output_open(&delivery->output, *path ? path : "-"));
-    for (; inputs && *inputs; inputs++)
-        TRY(delivery_spares(path, *inputs));
     delivery->out = open_memstream(&delivery->text, &delivery->length);
     return delivery->out ? STATUS_OK : FAIL(STATUS_ENVIRONMENT, "no memory for the output");
 }

@@ -12,12 +12,8 @@ struct delivery {
     size_t length;
 };
 
-/* Fails if writing to the path would replace the input. */
-enum status delivery_spares(const char *path, const char *input);
-
-/* An empty path is standard output. `inputs`, which may be NULL and else ends with NULL, are files
- * that it refuses to replace. Only after success must it be finished. */
-enum status delivery_start(struct delivery *delivery, const char *path, char *const *inputs);
+/* An empty path is standard output. Only after success must it be finished. */
+enum status delivery_start(struct delivery *delivery, const char *path);
 enum status delivery_finish(struct delivery *delivery);
 
 /* The format that a file's ending stands for, or `otherwise`. */

@@ -197,10 +197,24 @@ enum status report_check(const char *name, const cJSON *report)
                   : STATUS_OK;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): at most JSON_DEPTH_MAX deep
+static void make_harmless(cJSON *item)
+{
+    if (item->string)
+        text_make_one_line(item->string);
+    if (cJSON_IsString(item) && item->string && strcmp(item->string, "reason") == 0)
+        text_make_printable(item->valuestring);
+    else if (cJSON_IsString(item))
+        text_make_one_line(item->valuestring);
+    for (cJSON *child = item->child; child; child = child->next)
+        make_harmless(child);
+}
+
 enum status report_load(const char *path, cJSON **report)
 {
     *report = NULL;
     TRY(json_read_file(path, REPORT_LIMIT_BYTES, report));
+    make_harmless(*report);
     enum status status = report_check(path, *report);
     if (status != STATUS_OK) {
         cJSON_Delete(*report);
@@ -228,7 +242,10 @@ static enum status walk_folder(const char *folder, const char *except, report_ta
         TEXT_SET(path, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
                  entries[i]->d_name);
         if (status == STATUS_OK && !(except && file_is_same(path, except))) {
-            status = take(context, path);
+            /* Nobody is going to write to a pipe that merely lies there. */
+            status = file_is_special(path)
+                         ? FAIL(STATUS_USAGE, "%s is a pipe or a device, not a saved report", path)
+                         : take(context, path);
             taken++;
         }
         free(entries[i]);

@@ -5,5 +5,3 @@
 
 /* Makes it if need be, shows that it can be written, and locks it against other runs. */
 enum status folder_take(const struct options *options, int *lock_fd);
-/* Refuses a report that would replace a file that the run reads or saves. */
-enum status folder_check_output(const struct options *options);

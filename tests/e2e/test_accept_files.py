@@ -87,13 +87,26 @@ def test_every_format_carries_the_verdict_and_keeps_names_text(bench):
     assert (bench.directory / "f").read_text() == '=<b>"x"?y\n'
 
 
-@pytest.mark.parametrize("mistake", [["--tpyo"], ["--criteria", "none.json"], ["none.json"]])
-def test_a_run_without_a_verdict_leaves_no_earlier_list_of_failed_nodes(bench, mistake):
+@pytest.mark.parametrize(
+    "mistake", ["--tpyo", "--criteria none.json", "none.json", "--size 4K,8K", "--np 2"]
+)
+def test_a_usage_error_leaves_the_file_of_failed_nodes(bench, mistake):
+    hosts = bench.directory / "hosts"
+    hosts.write_text("node1\n")
+    before = hosts.stat().st_mtime_ns
+    words = [GPUBENCH, "accept", "--failed-nodes", "hosts", *mistake.split()]
+    bench.call([*mpirun(1), *words] if "--np" in mistake else words, 2)
+    assert (hosts.read_text(), hosts.stat().st_mtime_ns) == ("node1\n", before)
+
+
+@pytest.mark.parametrize(
+    ("options", "env"),
+    [("-o absent/report.json", {}), ("--np 2", {"GPUBENCH_MPIRUN": "false"})],
+)
+def test_a_run_without_a_verdict_leaves_no_earlier_list_of_failed_nodes(bench, options, env):
     (bench.directory / "failed").write_text("node1\n")
-    options = [*mistake, "--failed-nodes", "failed"]
-    assert (
-        mistake[-1] in accept(bench, Fleet(1).run(), options=options, status=2, form="text").stderr
-    )
+    words = [GPUBENCH, "accept", "--backend", "cpu", "--failed-nodes", "failed", *options.split()]
+    bench.call(words, 5, env)
     assert not (bench.directory / "failed").exists()
 
 

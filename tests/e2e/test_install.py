@@ -47,9 +47,10 @@ def test_it_runs_for_another_user_and_shadows_nothing(bench, prefix):
     run = bench.call([*user, *mpirun(4), "gpubench", *VECADD.split(), "-o", "-"], env=path)
     assert run.json["status"] == "ok" and len(run.json["ranks"]) == 4
     assert run.json["run"]["software"]["gpubench"]["path"].startswith(str(prefix))
-    perf = prefix / "libexec/gpubench/nccl-tests/all_gather_perf"
-    run = bench.call([*user, perf, "-b", "1K", "-e", "1K"], env={"GPUBENCH_BACKEND": "cpu"})
-    assert "Out of bounds values : 0 OK" in run.stdout
+    for name in "all_gather_perf", "all_reduce_perf_mpi":
+        perf = prefix / "libexec/gpubench/nccl-tests" / name
+        run = bench.call([*user, perf, "-b", "1K", "-e", "1K"], env={"GPUBENCH_BACKEND": "cpu"})
+        assert "Out of bounds values : 0 OK" in run.stdout and f"starting: {name}\n" in run.stdout
     assert json.loads((prefix / "share/gpubench/report.schema.json").read_text())["properties"]
 
 
@@ -131,3 +132,15 @@ def test_it_starts_its_ranks_although_the_temporary_disk_is_full(bench):
     fill = 'mount -t tmpfs -o size=64k none "$TMPDIR" && exec "$@"'
     run = bench.run(f"{VECADD} --np 2 --modes multi", [*namespaces("-m"), "sh", "-c", fill, "sh"])
     assert run.statuses() == {"ok"}
+
+
+def test_an_mpich_with_gpu_support_is_told_to_leave_the_gpus_alone(bench):
+    """Workers inherit the environment that their rank gave to MPI_Init."""
+    process = bench.start(
+        "--backend cpu --np 1 --workloads vecadd --size 16K --time 600 --settle 0"
+    )
+    (worker,) = wait_until(lambda: bench.processes("gpubench-worker-cpu lanes"), "a worker")
+    setting = bench.environment_of(worker).get("MPIR_CVAR_ENABLE_GPU")
+    process.terminate()
+    bench.finish(process, None)
+    assert setting == "0"

@@ -12,6 +12,7 @@ from synthetic_reports import HOSTILE, fleet, hostile, save
 
 # What is left of it once it is safe for a terminal and for XML.
 CLEANED = HOSTILE.replace("\x1b", "?").replace("\uffff", "???")
+ONE_LINE = CLEANED.replace("\n", " ")
 
 
 def render(bench, form, *reports):
@@ -99,7 +100,7 @@ def test_text_stays_text(bench):
     assert failure.get("message") == failure.text == CLEANED
 
     rows = list(csv.reader(io.StringIO(render(bench, "csv", made))))
-    assert rows[-1][1] == rows[-1][-1] == "'" + CLEANED
+    assert (rows[-1][1], rows[-1][-1]) == ("'" + ONE_LINE, "'" + CLEANED)
     assert len({len(row) for row in rows}) == 1
 
     label = r'\w+="([^"\\\n]|\\["\\n])*"'

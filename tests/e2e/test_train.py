@@ -204,7 +204,7 @@ def test_bad_input_gets_one_message_and_damages_nothing(bench):
         (f"{fresh} --gpus-per-rank 3", "3 ranks cannot share a batch of 4"),
         (f"{fresh} --layers 1000 --width 32768", "the model does not fit"),
         (f"{SMALL} --checkpoint saved", "holds a model already"),
-        (f"{SMALL} -o text", "the report would replace text"),
+        (f"{SMALL} -o text", "-o would replace text"),
         (f"{resume} cut", "model.safetensors is truncated"),
         (f"{resume} rotten", "do not match their checksum"),
         (f"{resume} crossed", "its tensors overlap or leave gaps"),
