@@ -53,14 +53,18 @@ static enum status train_stages(struct training *t, struct job_start *start)
 {
     const struct options *options = &start->arguments.options;
     const struct cluster *cluster = &start->cluster;
-    const bool root = cluster->rank == 0, saves = options->train.checkpoint[0];
+    const char *folder = options->train.checkpoint;
+    const bool root = cluster->rank == 0, saves = *folder, resumes = options->train.resume;
     struct runner *runner = &t->runner;
     TRY(runner_place(runner, start, NULL));
     TRY(inputs_check_options(&options->train));
+    TRY(cluster_agree(cluster,
+                      root && resumes ? folder_take_to_resume(folder, &t->lock_fd) : STATUS_OK));
     TRY(inputs_resolve(start, &t->inputs));
     TRY(plan_only_training(options, &start->setup.spread, &t->inputs.task, &runner->plan));
     TRY(inputs_scan(start, &t->inputs));
-    TRY(cluster_agree(cluster, root && saves ? folder_take(options, &t->lock_fd) : STATUS_OK));
+    TRY(cluster_agree(cluster, root && saves && !resumes ? folder_take_new(folder, &t->lock_fd)
+                                                         : STATUS_OK));
     t->history =
         (struct history){&options->train, &t->inputs, .eval_loss = NAN, .checkpoint_step = -1};
     TRY(runner_begin(runner));
@@ -70,7 +74,7 @@ static enum status train_stages(struct training *t, struct job_start *start)
         stop_on(SIGTERM, (int)SA_RESETHAND);
         stop_on(SIGINT, (int)SA_RESETHAND);
     }
-    runner->verdict = loop_train(runner, &t->history);
+    runner->verdict = loop_train(runner, &t->history, &t->lock_fd);
     return runner_finish(runner);
 }
 

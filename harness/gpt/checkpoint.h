@@ -31,6 +31,8 @@ struct checkpoint {
 /* Checks all but the checksums, and fails with STATUS_USAGE. It must be closed anyway. */
 enum status checkpoint_open(struct checkpoint *checkpoint, const char *directory, bool to_resume);
 void checkpoint_close(struct checkpoint *checkpoint);
+/* A number that changes when the folder's checkpoint is replaced. It holds only on this node. */
+uint64_t checkpoint_identity(const char *directory);
 /* True if gpubench wrote the file, which then has a checksum. */
 bool checkpoint_is_ours(const struct safetensors *file);
 enum status checkpoint_read(const struct checkpoint *checkpoint, int set,

@@ -7,6 +7,7 @@
 #define OPTIMIZER_PATTERN "optimizer-+([0-9]).safetensors"
 #define CHECKPOINT_FILES_PATTERN "@(" CONFIG_FILE "|" MODEL_FILE "|" OPTIMIZER_PATTERN ")"
 #define PARTIAL_PREFIX ".gpubench-partial-"
+#define NOTHING_TO_RESUME "%s holds no checkpoint to resume; to start, leave --resume out"
 #define VERSION_KEY "gpubench_checkpoint"
 
 static const char *const set_prefixes[] = {"transformer.", "exp_avg.", "exp_avg_sq.", NULL};

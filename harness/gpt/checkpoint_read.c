@@ -1,10 +1,13 @@
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "gpt/checkpoint.h"
 #include "gpt/checkpoint_files.h"
+#include "kernels/optimizer.h"
 
 static enum status read_dimensions(const cJSON *config, struct gpt_shape *shape)
 {
@@ -45,6 +48,8 @@ static enum status read_config(const char *directory, struct gpt_shape *shape)
     char path[PATH_MAX];
     cJSON *config = NULL;
     TEXT_SET(path, "%s/" CONFIG_FILE, directory);
+    if (file_is_special(path))
+        return FAIL(STATUS_USAGE, "%s is a pipe or a device, not a file", path);
     TRY(json_read_file(path, 16 * MIB, &config));
     enum status status = check_plain(config);
     if (status == STATUS_OK)
@@ -136,8 +141,7 @@ enum status checkpoint_open(struct checkpoint *c, const char *directory, bool to
     *c = (struct checkpoint){0};
     TEXT_SET(path, "%s/" MODEL_FILE, directory);
     if (to_resume && access(path, F_OK) != 0)
-        return FAIL(STATUS_USAGE, "%s holds no checkpoint to resume; to start, leave --resume out",
-                    directory);
+        return FAIL(STATUS_USAGE, NOTHING_TO_RESUME, directory);
     TRY(safetensors_open(&c->model, path));
     TRY(read_config(directory, &c->mark.shape));
     c->prefix = json_member(c->model.header, "wte.weight") ? "" : set_prefixes[SET_WEIGHTS];
@@ -151,6 +155,17 @@ enum status checkpoint_open(struct checkpoint *c, const char *directory, bool to
         }
     }
     return STATUS_OK;
+}
+
+uint64_t checkpoint_identity(const char *directory)
+{
+    char path[PATH_MAX];
+    struct stat info;
+    TEXT_SET(path, "%s/" MODEL_FILE, directory);
+    if (stat(path, &info) != 0)
+        return 0;
+    return scramble(scramble(info.st_ino, (uint64_t)info.st_mtim.tv_sec),
+                    (uint64_t)info.st_mtim.tv_nsec);
 }
 
 void checkpoint_close(struct checkpoint *c)

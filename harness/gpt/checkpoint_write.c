@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "gpt/checkpoint.h"
@@ -25,7 +26,8 @@ enum status checkpoint_check_vacant(const char *directory)
     TEXT_SET(path, "%s/" CONFIG_FILE, directory);
     const bool foreign =
         access(path, F_OK) == 0 &&
-        (json_read_file(path, MIB, &config) != STATUS_OK || !json_member(config, VERSION_KEY));
+        (file_is_special(path) || json_read_file(path, MIB, &config) != STATUS_OK ||
+         !json_member(config, VERSION_KEY));
     cJSON_Delete(config);
     return foreign ? FAIL(STATUS_USAGE, "a checkpoint would replace %s; name another folder", path)
                    : STATUS_OK;

@@ -9,7 +9,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the files are little-endian");
 
-enum { HEADER_BYTES_MAX = 100000000, WORD = sizeof(uint64_t) };
+enum { HEADER_BYTES_MAX = 100000000, WORD = sizeof(uint64_t), PIECE_WORDS = 1 << 13 };
 
 static double item_at(const cJSON *entry, const char *key, int index)
 {
@@ -21,15 +21,25 @@ static uint64_t mark_of(double offset)
     return offset >= 0 && offset < 0x1p63 ? scramble(0, (uint64_t)offset) : 0;
 }
 
+static enum status read_header(struct safetensors *s, uint64_t length)
+{
+    char *text = allocate(length, 1);
+    const enum status status = datafile_read(&s->file, WORD, length, text);
+    if (status == STATUS_OK)
+        s->header = cJSON_ParseWithLength(text, length);
+    free(text);
+    return status;
+}
+
 enum status safetensors_open(struct safetensors *s, const char *path)
 {
     *s = (struct safetensors){0};
-    TRY(mapped_open(&s->file, path));
+    TRY(datafile_open(&s->file, path));
     uint64_t length = UINT64_MAX;
     if (s->file.size >= WORD)
-        memcpy(&length, s->file.bytes, WORD);
+        TRY(datafile_read(&s->file, 0, WORD, &length));
     if (length <= HEADER_BYTES_MAX && WORD + length <= s->file.size)
-        s->header = cJSON_ParseWithLength((const char *)s->file.bytes + WORD, length);
+        TRY(read_header(s, length));
     if (!cJSON_IsObject(s->header))
         return FAIL(STATUS_USAGE, "%s is truncated or is no safetensors file: it has no header",
                     path);
@@ -56,7 +66,7 @@ enum status safetensors_open(struct safetensors *s, const char *path)
 
 void safetensors_close(struct safetensors *s)
 {
-    mapped_close(&s->file);
+    datafile_close(&s->file);
     cJSON_Delete(s->header);
     s->header = NULL;
 }
@@ -82,7 +92,6 @@ static enum status check_shape(const struct safetensors *s, const cJSON *entry,
                        s->file.path, entry->string, texts[0], texts[1]);
 }
 
-/* Files need not align their tensors. */
 static float element_at(enum dtype dtype, const unsigned char *data, uint64_t index)
 {
     float single = 0;
@@ -118,13 +127,14 @@ enum status safetensors_read(const struct safetensors *s, const char *prefix,
                     s->file.path, name);
     if (!out)
         return STATUS_OK;
-    const uint64_t start = s->data_start + (uint64_t)begin;
-    for (uint64_t row = 0; row < t->count; row += t->columns)
+    unsigned char *data = allocate(bytes, 1);
+    const enum status status =
+        datafile_read(&s->file, s->data_start + (uint64_t)begin, bytes, data);
+    for (uint64_t row = 0; status == STATUS_OK && row < t->count; row += t->columns)
         for (int c = 0; c < t->columns; c++)
-            out[row + gpt_own_column(shape, t, c)] =
-                element_at(types[type], s->file.bytes + start, row + c);
-    mapped_release(&s->file, start, bytes);
-    return STATUS_OK;
+            out[row + gpt_own_column(shape, t, c)] = element_at(types[type], data, row + c);
+    free(data);
+    return status;
 }
 
 static uint64_t sum_words(const void *data, uint64_t first_index, uint64_t count)
@@ -142,12 +152,16 @@ uint64_t safetensors_words(const struct safetensors *s)
     return (s->file.size - s->data_start) / WORD;
 }
 
-uint64_t safetensors_checksum(const struct safetensors *s, uint64_t first, uint64_t end)
+enum status safetensors_add_checksum(const struct safetensors *s, uint64_t first, uint64_t end,
+                                     uint64_t *sum)
 {
-    const uint64_t start = s->data_start + first * WORD;
-    const uint64_t sum = sum_words(s->file.bytes + start, first, end - first);
-    mapped_release(&s->file, start, (end - first) * WORD);
-    return sum;
+    uint64_t words[PIECE_WORDS];
+    for (; first < end; first += PIECE_WORDS) {
+        const uint64_t count = end - first < PIECE_WORDS ? end - first : PIECE_WORDS;
+        TRY(datafile_read(&s->file, s->data_start + first * WORD, count * WORD, words));
+        *sum += sum_words(words, first, count);
+    }
+    return STATUS_OK;
 }
 
 /* Its length does not depend on the checksum, so it can be written again when that is known. */

@@ -4,11 +4,11 @@
 #include <stdio.h>
 
 #include "base/json.h"
+#include "gpt/datafile.h"
 #include "gpt/gpt.h"
-#include "gpt/mapped.h"
 
 struct safetensors {
-    struct mapped file;
+    struct datafile file;
     cJSON *header;
     const cJSON *metadata; /* strings; may be NULL */
     uint64_t data_start;
@@ -24,8 +24,9 @@ enum status safetensors_read(const struct safetensors *file, const char *prefix,
                              struct gpt_shape shape, const struct tensor *tensor, float *out);
 
 uint64_t safetensors_words(const struct safetensors *file);
-/* The sum of scramble(word, index) over the data's 64-bit words from `first` up to `end`. */
-uint64_t safetensors_checksum(const struct safetensors *file, uint64_t first, uint64_t end);
+/* Adds scramble(word, index) to *sum for the data's 64-bit words from `first` up to `end`. */
+enum status safetensors_add_checksum(const struct safetensors *file, uint64_t first, uint64_t end,
+                                     uint64_t *sum);
 
 /* Gives a tensor of the set, in our order of columns. */
 typedef enum status tensor_source(void *context, int set, const struct tensor *tensor, float *out);

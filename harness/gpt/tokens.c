@@ -7,17 +7,18 @@
 
 /* llm.c's files start with 256 integers: a magic number, a version and the number of tokens. */
 enum { LLMC_HEADER_BYTES = 1024, LLMC_GPT2_MAGIC = 20240520, LLMC_LLAMA_MAGIC = 20240801 };
+enum { PIECE_TOKENS = 1 << 15 };
 #define AS_BYTES "to read it as bytes, add --data-format bytes"
 
 const char *const token_format_names[] = {"auto", "bytes", "u16", NULL};
 
 static enum status find_tokens(struct tokens *t, enum token_format format)
 {
-    const struct mapped *file = &t->file;
+    const struct datafile *file = &t->file;
     const char *extension = strrchr(file->path, '.');
     uint32_t header[3] = {0};
     if (format != TOKENS_BYTES && file->size >= sizeof header)
-        memcpy(header, file->bytes, sizeof header);
+        TRY(datafile_read(file, 0, sizeof header, header));
     const bool headed = header[0] == LLMC_GPT2_MAGIC;
     if (header[0] == LLMC_LLAMA_MAGIC || (headed && header[1] != 1))
         return FAIL(STATUS_USAGE, "%s is an llm.c file of version %u, not one of 16-bit tokens",
@@ -41,7 +42,7 @@ static enum status find_tokens(struct tokens *t, enum token_format format)
 enum status tokens_open(struct tokens *t, const char *path, enum token_format format, int context)
 {
     *t = (struct tokens){0};
-    TRY(mapped_open(&t->file, path));
+    TRY(datafile_open(&t->file, path));
     TRY(find_tokens(t, format));
     if (t->count <= (uint64_t)context)
         return FAIL(STATUS_USAGE,
@@ -52,22 +53,41 @@ enum status tokens_open(struct tokens *t, const char *path, enum token_format fo
 
 void tokens_close(struct tokens *t)
 {
-    mapped_close(&t->file);
+    datafile_close(&t->file);
 }
 
-static int token_at(const struct tokens *t, uint64_t index)
-{
-    const unsigned char *data = t->file.bytes + t->start;
-    return t->bytes_each == 1 ? data[index] : ((const uint16_t *)data)[index];
-}
-
-static enum status outside(const struct tokens *t, uint64_t index, int vocabulary)
+static enum status outside(const struct tokens *t, int token, uint64_t index, int vocabulary)
 {
     return FAIL(STATUS_USAGE,
                 "%s has token %d at index %" PRIu64 ", outside the vocabulary of %d; choose a "
                 "--model or --vocab that has it%s",
-                t->file.path, token_at(t, index), index, vocabulary,
+                t->file.path, token, index, vocabulary,
                 t->bytes_each == 2 && !t->start ? ", or " AS_BYTES : "");
+}
+
+/* The tokens from `first` up to `end`, or as many as fit. */
+struct piece {
+    uint16_t tokens[PIECE_TOKENS];
+    int count;
+};
+
+/* It checks them every time, since the file may have changed. */
+static enum status read_piece(const struct tokens *t, uint64_t first, uint64_t end, int vocabulary,
+                              struct piece *piece)
+{
+    unsigned char bytes[PIECE_TOKENS];
+    const int count = piece->count = end - first < PIECE_TOKENS ? (int)(end - first) : PIECE_TOKENS;
+    TRY(datafile_read(&t->file, t->start + first * t->bytes_each, (uint64_t)count * t->bytes_each,
+                      t->bytes_each == 1 ? (void *)bytes : piece->tokens));
+    for (int i = 0; t->bytes_each == 1 && i < count; i++)
+        piece->tokens[i] = bytes[i];
+    uint16_t largest = 0; /* a loop with no exit, which the compiler can vectorise */
+    for (int i = 0; i < count; i++)
+        largest = piece->tokens[i] > largest ? piece->tokens[i] : largest;
+    for (int i = 0; largest >= vocabulary && i < count; i++)
+        if (piece->tokens[i] >= vocabulary)
+            return outside(t, piece->tokens[i], first + i, vocabulary);
+    return STATUS_OK;
 }
 
 bool tokens_can_exceed(const struct tokens *t, int vocabulary)
@@ -77,20 +97,16 @@ bool tokens_can_exceed(const struct tokens *t, int vocabulary)
 
 enum status tokens_check(const struct tokens *t, uint64_t first, uint64_t end, int vocabulary)
 {
-    int largest = 0;
-    for (uint64_t i = first; i < end; i++)
-        largest = token_at(t, i) > largest ? token_at(t, i) : largest;
-    for (uint64_t i = first; largest >= vocabulary && i < end; i++)
-        if (token_at(t, i) >= vocabulary)
-            return outside(t, i, vocabulary);
-    mapped_release(&t->file, t->start + first * t->bytes_each, (end - first) * t->bytes_each);
+    struct piece piece;
+    for (; first < end; first += piece.count)
+        TRY(read_piece(t, first, end, vocabulary, &piece));
     return STATUS_OK;
 }
 
 uint64_t tokens_pick(const struct tokens *t, int context, uint64_t seed, int step, int sequence)
 {
     const uint64_t key = scramble(scramble(scramble(seed, 0), (uint64_t)step), (uint64_t)sequence);
-    return t->file.bytes ? key % (t->count - (uint64_t)context) : key;
+    return t->file.size ? key % (t->count - (uint64_t)context) : key;
 }
 
 uint64_t tokens_windows(const struct tokens *t, int context)
@@ -101,13 +117,16 @@ uint64_t tokens_windows(const struct tokens *t, int context)
 enum status tokens_read(const struct tokens *t, struct gpt_shape shape, uint64_t first,
                         int32_t *out, int stride)
 {
-    for (uint64_t i = 0; i <= (uint64_t)shape.context; i++, out += stride) {
-        if (!t->file.bytes)
+    if (!t->file.size) {
+        for (uint64_t i = 0; i <= (uint64_t)shape.context; i++, out += stride)
             *out = (int32_t)(scramble(first, i) % (uint64_t)shape.vocabulary);
-        else if (token_at(t, first + i) < shape.vocabulary)
-            *out = token_at(t, first + i);
-        else /* the file has changed since it was checked */
-            return outside(t, first + i, shape.vocabulary);
+        return STATUS_OK;
+    }
+    struct piece piece;
+    for (const uint64_t end = first + shape.context + 1; first < end; first += piece.count) {
+        TRY(read_piece(t, first, end, shape.vocabulary, &piece));
+        for (int i = 0; i < piece.count; i++, out += stride)
+            *out = piece.tokens[i];
     }
     return STATUS_OK;
 }

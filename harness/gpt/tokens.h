@@ -1,12 +1,12 @@
 /* Training data: a file's bytes, its 16-bit tokens, or with no file, generated tokens. */
 #pragma once
 
+#include "gpt/datafile.h"
 #include "gpt/gpt.h"
-#include "gpt/mapped.h"
 
 /* Zeroed, it generates. */
 struct tokens {
-    struct mapped file;
+    struct datafile file;
     uint64_t start, count; /* the first token's byte, and how many there are */
     int bytes_each;
 };

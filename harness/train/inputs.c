@@ -114,6 +114,7 @@ enum status inputs_resolve(struct job_start *start, struct inputs *inputs)
     const struct train_options *o = &start->arguments.options.train;
     const char *folder = saved_folder(o);
     struct checkpoint checkpoint = {0};
+    inputs->identity = folder ? checkpoint_identity(folder) : 0;
     const enum status opened = folder ? checkpoint_open(&checkpoint, folder, o->resume) : STATUS_OK;
     const struct progress_mark mark = checkpoint.mark;
     checkpoint_close(&checkpoint);
@@ -148,6 +149,18 @@ enum status inputs_resolve(struct job_start *start, struct inputs *inputs)
     return STATUS_OK;
 }
 
+enum status inputs_confirm(const struct job_start *start, const struct inputs *inputs)
+{
+    const char *folder = saved_folder(&start->arguments.options.train);
+    enum status status = STATUS_OK;
+    if (folder && checkpoint_identity(folder) != inputs->identity)
+        status = FAIL(STATUS_ENVIRONMENT,
+                      "the checkpoint in %s was replaced while it was being read; is another run "
+                      "saving there? Try again, or use a copy",
+                      folder);
+    return agree(&start->cluster, status);
+}
+
 struct scan {
     const struct tokens *tokens;
     int vocabulary;
@@ -166,7 +179,7 @@ static enum status share_out(const struct cluster *cluster, uint64_t count, stru
         if (first < end && scan->tokens)
             status = tokens_check(scan->tokens, first, end, scan->vocabulary);
         else if (first < end)
-            scan->checksum += safetensors_checksum(scan->tensors, first, end);
+            status = safetensors_add_checksum(scan->tensors, first, end, &scan->checksum);
         TRY(agree(cluster, status));
     }
     return STATUS_OK;

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cluster/visit.h"
+#include "train/folder.h"
 
 /* Short enough to save within the second that mpirun leaves after SIGTERM. */
 #define STINT_SECONDS 0.25
@@ -27,6 +28,7 @@ struct loop {
     struct figures *figures; /* of the latest order */
     struct fault fault;
     bool root;
+    int *lock_fd;
     int step, saved_step, tried_step;
     double step_seconds, said, reported;
 };
@@ -46,6 +48,15 @@ static bool phase(struct loop *l, enum phase phase, const char *path)
     return give(l, (struct order){.phase = phase}, path);
 }
 
+static bool loaded_as_resolved(struct loop *l)
+{
+    if (inputs_confirm(l->runner->start, l->history->inputs) == STATUS_OK)
+        return true;
+    l->fault = (struct fault){.outcome = RESULT_SKIPPED};
+    TEXT_SET(l->fault.text, "%s", failure_text());
+    return false;
+}
+
 static bool start(struct loop *l)
 {
     const struct train_options *o = l->options;
@@ -55,7 +66,7 @@ static bool start(struct loop *l)
            (!o->data[0] || phase(l, PHASE_OPEN_DATA, o->data)) &&
            (o->resume ? phase(l, PHASE_RESUME, o->checkpoint)
                       : !o->init[0] || phase(l, PHASE_LOAD_WEIGHTS, o->init)) &&
-           phase(l, PHASE_VALIDATE, "");
+           loaded_as_resolved(l) && phase(l, PHASE_VALIDATE, "");
 }
 
 static int checkpoint_steps(const struct loop *l)
@@ -119,6 +130,21 @@ static bool run_stint(struct loop *l)
     return true;
 }
 
+static void say_unsaved(struct loop *l, const char *cause)
+{
+    const char *folder = l->options->checkpoint;
+    char text[FAILURE_TEXT_MAX];
+    TEXT_SET(text, "cannot save step %d in %s: %s", l->step, folder, cause);
+    if (l->saved_step >= 0) {
+        const bool whole = folder_holds_step(folder, l->saved_step);
+        TEXT_ADD(text, "; the checkpoint of step %d is %s", l->saved_step,
+                 whole ? "whole" : "gone");
+        l->history->checkpoint_step = whole ? l->saved_step : -1;
+    }
+    log_message("%s", text);
+    json_add_text(l->runner->record.notes, NULL, text);
+}
+
 /* False if a lane failed. Training goes on after a full disk, which may have room later. */
 static bool save(struct loop *l)
 {
@@ -127,20 +153,19 @@ static bool save(struct loop *l)
     if (!folder[0] || l->step == l->tried_step)
         return true;
     l->tried_step = l->step;
+    const enum status kept = l->root ? folder_keep(folder, l->lock_fd) : STATUS_OK;
+    if (cluster_agree(l->exchange.cluster, kept) != STATUS_OK) {
+        if (l->root)
+            say_unsaved(l, failure_text());
+        return true;
+    }
     if (!give(l, (struct order){.phase = PHASE_SAVE, .seconds = bytes / DISK_BYTES_PER_SECOND},
               folder))
         return false;
-    if (!l->figures[0].unsaved) {
+    if (!l->figures[0].unsaved)
         l->history->checkpoint_step = l->saved_step = l->step;
-    } else if (l->root) {
-        char text[FAILURE_TEXT_MAX];
-        TEXT_SET(text, "cannot save step %d in %s: %s", l->step, folder,
-                 l->exchange.crew->lanes[0].reply.text);
-        if (l->saved_step >= 0)
-            TEXT_ADD(text, "; the checkpoint of step %d is whole", l->saved_step);
-        log_message("%s", text);
-        json_add_text(l->runner->record.notes, NULL, text);
-    }
+    else if (l->root)
+        say_unsaved(l, l->exchange.crew->lanes[0].reply.text);
     return true;
 }
 
@@ -181,7 +206,7 @@ static bool train(struct loop *l)
            phase(l, PHASE_RELEASE, "");
 }
 
-enum status loop_train(struct runner *runner, struct history *history)
+enum status loop_train(struct runner *runner, struct history *history, int *lock_fd)
 {
     MPI_Comm active = MPI_COMM_NULL;
     struct host_sums sums = {0};
@@ -194,6 +219,7 @@ enum status loop_train(struct runner *runner, struct history *history)
                      runner->record.results,
                      {&runner->start->cluster, &runner->session.crew, m, &active, &sums},
                      .root = runner->start->cluster.rank == 0,
+                     .lock_fd = lock_fd,
                      .step = first,
                      .saved_step = saved,
                      .tried_step = saved,

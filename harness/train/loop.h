@@ -11,5 +11,6 @@
 extern volatile sig_atomic_t loop_stop_signal;
 
 /* Collective. Faults end the runner's one result. Fails only if the last checkpoint could not be
- * saved or the workers could not be what the mode says, and has then said so. */
-enum status loop_train(struct runner *runner, struct history *history);
+ * saved or the workers could not be what the mode says, and has then said so. The lock is the
+ * checkpoint folder's, on rank 0. */
+enum status loop_train(struct runner *runner, struct history *history, int *lock_fd);

@@ -1,5 +1,7 @@
 """Training as a user sees it: the loss, ranks and backends, checkpoints, faults and bad input."""
 
+import contextlib
+import fcntl
 import json
 import math
 import os
@@ -7,9 +9,10 @@ import shutil
 import signal
 import struct
 from array import array
+from pathlib import Path
 
 import pytest
-from bench import GPUBENCH, ROOT, mpirun, namespaces, simulator, wait_until
+from bench import BUILD, GPUBENCH, ROOT, mpirun, namespaces, simulator, wait_until
 
 SHAPE = "--model tiny --layers 2 --width 16 --heads 2 --context 12 --bucket-size 1K"
 SMALL = f"{SHAPE} --data text --batch 4 --learning-rate 0.01"
@@ -169,6 +172,74 @@ def test_a_full_disk_leaves_the_last_checkpoint(bench):
     assert [*contents(bench.directory / "after").values()] == before
 
 
+def has_open(pid, path):
+    with contextlib.suppress(OSError):
+        return any(fd.readlink() == path for fd in Path(f"/proc/{pid}/fd").iterdir())
+
+
+def test_resuming_reads_the_checkpoint_only_once_it_has_the_lock(bench):
+    folder, later = bench.directory / "saved", bench.directory / "later"
+    train(bench, f"{SMALL} --steps 1 --checkpoint saved")
+    train(bench, f"{SMALL} --steps 3 --checkpoint later")
+    last_job = os.open(folder, os.O_RDONLY)
+    fcntl.flock(last_job, fcntl.LOCK_EX)
+    process = start(bench, "--data text --checkpoint saved --resume --steps 4")
+    wait_until(lambda: has_open(process.pid, folder), "it to ask for the lock")
+    for path in later.iterdir():
+        path.replace(folder / path.name)
+    os.close(last_job)
+    resumed = bench.finish(process).report["training"]
+    assert (resumed["first_step"], len(resumed["loss"])) == (4, 1)
+
+
+def test_a_checkpoint_that_is_replaced_while_it_is_loaded_is_refused(bench):
+    """The worker is a script that does what a run that is saving there would."""
+    train(bench, f"{SMALL} --steps 1 --checkpoint saved")
+    for name in "gpubench", "gpubench-helper":
+        shutil.copy(BUILD / name, bench.directory)
+    worker = bench.directory / "gpubench-worker-cpu"
+    worker.write_text(
+        '#!/bin/sh\n[ "$1" != lanes ] || { cp saved/model.* new; mv new saved/model.*; }\n'
+        f'exec "{BUILD / worker.name}" "$@"\n'
+    )
+    worker.chmod(0o755)
+    options = "train --backend cpu --np 1 --init saved --steps 0 --eval text -o /dev/null"
+    run = bench.call(["./gpubench", *options.split()], 5)
+    assert "the checkpoint in saved was replaced while it was being read" in run.stderr
+
+
+def test_data_that_is_truncated_during_training_is_named(bench):
+    process = start(bench, f"{SMALL} --np 2 --steps 1e8 --checkpoint saved --checkpoint-every 3")
+    wait_until((bench.directory / "saved/model.safetensors").exists, "a checkpoint")
+    os.truncate(bench.directory / "text", len(TEXT) // 2)
+    run = bench.finish(process, 5)
+    assert "text was truncated while in use" in run.stderr and "dmesg" not in run.stderr
+    assert run.report["status"] == "failed"
+
+
+@pytest.mark.parametrize("taken", [False, True])
+def test_a_checkpoint_folder_that_goes_is_made_again_unless_it_is_anothers(bench, taken):
+    folder = bench.directory / "saved"
+    train(bench, f"{SMALL} --steps 1 --checkpoint saved")
+    process = start(
+        bench, f"{SMALL} --steps 1e8 --checkpoint saved --resume --checkpoint-every 1000000"
+    )
+    assert any(" loss " in line for line in process.stderr)
+    shutil.rmtree(folder)
+    if taken:
+        folder.mkdir()
+        (folder / "model.safetensors").write_text("another run's")
+    process.send_signal(signal.SIGUSR1)
+    run = bench.finish(process, 5 if taken else 0)
+    step = run.report["training"]["checkpoint_step"]
+    if taken:
+        (note,) = [note for note in run.report["notes"] if "cannot save" in note]
+        assert "was removed or replaced" in note and note.endswith("step 1 is gone")
+        assert step is None and [*contents(folder).values()] == [b"another run's"]
+    else:
+        assert int(header(folder / "model.safetensors")["__metadata__"]["step"]) == step > 1
+
+
 def test_token_files_and_starting_from_a_checkpoint(bench):
     tokens = array("H", list(TEXT)).tobytes()
     (bench.directory / "nano.bin").write_bytes(tokens)
@@ -195,6 +266,8 @@ def test_bad_input_gets_one_message_and_damages_nothing(bench):
     ]:
         shutil.copytree(here / "saved", here / name)
         (here / name / file).write_bytes(spoil((here / name / file).read_bytes()))
+    shutil.copytree(here / "saved", here / "piped", ignore=shutil.ignore_patterns("*.json"))
+    os.mkfifo(here / "piped/config.json")
     before = contents(here)
     fresh, resume = f"{SMALL} --checkpoint new", "--data text --steps 2 --resume --checkpoint"
     for options, words in [
@@ -205,6 +278,8 @@ def test_bad_input_gets_one_message_and_damages_nothing(bench):
         (f"{fresh} --layers 1000 --width 32768", "the model does not fit"),
         (f"{SMALL} --checkpoint saved", "holds a model already"),
         (f"{SMALL} -o text", "-o would replace text"),
+        (f"{resume} new", "new holds no checkpoint to resume"),
+        (f"{resume} piped", "piped/config.json is a pipe"),
         (f"{resume} cut", "model.safetensors is truncated"),
         (f"{resume} rotten", "do not match their checksum"),
         (f"{resume} crossed", "its tensors overlap or leave gaps"),
