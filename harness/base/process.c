@@ -178,6 +178,37 @@ bool process_inspect(pid_t pid, struct process_info *info)
     return true;
 }
 
+bool process_descends_from(pid_t pid, pid_t ancestor)
+{
+    for (struct process_info info; pid > 0 && process_inspect(pid, &info); pid = info.parent)
+        if (info.parent == ancestor)
+            return true;
+    return false;
+}
+
+bool signal_is_fatal(int number)
+{
+    static const int harmless[] = {SIGCHLD, SIGCONT, SIGURG,  SIGWINCH,
+                                   SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
+    for (int i = 0; i < COUNT_OF(harmless); i++)
+        if (number == harmless[i])
+            return false;
+    return true;
+}
+
+bool process_handles(pid_t pid, int number)
+{
+    static const char *const masks[] = {"\nSigCgt:", "\nSigIgn:", "\nSigBlk:"};
+    char status[16384];
+    file_read_short(status, sizeof status, "/proc/%d/status", (int)pid);
+    for (int i = 0; i < COUNT_OF(masks); i++) {
+        const char *line = strstr(status, masks[i]);
+        if (line && strtoull(line + strlen(masks[i]), NULL, 16) >> (number - 1) & 1)
+            return true;
+    }
+    return false;
+}
+
 void user_name(uid_t user, char *out, size_t size)
 {
     const struct passwd *entry = getpwuid(user);

@@ -55,6 +55,12 @@ struct process_info {
 bool process_inspect(pid_t pid, struct process_info *info);
 /* A variable as the process was started with it; false if it had none, or we may not look. */
 bool process_variable(pid_t pid, const char *name, char *value, size_t size);
+/* True if `ancestor` is its parent, or its parent's, and so on. */
+bool process_descends_from(pid_t pid, pid_t ancestor);
+/* True if it catches, ignores or blocks the signal. */
+bool process_handles(pid_t pid, int number);
+/* True if the signal ends a process that does not handle it. */
+bool signal_is_fatal(int number);
 /* The processes whose parent this is. The caller frees *children. */
 int process_children(pid_t parent, pid_t **children);
 /* The name of a user, or the number if it has none. */

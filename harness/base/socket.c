@@ -28,8 +28,10 @@ static enum status open_at(const char *path, bool listening, int *fd)
     if (*fd >= 0 && (listening ? bind(*fd, generic, sizeof address) == 0 && listen(*fd, 256) == 0
                                : connect(*fd, generic, sizeof address) == 0))
         return STATUS_OK;
-    failure_set("cannot %s %s: %s", listening ? "listen on" : "connect to", path, strerror(errno));
+    const int error = errno;
+    failure_set("cannot %s %s: %s", listening ? "listen on" : "connect to", path, strerror(error));
     file_close(fd);
+    errno = error;
     return STATUS_ENVIRONMENT;
 }
 

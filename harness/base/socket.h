@@ -5,7 +5,8 @@
 
 #include "base/status.h"
 
-/* A path that starts with @ is a name in the abstract namespace, which anyone can reach. */
+/* A path that starts with @ is a name in the abstract namespace, which anyone can reach. Both set
+ * errno on failure. */
 enum status socket_listen(const char *path, int *fd);
 enum status socket_connect(const char *path, int *fd);
 

@@ -23,6 +23,7 @@ struct execution {
     struct local_node node;
     int lease_fd;
     struct guard guard;
+    char mps_pipes[PATH_MAX];
 
     int ranks, first, count; /* of the node's ranks, this process runs `count` from `first` */
     struct placement_rules rules;
@@ -122,8 +123,7 @@ static void make_copy(const struct execution *e, int rank, struct copy *copy)
     set_number(&copy->environment, "GPUBENCH_LOCAL_SIZE",
                e->launcher.local_size > 0 ? e->launcher.local_size : e->ranks);
     if (o->mps) {
-        TEXT_SET(text, GUARDIAN_MPS_PIPES_FORMAT, e->guard.directory);
-        environment_set(&copy->environment, "CUDA_MPS_PIPE_DIRECTORY", text);
+        environment_set(&copy->environment, "CUDA_MPS_PIPE_DIRECTORY", e->mps_pipes);
         mps_limit_client(&copy->environment, o->client_thread_percentage, o->mps_memory_bytes,
                          visible_entries(gpus));
     }
@@ -141,6 +141,7 @@ static enum status start_mps(struct execution *e)
         add_once(devices, sizeof devices, own->gpus[i].uuid);
     TEXT_SET(name, "%d-%08x", (int)e->launcher.pid, text_hash(devices));
     TRY(e->launcher.name ? guard_share(&e->guard, name) : guard_start(&e->guard));
+    TEXT_SET(e->mps_pipes, GUARDIAN_MPS_PIPES_FORMAT, e->guard.directory);
     if (guard_order(&e->guard, GUARDIAN_START_MPS, devices, NULL, 0) == STATUS_OK)
         return STATUS_OK;
     char why[FAILURE_TEXT_MAX], logs[PATH_MAX] = "";
@@ -180,14 +181,29 @@ static enum status prepare(struct execution *e)
     return STATUS_OK;
 }
 
+/* CUDA carries on without a word when it cannot reach the daemon. A server starts for the first
+ * client and stays after the last, so without one there never was a client. */
+static void warn_if_mps_unused(const struct execution *e)
+{
+    pid_t servers[MPS_PIDS_MAX];
+    if (e->launcher.local_rank <= 0 && mps_servers(e->mps_pipes, servers) == 0)
+        log_message("warning: %s has ended and no process has attached to MPS, so --mps and its "
+                    "limits had no effect on it. Either it did not use CUDA, or it could not reach "
+                    "the CUDA_MPS_PIPE_DIRECTORY that it was given, as from inside a container.",
+                    e->arguments.rest[0]);
+}
+
 /* Returns a wait status. Where there is nothing to look after, the command takes this process. */
 static int start_command(struct execution *e)
 {
     const struct options *o = &e->arguments.options;
     if (e->count == 1 && !o->leased_gpus && !o->mps && !o->max_seconds)
         return W_EXITCODE(copy_become(e->copies, e->arguments.rest), 0);
-    return copies_supervise(e->copies, e->count, e->arguments.rest,
-                            (struct supervision){o->max_seconds, e->lease_fd});
+    const struct supervision how = {o->max_seconds, e->lease_fd, o->mps ? e->mps_pipes : NULL};
+    const int end = copies_supervise(e->copies, e->count, e->arguments.rest, how);
+    if (o->mps && end == 0)
+        warn_if_mps_unused(e);
+    return end;
 }
 
 static enum status exec_main(const struct invocation *invocation)

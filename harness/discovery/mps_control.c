@@ -91,17 +91,34 @@ int mps_servers(const char *pipes, pid_t servers[MPS_PIDS_MAX])
     return list(pipes, "get_server_list", servers);
 }
 
+int mps_clients(const char *pipes, pid_t server, pid_t clients[MPS_PIDS_MAX])
+{
+    char command[48];
+    TEXT_SET(command, "get_client_list %d", (int)server);
+    return list(pipes, command, clients);
+}
+
 bool mps_lists_client(const char *pipes, pid_t client)
 {
     pid_t servers[MPS_PIDS_MAX], clients[MPS_PIDS_MAX];
-    for (int server = mps_servers(pipes, servers); server-- > 0;) {
-        char command[48];
-        TEXT_SET(command, "get_client_list %d", (int)servers[server]);
-        for (int i = list(pipes, command, clients); i-- > 0;)
+    for (int server = mps_servers(pipes, servers); server-- > 0;)
+        for (int i = mps_clients(pipes, servers[server], clients); i-- > 0;)
             if (clients[i] == client)
                 return true;
-    }
     return false;
+}
+
+enum status mps_terminate_client(const char *pipes, pid_t server, pid_t client)
+{
+    char command[48];
+    struct process_result result;
+    TEXT_SET(command, "terminate_client %d %d", (int)server, (int)client);
+    /* It answers with a CUDA error code. It is also known never to answer. */
+    if (mps_control(pipes, command, QUERY_SECONDS, &result) && strcmp(result.output, "0") == 0)
+        return STATUS_OK;
+    if (result.timed_out)
+        return FAIL(STATUS_FAULT, "%s got no answer in %g s", command, QUERY_SECONDS);
+    return FAIL(STATUS_ENVIRONMENT, "%s got the answer '%.200s'", command, result.output);
 }
 
 void mps_limit_client(struct environment *environment, int thread_percentage,

@@ -23,7 +23,12 @@ bool mps_control(const char *pipes, const char *command, double seconds,
 
 /* The number of servers, or -1 if no daemon answers. */
 int mps_servers(const char *pipes, pid_t servers[MPS_PIDS_MAX]);
+/* The same for a server's clients. */
+int mps_clients(const char *pipes, pid_t server, pid_t clients[MPS_PIDS_MAX]);
 bool mps_lists_client(const char *pipes, pid_t client);
+/* Ends the client's work on the GPU, after which it is safe to kill. The process itself lives on.
+ * STATUS_FAULT if the daemon hangs. */
+enum status mps_terminate_client(const char *pipes, pid_t server, pid_t client);
 
 /* Sets a client's limits; 0 is none. The memory limit is for each of `devices` GPUs. */
 void mps_limit_client(struct environment *environment, int thread_percentage,

@@ -1,6 +1,9 @@
 /* Each GPU has a range of the file, found by its UUID. The range's first byte is the lease. The
  * others are its queue: a job that wants the GPU locks the byte of its time of arrival, and may
- * take the GPU only when no earlier byte is locked. Range 0 makes those tickets unique. */
+ * take the GPU only when no earlier byte is locked. Range 0 makes those tickets unique.
+ *
+ * The file can be deleted, and its locks then keep nobody out. So a holder also binds a socket name
+ * for each GPU, which cannot be deleted but does not reach into other network namespaces. */
 #include "exec/lease.h"
 
 #include <errno.h>
@@ -14,6 +17,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/socket.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "discovery/discover.h"
@@ -74,6 +78,31 @@ static bool find_lock(int fd, off_t from, off_t to, struct flock *found)
     return from < to && fcntl(fd, F_GETLK, found) == 0 && found->l_type != F_UNLCK;
 }
 
+/* False only if another process has the name. */
+static bool bind_name(const struct gpu *gpu, int *fd)
+{
+    char name[104];
+    TEXT_SET(name, "@gpubench-lease-%08x-%s", text_hash(lease_path()), gpu->uuid);
+    return socket_listen(name, fd) == STATUS_OK || errno != EADDRINUSE;
+}
+
+static bool hold(int fd, const struct gpu *gpu, int *name_fd)
+{
+    if (!set_lock(fd, F_WRLCK, range_of(gpu)))
+        return false;
+    if (bind_name(gpu, name_fd))
+        return true;
+    set_lock(fd, F_UNLCK, range_of(gpu));
+    return false;
+}
+
+/* The name goes first, so that whoever finds the lock free finds the name free too. */
+static void let_go(int fd, const struct gpu *gpu, int *name_fd)
+{
+    file_close(name_fd);
+    set_lock(fd, F_UNLCK, range_of(gpu));
+}
+
 /* A job that is suspended in the queue keeps its place, but does not hold up the others. */
 static bool anyone_waits(int fd, off_t from, off_t to) /* NOLINT(misc-no-recursion) */
 {
@@ -111,7 +140,16 @@ static bool is_unclaimed(struct attempt *a, const struct gpu *gpu)
     if (queued)
         TEXT_ADD(a->states, "\n%s has an earlier job waiting for it", gpu->pci);
     a->queued_behind |= queued;
-    return !queued;
+    if (queued)
+        return false;
+    int name_fd = -1;
+    const bool is_free = bind_name(gpu, &name_fd);
+    file_close(&name_fd);
+    if (!is_free)
+        TEXT_ADD(a->states,
+                 "\n%s is leased to a job that is just ending, or whose %s has been deleted",
+                 gpu->pci, lease_path());
+    return is_free;
 }
 
 static bool is_fit(struct attempt *a, const struct survey *survey, struct gpu *gpu)
@@ -148,6 +186,7 @@ static bool try_take(struct attempt *a, hwloc_topology_t topology, struct rank_i
 {
     struct gpu free_gpus[GPUS_MAX];
     int count = 0, fit = 0, chosen[GPUS_MAX], locked = 0;
+    int names[GPUS_MAX]; /* they stay open until the process ends */
     a->states[0] = '\0';
     a->queued_behind = false;
     for (int i = 0; i < inventory->gpu_count; i++)
@@ -167,12 +206,11 @@ static bool try_take(struct attempt *a, hwloc_topology_t topology, struct rank_i
         return false;
 
     lease_choose(topology, free_gpus, fit, a->request.gpus, chosen);
-    while (locked < a->request.gpus &&
-           set_lock(a->fd, F_WRLCK, range_of(&free_gpus[chosen[locked]])))
+    while (locked < a->request.gpus && hold(a->fd, &free_gpus[chosen[locked]], &names[locked]))
         locked++;
     if (locked < a->request.gpus) { /* someone was quicker */
         while (locked-- > 0)
-            set_lock(a->fd, F_UNLCK, range_of(&free_gpus[chosen[locked]]));
+            let_go(a->fd, &free_gpus[chosen[locked]], &names[locked]);
         a->queued_behind = true;
         return false;
     }
@@ -183,6 +221,28 @@ static bool try_take(struct attempt *a, hwloc_topology_t topology, struct rank_i
     for (int i = 0; i < locked; i++)
         inventory->gpus[i] = free_gpus[chosen[i]];
     return true;
+}
+
+/* A GPU that is leased to one of our ancestors cannot come free while we wait. */
+static enum status refuse_nesting(int fd, int wanted, const struct rank_inventory *inventory)
+{
+    int others = 0;
+    pid_t holder = 0;
+    for (const struct gpu *gpu = inventory->gpus; gpu < inventory->gpus + inventory->gpu_count;
+         gpu++) {
+        struct flock found;
+        if (find_lock(fd, range_of(gpu), range_of(gpu) + 1, &found) && found.l_pid > 0 &&
+            process_descends_from(getpid(), found.l_pid))
+            holder = found.l_pid;
+        else
+            others++;
+    }
+    if (others < wanted)
+        return FAIL(STATUS_ENVIRONMENT,
+                    "--gpus %d can never be met: this command already runs inside the lease of pid "
+                    "%d. To use that lease's GPUs, leave --gpus out",
+                    wanted, (int)holder);
+    return STATUS_OK;
 }
 
 enum status lease_take(struct lease_request request, hwloc_topology_t topology,
@@ -201,6 +261,7 @@ enum status lease_take(struct lease_request request, hwloc_topology_t topology,
                     request.gpus, visible, visible == 1 ? " is" : "s are", large);
 
     TRY(open_leases(fd));
+    TRY(refuse_nesting(*fd, request.gpus, inventory));
     struct attempt attempt = {request, *fd};
     TRY(join_queues(&attempt, inventory));
     const double start = clock_seconds();

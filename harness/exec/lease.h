@@ -12,8 +12,8 @@ struct lease_request {
     double survey_seconds;
 };
 
-/* Narrows the inventory to the GPUs that it leased. They are held until *fd is closed, and are not
- * inherited. */
+/* Narrows the inventory to the GPUs that it leased. They are held until this process and its forks
+ * have ended; *fd must stay open till then. A program that is started does not inherit them. */
 enum status lease_take(struct lease_request request, hwloc_topology_t topology,
                        struct rank_inventory *inventory, int *fd);
 

@@ -4,7 +4,10 @@
  *
  * All stay in one process group, so the terminal and its job control work as they would without us.
  * A signal to the group reaches the command directly, and the reaper too: that is how it knows not
- * to pass on the outer process's copy. */
+ * to pass on the outer process's copy.
+ *
+ * Under MPS, Ctrl-C must not reach the command before its GPU work is ended. So there the reaper
+ * has a session of its own and each copy a process group, and all signals are passed on. */
 #include "exec/supervise.h"
 
 #include <errno.h>
@@ -23,6 +26,7 @@
 #include "base/cpus.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "exec/clients.h"
 
 #define GRACE_SECONDS 3.0 /* between SIGTERM and SIGKILL */
 #define TOUCH_SECONDS 600.0
@@ -38,6 +42,7 @@ struct family {
     int count, alive;
     int first_failure;
     double got_directly[NSIG];
+    struct clients clients;
 };
 
 int copy_become(const struct copy *copy, char **argv)
@@ -57,11 +62,23 @@ static pid_t fork_tied(int death_signal)
     return child;
 }
 
-static void signal_copies(const struct family *family, int number)
+/* A terminal or a launcher sends these to a whole process group. */
+static bool is_for_groups(int number)
 {
+    static const int numbers[] = {SIGINT, SIGQUIT, SIGHUP, SIGTERM, SIGTSTP, SIGCONT, SIGWINCH};
+    for (int i = 0; i < COUNT_OF(numbers); i++)
+        if (number == numbers[i])
+            return true;
+    return false;
+}
+
+static void signal_copies(struct family *family, int number)
+{
+    const bool to_groups = family->clients.pipes && is_for_groups(number);
+    clients_prepare_for(&family->clients, number, to_groups ? ALL_DESCENDANTS : ONLY_CHILDREN);
     for (int i = 0; i < family->count; i++)
         if (family->pids[i] > 0)
-            kill(family->pids[i], number);
+            kill(to_groups ? -family->pids[i] : family->pids[i], number);
 }
 
 static void start_copies(struct family *family, const struct copy *copies, char **argv,
@@ -69,6 +86,8 @@ static void start_copies(struct family *family, const struct copy *copies, char 
 {
     for (int i = 0; i < family->count && !family->first_failure; i++) {
         family->pids[i] = fork_tied(SIGKILL);
+        if (family->clients.pipes && family->pids[i] >= 0)
+            setpgid(family->pids[i], 0); /* in both, so that it holds whichever runs first */
         if (family->pids[i] == 0) {
             if (i > 0)
                 dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
@@ -149,6 +168,8 @@ static int run_reaper(struct family *family, const struct copy *copies, char **a
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (how.mps_pipes)
+        setsid();
     start_copies(family, copies, argv, mask);
     change_name(argv);
     if (how.max_seconds > 0)
@@ -164,8 +185,10 @@ static int run_reaper(struct family *family, const struct copy *copies, char **a
         signal_copies(family, SIGCONT);
         watch(family, clock_seconds() + GRACE_SECONDS);
     }
-    if (cut_short || how.lease_fd >= 0)
+    if (cut_short || how.lease_fd >= 0) {
+        clients_prepare_for(&family->clients, SIGKILL, ALL_DESCENDANTS);
         process_end_children(0);
+    }
     kill(family->outer, getppid() == family->outer ? SIGCONT : 0);
     return family->first_failure;
 }
@@ -196,7 +219,7 @@ int copies_supervise(const struct copy *copies, int count, char **argv, struct s
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &signals, &before);
 
-    struct family family = {.outer = getpid(), .count = count};
+    struct family family = {.outer = getpid(), .count = count, .clients.pipes = how.mps_pipes};
     TEXT_SET(family.name, "%s", argv[0]);
     const pid_t reaper = fork_tied(ORPHANED);
     if (reaper == 0) {

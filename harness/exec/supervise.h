@@ -15,8 +15,9 @@ struct copy {
 int copy_become(const struct copy *copy, char **argv);
 
 struct supervision {
-    double max_seconds; /* 0 for no limit */
-    int lease_fd;       /* to keep from looking old; may be -1 */
+    double max_seconds;    /* 0 for no limit */
+    int lease_fd;          /* to keep from looking old; may be -1 */
+    const char *mps_pipes; /* of the daemon that the copies use, or NULL */
 };
 
 /* Runs the copies as children, which get the signals that we get and die if we do. Returns the wait

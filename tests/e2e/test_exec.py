@@ -186,11 +186,56 @@ def test_copies_share_one_private_mps_daemon(bench, tmp_path, launched):
     assert bench.processes("mps-control") == {}
 
 
-def test_sigkill_takes_the_copies_and_the_daemon_along(bench):
-    process = bench.spawn([*simulator(1), GPUBENCH, "exec", "--mps", BUILD / "cuda-facts", 600])
-    assert "mps_enabled=1" in process.stdout.readline()
-    process.kill()
-    bench.finish(process, -signal.SIGKILL)
+@pytest.mark.parametrize("faults", [[], ["mps-deaf"]])
+def test_a_command_that_never_attached_to_mps_is_pointed_out(bench, faults):
+    words = [GPUBENCH, "exec", "--np", 2, "--mps", BUILD / "cuda-facts"]
+    run = bench.call([*simulator(1, *faults), *words])
+    assert run.stderr.count("no process has attached to MPS") == len(faults)
+
+
+def mps_client(bench, *options, faults=(), script='"$0" 600; exit'):
+    """The gpubench process, the pid of a client under a shell, and the daemon's open log."""
+    words = [GPUBENCH, "exec", "--mps", *options, "sh", "-c", script, BUILD / "cuda-facts"]
+    process = bench.spawn([*simulator(1, *faults), *words], start_new_session=True)
+    client = int(process.stdout.readline().split("pid=")[1])
+    (log,) = bench.temporary.glob("gpubench-run-*/mps-logs/control.log")
+    return process, client, log.open()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_mps_ends_a_clients_gpu_work_before_the_client_dies(bench, number):
+    process, client, log = mps_client(bench)
+    os.killpg(process.pid, number)  # as a terminal or mpirun does
+    assert "warning" not in bench.finish(process, -number).stderr
+    with log:
+        assert f"Client {client}: terminated\nClient {client}: left\n" in log.read()
+
+
+def test_a_client_that_handles_sigterm_keeps_its_gpu_until_it_is_killed(bench):
+    script = "trap '' TERM; \"$0\" 600 & trap 'cat $TMPDIR/*/mps-logs/control.log' TERM; wait"
+    process, client, log = mps_client(bench, "--max-time", 2, script=script)
+    at_sigterm = bench.finish(process, 4).stdout
+    assert f"Client {client}: code 0" in at_sigterm and "terminated" not in at_sigterm
+    with log:
+        assert f"Client {client}: terminated\nClient {client}: left\n" in log.read()
+
+
+def test_a_signal_for_the_wrapper_alone_spares_its_client(bench):
+    script = "trap 'echo got; wait' USR1; \"$0\" 600 & wait"
+    process, client, log = mps_client(bench, script=script)
+    process.send_signal(signal.SIGUSR1)
+    assert process.stdout.readline() == "got\n"
+    with log:
+        assert log.read().endswith(f"Client {client}: code 0\n")
+    process.terminate()
+    bench.finish(process, None)
+
+
+def test_an_mps_daemon_that_hangs_does_not_hold_up_ctrl_c(bench):
+    process, _, log = mps_client(bench, faults=["mps-stubborn"])
+    log.close()
+    os.killpg(process.pid, signal.SIGINT)
+    assert "got no answer" in bench.finish(process, -signal.SIGINT).stderr
 
 
 @pytest.mark.parametrize(

@@ -194,3 +194,23 @@ def test_the_lease_file_is_never_a_link_or_someones_data(bench, tmp_path):
     assert "symbolic link" in bench.call(command, 5).stderr
     assert "not a lease file" in bench.call(command, 5, {"GPUBENCH_LEASES": "data"}).stderr
     assert (tmp_path / "data").read_text() == "precious"
+
+
+def test_a_lease_outlives_its_file(bench):
+    under = simulator(2)
+    first, taken = hold(bench, under, "--gpus", 1)
+    (bench.directory / "leases").unlink()
+    second, other = hold(bench, under, "--gpus", 1)
+    assert sorted(taken + other) == sorted(gpus_of(bench, under))
+    assert "has been deleted" in bench.call([*lease(under, "--gpus", 1), "true"], 5).stderr
+    waiting = queue(bench, under, 1, "printenv", "CUDA_VISIBLE_DEVICES")
+    end(bench, first)
+    assert bench.finish(waiting).stdout.split() == taken
+    end(bench, second)
+
+
+def test_a_lease_inside_a_lease_does_not_wait_for_itself(bench):
+    outer = lease(simulator(2), "--gpus", 1)
+    run = bench.call([*outer, *lease([], "--gpus", 1, "--wait"), "true"], 5)
+    assert "already runs inside the lease of pid" in run.stderr
+    bench.call([*outer, *lease([], "--gpus", 1, "--wait", "--devices", "0,1"), "true"])

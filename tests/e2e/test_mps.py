@@ -89,7 +89,7 @@ def test_a_site_daemon_is_used_where_the_gpu_is_exclusive(bench):
     with site_daemon(bench) as log:
         run = bench.run(SHARED, under)
         assert run.result(mode="mps", status="ok")["mps"]["daemon"] == "site"
-        assert log.read_text().count("Client") == 2
+        assert log.read_text().count(": code 0") == 2
         run = bench.run(SHARED, under)  # now its server holds the GPU
         assert "site's MPS server" in run.result(mode="single")["reason"]
 

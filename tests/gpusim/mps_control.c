@@ -15,7 +15,13 @@
 #include "machine.h"
 #include "mps.h"
 
-enum { CLIENTS_MAX = 48, CONNECTION_FAILED = 805, NOT_READY = 807, TOO_MANY_CLIENTS = 808 };
+enum {
+    INVALID_VALUE = 1,
+    CLIENTS_MAX = 48,
+    CONNECTION_FAILED = 805,
+    NOT_READY = 807,
+    TOO_MANY_CLIENTS = 808
+};
 #define SERVER_START_SECONDS 0.2
 
 static struct pollfd watched[1 + CLIENTS_MAX];
@@ -52,6 +58,21 @@ static int attach(int fd, pid_t pid)
     return code;
 }
 
+/* "SERVER CLIENT". The MPS guide has it answer with a CUDA error code, without saying which one for
+ * an unknown client, and leave the process alive. There is no GPU work here to end. */
+static int terminate(const char *pids)
+{
+    char *rest = NULL;
+    const long named_server = strtol(pids, &rest, 10), client = strtol(rest, NULL, 10);
+    for (int i = 1; i < watched_count && named_server == server; i++) {
+        if (clients[i] == client) {
+            dprintf(log_fd, "Client %ld: terminated\n", client);
+            return 0;
+        }
+    }
+    return INVALID_VALUE;
+}
+
 /* True for quit. */
 static bool answer(int fd)
 {
@@ -68,6 +89,10 @@ static bool answer(int fd)
     } else if (strncmp(line, "get_client_list ", 16) == 0) {
         for (int i = 1; i < watched_count && strtol(line + 16, NULL, 10) == server; i++)
             snprintf(out + strlen(out), sizeof out - strlen(out), "%d\n", (int)clients[i]);
+    } else if (strncmp(line, "terminate_client ", 17) == 0) {
+        if (sim_fault("mps-stubborn", SIM_ANY))
+            return false; /* the caller waits for ever */
+        snprintf(out, sizeof out, "%d\n", terminate(line + 17));
     } else if (strcmp(line, "quit") != 0) {
         snprintf(out, sizeof out, "Invalid command\n");
     }
@@ -82,6 +107,7 @@ static void serve(void)
         poll(watched, (nfds_t)watched_count, -1);
         for (int i = watched_count; i-- > 1;) {
             if (watched[i].revents) {
+                dprintf(log_fd, "Client %d: left\n", (int)clients[i]);
                 close(watched[i].fd);
                 watched[i] = watched[--watched_count];
                 clients[i] = clients[watched_count];

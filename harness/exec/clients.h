@@ -1,0 +1,16 @@
+/* The command's processes as clients of MPS. One that dies with work on the GPU can hang or corrupt
+ * the server and its other clients, so MPS must end that work first. */
+#pragma once
+
+#include <stdbool.h>
+
+struct clients {
+    const char *pipes; /* of the daemon; NULL without MPS, and then nothing is done */
+    bool daemon_hangs;
+};
+
+enum reach { ONLY_CHILDREN, ALL_DESCENDANTS };
+
+/* Before this process sends the signal: ends the GPU work of those that it will
+ * kill. One that handles the signal keeps its GPU, since it may want to save its state. */
+void clients_prepare_for(struct clients *clients, int signal_number, enum reach reach);
