@@ -29,7 +29,8 @@ const char *const counter_names[] = {"ecc_uncorrected",
                                      NULL};
 static const char *const version_names[] = {"driver", "cuda", "cublaslt", "nccl", "gpubench", NULL};
 
-enum kind { TEXT, COUNT, RATE, PERCENT, SIZE, OBJECT };
+/* A NAME is compared with what a machine reports. */
+enum kind { TEXT, NAME, COUNT, RATE, PERCENT, SIZE, OBJECT };
 enum number { ONE, ONE_OR_MORE, LIST };
 
 /* Lists of keys end with one that has no name. */
@@ -45,7 +46,7 @@ struct key {
 static const struct key floor_keys[] = {{"test", TEXT, .required = true, .words = test_names + 1},
                                         {"min", RATE, .required = true},
                                         {"unit", TEXT},
-                                        {"model", TEXT},
+                                        {"model", NAME},
                                         {"gpus", COUNT},
                                         {"dtype", TEXT, .words = dtype_names},
                                         {"size", SIZE},
@@ -55,11 +56,11 @@ static const struct key floor_keys[] = {{"test", TEXT, .required = true, .words 
 static const struct key top_keys[] = {
     {"schema_version", COUNT},
     {"comment", TEXT},
-    {"model", TEXT, ONE_OR_MORE},
+    {"model", NAME, ONE_OR_MORE},
     {"gpus_per_node", COUNT, ONE_OR_MORE},
     {"ports_per_node", COUNT, ONE_OR_MORE},
     {"versions", OBJECT, .words = version_names,
-     .each = &(const struct key){"", TEXT, ONE_OR_MORE}},
+     .each = &(const struct key){"", NAME, ONE_OR_MORE}},
     {"outlier_percent", PERCENT},
     {"counters", OBJECT, .words = counter_names, .each = &(const struct key){"", COUNT}},
     {"tolerate", TEXT, LIST, .words = tolerable_causes},
@@ -78,6 +79,21 @@ static struct description hint(const char *const *words, const char *word)
     if (!out.text[0])
         TEXT_SET(out.text, "; the choices are %s", all);
     return out;
+}
+
+/* One with a no-break space from a web page looks right, and would match no node. */
+static enum status check_name(const char *text)
+{
+    const size_t length = strlen(text);
+    if (length == 0 || text[0] == ' ' || text[length - 1] == ' ')
+        return FAIL(STATUS_USAGE, " must not be empty, or start or end with a blank");
+    for (size_t i = 0; i < length; i++)
+        if ((unsigned char)text[i] < ' ' || (unsigned char)text[i] > '~')
+            return FAIL(STATUS_USAGE,
+                        " has a character that is not plain ASCII, such as a no-break space, after "
+                        "\"%.*s\"; type it again",
+                        (int)i, text);
+    return STATUS_OK;
 }
 
 static enum status check_scalar(const cJSON *item, const struct key *key)
@@ -106,6 +122,8 @@ static enum status check_scalar(const cJSON *item, const struct key *key)
     default:
         if (!text)
             return FAIL(STATUS_USAGE, " must be a string, in double quotes");
+        if (key->kind == NAME)
+            return check_name(text);
         if (key->words && text_index(key->words, text) < 0)
             return FAIL(STATUS_USAGE, " cannot be \"%.80s\"%s", text, hint(key->words, text).text);
         return STATUS_OK;

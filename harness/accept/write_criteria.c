@@ -36,7 +36,8 @@ static void allow_node(cJSON *criteria, cJSON *versions, const struct node *node
     const cJSON *port = NULL;
     int active = 0;
     for (int i = 0; i < node->device_count; i++)
-        allow(criteria, "model", cJSON_CreateString(node->devices[i].name));
+        if (*node->devices[i].name)
+            allow(criteria, "model", cJSON_CreateString(node->devices[i].name));
     if (!node->facts)
         return;
     if (node->on_gpu)

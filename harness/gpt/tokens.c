@@ -77,10 +77,13 @@ static enum status read_piece(const struct tokens *t, uint64_t first, uint64_t e
 {
     unsigned char bytes[PIECE_TOKENS];
     const int count = piece->count = end - first < PIECE_TOKENS ? (int)(end - first) : PIECE_TOKENS;
-    TRY(datafile_read(&t->file, t->start + first * t->bytes_each, (uint64_t)count * t->bytes_each,
-                      t->bytes_each == 1 ? (void *)bytes : piece->tokens));
-    for (int i = 0; t->bytes_each == 1 && i < count; i++)
-        piece->tokens[i] = bytes[i];
+    if (t->bytes_each == 1) {
+        TRY(datafile_read(&t->file, t->start + first, (uint64_t)count, bytes));
+        for (int i = 0; i < count; i++)
+            piece->tokens[i] = bytes[i];
+    } else {
+        TRY(datafile_read(&t->file, t->start + 2 * first, 2 * (uint64_t)count, piece->tokens));
+    }
     uint16_t largest = 0; /* a loop with no exit, which the compiler can vectorise */
     for (int i = 0; i < count; i++)
         largest = piece->tokens[i] > largest ? piece->tokens[i] : largest;

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "base/files.h"
 #include "base/index.h"
@@ -210,11 +211,30 @@ static void make_harmless(cJSON *item)
         make_harmless(child);
 }
 
+/* Runs are put in order by this text. A tool that rewrote the file may have given it an offset. */
+static void make_time_utc(cJSON *report)
+{
+    cJSON *run = json_member(report, "run");
+    struct tm parts = {0};
+    const char *rest = strptime(json_text(run, "when"), "%Y-%m-%d", &parts);
+    if (!rest || !*rest || !(rest = strptime(rest + 1, "%H:%M:%S", &parts)))
+        return;
+    rest += strspn(rest, ".0123456789");
+    if (!strptime(rest, "%z", &parts))
+        return;
+    const long offset_seconds = parts.tm_gmtoff;
+    const time_t when = timegm(&parts) - offset_seconds;
+    char text[32];
+    if (strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&when, &parts)))
+        cJSON_ReplaceItemInObjectCaseSensitive(run, "when", cJSON_CreateString(text));
+}
+
 enum status report_load(const char *path, cJSON **report)
 {
     *report = NULL;
     TRY(json_read_file(path, REPORT_LIMIT_BYTES, report));
     make_harmless(*report);
+    make_time_utc(*report);
     enum status status = report_check(path, *report);
     if (status != STATUS_OK) {
         cJSON_Delete(*report);

@@ -164,3 +164,11 @@ def test_a_saved_text_cannot_forge_a_line_or_turn_one_round(bench):
         assert "x???y??? FORGED" in " ".join(shown.split())
         assert "\u202e" not in shown
         assert "\nFORGED" not in shown or options.endswith(("csv", "junit", "html"))  # in a field
+
+
+@pytest.mark.parametrize("when", ["2025-01-01 12:00:00Z", "2025-01-01T17:30:00.000+05:30"])
+def test_a_reports_time_means_the_same_however_it_is_spelt(bench, when):
+    report = fleet(2)
+    report["run"]["when"] = when
+    save(report, bench.directory / "old.json")
+    assert ",1735732800," in bench.call(gpubench("report old.json --format csv")).stdout

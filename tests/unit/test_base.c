@@ -62,8 +62,10 @@ TEST(untrusted_text_is_made_safe)
     assert_string_equal(text, "n\xc3\xb6"
                               "de ? ??? ?? ?[2J ??");
 
+    // NOLINTBEGIN(misc-misleading-bidirectional)
     char lines[] =
         "a\n\xe2\x80\xae|\xe2\x81\xa6|\xe2\x80\xa8|\xd8\x9c|\xc2\x85|\xe2\x80\x94\xd7\x90";
+    // NOLINTEND(misc-misleading-bidirectional)
     text_make_one_line(lines);
     assert_string_equal(lines, "a ???|???|???|??|??|\xe2\x80\x94\xd7\x90");
 }
