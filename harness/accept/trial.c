@@ -171,7 +171,8 @@ static void exclude_broken_nodes(struct trial *trial)
     }
 }
 
-static void judge_and_save(struct trial *trial, bool finished)
+/* Fails if a node could not save its own report. */
+static enum status judge_and_save(struct trial *trial, bool finished)
 {
     struct runner *runner = &trial->runner;
     const struct cluster *cluster = &runner->start->cluster;
@@ -189,12 +190,14 @@ static void judge_and_save(struct trial *trial, bool finished)
             replace(report, "status", cJSON_CreateString("failed"));
         runner_save_progress(runner);
     }
+    enum status saved = STATUS_OK;
+    if (runner->base.options->accept.node_reports[0])
+        saved = node_reports_save(cluster, report, &trial->node_report);
     /* Only the last failure counts: a disk may have room again by then. */
-    if (runner->base.options->accept.node_reports[0] &&
-        node_reports_save(cluster, report, &trial->node_report) != STATUS_OK && finished &&
-        cluster->rank == 0)
+    if (saved != STATUS_OK && finished && cluster->rank == 0)
         setup_warn(&runner->start->setup, failure_text());
     cJSON_Delete(report);
+    return saved;
 }
 
 void trial_take_stock(struct trial *trial)
@@ -221,9 +224,10 @@ static void print_nothing(struct runner *runner, const cJSON *report)
 enum status trial_finish(struct trial *trial)
 {
     session_stop(&trial->runner.session, STOP_IN_ORDER);
-    judge_and_save(trial, true);
+    const enum status saved = judge_and_save(trial, true);
     trial->runner.print = print_nothing;
-    return runner_finish(&trial->runner);
+    const enum status status = runner_finish(&trial->runner);
+    return status != STATUS_OK ? status : saved;
 }
 
 void trial_close(struct trial *trial)

@@ -125,6 +125,13 @@ def test_a_read_only_folder_is_called_that(bench, options):
     assert "Read-only file system" in run.stderr
 
 
+def test_a_nodes_report_that_a_full_disk_loses_is_a_failure(bench):
+    script = 'mkdir disk && mount -t tmpfs -o size=4k none disk && echo >disk/filler && exec "$@"'
+    words = gpubench(f"{ACCEPT} --np 1 -o report.json --node-reports disk")
+    run = bench.call([*namespaces("-m"), "sh", "-c", script, "sh", *words], 5)
+    assert "No space left" in run.stderr and run.report["acceptance"]["verdict"] == "PASS"
+
+
 @pytest.mark.parametrize(
     "options", ["compare folder old.json", "report folder", "accept folder", "--baseline folder"]
 )
