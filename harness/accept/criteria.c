@@ -29,7 +29,7 @@ const char *const counter_names[] = {"ecc_uncorrected",
                                      NULL};
 static const char *const version_names[] = {"driver", "cuda", "cublaslt", "nccl", "gpubench", NULL};
 
-/* A NAME is compared with what a machine reports. */
+/* A NAME is compared with what a machine reports. Checking it also tidies it. */
 enum kind { TEXT, NAME, COUNT, RATE, PERCENT, SIZE, OBJECT };
 enum number { ONE, ONE_OR_MORE, LIST };
 
@@ -81,19 +81,16 @@ static struct description hint(const char *const *words, const char *word)
     return out;
 }
 
-/* One with a no-break space from a web page looks right, and would match no node. */
-static enum status check_name(const char *text)
+/* A name pasted from a web page looks right and would match no node, so no-break spaces become
+ * blanks, and blanks at its ends go. */
+static void tidy_name(char *name)
 {
-    const size_t length = strlen(text);
-    if (length == 0 || text[0] == ' ' || text[length - 1] == ' ')
-        return FAIL(STATUS_USAGE, " must not be empty, or start or end with a blank");
-    for (size_t i = 0; i < length; i++)
-        if ((unsigned char)text[i] < ' ' || (unsigned char)text[i] > '~')
-            return FAIL(STATUS_USAGE,
-                        " has a character that is not plain ASCII, such as a no-break space, after "
-                        "\"%.*s\"; type it again",
-                        (int)i, text);
-    return STATUS_OK;
+    for (char *at = name; (at = strstr(at, "\xc2\xa0"));) {
+        *at = ' ';
+        memmove(at + 1, at + 2, strlen(at + 2) + 1);
+    }
+    const char *start = text_trim(name);
+    memmove(name, start, strlen(start) + 1);
 }
 
 static enum status check_scalar(const cJSON *item, const struct key *key)
@@ -123,7 +120,7 @@ static enum status check_scalar(const cJSON *item, const struct key *key)
         if (!text)
             return FAIL(STATUS_USAGE, " must be a string, in double quotes");
         if (key->kind == NAME)
-            return check_name(text);
+            tidy_name(item->valuestring);
         if (key->words && text_index(key->words, text) < 0)
             return FAIL(STATUS_USAGE, " cannot be \"%.80s\"%s", text, hint(key->words, text).text);
         return STATUS_OK;

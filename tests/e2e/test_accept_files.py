@@ -30,6 +30,15 @@ def test_written_criteria_pass_their_run_and_fail_a_worse_one(bench):
     )
 
 
+def test_a_pasted_name_means_what_it_looks_like(bench):
+    pasted = UNLISTED.replace(" ", "\u00a0") + " "
+    assert "\u00a0" in pasted
+    criteria = {"model": pasted, "versions": {"driver": [" 580.65.06", ""]}}
+    criteria["floors"] = [{"test": "memory", "min": 1e9, "model": pasted}]
+    verdict = accept(bench, Fleet(1, model=UNLISTED).run(2), criteria=criteria)
+    assert {problem[2] for problem in found(verdict)} == {"below-floor"}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -41,9 +50,6 @@ def test_written_criteria_pass_their_run_and_fail_a_worse_one(bench):
         ('{"floors": [{"test": "matmul", "min": 6, "unit": "TFLOP/s"}]}', 'must be "GFLOP/s"'),
         ('{"versions": {"drivr": "580"}}', 'did you mean "driver"?'),
         ('{"versions": {"cuda": 13.0}}', "versions.cuda must be a string"),
-        ('{"model": "NVIDIA\\u00a0H200"}', 'a no-break space, after "NVIDIA"'),
-        ('{"floors": [{"test": "h2d", "min": 4, "model": "H200 "}]}', "end with a blank"),
-        ('{"versions": {"driver": ["580", ""]}}', "versions.driver[1] must not be empty"),
         ('{"tolerate": ["wrong-result"]}', 'tolerate[0] cannot be "wrong-result"'),
         ('{"outlier_percent": 0.1}', "a percentage from 1 to 99"),
         ('{"schema_version": 2, "new": 1}', "use a newer gpubench"),
