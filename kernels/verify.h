@@ -24,10 +24,20 @@ ANYWHERE uint32_t noise_mix(uint32_t x)
     return x ^ (x >> 16);
 }
 
+/* The same for 2^32 indices in a row, so a loop need work it out only once. */
+ANYWHERE uint32_t noise_key(uint32_t seed, uint64_t index)
+{
+    return noise_mix(seed) + (uint32_t)(index >> 32) * 0x7f4a7c15U;
+}
+
+ANYWHERE uint32_t noise_draw(uint32_t key, uint32_t low_index)
+{
+    return noise_mix(low_index * 0x9e3779b1U + key);
+}
+
 ANYWHERE uint32_t noise_bits(uint32_t seed, uint64_t index)
 {
-    uint32_t key = noise_mix(seed) + (uint32_t)(index >> 32) * 0x7f4a7c15U;
-    return noise_mix((uint32_t)index * 0x9e3779b1U + key);
+    return noise_draw(noise_key(seed, index), (uint32_t)index);
 }
 
 /* From the top `bits` of the draw, up to 23: an odd multiple of 2^-bits between -1 and 1. */

@@ -49,13 +49,15 @@ def cpu_seconds(rank: Path) -> float:
     return sum(int(task.read_text().split()[0]) for task in rank.glob("task/*/schedstat")) / 1e9
 
 
-def default_seconds(report: Path) -> list[float]:
-    seconds = []
+def default_runs(report: Path) -> tuple[list[float], list[float]]:
+    """Each run's seconds, and those over the seconds in its timed windows."""
+    seconds, ratios = [], []
     for _ in range(3):
         start = time.monotonic()
         finish(gpubench(report))
         seconds.append(time.monotonic() - start)
-    return seconds
+        ratios.append(seconds[-1] / json.loads(report.read_text())["timed_seconds"])
+    return seconds, ratios
 
 
 def watch(report: Path, ranks_used: int) -> tuple[float, float]:
@@ -99,7 +101,7 @@ def exec_milliseconds() -> float:
 def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         report = Path(name, "report.json")
-        seconds = default_seconds(report)
+        seconds, ratios = default_runs(report)
         host = json.loads(report.read_text())["run"]["first_host"]
         bare = bare_megabytes(Path(name))
         waiting, megabytes = watch(report, 4)
@@ -110,6 +112,11 @@ def main() -> int:
             statistics.median(seconds),
             30,
         ),
+        (
+            f"over its timed windows ({min(ratios):.2f} to {max(ratios):.2f})",
+            statistics.median(ratios),
+            1.8,
+        ),
         (f"rank's MB beyond a bare MPI rank's {bare:.1f}", megabytes - bare, 50),
         ("rank's % of a core while its lane works", 100 * waiting, 2),
         ("rank's % of a core while others' lanes work", 100 * idle, 2),
@@ -117,7 +124,7 @@ def main() -> int:
     ]
     print(f"{host['cpus']} CPUs, {host['cpu']}")
     for what, figure, budget in rows:
-        print(f"{what:48}{figure:6.1f}  budget {budget:2}  {'ok' if figure <= budget else 'OVER'}")
+        print(f"{what:48}{figure:6.2f}  budget {budget:3}  {'ok' if figure <= budget else 'OVER'}")
     return int(any(figure > budget for _, figure, budget in rows))
 
 

@@ -16,9 +16,11 @@
 /* MPI may take minutes to start a large job, so that gets several timeouts. */
 #define START_TIMEOUTS 5
 #define START_LEAST_SECONDS 30.0
-#define POLL_SHORTEST_SECONDS 300e-6
+#define POLL_SHORTEST_SECONDS 150e-6
 #define POLL_EARLY_SECONDS 0.05 /* the longest sleeps, before and after the others are due */
 #define POLL_LATE_SECONDS 0.003
+/* Each hop of a reduction waits for a rank to wake, so late sleeps must grow slowly. */
+#define POLL_LATE_GROWTH (1.0 / 32)
 
 static enum status foreign_launcher(const struct launcher *launcher)
 {
@@ -115,8 +117,9 @@ static void reduce_asleep(const struct cluster *cluster, void *data, int count, 
         if (clock_seconds() - since > cluster->patience_seconds / 2)
             roll_call_take();
         double early = due - clock_seconds();
-        clock_sleep(POLL_SHORTEST_SECONDS + (early > 0 ? fmin(POLL_EARLY_SECONDS, early / 2)
-                                                       : fmin(POLL_LATE_SECONDS, -early / 2)));
+        clock_sleep(POLL_SHORTEST_SECONDS +
+                    (early > 0 ? fmin(POLL_EARLY_SECONDS, early / 2)
+                               : fmin(POLL_LATE_SECONDS, -early * POLL_LATE_GROWTH)));
     }
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     roll_call_end();

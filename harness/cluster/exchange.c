@@ -165,7 +165,10 @@ bool exchange_order(const struct exchange *x, const struct order *order, double 
     const double start = clock_seconds();
     const bool sums = x->sums && workload_catalog[x->measurement->workload].trains &&
                       x->measurement->transport == TRANSPORT_MPI;
-    double due = start + (order->phase == PHASE_SAVE ? 0 : seconds);
+    /* Ranks sleep until the lanes are due. A host collective's lanes ask for their ranks at once.
+     */
+    const bool prompt = order->phase == PHASE_SAVE || measurement_runs_in_ranks(x->measurement);
+    double due = start + (prompt ? 0 : seconds);
     watchdog_expect(seconds + x->cluster->patience_seconds);
     send_order(x, order);
     if (order->phase == PHASE_RELEASE)

@@ -129,7 +129,10 @@ static void take_round(struct session *session, struct hangs *hangs, const struc
     }
     if (result->rounds == 0)
         result->choice = earlier_choice(session->record, m);
-    if (session_start(session, m, &fault) && visit(session, m, result, &fault)) {
+    const double start = clock_seconds();
+    const bool started = session_start(session, m, &fault);
+    session->record->phase_seconds[PHASE_START] += clock_seconds() - start;
+    if (started && visit(session, m, result, &fault)) {
         result->status = RESULT_OK;
         result->rounds++;
         result->mps_evidence = session->mps_evidence;
@@ -172,7 +175,9 @@ void measure_plan(struct session *session, void (*changed)(void *context), void 
             while (plan->items[i].grouping && is_open(&session->record->results[i]));
             changed(context);
         }
+        const double start = clock_seconds();
         session_stop(session, STOP_IN_ORDER);
+        session->record->phase_seconds[PHASE_SHUTDOWN] += clock_seconds() - start;
         forgive(&hangs);
     }
     free(hangs.in_a_row);

@@ -6,9 +6,9 @@
 #include "base/clock.h"
 #include "report/statistics.h"
 
-/* Windows aim this much past their length, so that few come out short and have to be repeated. */
-#define WINDOW_MARGIN 1.08
-#define FIRST_WINDOW_MARGIN 1.2 /* a short warm-up makes a step look slower than it is */
+/* A window aims this much past its length. One that still comes out short is extended. */
+#define WINDOW_MARGIN 1.02
+#define EXTENSION_MARGIN 1.25
 #define WARM_UP_SHARE 0.1
 #define GAPLESS_SHARE 0.1
 /* A launch leaves a gap of a few microseconds, which is under 1% of a longer step. */
@@ -18,7 +18,7 @@
 #define STEPS_MAX 1e10
 /* Pinning, filling and checking spilled data may be this slow without being a hang. */
 #define SPILLED_BYTES_PER_SECOND 2e8
-enum { WINDOWS_MAX = 50, WINDOW_ATTEMPTS = 4, WINDOWS_TO_SETTLE = 3, TUNING_STEPS = 30 };
+enum { WINDOWS_MAX = 50, STRETCHES_MAX = 6, WINDOWS_TO_SETTLE = 3, TUNING_STEPS = 30 };
 
 struct visit {
     struct exchange exchange;
@@ -77,8 +77,7 @@ static bool run_steps(struct visit *v, enum phase phase, double steps)
     v->figures = exchange_figures(&v->exchange);
     v->steps = steps;
     v->seconds = common_window(v->exchange.measurement, v->figures);
-    if (phase != PHASE_GAPLESS &&
-        (!result->step_seconds || v->seconds / steps < result->step_seconds))
+    if (phase != PHASE_GAPLESS)
         result->step_seconds = v->seconds / steps;
     return true;
 }
@@ -95,7 +94,7 @@ static bool warm_up(struct visit *v, double window_seconds)
     if (v->result->rounds > 0 && measurement_runs_in_ranks(v->exchange.measurement))
         return true; /* the ranks warm up before each window */
     for (bool first = !v->result->step_seconds;; first = false) {
-        double steps = steps_for(v->result, 1.2 * wanted);
+        double steps = steps_for(v->result, wanted);
         if (!run_steps(v, PHASE_WARM_UP, steps))
             return false;
         if (steps == STEPS_MAX || v->seconds >= (first ? window_seconds : wanted / 2))
@@ -120,46 +119,56 @@ static bool validate(struct visit *v)
     return right;
 }
 
-static bool take_window(struct visit *v, enum phase kind, double seconds)
+/* Steps that all lanes start together, with their output poisoned before and checked after. */
+static bool take_stretch(struct visit *v, enum phase kind, double seconds)
 {
-    /* Only what may be compared across modes has to reach its length. */
-    const struct measurement *m = v->exchange.measurement;
-    const bool exact =
-        kind == PHASE_MEASURE && !measurement_runs_in_ranks(m) && !m->alone && !m->grouping;
-    for (int attempt = 0;
-         attempt == 0 || (exact && attempt < WINDOW_ATTEMPTS && v->seconds < seconds); attempt++) {
-        const double margin = !exact                    ? 1
-                              : v->result->sample_count ? WINDOW_MARGIN
-                                                        : FIRST_WINDOW_MARGIN;
-        double steps = steps_for(v->result, margin * seconds);
-        if (!phase(v, PHASE_POISON) || !run_steps(v, kind, steps) || !validate(v))
-            return false;
-    }
+    if (!phase(v, PHASE_POISON) || !run_steps(v, kind, steps_for(v->result, seconds)) ||
+        !validate(v))
+        return false;
     v->record->timed_seconds += kind == PHASE_MEASURE ? v->seconds : 0;
     if (v->exchange.cluster->rank == 0)
-        result_add_figures(v->result, m, v->figures, v->turn.peer, kind == PHASE_GAPLESS);
+        result_add_figures(v->result, v->exchange.measurement, v->figures, v->turn.peer,
+                           kind == PHASE_GAPLESS);
     return true;
 }
 
-static bool sample_together(struct visit *v, double seconds, double *rate)
+struct sample {
+    double rate, seconds;
+};
+
+static bool sample_groups(struct visit *v, double seconds, struct sample *sample)
+{
+    if (!take_stretch(v, PHASE_MEASURE, seconds))
+        return false;
+    *sample = (struct sample){result_add_groups(v->result, v->exchange.measurement, v->figures,
+                                                v->exchange.cluster->rank == 0),
+                              v->seconds};
+    return true;
+}
+
+/* A window that is too short to compare across modes gets a further stretch. Taking it again
+ * instead would cost twice the time, and throw away just the fast samples. */
+static bool sample_together(struct visit *v, double seconds, struct sample *sample)
 {
     const struct measurement *m = v->exchange.measurement;
-    if (!take_window(v, PHASE_MEASURE, seconds))
-        return false;
-    if (m->grouping) {
-        *rate = result_add_groups(v->result, m, v->figures, v->exchange.cluster->rank == 0);
-        return true;
+    const bool compared = !measurement_runs_in_ranks(m);
+    double work = 0, taken = 0, next = compared ? WINDOW_MARGIN * seconds : seconds;
+    for (int i = 0; i < (compared ? STRETCHES_MAX : 1) && taken < seconds; i++) {
+        if (!take_stretch(v, PHASE_MEASURE, next))
+            return false;
+        for (int lane = 0; lane < m->lanes; lane++)
+            work += v->figures[lane].work;
+        taken += v->seconds;
+        next = EXTENSION_MARGIN * (WINDOW_MARGIN * seconds - taken);
     }
-    double work = 0;
-    for (int i = 0; i < m->lanes; i++)
-        work += v->figures[i].work;
     /* In a collective they all took part in the same operations. */
-    *rate = work / (workload_catalog[m->workload].collective ? m->lanes : 1) / v->seconds;
+    const int sharers = workload_catalog[m->workload].collective ? m->lanes : 1;
+    *sample = (struct sample){work / sharers / taken, taken};
     return true;
 }
 
 /* One GPU, or one pair, of each node at a time. The sample is the median of their rates. */
-static bool sample_in_turns(struct visit *v, double seconds, double *rate)
+static bool sample_in_turns(struct visit *v, double seconds, struct sample *sample)
 {
     const struct measurement *m = v->exchange.measurement;
     const int seats = m->usage.most_devices_on_node, peers = measurement_peers(m);
@@ -171,15 +180,24 @@ static bool sample_in_turns(struct visit *v, double seconds, double *rate)
         v->turn = (struct turn){true, turn / peers, turn % peers};
         if (peers > 1 && v->turn.seat == v->turn.peer)
             continue;
-        good = warm_up(v, each) && take_window(v, PHASE_MEASURE, each);
+        good = warm_up(v, each) && take_stretch(v, PHASE_MEASURE, each);
         for (const struct figures *f = v->figures; good && f < v->figures + m->lanes; f++)
             if (f->work > 0)
                 rates[count++] = f->work / (f->window.end - f->window.start);
     }
     v->turn = (struct turn){0};
-    *rate = median(rates, count);
+    *sample = (struct sample){median(rates, count), v->seconds};
     free(rates);
     return good;
+}
+
+static bool take_sample(struct visit *v, double seconds, struct sample *sample)
+{
+    if (v->exchange.measurement->alone)
+        return sample_in_turns(v, seconds, sample);
+    if (v->exchange.measurement->grouping)
+        return sample_groups(v, seconds, sample);
+    return sample_together(v, seconds, sample);
 }
 
 /* The first round decides how many samples a round has: it stops when they agree. */
@@ -189,10 +207,10 @@ static bool take_samples(struct visit *v, int most, double seconds)
     struct result *result = v->result;
     const int count = result->rounds ? result->sample_count / result->rounds : most;
     for (int i = 1; i <= count; i++) {
-        double rate = 0;
-        if (!(m->alone ? sample_in_turns : sample_together)(v, seconds, &rate))
+        struct sample sample = {0};
+        if (!take_sample(v, seconds, &sample))
             return false;
-        result_add_sample(result, rate * workload_unit_scale(m->workload), v->seconds);
+        result_add_sample(result, sample.rate * workload_unit_scale(m->workload), sample.seconds);
         if (result->rounds == 0 && i >= WINDOWS_TO_SETTLE &&
             100 * spread(result->samples + i - WINDOWS_TO_SETTLE, WINDOWS_TO_SETTLE) <
                 v->exchange.crew->base->options->settle_percent)
@@ -255,7 +273,7 @@ static bool measure(struct visit *v, double seconds)
            (v->result->choice >= 0 || tune(v)) && (m->alone || warm_up(v, seconds)) &&
            take_samples(v, (int)windows, seconds) &&
            (!wants_latencies(m) || take_latencies(v, LATENCY_SHARE * seconds)) &&
-           (!wants_gapless(v) || take_window(v, PHASE_GAPLESS, GAPLESS_SHARE * seconds));
+           (!wants_gapless(v) || take_stretch(v, PHASE_GAPLESS, GAPLESS_SHARE * seconds));
 }
 
 bool visit(struct session *session, const struct measurement *m, struct result *result,

@@ -50,7 +50,7 @@ struct result {
     struct fault *fault; /* unless it is ok, or the plan skipped it */
     int rounds;          /* finished */
     int choice;
-    double step_seconds; /* the shortest yet */
+    double step_seconds; /* in the latest steps */
 
     int sample_count;
     double *samples; /* in the workload's unit; each round adds as many */

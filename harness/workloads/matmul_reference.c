@@ -4,8 +4,9 @@
 #include <stdlib.h>
 
 #include "base/status.h"
+#include "kernels/cpu/parallel.h"
 
-enum { SEED_A = 101, SEED_B = 202, DEPTH_CHUNK = 64 };
+enum { SEED_A = 101, SEED_B = 202, DEPTH_CHUNK = 8 };
 
 struct table {
     struct table *next;
@@ -22,25 +23,29 @@ struct matmul_inputs matmul_inputs(enum dtype dtype, struct shape shape)
     };
 }
 
-static void fill_table(struct table *table)
+/* Every worker waits for this, on a GPU too: half a billion products at k = 8192. So a row of the
+ * table takes several terms, in order, each time that it is loaded. */
+EVERY_VECTOR_WIDTH static void fill_table(struct table *table)
 {
     const struct shape s = table->shape;
     const struct matmul_inputs in = matmul_inputs(table->dtype, s);
-    double(*b)[PERIOD_B] = allocate(DEPTH_CHUNK, sizeof *b);
     for (uint64_t first = 0; first < s.k; first += DEPTH_CHUNK) {
-        uint64_t depth = s.k - first < DEPTH_CHUNK ? s.k - first : DEPTH_CHUNK;
-        for (uint64_t k = 0; k < depth; k++)
-            for (uint64_t j = 0; j < s.n; j++)
+        const uint64_t depth = smaller(s.k - first, DEPTH_CHUNK);
+        double a[DEPTH_CHUNK] = {0}, b[DEPTH_CHUNK][PERIOD_B] = {{0}};
+        for (uint64_t j = 0; j < s.n; j++)
+            for (uint64_t k = 0; k < depth; k++)
                 b[k][j] = operand_at(in.b, j, first + k);
         for (uint64_t i = 0; i < s.m; i++) {
-            for (uint64_t k = 0; k < depth; k++) {
-                double a = operand_at(in.a, i, first + k);
-                for (uint64_t j = 0; j < s.n; j++)
-                    table->values[i][j] += a * b[k][j];
+            for (uint64_t k = 0; k < depth; k++)
+                a[k] = operand_at(in.a, i, first + k);
+            for (uint64_t j = 0; j < s.n; j++) {
+                double sum = table->values[i][j];
+                for (int k = 0; k < DEPTH_CHUNK; k++)
+                    sum += a[k] * b[k][j];
+                table->values[i][j] = sum;
             }
         }
     }
-    free(b);
 }
 
 const double *matmul_reference(enum dtype dtype, struct shape shape)

@@ -83,6 +83,15 @@ def test_a_time_sliced_gpu_is_not_counted_once_for_each_rank(bench):
     assert entry["efficiency"] is None and entry["gain"] == entry["speedup"]
 
 
+def test_windows_reach_their_length_and_the_report_says_where_the_time_went(bench):
+    run = bench.run("--backend cpu --np 2 --workloads vecadd --size 4K --modes multi --time 0.3")
+    assert min(result["window_seconds"] for result in run.results()) >= 0.1
+    phases = run.report["phase_seconds"]
+    assert 0.6 <= run.report["timed_seconds"] <= phases["measure"]
+    assert {"start-up", "prepare", "warm-up", "poisoning", "validate"} <= phases.keys()
+    assert sum(phases.values()) <= run.report["elapsed_seconds"]
+
+
 def test_rates_count_the_right_work(bench):
     """The simulator's event clock: 250 us a launch, 0.2 GB/s, and at best 0.25 GFLOP/s."""
     options = "--time 0.015 --size 64K --shape 64 --variants vendor --modes multi --ranks 4"

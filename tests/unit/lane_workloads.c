@@ -72,11 +72,38 @@ TEST(vecadd_of_any_length)
         exercise(task_for("vector", DTYPE_F32, (struct extent){.bytes = 4 * counts[i]}));
 }
 
+TEST(a_pattern_is_the_same_across_the_32_bit_boundary)
+{
+    enum { COUNT = 5000 };
+    static const float weights[][2] = {{1, 0}, {0, 1}, {1, 1}};
+    static float stored[COUNT];
+    struct job job;
+    assert_ok(job_open(
+        &job, device,
+        &(struct task){0, DTYPE_F32, TRANSPORT_NONE, {.bytes = sizeof stored}, 1, 1, 0, 1}));
+    for (int w = 0; w < COUNT_OF(weights); w++) {
+        const struct pattern pattern = {7, 23, weights[w][0], weights[w][1],
+                                        (UINT64_C(1) << 32) - 2500};
+        struct tally tally = {0, UINT64_MAX};
+        assert_ok(stream_upload(job.streams[0], job.tally, &tally, sizeof tally));
+        assert_ok(LAUNCH(kernel_pattern_fill, job_queue(&job, 0), job.output.data, COUNT, pattern));
+        assert_ok(LAUNCH(kernel_pattern_check, job_queue(&job, 0), job.output.data,
+                         (struct slots){1, COUNT, COUNT}, pattern, job.tally));
+        assert_ok(stream_download(job.streams[0], stored, job.output.data, sizeof stored));
+        assert_ok(stream_download(job.streams[0], &tally, job.tally, sizeof tally));
+        assert_ok(stream_wait(job.streams[0]));
+        assert_int_equal(tally.right, COUNT);
+        for (uint64_t i = 0; i < COUNT; i++)
+            assert_true(stored[i] == pattern_at(pattern, i));
+    }
+    job_close(&job);
+}
+
 TEST(matmul_of_any_shape)
 {
-    static const struct shape shapes[] = {{1, 1, 1},      {17, 17, 17}, {1, 1023, 3},
-                                          {1023, 1, 2},   {3, 5, 1023}, {256, 128, 24},
-                                          {129, 260, 12}, {130, 127, 9}};
+    static const struct shape shapes[] = {{1, 1, 1},      {17, 17, 17},  {1, 1023, 3},
+                                          {1023, 1, 2},   {3, 5, 1023},  {256, 128, 24},
+                                          {129, 260, 12}, {130, 127, 9}, {800, 3, 11}};
     static const char *const variants[] = {"vendor", "tiled", "naive"};
     for (int v = 0; v < COUNT_OF(variants); v++)
         for (int i = 0; i < COUNT_OF(shapes); i++)
@@ -256,6 +283,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(vecadd_of_any_length),
+        cmocka_unit_test(a_pattern_is_the_same_across_the_32_bit_boundary),
         cmocka_unit_test(matmul_of_any_shape),
         cmocka_unit_test(spilled_work_is_right_and_stays_under_its_limit),
         cmocka_unit_test(copies_and_launches_of_any_size),
