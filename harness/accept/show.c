@@ -175,7 +175,7 @@ static void print_nodes(const cJSON *nodes, const char *verdict, FILE *out)
 {
     char lead[VERDICT_WIDTH + 1];
     TEXT_SET(lead, "%-*s", VERDICT_WIDTH, verdict);
-    for (const cJSON *node = nodes->child; node; node = node->next) {
+    for (const cJSON *node = nodes ? nodes->child : NULL; node; node = node->next) {
         const cJSON *earlier = nodes->child;
         while (json_is(node, "verdict", verdict) && earlier != node && !fare_alike(earlier, node))
             earlier = earlier->next;
@@ -202,11 +202,12 @@ static void print_text(const cJSON *acceptance, FILE *out)
     const cJSON *problems = json_member(acceptance, "problems"), *note = NULL;
     print_figures(json_member(acceptance, "figures"), out);
     cJSON_ArrayForEach (note, json_member(acceptance, "notes"))
-        print_wrapped(out, "Note: ", "%s", note->valuestring);
+        if (cJSON_IsString(note))
+            print_wrapped(out, "Note: ", "%s", note->valuestring);
     fputc('\n', out);
     for (int i = 0; i < COUNT_OF(verdicts); i++)
         print_nodes(json_member(acceptance, "nodes"), verdicts[i], out);
-    if (problems->child)
+    if (cJSON_GetArraySize(problems) > 0)
         fputs("The cluster as a whole\n", out);
     print_problems(problems, out);
     char headline[256];

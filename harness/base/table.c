@@ -115,7 +115,7 @@ static struct layout lay_out(const struct table *table)
             continue;
         layout.widths[i] = width_of(table, i, layout.widths[i] - excess(&layout));
         if (layout.widths[i] == 0) /* every label is above its rows, so set them off from it */
-            layout.indent = 3;
+            layout.indent = 2;
     }
     if (excess(&layout) > 0)
         layout.gap = 1;

@@ -109,7 +109,8 @@ struct suggestion text_suggest(const char *const *words, const char *word, const
     int nearest = (length + 1) / 3 + 1; /* one slip in three letters is still near */
     for (; *words; words++) {
         const int d = length >= 3 && text_starts(*words, word) ? 1 : distance(*words, word);
-        if (d < nearest) {
+        /* Of equals, one that the word merely adds a letter to: mode, and not model, for modes. */
+        if (d < nearest || (out.text[0] && d == nearest && text_starts(word, *words))) {
             TEXT_SET(out.text, "; did you mean %s%s%s?", before, *words, after);
             nearest = d;
         }

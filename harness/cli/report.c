@@ -24,12 +24,8 @@ static void print_tables(const struct runs *runs)
             putchar('\n');
             compare_print(json_member(run->report, "regression"), stdout);
         }
-        struct sheet acceptance = {0};
-        if (accept_sheet(run->report, &acceptance)) {
-            putchar('\n');
-            sheet_render(&acceptance, FORMAT_TEXT, stdout);
-        }
-        sheet_free(&acceptance);
+        if (cJSON_IsObject(json_member(run->report, "acceptance")))
+            acceptance_render(json_member(run->report, "acceptance"), FORMAT_TEXT, stdout);
     }
 }
 

@@ -77,7 +77,8 @@ static void add_case(struct table *table, const struct sheet *sheet, const struc
     if (*cells[CHANGE]) {
         for (int i = BASELINE; i <= CHANGE; i++)
             table_add_cell(table, "%s", cells[i]);
-        table_add_cell(table, "%s to %s", cells[LOW], cells[HIGH]);
+        const double low = 100 * row->figures[LOW], high = 100 * row->figures[HIGH];
+        table_add_cell(table, "%+.*f to %+.*f%%", fabs(low) < 9.95, low, fabs(high) < 9.95, high);
         table_add_cell(table, "%s", cells[VISIBLE]);
     }
     if (row->message[0] && (!*cells[CHANGE] || strstr(row->message, "measured")))

@@ -147,12 +147,16 @@ static void add_verdict(cJSON *out, struct point point, struct point base)
 /* What each GPU keeps of its own copy rate when all copy at once. */
 static void add_link(cJSON *out, struct point point, struct point base)
 {
-    json_add_figure(out, "kept", value_of(point) / value_of(base) / point.m->lanes);
     cJSON *lanes = cJSON_AddArrayToObject(out, "per_rank");
-    for (int i = 0; i < point.m->lanes; i++)
-        json_add_figure(report_add_lane(lanes, &point.m->layout->lanes[i]), "kept",
-                        total_rate(point.result->lanes[i].timed) /
-                            total_rate(base.result->lanes[i].timed));
+    double sum = 0;
+    for (int i = 0; i < point.m->lanes; i++) {
+        const double kept =
+            total_rate(point.result->lanes[i].timed) / total_rate(base.result->lanes[i].timed);
+        json_add_figure(report_add_lane(lanes, &point.m->layout->lanes[i]), "kept", kept);
+        sum += kept;
+    }
+    /* Not the ratio of the two results, which a GPU that is always slow would pull down. */
+    json_add_figure(out, "kept", sum / point.m->lanes);
 }
 
 void report_add_comparisons(cJSON *report, const struct record *record)

@@ -29,7 +29,7 @@ static void conclude_workload(const struct row *row, struct conclusions *out)
         TEXT_ADD(text, ": %.0f%% of the peak.", 100 * value / peak);
     else
         TEXT_ADD(text, ". The peak of this GPU model is not known.");
-    conclusions_add(out, TOPIC, "%s", text);
+    conclusions_add(out, TOPIC, "%s%s", text, value > peak ? " " ABOVE_PEAK_WARNING : "");
 }
 
 /* Idling, and clocks that somebody set on purpose, hold nothing back. */

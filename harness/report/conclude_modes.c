@@ -24,8 +24,10 @@ static enum situation situation_of(const struct view *view, const struct row *ro
     return view->on_gpu && row->ranks > row->devices ? SHARED_GPUS : OWN_DEVICES;
 }
 
-static const char *situation_text(const struct view *view, enum situation situation)
+static const char *situation_text(const struct view *view, enum situation situation, int most_ranks)
 {
+    if (most_ranks == 1)
+        return "With one rank";
     if (!view->on_gpu)
         return "On the CPU";
     return situation == SHARED_GPUS ? "When ranks share a GPU" : "With a GPU for each rank";
@@ -71,6 +73,7 @@ static double merit(const struct tally *tally)
 /* The rivals in one situation. */
 struct contest {
     struct tally each[RIVALS], all;
+    int most_ranks;
     const struct tally *winner; /* faster somewhere and slower nowhere; NULL if none is */
 };
 
@@ -84,6 +87,7 @@ static void hold_contest(const struct view *view, enum situation situation, bool
             continue;
         tally_add(&contest->each[rival_of(row)], row);
         tally_add(&contest->all, row);
+        contest->most_ranks = row->ranks > contest->most_ranks ? row->ranks : contest->most_ranks;
     }
     for (const struct tally *rival = contest->each; rival < contest->each + RIVALS; rival++)
         if (rival->gain && !rival->loss &&
@@ -123,16 +127,19 @@ static void add_no_answer(const struct tally *tally, const char *finding, const 
         return;
     }
     text_append(text, SENTENCE_MAX, "%s to tell %s.", why_unclear(tally), question);
-    if (tally->kinds[DIFFERENCE_TOO_SHORT])
-        text_append(text, SENTENCE_MAX, " That takes a --time of 0.6 or more.");
 }
 
 static void add_winner(const struct contest *contest, char *text)
 {
     const struct tally *winner = contest->winner;
-    text_append(text, SENTENCE_MAX, "use %s. It beats multi in %d of %d comparison%s, and is %s.",
-                json_text(winner->gain->result, "mode"), winner->kinds[DIFFERENCE_FASTER],
-                winner->count, text_plural(winner->count),
+    text_append(text, SENTENCE_MAX, "use %s. ", json_text(winner->gain->result, "mode"));
+    if (row_mps_percentage(winner->gain))
+        text_append(text, SENTENCE_MAX, "With %d%% of the threads it",
+                    row_mps_percentage(winner->gain));
+    else
+        text_append(text, SENTENCE_MAX, "It");
+    text_append(text, SENTENCE_MAX, " beats multi in %d of %d comparison%s, and is %s.",
+                winner->kinds[DIFFERENCE_FASTER], winner->count, text_plural(winner->count),
                 case_of(winner->gain, winner->gain_ratio).text);
     /* Between single and MPS, the reader's program may leave no choice. */
     const struct tally *single = &contest->each[SINGLE];
@@ -215,7 +222,7 @@ static int answer_each_situation(const struct view *view, bool only_mps, struct 
         hold_contest(view, situation, only_mps, &contest);
         if (!contest.all.count)
             continue;
-        TEXT_SET(text, "%s, ", situation_text(view, situation));
+        TEXT_SET(text, "%s, ", situation_text(view, situation, contest.most_ranks));
         (only_mps ? add_mps_answer : add_mode_answer)(&contest, text);
         conclusions_add(out, only_mps ? "MPS" : "Mode", "%s", text);
         answers++;

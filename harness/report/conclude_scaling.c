@@ -6,7 +6,6 @@
 #include "report/describe.h"
 #include "report/gpus.h"
 
-#define TOPIC "Scaling"
 #define GOOD_SHARE 0.8        /* of the ideal rate */
 #define IMPLAUSIBLE_SHARE 1.1 /* more hardware with the same work each cannot give this */
 
@@ -132,7 +131,9 @@ static void add_what_is_clear(const struct view *view, const struct course *cour
         text_append(text, SENTENCE_MAX, " scales poorly: %s.", figures_of(view, poor).text);
     }
     if (widest.grade == POOR && widest.row != poor.row)
-        text_append(text, SENTENCE_MAX, " On %s that is %.0f%%.",
+        text_append(text, SENTENCE_MAX,
+                    row_is_collective(widest.row) ? " %s keep %.0f%%."
+                                                  : " %s have %.0f%% efficiency.",
                     hardware_of(view, widest.row).text, 100 * widest.share);
     if (course->dip.row)
         text_append(text, SENTENCE_MAX, " It dips to %.0f%% on %s.", 100 * course->dip.share,
@@ -172,7 +173,7 @@ static void conclude_workload(const struct view *view, struct family family,
         TEXT_ADD(text, "%s", partly_clear ? " The machine was" : ": the machine was");
         add_what_is_unclear(view, course.widest, text);
     }
-    conclusions_add(out, TOPIC, "%s", text);
+    conclusions_add(out, TOPIC_SCALING, "%s", text);
 }
 
 void conclude_scaling(const struct view *view, struct conclusions *out)
@@ -187,14 +188,17 @@ void conclude_scaling(const struct view *view, struct conclusions *out)
         if (!row->scaling.base || row->scaling.base == row)
             continue;
         swept = true;
-        most_ranks = row->ranks > most_ranks ? row->ranks : most_ranks;
+        if (!row_shares_one_gpu(row) &&
+            row->ranks > most_ranks) /* those may be packed on purpose */
+            most_ranks = row->ranks;
         most_devices = row->devices > most_devices ? row->devices : most_devices;
     }
     const char *device = view->on_gpu ? "GPU" : "core";
     if (swept && most_devices == 1)
-        conclusions_add(out, TOPIC, "Not measured: this run used one %s.", device);
+        conclusions_add(out, TOPIC_SCALING, "Not measured: this run used one %s.", device);
     else if (workloads.count && most_ranks > most_devices)
-        conclusions_add(out, TOPIC, "This job has %d %ss, so its %d ranks have to share them.",
-                        most_devices, device, most_ranks);
+        conclusions_add(out, TOPIC_SCALING,
+                        "This job has %d %ss, so its %d ranks have to share them.", most_devices,
+                        device, most_ranks);
     families_free(&workloads);
 }

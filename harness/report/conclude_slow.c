@@ -13,6 +13,9 @@
 #define SLOW_SHORTFALL 0.1
 /* At the same power limit, healthy GPUs run at different clocks. */
 #define SLOW_SHORTFALL_AT_POWER_LIMIT 0.2
+/* A GPU that keeps less than this of its own copy rate beside the others is pointed out. */
+#define SHARED_LINK_BELOW 0.75
+enum { RANKS_NAMED = 64 };
 
 /* The worst that one rank's GPU has shown. */
 struct finding {
@@ -87,7 +90,11 @@ static void compare_gpus(struct inquiry *q, const struct row *row)
 
 static void key_of_workload(const struct row *row, char *key, size_t size)
 {
-    if (row_shows_gpu_speed(row) && row->ranks > 1)
+    /* Pageable copies and those of all GPUs at once say more about the host. */
+    const bool own_link =
+        row->ok && json_member(row->result, "alone") &&
+        (json_is(row->result, "variant", "h2d") || json_is(row->result, "variant", "d2h"));
+    if ((row_shows_gpu_speed(row) || own_link) && row->ranks > 1)
         write_workload_key(row, key, size);
 }
 
@@ -95,13 +102,13 @@ static void add_finding(const struct finding *f, struct conclusions *out)
 {
     const char *unit = json_text(f->row->result, "unit");
     char text[SENTENCE_MAX];
-    TEXT_SET(text, "GPU %s (rank %d on %s) %s %s than the other GPUs in %s: %s against %s.",
+    TEXT_SET(text, "GPU %s (rank %d on %s) %s %s than the faster GPUs in %s: %s against %s.",
              json_text(f->device, "pci"), json_int(f->lane, "rank"), json_text(f->lane, "host"),
              f->beyond_noise ? "is" : "seemed", describe_ratio(1 - f->shortfall).text,
              result_label(f->row->result), describe_rate(json_number(f->lane, "value"), unit).text,
              describe_rate(f->expected, unit).text);
     if (f->beyond_noise)
-        conclusions_add(out, "SLOW", "%s Next: gpubench accept on %s.", text,
+        conclusions_add(out, TOPIC_SLOW, "%s Next: gpubench accept on %s.", text,
                         json_text(f->lane, "host"));
     else
         conclusions_add(out, "GPUs", "%s But the machine was too noisy to tell.", text);
@@ -148,10 +155,35 @@ static void conclude_stragglers(const struct view *view, struct conclusions *out
     if (!worst)
         return;
     const cJSON *straggler = json_member(worst->result, "straggler");
-    conclusions_add(out, "SLOW",
+    conclusions_add(out, TOPIC_SLOW,
                     "In %s, rank %d on %s computes %s than the others, who wait for it.",
                     result_label(worst->result), json_int(straggler, "rank"),
                     json_text(straggler, "host"), describe_ratio(1 / most).text);
+}
+
+static void conclude_shared_links(const struct view *view, struct conclusions *out)
+{
+    const struct row *measured = NULL;
+    const int before = out->count;
+    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
+        const cJSON *lane = NULL;
+        int ranks[RANKS_NAMED], count = 0;
+        char list[128];
+        measured = row->link.entry ? row : measured;
+        cJSON_ArrayForEach (lane, json_member(row->link.entry, "per_rank"))
+            if (json_number(lane, "kept") < SHARED_LINK_BELOW && count < RANKS_NAMED)
+                ranks[count++] = json_int(lane, "rank");
+        text_ranges(list, sizeof list, ranks, count);
+        if (count)
+            conclusions_add(out, "Links",
+                            "In %s, rank%s %s slowed beside the others: a shared link, or host "
+                            "memory.",
+                            result_label(row->result), text_plural(count), list);
+    }
+    if (measured && out->count == before)
+        conclusions_add(out, "Links",
+                        "Every GPU keeps at least %.0f%% of its copy rate when all copy at once.",
+                        100 * SHARED_LINK_BELOW);
 }
 
 /* Where groups were measured and nobody was named: whether anybody could have been. */
@@ -184,9 +216,10 @@ void conclude_slow_parts(const struct view *view, struct conclusions *out)
 {
     const cJSON *culprits = json_member(view->report, "culprits"), *finding = NULL;
     cJSON_ArrayForEach (finding, culprits)
-        conclusions_add(out, "SLOW", "%s.", json_text(finding, "text"));
+        conclusions_add(out, TOPIC_SLOW, "%s.", json_text(finding, "text"));
     conclude_stragglers(view, out);
     conclude_gpus(view, out);
+    conclude_shared_links(view, out);
     if (cJSON_GetArraySize(culprits) == 0)
         conclude_groups(view, out);
     cJSON_ArrayForEach (finding, json_member(view->report, "fabric"))

@@ -27,4 +27,6 @@ void conclude_mps(const struct view *view, struct conclusions *out);
 void conclude_limits(const struct view *view, struct conclusions *out);
 void conclude_slow_parts(const struct view *view, struct conclusions *out);
 
+#define TOPIC_SCALING "Scaling"
+#define TOPIC_SLOW "SLOW"
 enum { SENTENCE_MAX = 1024 };

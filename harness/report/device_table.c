@@ -6,9 +6,7 @@
 #include "report/gpus.h"
 #include "report/tables.h"
 
-/* A GPU that keeps less than this of its own copy rate beside the others is pointed out. */
-#define SHARED_LINK_BELOW 0.75
-enum { MATRIX_MAX = 16, RANKS_NAMED = 64 };
+enum { MATRIX_MAX = 16 };
 
 static void key_of_label(const struct row *row, char *key, size_t size)
 {
@@ -36,6 +34,8 @@ static void add_limit(struct table *table, const struct row *row)
         else
             table_add_cell(table, "%d", json_int(state, readings[i]));
     }
+    if (value > peak)
+        table_add_remark(table, ABOVE_PEAK_WARNING);
     if (!isnan(json_number(lane, "gapless_value")))
         table_add_cell(table, "%s", describe_rate(json_number(lane, "gapless_value"), unit).text);
 }
@@ -67,22 +67,12 @@ static void print_limits(const struct view *view)
 
 static void add_link(struct table *table, const struct row *together)
 {
-    const cJSON *lane = NULL;
-    char list[128];
-    int ranks[RANKS_NAMED], count = 0;
-    cJSON_ArrayForEach (lane, json_member(together->link.entry, "per_rank"))
-        if (json_number(lane, "kept") < SHARED_LINK_BELOW && count < RANKS_NAMED)
-            ranks[count++] = json_int(lane, "rank");
-    text_ranges(list, sizeof list, ranks, count);
     const double alone = json_number(slowest_lane(together->link.base), "value");
     table_add_row(table);
     table_add_cell(table, "%s", result_label(together->result));
     table_add_cell(table, "%s", describe_rate(alone, "GB/s").text);
     table_add_cell(table, "%s", describe_rate(together->value, "GB/s").text);
     table_add_cell(table, "%.0f%%", 100 * json_number(together->link.entry, "kept"));
-    if (count)
-        table_add_remark(table, "rank%s %s slowed beside the others: a shared link, or host memory",
-                         text_plural(count), list);
 }
 
 static void print_links(const struct view *view)
@@ -92,7 +82,10 @@ static void print_links(const struct view *view)
     for (const struct row *row = view->rows; row < view->rows + view->count; row++)
         if (row->link.entry)
             add_link(&table, row);
-    table_print(&table, "Do GPUs share their way to the host?", stdout);
+    table_print(&table,
+                "Do GPUs share their way to the host? (kept: the share of its own rate alone that "
+                "the average GPU keeps)",
+                stdout);
 }
 
 static void add_pair(struct table *table, const cJSON *pairs, int from, int to, int decimals)

@@ -3,6 +3,8 @@
 
 #include "report/view.h"
 
+#define ABOVE_PEAK_WARNING "No GPU passes its peak, so the peak or the timing is wrong."
+
 /* A vecadd or matmul in which each rank had a whole GPU to itself, and its data was on it. */
 bool row_shows_gpu_speed(const struct row *row);
 

@@ -117,8 +117,10 @@ struct difference difference_judge(double ratio, double noise, double window_sec
 {
     if (window_seconds < COMPARABLE_SECONDS - 1e-9 || !isfinite(noise))
         return (struct difference){DIFFERENCE_TOO_SHORT, ratio};
-    if (fmax(ratio, 1 / ratio) - 1 > noise)
+    const double change = fmax(ratio, 1 / ratio) - 1;
+    if (change > noise)
         return (struct difference){ratio > 1 ? DIFFERENCE_FASTER : DIFFERENCE_SLOWER, ratio};
-    return (struct difference){noise > LARGEST_QUIET_NOISE ? DIFFERENCE_TOO_NOISY : DIFFERENCE_NONE,
-                               ratio};
+    if (change > SMALLEST_DIFFERENCE || noise > LARGEST_QUIET_NOISE)
+        return (struct difference){DIFFERENCE_TOO_NOISY, ratio};
+    return (struct difference){DIFFERENCE_NONE, ratio};
 }

@@ -53,3 +53,29 @@ def test_a_noisy_report_of_the_first_release_is_not_called_the_same(bench):
     text = bench.call([GPUBENCH, "report", report]).stdout
     assert "too noisy to tell which mode is fastest" in conclusions(text)
     assert "no difference" not in text.lower() + page_of(bench, report)
+
+
+def test_a_narrow_link_is_a_slow_gpu_and_not_a_shared_one(bench):
+    options = "--workloads copy --variants h2d --size 256K --time 0.15"
+    run = bench.run(options, simulator(3, "narrow-pcie:1"))
+    assert conclusions(run.stdout).count("(rank ") == conclusions(run.stdout).count("(rank 1 ") == 1
+    assert run.report["links"][0]["kept"] > 0.95 and "slowed beside" not in run.prose
+
+
+def test_ranks_that_were_packed_on_purpose_are_not_the_jobs(bench):
+    run = bench.run("--workloads vecadd --size 4K --time 0.006", simulator(2))
+    assert run.results(ranks=4) and "have to share" not in conclusions(run.stdout)
+
+
+def test_after_a_crash_the_conclusions_name_it_and_say_what_they_cover(bench):
+    options = "--workloads vecadd --size 4K --modes multi,single --time 0.006"
+    said = conclusions(bench.run(options, simulator(2, "crash:1"), 4).stdout)
+    assert "crashed or hung, first on rank 1" in said and "Mode: With one rank," in said
+
+
+def test_a_saved_acceptance_gives_its_reasons_and_no_conclusions(bench):
+    words = [GPUBENCH, "accept", "--tests", "memory", "--time", 0.006, "-o", "accept.json"]
+    live = bench.call([*simulator(2, "corrupt:1"), *words], 3).stdout
+    saved = bench.call([GPUBENCH, "report", "accept.json"]).stdout
+    assert "wrong-result" in saved and saved.endswith(live[live.index("\nFAIL ") :])
+    assert "Conclusions" not in saved

@@ -156,7 +156,9 @@ def test_a_check_that_is_cut_short_leaves_its_archive(bench, tmp_path, stop):
     assert files["summary.txt"] == run.stdout and "+ gpubench run" in files["default.log"]
 
 
-@pytest.mark.parametrize("words", ["--steps defualt", "--deadline 8m", "--time", "--steps"])
+@pytest.mark.parametrize(
+    "words", ["--steps defualt", "--deadline 8m", "--time", "--steps", "logs --steps"]
+)
 def test_gpu_check_refuses_bad_usage(bench, tmp_path, words):
     run = bench.call([GPU_CHECK, *words.split()], 2)
     assert words.split()[-1] in run.stderr and not list(tmp_path.iterdir())

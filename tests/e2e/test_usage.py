@@ -64,6 +64,7 @@ def test_help_opens_with_examples_that_parse_and_groups_its_options(bench, comma
     ("words", "status", "cause"),
     [
         (["--nonsense"], 2, "unknown option"),
+        (["train", "--modes", "mps"], 2, "did you mean --mode?"),
         (["rnu"], 2, "did you mean 'run'"),
         (["--np", "2"], 2, "the launcher started 3"),
         (["-o", "absent/report.json"], 5, "No such file"),

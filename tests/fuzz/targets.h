@@ -159,6 +159,8 @@ static void fuzz_report(const char *data, size_t size)
     stdout = out;
     print_ranks(json_member(run.report, "ranks"), false);
     print_results(run.report);
+    if (cJSON_IsObject(json_member(run.report, "acceptance")))
+        acceptance_render(json_member(run.report, "acceptance"), FORMAT_TEXT, out);
     stdout = screen;
     fclose(out);
     free(page);

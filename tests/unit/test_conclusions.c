@@ -129,6 +129,8 @@ TEST(noise_is_never_called_no_difference)
     assert_contains(prose, "the machine was too noisy to tell whether MPS helps");
     assert_contains(prose, "Noise: The machine was noisy: 1 of 2 results");
     assert_lacks("no difference");
+    share_one_gpu(1.06, 0.015, 0.2);
+    assert_contains(prose, "unclear (+6%, within the noise)");
     share_one_gpu(1.42, 0.4, 0.2);
     assert_contains(prose, "unclear (+42%, within the noise)");
 }
@@ -189,7 +191,7 @@ TEST(scaling_says_how_well_and_where_it_stops)
     scale(2, 2.4, 2.4, false);
     assert_contains(prose,
                     "scales well up to 2 GPUs. Then it stops: 4 GPUs give 2.4 times the rate "
-                    "of 1 GPU (60% efficiency). On 8 GPUs that is 30%.");
+                    "of 1 GPU (60% efficiency). 8 GPUs have 30% efficiency.");
     scale(1.1, 1.2, 1.2, false);
     assert_contains(prose, "scales poorly: 2 GPUs give 1.1 times");
     scale(2, 2, 8, false);
@@ -212,6 +214,7 @@ TEST(slow_gpus_are_named_even_where_they_are_the_most)
 {
     render((struct machine){4, 4, .slowness = {0, 0.01, 0.5}}, "--modes=multi", NULL, NULL);
     assert_contains(prose, "SLOW: GPU 0000:02:00.0 (rank 2 on node0) is 50% slower");
+    assert_contains(prose, "set by the slow parts named below");
     assert_lacks("(rank 1 ");
     render((struct machine){4, 4, .slowness = {0.6, 0.6, 0, 0.6}}, "--modes=multi", NULL, NULL);
     assert_contains(prose, "(rank 0 on node0) is 60% slower");
