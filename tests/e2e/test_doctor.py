@@ -231,7 +231,7 @@ def test_another_users_mps_server_is_named_and_not_disturbed(bench, sysroot):
     with site_daemon(bench, {"GPUSIM_FAULTS": "mps-server-user=65534"}) as log:
         bench.call([*under, BUILD / "cuda-facts"])
         assert causes(examine(bench, under, 0), "warning") == ["mps-other-user"]
-        assert log.read_text().count("Client") == 1
+        assert log.read_text().count(": code ") == 1
 
 
 def test_run_gives_the_same_diagnosis(bench, sysroot):
