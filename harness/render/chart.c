@@ -287,7 +287,7 @@ void draw_lines(FILE *out, struct section section, struct dots *dots)
 
 void draw_bars(FILE *out, const char *title, const char *unit, const struct bar *bars, int count)
 {
-    enum { ROW = 34, START = 62, LONGEST = 200 };
+    enum { ROW = 42, START = 62, LONGEST = 200 };
     double most = 0;
     for (int i = 0; i < count; i++)
         most = fmax(most, bars[i].value);
