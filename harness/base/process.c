@@ -196,17 +196,21 @@ bool signal_is_fatal(int number)
     return true;
 }
 
-bool process_handles(pid_t pid, int number)
+static bool mask_holds(const char *status, const char *mask, int number)
 {
-    static const char *const masks[] = {"\nSigCgt:", "\nSigIgn:", "\nSigBlk:"};
+    const char *line = strstr(status, mask);
+    return line && strtoull(line + strlen(mask), NULL, 16) >> (number - 1) & 1;
+}
+
+enum signal_response process_response(pid_t pid, int number)
+{
     char status[16384];
     file_read_short(status, sizeof status, "/proc/%d/status", (int)pid);
-    for (int i = 0; i < COUNT_OF(masks); i++) {
-        const char *line = strstr(status, masks[i]);
-        if (line && strtoull(line + strlen(masks[i]), NULL, 16) >> (number - 1) & 1)
-            return true;
-    }
-    return false;
+    if (mask_holds(status, "\nSigIgn:", number))
+        return SIGNAL_IGNORED;
+    if (mask_holds(status, "\nSigCgt:", number) || mask_holds(status, "\nSigBlk:", number))
+        return SIGNAL_HANDLED;
+    return SIGNAL_DEFAULT;
 }
 
 void user_name(uid_t user, char *out, size_t size)

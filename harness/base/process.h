@@ -57,8 +57,9 @@ bool process_inspect(pid_t pid, struct process_info *info);
 bool process_variable(pid_t pid, const char *name, char *value, size_t size);
 /* True if `ancestor` is its parent, or its parent's, and so on. */
 bool process_descends_from(pid_t pid, pid_t ancestor);
-/* True if it catches, ignores or blocks the signal. */
-bool process_handles(pid_t pid, int number);
+/* What it does with the signal. Blocking counts as handling: a thread may be waiting for it. */
+enum signal_response { SIGNAL_DEFAULT, SIGNAL_HANDLED, SIGNAL_IGNORED };
+enum signal_response process_response(pid_t pid, int number);
 /* True if the signal ends a process that does not handle it. */
 bool signal_is_fatal(int number);
 /* The processes whose parent this is. The caller frees *children. */

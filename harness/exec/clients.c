@@ -17,7 +17,8 @@ static bool is_reached(pid_t client, enum reach reach)
 /* Python catches Ctrl-C only to exit, and does not wait for the GPU. */
 static bool will_end(pid_t client, int signal_number)
 {
-    return signal_number == SIGINT || !process_handles(client, signal_number);
+    const enum signal_response response = process_response(client, signal_number);
+    return response == SIGNAL_DEFAULT || (response == SIGNAL_HANDLED && signal_number == SIGINT);
 }
 
 static void terminate(struct clients *clients, pid_t server, pid_t client)

@@ -211,6 +211,17 @@ def test_mps_ends_a_clients_gpu_work_before_the_client_dies(bench, number):
         assert f"Client {client}: terminated\nClient {client}: left\n" in log.read()
 
 
+def test_a_client_that_ignores_ctrl_c_keeps_its_gpu(bench):
+    script = "trap 'echo got; wait' INT; \"$0\" 600 & wait"  # sh has its background job ignore it
+    process, client, log = mps_client(bench, script=script)
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.stdout.readline() == "got\n"
+    with log:
+        assert log.read().endswith(f"Client {client}: code 0\n")
+    process.terminate()
+    bench.finish(process, None)
+
+
 def test_a_client_that_handles_sigterm_keeps_its_gpu_until_it_is_killed(bench):
     script = "trap '' TERM; \"$0\" 600 & trap 'cat $TMPDIR/*/mps-logs/control.log' TERM; wait"
     process, client, log = mps_client(bench, "--max-time", 2, script=script)
