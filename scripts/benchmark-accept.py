@@ -11,6 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/synthetic"))
+
 from fleets import UNLISTED, Fleet, Json
 
 ROOT = Path(__file__).resolve().parents[1]

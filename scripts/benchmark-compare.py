@@ -17,6 +17,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/synthetic"))
+
 from synthetic_reports import Json, fleet, noisy, save
 
 BUILD = Path(os.environ.get("GPUBENCH_BUILD", Path(__file__).resolve().parents[1] / "build"))

@@ -7,6 +7,9 @@ import sys
 from pathlib import Path
 
 from junitparser import JUnitXml  # type: ignore[import-not-found, import-untyped, unused-ignore]
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/synthetic"))
+
 from synthetic_reports import fleet, hostile, save
 
 BUILD = Path(sys.argv[1])
