@@ -1,4 +1,4 @@
-"""gpubench report, in each format. scripts/check-formats.py has real programs read the same."""
+"""gpubench report, in each format. scripts/checks/formats has real programs read the same."""
 
 import csv
 import io

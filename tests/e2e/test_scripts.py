@@ -8,8 +8,8 @@ import subprocess
 import tarfile
 
 import gpu_check_reports
-import peers
 import pytest
+import side_by_side
 from bench import BUILD, PATIENCE, QUICK, ROOT, namespaces, simulator, wait_until
 
 GPU_CHECK = ROOT / "scripts/gpu-check"
@@ -166,7 +166,7 @@ def test_gpu_check_refuses_bad_usage(bench, tmp_path, words):
 
 def test_the_steps_shares_add_up_to_the_deadline(bench):
     script = '. "$1"; echo "$planned_seconds" "${plan[@]#*:}"'
-    run = bench.call(["bash", "-c", script, "bash", ROOT / "scripts/gpu-check-steps.sh"])
+    run = bench.call(["bash", "-c", script, "bash", ROOT / "scripts/lib/gpu-check-steps.sh"])
     deadline, *shares = map(int, run.stdout.split())
     assert sum(shares) == deadline <= 450
 
@@ -198,7 +198,7 @@ def test_the_two_loss_curves_must_agree_and_fall(tmp_path, capsys, bf16, f32, wo
 
 
 def unavailable():
-    raise peers.UnavailableError("it is not installed")
+    raise side_by_side.UnavailableError("it is not installed")
 
 
 @pytest.mark.parametrize(
@@ -207,6 +207,9 @@ def unavailable():
 )
 def test_the_peers_status_is_that_of_the_worst_row(tmp_path, monkeypatch, peer, status, verdict):
     monkeypatch.setattr(signal, "signal", lambda *_: None)
-    rows = [(peers.Comparison("a", "b", "GB/s", 1.25), lambda: 3.0, p) for p in (peer, lambda: 1.0)]
-    assert peers.compare(rows, 2, False, tmp_path / "saved") == status
-    assert [row.verdict for row in peers.load(tmp_path / "saved")] == [verdict, "met"]
+    rows = [
+        (side_by_side.Comparison("a", "b", "GB/s", 1.25), lambda: 3.0, p)
+        for p in (peer, lambda: 1.0)
+    ]
+    assert side_by_side.compare(rows, 2, False, tmp_path / "saved") == status
+    assert [row.verdict for row in side_by_side.load(tmp_path / "saved")] == [verdict, "met"]

@@ -21,7 +21,7 @@ from pathlib import Path
 
 import jsonschema  # type: ignore[import-untyped]
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUBENCH_BUILD", ROOT / "build"))
 SCHEMA = json.loads((ROOT / "docs/report.schema.json").read_text())
 TIMEOUT = 4

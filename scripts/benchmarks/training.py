@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""benchmark-training.py [cpu|gpu [FIGURES.json]]: gpubench's training against PyTorch eager.
+"""training.py [cpu|gpu [FIGURES.json]]: gpubench's training against PyTorch eager.
 
 PyTorch is yours to install; if it cannot run, the rows are skipped with the reason. Exits 1 if a
 target is missed, and otherwise 77 if a row was skipped or the GPU is the simulator.
@@ -19,7 +19,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from peers import (
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "lib"))
+
+from side_by_side import (
     GPUBENCH,
     Comparison,
     Rate,

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""check-training.py [OPTION...]: gpubench train against PyTorch and Hugging Face.
+"""training-against-pytorch.py [OPTION...]: gpubench train against PyTorch and Hugging Face.
 
 It needs torch, transformers and safetensors, and downloads distilbert/distilgpt2 (350 MB). Options
 go to every gpubench run, as in --backend cuda. Exits 1 if a difference is over its limit.
@@ -21,7 +21,7 @@ from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
 from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel, logging
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 GPUBENCH = Path(os.environ.get("GPUBENCH_BUILD", ROOT / "build")).resolve() / "gpubench"
 TEXT = "".join(page.read_text() for page in sorted((ROOT / "docs").glob("*.md")))
 LIMIT = 1e-4

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""benchmark-peers.py [cpu|gpu [FIGURES.json]]: gpubench against its peers, in alternating runs.
+"""peers.py [cpu|gpu [FIGURES.json]]: gpubench against its peers, in alternating runs.
 
 The peers are yours to install: likwid and NumPy on the system's OpenBLAS (Debian: likwid,
 python3-numpy) and PyTorch. A row whose peer cannot run is skipped, with the reason. Exits 1 if a
@@ -10,8 +10,20 @@ import json
 import re
 import sys
 from functools import partial
+from pathlib import Path
 
-from peers import GPUBENCH, Comparison, Rate, Row, UnavailableError, compare, output, read_arguments
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "lib"))
+
+from side_by_side import (
+    GPUBENCH,
+    Comparison,
+    Rate,
+    Row,
+    UnavailableError,
+    compare,
+    output,
+    read_arguments,
+)
 
 NUMPY = """
 import statistics, time, numpy

@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import peers
+import side_by_side
 
 PASSED, FAILED, SKIPPED, PARTLY = 0, 1, 77, 78
 # Shares of the loss. Both runs start from the same weights, so step 1 differs by rounding alone.
@@ -111,7 +111,7 @@ def own_rows(name: str, report: Any) -> list[list[str]]:
         if (result["ranks"], result["streams"]) != (1, 1):
             continue
         peak = result.get("percent_of_peak")
-        rate = f"{peers.figure(result['value'])} {result['unit']}"
+        rate = f"{side_by_side.figure(result['value'])} {result['unit']}"
         if is_simulated(report):
             rate += " (simulated)"
         work = f"{result['label']}, burn" if "burn" in result else result["label"]
@@ -133,7 +133,7 @@ def describe_machine(report: Any) -> str:
 def print_figures(*paths: str) -> int:
     """Files that a stopped step never wrote are passed over."""
     files = [Path(path) for path in paths if path.endswith(".json") and Path(path).exists()]
-    comparisons = [c for f in files if f.stem.endswith("peers") for c in peers.load(f)]
+    comparisons = [c for f in files if f.stem.endswith("peers") for c in side_by_side.load(f)]
     reports = {f.stem: read(str(f)) for f in files if not f.stem.endswith("peers")}
     reports = {name: report for name, report in reports.items() if report["ranks"]}
     if any(map(is_simulated, reports.values())) or any(c.simulated for c in comparisons):
@@ -141,15 +141,19 @@ def print_figures(*paths: str) -> int:
     if reports:
         print(describe_machine(next(iter(reports.values()))) + "\n")
     print("## Beside the peers\n")
-    print(peers.markdown_head(peers.TITLES) if comparisons else "The peers were not run.")
+    print(
+        side_by_side.markdown_head(side_by_side.TITLES)
+        if comparisons
+        else "The peers were not run."
+    )
     for comparison in comparisons:
-        print(peers.markdown_row(comparison.cells()))
+        print(side_by_side.markdown_row(comparison.cells()))
     rows = [row for name, report in reports.items() for row in own_rows(name, report)]
     print("\n## One rank alone\n")
     titles = ["Report", "Work", "Type", "Rate", "Of peak"]
-    print(peers.markdown_head(titles) if rows else "Nothing was measured.")
+    print(side_by_side.markdown_head(titles) if rows else "Nothing was measured.")
     for row in rows:
-        print(peers.markdown_row(row))
+        print(side_by_side.markdown_row(row))
     return PASSED
 
 

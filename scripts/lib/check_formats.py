@@ -1,4 +1,4 @@
-"""The checks of scripts/check-formats, which installs what they need."""
+"""The checks of scripts/checks/formats, which installs what they need."""
 
 import html
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from junitparser import JUnitXml  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/synthetic"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests/synthetic"))
 
 from synthetic_reports import fleet, hostile, save
 

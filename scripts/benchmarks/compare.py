@@ -17,11 +17,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/synthetic"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests/synthetic"))
 
 from synthetic_reports import Json, fleet, noisy, save
 
-BUILD = Path(os.environ.get("GPUBENCH_BUILD", Path(__file__).resolve().parents[1] / "build"))
+BUILD = Path(os.environ.get("GPUBENCH_BUILD", Path(__file__).resolve().parents[2] / "build"))
 GPUBENCH = BUILD / "gpubench"
 OPTIONS = "--backend cpu --np 1 --workloads vecadd,matmul --size 1M --shape 256 --modes multi"
 SECONDS = ["--time", "1.8", "--settle", "0"]  # long enough to outlast a neighbour's busy spell

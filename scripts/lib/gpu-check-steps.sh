@@ -31,7 +31,7 @@ keep() {
 }
 
 reports() {
-    needs python3 && python3 -B "$here/gpu_check_reports.py" "$@"
+    needs python3 && python3 -B "$here/lib/gpu_check_reports.py" "$@"
 }
 
 # invoke REPORT COMMAND ARGUMENT...
@@ -106,7 +106,7 @@ sanitize_our_kernels() {
 
 compare_with_peers() {
     keep "$step.json"
-    needs python3 && python3 -B "$here/benchmark-$1.py" gpu "$step.json"
+    needs python3 && python3 -B "$here/benchmarks/$1.py" gpu "$step.json"
 }
 
 nccl_shared() {

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-BUILD = Path(os.environ.get("GPUBENCH_BUILD", Path(__file__).resolve().parents[1] / "build"))
+BUILD = Path(os.environ.get("GPUBENCH_BUILD", Path(__file__).resolve().parents[2] / "build"))
 ENVIRONMENT = os.environ | {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 MPIRUN = ["mpirun", "--oversubscribe", "-np", "4"]
 BARE_MPI = """#include <mpi.h>

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Shared by the scripts: installing packages and building.
 
-root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
+root=$(realpath "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../..")
 build=$(realpath -m "${GPUBENCH_BUILD:-$root/build}")
 export GPUBENCH_BUILD=$build
 

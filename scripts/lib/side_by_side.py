@@ -1,4 +1,4 @@
-"""What benchmark-peers.py and benchmark-training.py share: running both sides, and the verdict."""
+"""What the benchmarks peers.py and training.py share: running both sides, and the verdict."""
 
 import json
 import os
@@ -10,9 +10,9 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-BUILD = Path(os.environ.get("GPUBENCH_BUILD", HERE.parent / "build"))
-GPUBENCH = HERE / "gpubench" if (HERE / "gpubench").exists() else BUILD / "gpubench"
+SCRIPTS = Path(__file__).resolve().parents[1]  # in a bundle, this is bin/
+BUILD = Path(os.environ.get("GPUBENCH_BUILD", SCRIPTS.parent / "build"))
+GPUBENCH = SCRIPTS / "gpubench" if (SCRIPTS / "gpubench").exists() else BUILD / "gpubench"
 NOT_ALL_COMPARED = 77
 
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""benchmark-collectives.py cpu | scale | gpu ALL_REDUCE_PERF [RANKS]
+"""collectives.py cpu | scale | gpu ALL_REDUCE_PERF [RANKS]
 
 cpu    allreduce on two ranks against a plain MPI loop, in alternating runs
 scale  16 to 64 ranks as hosts of eight on this machine; needs unshare -n
@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-BUILD = Path(os.environ.get("GPUBENCH_BUILD", HERE.parent / "build"))
+BUILD = Path(os.environ.get("GPUBENCH_BUILD", HERE.parent.parent / "build"))
 GPUBENCH = HERE / "gpubench" if (HERE / "gpubench").exists() else BUILD / "gpubench"
 ENVIRONMENT = os.environ | {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 

@@ -11,11 +11,11 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/synthetic"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests/synthetic"))
 
 from fleets import UNLISTED, Fleet, Json
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUBENCH_BUILD", ROOT / "build"))
 ACCEPT = [str(BUILD / "gpubench"), "accept"]
 FLEETS = 100
