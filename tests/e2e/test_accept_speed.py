@@ -59,7 +59,7 @@ def test_on_the_cpu_an_outlier_fails_only_if_the_criteria_say_so(bench):
     fleet = Fleet(2, model="CPU")
     fleet.speeds["memory", 0] = 0.5
     for result in fleet.run(2)["results"]:
-        result |= {"gpus": 0, "cores": 16} | ({"transport": "mpi"} if "transport" in result else {})
+        result |= {"gpus": 0, "cores": 16} | ({"transport": "mpi"} if result["transport"] else {})
     for criteria, grade in ({}, "warning"), ({"outlier_percent": 10}, "fail"):
         report = fleet.report | {"backend": "cpu"}
         verdict = accept(bench, report, criteria=criteria, options=["--backend", "cpu"])
@@ -92,7 +92,8 @@ def test_power_capping_at_the_default_limit_is_no_fault(bench, speed, throttle, 
     fleet.report["nodes"][0]["gpus"][0]["power_limit_watts"] = watts
     for result in fleet.run(2)["results"]:
         if result["workload"] == "matmul":
-            result["per_rank"][0]["telemetry"] = {"throttles": [throttle]}
+            readings = {"sm_mhz": 1500, "memory_mhz": 3200, "watts": watts, "celsius": 70}
+            result["per_rank"][0]["telemetry"] = readings | {"throttles": [throttle]}
     assert {problem[1:3] for problem in found(accept(bench, fleet.report))} == expected
 
 
@@ -222,5 +223,9 @@ def test_training_is_judged_from_a_saved_report(bench):
 
 def test_an_unknown_network_gets_a_warning(bench):
     report = Fleet(2).run()
-    report["results"][-1]["network"] = {"name": None}
+    network = {"name": None, "gpudirect_rdma": None}
+    report["results"][-1]["network"] = network | {
+        "hosts_on_sockets": [],
+        "hosts_without_gpudirect": [],
+    }
     assert found(accept(bench, report)) == {(None, "warning", "network-unknown", "pairs")}

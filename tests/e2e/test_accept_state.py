@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from fleets import UNLISTED, Fleet
+from fleets import UNLISTED, Fleet, failure
 from verdicts import accept, found, gpu, notes, only
 
 
@@ -117,8 +117,8 @@ def test_a_hang_that_nodes_share_is_not_put_down_to_each(bench, workload, hosts,
     """The last allreduce is the whole cluster's."""
     fleet = Fleet(3)
     last = [r for r in fleet.run()["results"] if r["workload"] == workload][-1]
-    hung = {"id": "hung", "status": "timeout", "blamed": fleet.lanes[: 8 * hosts]}
-    fleet.report["results"].append(last | hung)
+    hung = failure("timeout", "no progress for 60 s.", fleet.lanes[: 8 * hosts])
+    fleet.report["results"].append(last | hung | {"id": f"{last['id']}/attempt=2"})
     assert {problem[:2] for problem in found(accept(bench, fleet.report, status=4))} == expected
 
 
@@ -136,8 +136,8 @@ def test_an_error_that_strikes_each_node_in_turn_fails_none(bench, nodes, struck
     fleet = Fleet(nodes)
     fleet.report["accept"]["tests"] = ["allreduce"]
     for i, host in enumerate(fleet.hosts[:struck]):
-        crash = {"status": "crashed", "phase": "NCCL connect", "reason": f"(NCCL error {code})"}
-        crash |= {"nodes": nodes - i, "blamed": fleet.lanes_of(host)}
+        crash = failure("crashed", f"(NCCL error {code})", fleet.lanes_of(host))
+        crash |= {"phase": "NCCL connect", "nodes": nodes - i}
         fleet.measure_groups("allreduce", [], 0).update(crash)
     fleet.measure_groups("allreduce", [[host] for host in fleet.hosts[struck:]], 468)
     problems = {p[:2] for p in found(accept(bench, fleet.report, status=4))}

@@ -17,6 +17,23 @@ ON_GPUS = {  # workload, variant, size, typical rate
 }
 
 
+def result_id(result: Json) -> str:
+    shape = "x".join(map(str, result.get("shape", [])))
+    parts = [result["workload"], result["variant"], result["dtype"]]
+    parts += [f"shape={shape}" if shape else f"size={result['size']}", result["mode"]]
+    parts += [f"{key}={result[key]}" for key in ("ranks", "gpus", "nodes", "streams")]
+    for name, key in ("transport", "transport"), ("groups", "grouping"), ("round", "round"):
+        if result.get(key) is not None:
+            parts.append(f"{name}={result[key]}")
+    return "/".join(parts) + ("/alone" if result.get("alone") else "")
+
+
+def failure(status: str, reason: str, blamed: list[Json]) -> Json:
+    """The members that turn a result into a failed one."""
+    figures: Json = {"value": None, "samples": [], "per_rank": []}
+    return figures | {"status": status, "reason": reason, "blamed": blamed}
+
+
 class Fleet:
     """Each GPU and node keeps a speed of its own in each test, `scatter` around the typical one.
     A measurement adds `noise`, and with the chance `glitches` loses up to half."""
@@ -41,17 +58,34 @@ class Fleet:
             for rank in range(nodes * gpus)
         ]
         tests = ["health", *ON_GPUS, *COLLECTIVES, *(["pairs", "cluster"] if nodes > 1 else [])]
-        software = {"gpubench": {"version": "0.1.0", "path": None}}
+        versions = {"gpubench": "0.1.0", "mpi": "4.1"}
+        run = {
+            "when": "2026-01-01T00:00:00Z",
+            "command": ["gpubench", "accept"],
+            "options": {},
+            "software": {name: {"version": v, "path": None} for name, v in versions.items()},
+            "environment": {},
+        }
         self.report: Json = {
             "schema_version": 1,
             "status": "ok",
             "backend": "cuda",
-            "run": {"when": "2026-01-01T00:00:00Z", "software": software, "environment": {}},
+            "run": run,
             "accept": {"tests": tests, "hosts": self.hosts},
-            "ranks": [lane | {"device": self.device(lane, model)} for lane in self.lanes],
+            "ranks": [self.rank(lane, model) for lane in self.lanes],
             "nodes": [self.facts(host, model) for host in self.hosts],
             "results": [],
+            "scaling": [],
+            "modes": [],
         }
+
+    def rank(self, lane: Json, model: str) -> Json:
+        where = {"local_rank": lane["rank"] % self.gpus, "cpus": "0-7", "nic": None}
+        return {
+            "rank": lane["rank"],
+            "host": lane["host"],
+            "device": self.device(lane, model),
+        } | where
 
     def device(self, lane: Json, model: str) -> Json:
         pci = f"0000:{0x18 + 0x10 * (lane['rank'] % self.gpus):02x}:00.0"
@@ -88,10 +122,14 @@ class Fleet:
     def add(self, workload: str, size: int, more: Json) -> Json:
         """Its samples disagree, so only a second result can reproduce a figure."""
         results, count = self.report["results"], len(self.lanes)
-        result: Json = {"id": f"{workload}/{len(results)}", "label": workload, "workload": workload}
+        result: Json = {"label": workload, "workload": workload, "variant": "none"}
         result |= {"dtype": "f32", "size": size, "mode": "multi", "status": "ok", "unit": "GB/s"}
         result |= {"ranks": count, "gpus": count, "nodes": len(self.hosts), "streams": 1}
+        result |= {"transport": None, "reason": None, "per_rank": []}
         result |= {"value": 1.5, "samples": [1, 1.5, 2], "rounds": 3} | more
+        first = result_id(result)
+        earlier = sum(each["id"].partition("/attempt=")[0] == first for each in results)
+        result["id"] = f"{first}/attempt={earlier + 1}" if earlier else first
         results.append(result)
         return result
 
@@ -110,24 +148,34 @@ class Fleet:
             more["mode"] = "single"
             more["pairs"] = [
                 {"host": a["host"], "from": a["rank"], "to": b["rank"]}
-                | {"value": min(a["value"], b["value"])}
+                | {"value": min(a["value"], b["value"]), "direct": True}
                 for a in lanes
                 for b in lanes[a["rank"] - a["rank"] % self.gpus :][: self.gpus]
                 if a is not b
             ]
         return self.add(workload, size, more)
 
-    def measure_groups(self, test: str, groups: list[list[str]], rate: float) -> Json:
-        entries = [
-            {"hosts": hosts, "ranks": [lane["rank"] for h in hosts for lane in self.lanes_of(h)]}
-            | {"value": self.sample(rate * min(self.speed(test, host) for host in hosts))}
-            for hosts in groups
-        ]
-        more = {"grouping": "node-pairs" if test == "pairs" else "node", "groups": entries}
-        return self.add(test if test in COLLECTIVES else "allreduce", GIB, more | self.together())
+    def group(self, test: str, hosts: list[str], rate: float) -> Json:
+        ranks = [lane["rank"] for host in hosts for lane in self.lanes_of(host)]
+        value = self.sample(rate * min(self.speed(test, host) for host in hosts))
+        members = {"name": " and ".join(hosts), "hosts": hosts, "ranks": ranks}
+        return members | {"value": value, "samples": [value / 1.5, value, value * 1.5]}
 
-    def together(self) -> Json:
-        return {"transport": "nccl", "per_rank": [lane | {"value": 1} for lane in self.lanes]}
+    def measure_groups(
+        self, test: str, groups: list[list[str]], rate: float, number: int = 0
+    ) -> Json:
+        """`number` is the round of pairs."""
+        more: Json = (
+            {"grouping": "node-pairs", "round": number} if test == "pairs" else {"grouping": "node"}
+        )
+        more["groups"] = [self.group(test, hosts, rate) for hosts in groups]
+        workload = test if test in COLLECTIVES else "allreduce"
+        return self.add(workload, GIB, more | self.together(workload))
+
+    def together(self, workload: str) -> Json:
+        variant = "sum" if "reduce" in workload else "none"
+        lanes = [lane | {"value": 1} for lane in self.lanes]
+        return {"variant": variant, "transport": "nccl", "per_rank": lanes}
 
     def measure(self, test: str) -> None:
         count = len(self.hosts)
@@ -136,10 +184,11 @@ class Fleet:
         elif test in COLLECTIVES:
             self.measure_groups(test, [[host] for host in self.hosts], COLLECTIVES[test])
         elif test == "cluster":
-            self.add("allreduce", GIB, self.together() | {"value": self.sample(360)})
+            self.add("allreduce", GIB, self.together("allreduce") | {"value": self.sample(360)})
         for flip in (1, 2, 3) if test == "pairs" else ():
             pairs = [(i, i ^ flip) for i in range(count) if i < i ^ flip < count]
-            self.measure_groups(test, [[self.hosts[a], self.hosts[b]] for a, b in pairs], 370)
+            groups = [[self.hosts[a], self.hosts[b]] for a, b in pairs]
+            self.measure_groups(test, groups, 370, flip - 1)
 
     def run(self, attempts: int = 1) -> Json:
         for test in self.report["accept"]["tests"]:
