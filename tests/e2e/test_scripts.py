@@ -5,6 +5,7 @@ import math
 import re
 import signal
 import subprocess
+import sys
 import tarfile
 
 import gpu_check_reports
@@ -213,3 +214,11 @@ def test_the_peers_status_is_that_of_the_worst_row(tmp_path, monkeypatch, peer, 
     ]
     assert side_by_side.compare(rows, 2, False, tmp_path / "saved") == status
     assert [row.verdict for row in side_by_side.load(tmp_path / "saved")] == [verdict, "met"]
+
+
+@pytest.mark.parametrize("name", ["tests/e2e/quick.txt", ".ci/sanitized"])
+def test_a_list_of_tests_names_only_tests_that_exist(name):
+    chosen = [f"tests/e2e/{line}" for line in (ROOT / name).read_text().splitlines()]
+    words = [sys.executable, "-m", "pytest", "-qq", "--collect-only", *chosen]
+    run = subprocess.run(words, cwd=ROOT, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr + run.stdout
