@@ -48,20 +48,19 @@ function(glob_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
-glob_sources(sources harness/base/*.c harness/discovery/*.c harness/gpt/*.c
-             harness/workloads/catalog.c harness/workloads/memory.c harness/workloads/*_facts.c)
-add_library(base STATIC ${sources} harness/placement/visible.c)
+glob_sources(sources harness/shared/*/*.c)
+list(FILTER sources EXCLUDE REGEX "/ports\\.c$")
+add_library(base STATIC ${sources})
 target_link_libraries(base PUBLIC product PkgConfig::CJSON)
 
 # gpubench itself: MPI, hwloc and cJSON, and never CUDA.
-glob_sources(sources harness/cli/*.c harness/cluster/*.c harness/exec/*.c harness/placement/*.c harness/plan/*.c
-             harness/report/*.c harness/verdict/*.c harness/accept/*.c harness/compare/*.c
-             harness/render/*.c harness/train/*.c harness/dropin/*.c)
-list(FILTER sources EXCLUDE REGEX "/(main|visible)\\.c$")
+glob_sources(sources harness/rank/*/*.c harness/rank/commands/*/*.c harness/pure/*/*.c
+             harness/pure/judge/*/*.c harness/shared/machine/ports.c)
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(supervisor STATIC ${sources})
 target_link_libraries(supervisor PUBLIC base MPI::MPI_C PkgConfig::HWLOC)
 target_compile_definitions(supervisor PRIVATE BUILD_MPIEXEC="${MPIEXEC_EXECUTABLE}")
-add_executable(gpubench harness/cli/main.c)
+add_executable(gpubench harness/rank/main/main.c)
 target_link_libraries(gpubench PRIVATE supervisor)
 set(PERF_NAMES all_reduce all_gather reduce_scatter broadcast reduce alltoall gather scatter sendrecv)
 list(TRANSFORM PERF_NAMES APPEND _perf)
@@ -74,25 +73,26 @@ if(GPUBENCH_SANITIZE)
   target_sources(gpubench PRIVATE tests/plugin_leaks.c)
 endif()
 
-glob_sources(sources harness/helper/*.c)
+glob_sources(sources harness/lane/helper/*.c)
 add_executable(gpubench-helper ${sources})
 target_link_libraries(gpubench-helper PRIVATE base)
 
 # The workers: the same lanes and workloads, linked with one backend each.
-glob_sources(sources harness/worker/*.c harness/workloads/*.c harness/backend/*.c harness/model/*.c)
+glob_sources(sources harness/lane/worker/*.c harness/lane/job/*.c harness/lane/workloads/*.c
+             harness/lane/backend/*.c harness/lane/workloads/train/*.c)
 list(FILTER sources EXCLUDE REGEX "/(main|catalog|memory|[a-z_]*_facts)\\.c$")
 add_library(lane OBJECT ${sources})
 target_link_libraries(lane PUBLIC base)
 
 function(add_worker backend)
   target_link_libraries(backend-${backend} PUBLIC base)
-  add_executable(gpubench-worker-${backend} harness/worker/main.c)
+  add_executable(gpubench-worker-${backend} harness/lane/worker/main.c)
   target_link_libraries(gpubench-worker-${backend} PRIVATE lane backend-${backend})
   set_target_properties(gpubench-worker-${backend} PROPERTIES LINKER_LANGUAGE C)
   add_dependencies(gpubench gpubench-worker-${backend} gpubench-helper)
 endfunction()
 
-glob_sources(sources harness/backend/cpu/*.c kernels/cpu/*.c)
+glob_sources(sources harness/lane/backend/cpu/*.c kernels/cpu/*.c)
 add_library(backend-cpu STATIC ${sources})
 target_link_libraries(backend-cpu PUBLIC PkgConfig::OPENBLAS OpenMP::OpenMP_C)
 target_compile_options(backend-cpu PRIVATE -fno-math-errno -Wno-psabi)
@@ -100,7 +100,7 @@ set_source_files_properties(kernels/cpu/optimizer.c PROPERTIES COMPILE_OPTIONS -
 add_worker(cpu)
 
 if(HAVE_CUDA)
-  glob_sources(sources harness/backend/cuda/*.c kernels/cuda/*.cu)
+  glob_sources(sources harness/lane/backend/cuda/*.c kernels/cuda/*.cu)
   add_library(backend-cuda STATIC ${sources})
   target_link_libraries(backend-cuda PUBLIC CUDA::cudart CUDA::cublasLt NCCL::nccl)
   target_compile_options(backend-cuda PRIVATE

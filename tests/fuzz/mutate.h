@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/status.h"
-#include "base/text.h"
+#include "shared/base/status.h"
+#include "shared/base/text.h"
 
 static uint64_t mutation_state = 1;
 

@@ -11,18 +11,18 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "accept/criteria.h"
-#include "accept/judge.h"
-#include "accept/show.h"
-#include "base/files.h"
-#include "base/json_syntax.h"
-#include "base/text.h"
-#include "cli/arguments.h"
-#include "compare/compare.h"
-#include "placement/visible.h"
-#include "render/page.h"
-#include "report/report.h"
-#include "report/saved.h"
+#include "pure/judge/accept/criteria.h"
+#include "pure/judge/accept/judge.h"
+#include "pure/judge/regression/compare.h"
+#include "pure/render/acceptance.h"
+#include "pure/render/page.h"
+#include "pure/report/saved.h"
+#include "rank/options/arguments.h"
+#include "rank/record/report.h"
+#include "shared/base/files.h"
+#include "shared/base/json_syntax.h"
+#include "shared/base/text.h"
+#include "shared/machine/visible.h"
 
 #define PROMISE(condition)                                                                         \
     do {                                                                                           \

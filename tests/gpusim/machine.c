@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "shared/base/clock.h"
 
 struct shared {
     _Atomic double free_at[SIM_SHARED_LINK + 1];

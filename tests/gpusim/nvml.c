@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "discovery/nvml.h"
 #include "machine.h"
+#include "shared/machine/nvml.h"
 
 enum {
     OK,

@@ -10,8 +10,8 @@
 
 #include <cmocka.h>
 
-#include "base/status.h"
-#include "base/text.h"
+#include "shared/base/status.h"
+#include "shared/base/text.h"
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "gpt/gpt.h"
+#include "shared/gpt2/gpt.h"
 
 struct reference {
     struct gpt_shape shape;

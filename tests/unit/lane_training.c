@@ -3,7 +3,7 @@
 #include "check.h"
 #include "gpt_reference.h"
 #include "kernels/optimizer.h"
-#include "model/trainer.h"
+#include "lane/workloads/train/trainer.h"
 
 enum { EVERY_PART = -1 };
 

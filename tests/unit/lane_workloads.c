@@ -1,8 +1,8 @@
 /* Linked with each backend: every kernel at awkward sizes, and checks that must notice one wrong
  * element. It needs no simulator, so it also runs on a real GPU. */
 #include "check.h"
-#include "worker/timing.h"
-#include "workloads/matmul_reference.h"
+#include "lane/job/timing.h"
+#include "lane/workloads/matmul_reference.h"
 
 static struct device *device;
 static struct probe probe;

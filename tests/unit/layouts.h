@@ -2,7 +2,7 @@
 #pragma once
 
 #include "check.h"
-#include "plan/plan.h"
+#include "rank/plan/plan.h"
 
 /* Nodes of H100s, whose ranks take the GPUs in turn. The caller frees its lanes. */
 static inline struct layout make_layout(int nodes, int ranks_each, int gpus_each, bool packed)

@@ -1,6 +1,6 @@
-#include "base/json.h"
-#include "base/units.h"
 #include "check.h"
+#include "shared/base/json.h"
+#include "shared/base/units.h"
 
 TEST(sizes_are_binary_or_decimal_as_spelt)
 {

@@ -1,5 +1,5 @@
-#include "cluster/blame.h"
 #include "layouts.h"
+#include "rank/cluster/blame.h"
 
 #define DONE                                                                                       \
     {                                                                                              \

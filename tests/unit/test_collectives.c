@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "check.h"
-#include "workloads/collective_facts.h"
+#include "shared/protocol/collective_facts.h"
 
 enum { ELEMENTS = 24 };
 

@@ -1,10 +1,10 @@
 /* From made-up samples to the verdicts and the words that a user reads. */
 #include <stdio.h>
 
-#include "base/log.h"
-#include "cli/arguments.h"
 #include "layouts.h"
-#include "report/report.h"
+#include "rank/options/arguments.h"
+#include "rank/record/report.h"
+#include "shared/base/log.h"
 
 /* What was printed, with single blanks in place of all white space. */
 static char prose[16384];

@@ -1,8 +1,8 @@
 /* Real plans for made-up jobs, with rates from a model of what is broken. */
-#include "base/units.h"
 #include "layouts.h"
-#include "report/report.h"
-#include "verdict/culprits.h"
+#include "pure/judge/slow/culprits.h"
+#include "rank/record/report.h"
+#include "shared/base/units.h"
 
 /* The share of the full rate that two lanes reach with each other. */
 typedef double model(const struct lane *a, const struct lane *b);

@@ -1,6 +1,6 @@
-#include "cli/arguments.h"
 #include "layouts.h"
-#include "plan/peak.h"
+#include "rank/options/arguments.h"
+#include "rank/plan/peak.h"
 
 static struct arguments arguments;
 static struct layout spread, packed;

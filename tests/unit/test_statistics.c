@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "check.h"
-#include "report/statistics.h"
+#include "shared/base/statistics.h"
 
 static unsigned short seed[3] = {1, 2, 3};
 

@@ -1,6 +1,6 @@
 /* The table writer. */
-#include "base/table.h"
 #include "check.h"
+#include "pure/render/table.h"
 
 static char screen[4096];
 

@@ -1,8 +1,8 @@
 /* What ranks work out about training before it starts. */
-#include "gpt/tokens.h"
 #include "layouts.h"
-#include "plan/peak.h"
-#include "plan/training.h"
+#include "rank/plan/peak.h"
+#include "rank/plan/training.h"
+#include "shared/gpt2/tokens.h"
 
 TEST(presets_have_the_published_sizes_and_tensors_do_not_overlap)
 {

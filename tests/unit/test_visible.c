@@ -1,5 +1,5 @@
 #include "check.h"
-#include "placement/visible.h"
+#include "shared/machine/visible.h"
 
 static struct survey survey;
 

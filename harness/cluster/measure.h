@@ -1,7 +1,0 @@
-/* Takes the whole plan. Collective. */
-#pragma once
-
-#include "cluster/session.h"
-
-/* Calls `changed` on every rank whenever the record has news. */
-void measure_plan(struct session *session, void (*changed)(void *context), void *context);

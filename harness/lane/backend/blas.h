@@ -1,0 +1,32 @@
+/* The vendor's matrix product in the general form that a model needs. gemm.h is the plain form,
+ * whose algorithms can be compared. */
+#pragma once
+
+#include "kernels/dtype.h"
+#include "lane/backend/backend.h"
+
+/* Row-major, counted in elements. `stride` leads to the next matrix of a batch. */
+struct matrix {
+    const void *data;
+    uint64_t lead;
+    bool transposed; /* it is stored as the transpose of what is multiplied */
+    uint64_t stride;
+};
+
+/* c = a b + addend + bias. */
+struct multiplication {
+    enum dtype operands, result; /* f32 and f32; on a GPU also bf16 and either */
+    struct shape shape;
+    struct matrix a, b, c;
+    uint64_t batch;     /* 0 is 1 */
+    const void *addend; /* NULL, c itself, or laid out as c */
+    const void *bias;   /* NULL, or one row of the result's type; not with a batch */
+};
+
+struct blas;
+
+enum status blas_create(struct stream *stream, void *workspace, uint64_t workspace_bytes,
+                        struct blas **blas);
+/* The first product of each form chooses and loads a kernel: keep that away from collectives. */
+enum status blas_multiply(struct blas *blas, const struct multiplication *multiplication);
+void blas_destroy(struct blas *blas);

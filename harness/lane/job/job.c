@@ -1,0 +1,214 @@
+#include "lane/job/job.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "lane/job/workload.h"
+
+enum { POISON = 0xff }; /* NaN in every floating-point type */
+
+enum { PROOF_ELEMENTS = 1 << 16 }; /* enough to show that a check can fail */
+
+static enum status take(struct job *job, uint64_t bytes, struct buffer *buffer)
+{
+    const uint64_t limit = job->task.memory_limit_bytes;
+    if (job->allocation_count == JOB_ALLOCATIONS_MAX)
+        return FAIL(STATUS_FAULT, "a workload may hold %d allocations", JOB_ALLOCATIONS_MAX);
+    if (buffer->memory == MEMORY_DEVICE && limit && job->device_bytes + bytes > limit)
+        return FAIL(STATUS_FAULT, "the work would pass its memory limit of %s",
+                    format_bytes(limit).text);
+    if (buffer->registrable)
+        TRY(pool_take(job->pool, bytes, &buffer->data));
+    else if (buffer->memory == MEMORY_DEVICE)
+        TRY(device_allocate(job->device, bytes, &buffer->data));
+    else if (buffer->memory == MEMORY_PINNED)
+        TRY(pinned_allocate(bytes, &buffer->data));
+    else if (!(buffer->data = malloc(bytes)))
+        return FAIL(STATUS_FAULT, "cannot allocate %s on the host", format_bytes(bytes).text);
+    *(buffer->memory == MEMORY_DEVICE ? &job->device_bytes : &job->host_bytes) += bytes;
+    job->allocations[job->allocation_count++] = *buffer;
+    return STATUS_OK;
+}
+
+enum status job_allocate(struct job *job, uint64_t bytes, void **memory)
+{
+    struct buffer plain = {.memory = MEMORY_DEVICE};
+    TRY(take(job, bytes, &plain));
+    *memory = plain.data;
+    return STATUS_OK;
+}
+
+static enum status take_slots(struct job *job, enum memory memory, uint64_t length,
+                              uint64_t element_bytes, struct buffer *buffer)
+{
+    int count = job->task.spilled && memory == MEMORY_DEVICE ? job->stream_count : job->task.slots;
+    uint64_t stride = task_buffer_bytes(&job->task, length * element_bytes) / element_bytes;
+    *buffer = (struct buffer){NULL,
+                              {(uint64_t)count, stride, length},
+                              element_bytes,
+                              memory,
+                              memory == MEMORY_DEVICE && job->task.collective.registration};
+    return take(job, buffer_bytes(buffer), buffer);
+}
+
+enum status job_buffer(struct job *job, uint64_t length, uint64_t element_bytes,
+                       struct buffer *buffer)
+{
+    return take_slots(job, MEMORY_DEVICE, length, element_bytes, buffer);
+}
+
+enum status job_host_buffer(struct job *job, uint64_t length, uint64_t element_bytes, bool pinned,
+                            struct buffer *buffer)
+{
+    return take_slots(job, pinned ? MEMORY_PINNED : MEMORY_PAGEABLE, length, element_bytes, buffer);
+}
+
+enum status job_add_stream(struct job *job)
+{
+    TRY(stream_create(job->device, &job->streams[job->stream_count]));
+    return event_create(&job->joins[job->stream_count++]);
+}
+
+bool job_is(const struct job *job, const char *variant)
+{
+    return strcmp(workload_catalog[job->task.workload].variant, variant) == 0;
+}
+
+struct pattern job_pattern(const struct job *job, float first, float second)
+{
+    return (struct pattern){JOB_SEED + (uint32_t)job->task.position, 23, first, second};
+}
+
+enum status job_fill(struct job *job, const struct buffer *buffer, struct pattern pattern)
+{
+    return LAUNCH(kernel_pattern_fill, job_queue(job, 0), buffer->data,
+                  buffer->slots.count * buffer->slots.stride, pattern);
+}
+
+static enum status poison(struct job *job)
+{
+    const struct buffer *const outputs[] = {&job->output, job->also_poisoned};
+    for (int i = 0; i < COUNT_OF(outputs) && outputs[i]; i++) {
+        if (outputs[i]->memory == MEMORY_DEVICE)
+            TRY(stream_set(job->streams[0], outputs[i]->data, POISON, buffer_bytes(outputs[i])));
+        else
+            memset(outputs[i]->data, POISON, buffer_bytes(outputs[i]));
+    }
+    return STATUS_OK;
+}
+
+static enum status restore(struct job *job)
+{
+    if (job->workload->restore)
+        TRY(job->workload->restore(job));
+    return stream_wait(job->streams[0]);
+}
+
+static enum status check(struct job *job, struct slots written, struct tally *tally)
+{
+    static const struct tally blank = {0, UINT64_MAX};
+    *tally = blank;
+    TRY(stream_upload(job->streams[0], job->tally, &blank, sizeof blank));
+    TRY(job->workload->validate(job, written, job->tally));
+    TRY(stream_download(job->streams[0], tally, job->tally, sizeof *tally));
+    return stream_wait(job->streams[0]);
+}
+
+enum status job_open(struct job *job, struct device *device, const struct task *task)
+{
+    return job_open_linked(job, device, task, -1, NULL);
+}
+
+enum status job_open_linked(struct job *job, struct device *device, const struct task *task,
+                            int link, struct pool *pool)
+{
+    *job = (struct job){.task = *task, .device = device, .link = link, .choices = 1};
+    job->workload = workload_operations(task);
+    job->state = allocate(1, job->workload->state_bytes);
+    if (task->registered_bytes) {
+        job->pool = pool;
+        TRY(pool_reset(pool, task->registered_bytes));
+    }
+    TRY(event_create(&job->start));
+    TRY(event_create(&job->end));
+    while (job->stream_count < task_pipelines(task))
+        TRY(job_add_stream(job));
+    TRY(job_allocate(job, sizeof *job->tally, (void **)&job->tally));
+    /* Lanes meet by reducing it, which can come before any check. */
+    TRY(stream_set(job->streams[0], job->tally, 0, sizeof *job->tally));
+    TRY(job->workload->prepare(job));
+    if (job->workload->obey)
+        return STATUS_OK;
+    TRY(poison(job));
+    TRY(stream_wait(job->streams[0]));
+
+    /* The check must reject poison. This also loads its kernel, which CUDA does lazily and which
+     * could deadlock once a collective is in flight. */
+    struct tally tally;
+    struct slots first = {1, job->output.slots.stride, job->output.slots.length};
+    if (!task->spilled && !workload_catalog[task->workload].shaped)
+        first.length = smaller(first.length, PROOF_ELEMENTS);
+    TRY(check(job, first, &tally));
+    if (tally.right != 0 || (first.length && tally.first_wrong != 0))
+        return FAIL(STATUS_FAULT, "the check did not reject an output that was never written");
+    return restore(job);
+}
+
+enum status job_poison(struct job *job)
+{
+    TRY(poison(job));
+    return restore(job);
+}
+
+enum status job_validate(struct job *job)
+{
+    struct slots written = job->output.slots;
+    if (job->operations < written.count)
+        written.count = job->operations;
+    struct tally tally;
+    TRY(check(job, written, &tally));
+    uint64_t total = written.count * written.length;
+    job->wrong_elements = total - tally.right;
+    /* In some collectives a lane only sends. */
+    if (written.count > 0 && (total > 0 || job->collective_input) && tally.right == total &&
+        tally.first_wrong == UINT64_MAX)
+        return STATUS_OK;
+    if (tally.first_wrong == UINT64_MAX)
+        return FAIL(STATUS_WRONG, "the check accounted for %llu of %" PRIu64 " elements",
+                    tally.right, total);
+    return FAIL(STATUS_WRONG, "%llu of %" PRIu64 " elements are wrong, the first at index %llu",
+                total - tally.right, total, tally.first_wrong % written.stride);
+}
+
+void job_close(struct job *job)
+{
+    if (!job->workload)
+        return;
+    if (job->recording)
+        graph_destroy(job->recording);
+    if (job->staged_bytes) {
+        munmap(job->staged_memory, job->staged_bytes);
+        close(job->staged_fd);
+    }
+    if (job->workload->release)
+        job->workload->release(job);
+    static void (*const frees[])(void *) = {device_free, pinned_free, free};
+    for (int i = 0; i < job->allocation_count; i++)
+        if (!job->allocations[i].registrable)
+            frees[job->allocations[i].memory](job->allocations[i].data);
+    if (job->pool && !job->task.collective.sweep_end_bytes)
+        pool_close(job->pool);
+    for (int i = 0; i < job->stream_count; i++) {
+        if (job->joins[i])
+            event_destroy(job->joins[i]);
+        stream_destroy(job->streams[i]);
+    }
+    if (job->start)
+        event_destroy(job->start);
+    if (job->end)
+        event_destroy(job->end);
+    free(job->state);
+    *job = (struct job){0};
+}

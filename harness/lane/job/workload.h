@@ -1,0 +1,28 @@
+/* A workload knows its arithmetic and nothing of timing, statistics or output. */
+#pragma once
+
+#include "lane/job/job.h"
+#include "shared/protocol/link.h"
+
+struct workload {
+    /* Allocates and fills the inputs, and sets the job's output and its work per operation. */
+    enum status (*prepare)(struct job *job);
+    /* Optional: called once the job has its communicator, by all its lanes together. */
+    enum status (*connect)(struct job *job);
+    /* Optional: queues the refilling of inputs that poisoning the output has overwritten. */
+    enum status (*restore)(struct job *job);
+    /* Queues one operation. It never allocates, frees or waits: beside NCCL that deadlocks. */
+    enum status (*step)(struct job *job, int stream, int slot);
+    /* Queues a check of the job's output, as far as `written` goes. */
+    enum status (*validate)(struct job *job, struct slots written, struct tally *tally);
+    /* In place of that and of an output: carries out PHASE_POISON, PHASE_VALIDATE and the orders
+     * that name a file. Such a workload warms up in `connect`, and its steps may wait for its own
+     * streams. */
+    enum status (*obey)(struct job *job, const struct order *order, struct reply *reply);
+    /* Optional: frees what the job does not own. Called after a failed prepare too. */
+    void (*release)(struct job *job);
+    size_t state_bytes;             /* of job->state, which starts zeroed */
+    const struct workload *spilled; /* the same in tiles, for a task over its memory limit */
+};
+
+const struct workload *workload_operations(const struct task *task);

@@ -1,0 +1,49 @@
+/* Copies from one GPU to another. The lane leaves its data on each other GPU of the node, and
+ * fetches it back from the one whose turn it is. */
+#include "lane/job/workload.h"
+
+static enum status peer_prepare(struct job *job)
+{
+    struct peer **peers = job->state;
+    job->work = (double)job->task.extent.bytes;
+    TRY(job_buffer(job, job->task.extent.bytes / sizeof(float), sizeof(float), &job->output));
+    TRY(job_fill(job, &job->output, job_pattern(job, 1, 1)));
+    for (int seat = 0; seat < job->task.seats && job->task.seat < job->task.seats; seat++) {
+        if (seat == job->task.seat)
+            continue;
+        TRY(peer_open(job->device, job->task.seat, seat, buffer_bytes(&job->output), &peers[seat]));
+        TRY(peer_put(job->streams[0], peers[seat], job->output.data, buffer_bytes(&job->output)));
+    }
+    return STATUS_OK;
+}
+
+static enum status peer_step(struct job *job, int stream, int slot)
+{
+    struct peer *const *peers = job->state;
+    char *to = buffer_slot(&job->output, slot);
+    job->staged = !peer_is_direct(peers[job->peer]);
+    return peer_get(job->streams[stream], peers[job->peer],
+                    (uint64_t)(to - (char *)job->output.data), to, job->task.extent.bytes);
+}
+
+static enum status peer_validate(struct job *job, struct slots written, struct tally *tally)
+{
+    return LAUNCH(kernel_pattern_check, job_queue(job, 0), job->output.data, written,
+                  job_pattern(job, 1, 1), tally);
+}
+
+static void peer_release(struct job *job)
+{
+    struct peer *const *peers = job->state;
+    for (int seat = 0; seat < job->task.seats; seat++)
+        if (peers[seat])
+            peer_close(peers[seat]);
+}
+
+const struct workload peer_workload = {
+    .prepare = peer_prepare,
+    .step = peer_step,
+    .validate = peer_validate,
+    .release = peer_release,
+    .state_bytes = GPUS_MAX * sizeof(struct peer *),
+};

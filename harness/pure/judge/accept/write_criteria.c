@@ -1,0 +1,90 @@
+/* Criteria from a good run. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "pure/judge/accept/fleet.h"
+#include "pure/render/acceptance.h"
+#include "shared/base/text.h"
+
+#define FLOOR_SHARE 0.9 /* of the median */
+#define ROOM_SHARE 0.95 /* of the lowest, which has passed and should again */
+
+/* Keeps the distinct values under the key: one by itself, several as a list. */
+static void allow(cJSON *parent, const char *key, cJSON *value)
+{
+    cJSON *known = json_member(parent, key);
+    bool is_new = !cJSON_Compare(known, value, true);
+    for (const cJSON *item = known ? known->child : NULL; item; item = item->next)
+        is_new = is_new && !cJSON_Compare(item, value, true);
+    if (!is_new) {
+        cJSON_Delete(value);
+    } else if (!known) {
+        cJSON_AddItemToObject(parent, key, value);
+    } else if (cJSON_IsArray(known)) {
+        cJSON_AddItemToArray(known, value);
+    } else {
+        cJSON *list = cJSON_CreateArray();
+        cJSON_AddItemToArray(list, cJSON_Duplicate(known, false));
+        cJSON_AddItemToArray(list, value);
+        cJSON_ReplaceItemInObjectCaseSensitive(parent, key, list);
+    }
+}
+
+static void allow_node(cJSON *criteria, cJSON *versions, const struct node *node)
+{
+    static const char *const names[] = {"driver", "cuda", "nccl"};
+    const cJSON *port = NULL;
+    int active = 0;
+    for (int i = 0; i < node->device_count; i++)
+        if (*node->devices[i].name)
+            allow(criteria, "model", cJSON_CreateString(node->devices[i].name));
+    if (!node->facts)
+        return;
+    if (node->on_gpu)
+        allow(criteria, "gpus_per_node", cJSON_CreateNumber(node_width(node)));
+    cJSON_ArrayForEach (port, json_member(node->facts, "ports"))
+        active += json_is(port, "state", "ACTIVE");
+    allow(criteria, "ports_per_node", cJSON_CreateNumber(active));
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        const char *version = json_text(json_member(node->facts, "versions"), names[i]);
+        if (*version)
+            allow(versions, names[i], cJSON_CreateString(version));
+    }
+}
+
+static void add_floor(cJSON *floors, const cJSON *figure)
+{
+    static const char *const keys[] = {"unit", "model", "gpus", "dtype", "size"};
+    cJSON *rule = json_add_object(floors, NULL);
+    char text[160];
+    TEXT_SET(text, "%.3g",
+             fmin(FLOOR_SHARE * json_number(figure, "median"),
+                  ROOM_SHARE * json_number(figure, "lowest")));
+    json_add_text(rule, "test", json_text(figure, "test"));
+    json_add_figure(rule, "min", strtod(text, NULL));
+    for (int i = 0; i < COUNT_OF(keys); i++) {
+        const cJSON *value = json_member(figure, keys[i]);
+        if (value && !cJSON_IsNull(value))
+            cJSON_AddItemToObject(rule, keys[i], cJSON_Duplicate(value, false));
+    }
+    TEXT_SET(text, "%.60s: the median of %d was %g", json_text(figure, "label"),
+             json_int(figure, "count"), json_number(figure, "median"));
+    json_add_text(rule, "comment", text);
+}
+
+cJSON *criteria_from(const cJSON *acceptance, const cJSON *const *reports, int count)
+{
+    struct fleet fleet;
+    fleet_read(&fleet, reports, count, NULL, 0);
+    cJSON *criteria = cJSON_CreateObject(), *versions = cJSON_CreateObject();
+    json_add_count(criteria, "schema_version", CRITERIA_VERSION);
+    for (int i = 0; i < fleet.node_count; i++)
+        allow_node(criteria, versions, &fleet.nodes[i]);
+    cJSON_AddItemToObject(criteria, "versions", versions);
+    cJSON *floors = cJSON_AddArrayToObject(criteria, "floors");
+    const cJSON *figure = NULL;
+    cJSON_ArrayForEach (figure, json_member(acceptance, "figures"))
+        add_floor(floors, figure);
+    fleet_free(&fleet);
+    return criteria;
+}

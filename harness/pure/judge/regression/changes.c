@@ -1,0 +1,85 @@
+/* What differs between the baselines and the run, other than the figures. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "pure/judge/regression/compare.h"
+#include "pure/report/describe.h"
+#include "shared/base/index.h"
+#include "shared/base/text.h"
+
+enum { CHANGES_MAX = 100, FACT_MAX = 320 };
+
+/* They name the job or set the gate, and do not shape a figure. */
+static const char *const passed_over[] = {"SLURM_JOB_ID",
+                                          "PBS_JOBID",
+                                          "np",
+                                          "threshold",
+                                          "noise",
+                                          "strict",
+                                          "allow-different-hardware",
+                                          NULL};
+
+static void add_fact(cJSON *facts, const char *prefix, const char *name, const cJSON *value)
+{
+    char key[FACT_MAX], text[FACT_MAX] = "";
+    TEXT_SET(key, "%s%s", prefix, name);
+    text_make_utf8(key);
+    if (text_index(passed_over, name) < 0 && json_as_typed(value, text, sizeof text) && text[0])
+        json_add_text(facts, key, text);
+}
+
+/* An object of texts, by what they are. */
+static cJSON *facts_of(const cJSON *report)
+{
+    const cJSON *run = json_member(report, "run"), *item = NULL;
+    cJSON *facts = cJSON_CreateObject();
+    json_add_text(facts, "hardware", describe_hardware(report).text);
+    json_add_count(facts, "ranks", cJSON_GetArraySize(json_member(report, "ranks")));
+    add_fact(facts, "", "CPU", json_member(json_member(run, "first_host"), "cpu"));
+    add_fact(facts, "", "kernel", json_member(json_member(run, "first_host"), "kernel"));
+    cJSON_ArrayForEach (item, json_member(run, "software"))
+        add_fact(facts, "", strcmp(item->string, "nccl") == 0 ? "NCCL" : item->string,
+                 json_member(item, "version"));
+    cJSON_ArrayForEach (item, json_member(run, "options"))
+        add_fact(facts, "--", item->string, item);
+    cJSON_ArrayForEach (item, json_member(run, "environment"))
+        add_fact(facts, "", item->string, item);
+    return facts;
+}
+
+static void add_change(cJSON *changes, const char *what, const cJSON *from, const cJSON *to)
+{
+    char before[FACT_MAX] = "", after[FACT_MAX] = "";
+    json_as_typed(from, before, sizeof before);
+    json_as_typed(to, after, sizeof after);
+    if (strcmp(before, after) == 0)
+        return;
+    const cJSON *known = NULL;
+    int count = 0;
+    cJSON_ArrayForEach (known, changes)
+        if (++count == CHANGES_MAX ||
+            (json_is(known, "what", what) && json_is(known, "from", before)))
+            return;
+    cJSON *out = json_add_object(changes, NULL);
+    json_add_text(out, "what", what);
+    json_add_text(out, "from", before);
+    json_add_text(out, "to", after);
+}
+
+void compare_add_changes(cJSON *answer, const struct runs *baselines, const cJSON *current)
+{
+    cJSON *changes = cJSON_AddArrayToObject(answer, "changes"), *facts = facts_of(current);
+    struct json_index now = json_index_make(facts, NULL);
+    for (int i = baselines->count - 1; i >= 0; i--) {
+        cJSON *old_facts = facts_of(baselines->items[i].report);
+        struct json_index then = json_index_make(old_facts, NULL);
+        for (int j = 0; j < now.count + then.count; j++) {
+            const char *what = (j < now.count ? now.entries[j] : then.entries[j - now.count]).text;
+            add_change(changes, what, json_index_find(&then, what), json_index_find(&now, what));
+        }
+        json_index_free(&then);
+        cJSON_Delete(old_facts);
+    }
+    json_index_free(&now);
+    cJSON_Delete(facts);
+}

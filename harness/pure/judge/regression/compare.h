@@ -1,0 +1,24 @@
+/* Whether a run is slower than its baselines. The answer is JSON, which docs/regression.md
+ * describes; every format is made from that. */
+#pragma once
+
+#include "pure/render/sheet.h"
+#include "pure/report/compare_options.h"
+#include "pure/report/runs.h"
+
+/* Refuses baselines that have no measured result, or other hardware than `current` has. That need
+ * hold only "backend" and "ranks". */
+enum status compare_check(const struct runs *baselines, const cJSON *current,
+                          const struct compare_options *options);
+
+/* For runs that compare_check has passed. The caller deletes the answer. */
+cJSON *compare_runs(const struct runs *baselines, const struct run *current,
+                    const struct compare_options *options);
+
+/* Parts of that. The first adds "changes"; the second, "summary", "notes" and "verdict". */
+void compare_add_changes(cJSON *answer, const struct runs *baselines, const cJSON *current);
+void compare_conclude(cJSON *answer, const struct runs *baselines, const cJSON *current);
+
+/* These take any tree, since one may come from a file. The caller frees the sheet. */
+struct sheet compare_sheet(const cJSON *answer);
+void compare_print(const cJSON *answer, FILE *out);

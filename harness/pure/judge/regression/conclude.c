@@ -1,0 +1,135 @@
+/* The verdict on the whole run, and what its reader should know. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pure/judge/regression/compare.h"
+#include "shared/base/statistics.h"
+#include "shared/base/text.h"
+
+static int count_with(const cJSON *results, const char *verdict)
+{
+    const cJSON *result = NULL;
+    int count = 0;
+    cJSON_ArrayForEach (result, results)
+        count += json_is(result, "verdict", verdict);
+    return count;
+}
+
+static void add_summary(cJSON *answer, bool compared)
+{
+    static const char *const verdicts[] = {"wrong",  "missing", "slower", "inconclusive",
+                                           "faster", "same",    "new",    "unmatched"};
+    const cJSON *results = json_member(answer, "results"), *result = NULL;
+    bool failed = !compared;
+    cJSON_ArrayForEach (result, results)
+        failed |= cJSON_IsTrue(json_member(result, "failed"));
+    char text[320];
+    TEXT_SET(text, "%s", !failed ? "PASS:" : compared ? "FAIL:" : "FAIL: nothing to compare;");
+    for (int i = 0, listed = 0; i < COUNT_OF(verdicts); i++) {
+        const int count = count_with(results, verdicts[i]);
+        if (count)
+            TEXT_ADD(text, "%s %d %s", listed++ ? "," : "", count, verdicts[i]);
+    }
+    json_add_text(answer, "verdict", failed ? "fail" : "pass");
+    json_add_text(answer, "summary", text);
+}
+
+/* False if no rate was compared. */
+static bool add_sensitivity(cJSON *answer, cJSON *notes)
+{
+    const cJSON *results = json_member(answer, "results"), *result = NULL;
+    double *values = allocate((size_t)cJSON_GetArraySize(results), sizeof *values), worst = 0;
+    int count = 0;
+    cJSON_ArrayForEach (result, results) {
+        if (json_member(result, "smallest_visible")) {
+            values[count] = json_number(result, "smallest_visible");
+            worst = fmax(worst, values[count++]);
+        }
+    }
+    const double typical = median(values, count);
+    free(values);
+    json_add_figure(answer, "smallest_visible", typical);
+    char text[320];
+    TEXT_SET(text, "The smallest slow-down that could have been seen is %.1f%%", 100 * typical);
+    if (worst > typical + 0.001)
+        TEXT_ADD(text, " for the median result, and %.1f%% for the noisiest", 100 * worst);
+    TEXT_ADD(text, ". The threshold is %g%%.", 100 * json_number(answer, "threshold"));
+    if (count)
+        json_add_text(notes, NULL, text);
+    return count > 0;
+}
+
+static void note_noise(const cJSON *answer, int baselines, cJSON *notes)
+{
+    char text[320];
+    const double percent = 100 * json_number(answer, "deviation");
+    if (json_is(answer, "noise", "measured"))
+        TEXT_SET(text, "Noise between runs was measured from %d baselines%s.", baselines,
+                 baselines < 3 ? "; three or more measure it far better" : "");
+    else if (json_is(answer, "noise", "given"))
+        TEXT_SET(text, "Noise between runs is %g%%, as --noise says.", percent);
+    else
+        TEXT_SET(text,
+                 "One baseline cannot show the noise between runs, so %g%% is assumed. Give three "
+                 "or more, or a folder of them, to measure it.",
+                 percent);
+    json_add_text(notes, NULL, text);
+}
+
+static void note_changes(const cJSON *answer, cJSON *notes)
+{
+    const cJSON *change = NULL;
+    cJSON_ArrayForEach (change, json_member(answer, "changes")) {
+        const char *from = json_text(change, "from"), *to = json_text(change, "to");
+        char text[1024];
+        TEXT_SET(text, "Changed: %s, from %s to %s.", json_text(change, "what"),
+                 *from ? from : "unset", *to ? to : "unset");
+        json_add_text(notes, NULL, text);
+    }
+}
+
+static bool used_nccl(const cJSON *report)
+{
+    const cJSON *result = NULL;
+    cJSON_ArrayForEach (result, json_member(report, "results"))
+        if (json_is(result, "status", "ok") && text_starts(json_text(result, "transport"), "nccl"))
+            return true;
+    return false;
+}
+
+static void note_state(cJSON *notes, const char *name, const cJSON *report)
+{
+    char text[FAILURE_TEXT_MAX];
+    TEXT_SET(text, "%s is from a run that %s.", name,
+             json_is(report, "status", "failed") ? "had a failure" : "did not finish");
+    if (!json_is(report, "status", "ok"))
+        json_add_text(notes, NULL, text);
+}
+
+void compare_conclude(cJSON *answer, const struct runs *baselines, const cJSON *current)
+{
+    cJSON *notes = cJSON_AddArrayToObject(answer, "notes");
+    const bool compared = add_sensitivity(answer, notes);
+    if (compared)
+        note_noise(answer, baselines->count, notes);
+    else
+        json_add_text(notes, NULL,
+                      "No rate has the same id on both sides. Use the baseline's options and "
+                      "sizes, as run --baseline does.");
+    note_changes(answer, notes);
+
+    bool nccl_before = false;
+    for (int i = 0; i < baselines->count; i++) {
+        nccl_before |= used_nccl(baselines->items[i].report);
+        note_state(notes, baselines->items[i].path, baselines->items[i].report);
+    }
+    note_state(notes, "The current report", current);
+    const bool nccl_now = used_nccl(current);
+    cJSON_AddBoolToObject(answer, "nccl_tested", nccl_before && nccl_now);
+    if (!nccl_before || !nccl_now)
+        json_add_text(notes, NULL,
+                      nccl_now ? "NCCL not tested: no result of a baseline went through it."
+                               : "NCCL not tested: no result went through it.");
+    add_summary(answer, compared);
+}

@@ -1,0 +1,58 @@
+/* Small charts as inline SVG. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "shared/base/units.h"
+
+/* A section shows no more, and says how many it left out. */
+enum { CHARTS_MAX = 96 };
+
+struct dot {
+    char *chart;          /* dots with the same text share a chart, of which it is the title */
+    char *series;         /* and those that share this too are joined */
+    const char *unit;     /* of y */
+    double x, y;          /* both above zero */
+    struct short_text at; /* x as the axis shows it */
+    int order;            /* dots_add sets it: charts come in order of their first dots */
+};
+
+/* The dashed series. */
+#define SERIES_IDEAL "ideal"
+
+/* Starts as zeros. */
+struct dots {
+    struct dot *items;
+    int count;
+};
+
+/* Copies the chart's and the series' names. */
+void dots_add(struct dots *dots, struct dot dot);
+
+struct section {
+    const char *title, *explanation;
+    const char *x_title;
+    bool x_is_time;  /* else it is drawn to a logarithmic scale */
+    bool lines_only; /* leaves out a series of one dot */
+};
+
+/* Draws every chart that has a line of two dots or more, and frees the dots. Writes nothing if
+ * there is none. */
+void draw_lines(FILE *out, struct section section, struct dots *dots);
+
+struct bar {
+    struct short_text name, remark;
+    double value;
+    int colour;
+};
+void draw_bars(FILE *out, const char *title, const char *unit, const struct bar *bars, int count);
+
+/* Parts of every section and chart. The count is that of the charts that it had. */
+void section_start(FILE *out, struct section section);
+void section_end(FILE *out, int count);
+void figure_start(FILE *out, const char *title, const char *subtitle, int width, int height);
+/* `anchor` is start, middle or end. */
+void put_svg_text(FILE *out, double x, double y, const char *anchor, const char *text);
+/* Modes keep their colours from chart to chart; -1 for any other name. */
+int colour_of_mode(const char *name);

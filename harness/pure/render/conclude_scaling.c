@@ -1,0 +1,204 @@
+/* How well each workload scales, and where it stops. */
+#include <math.h>
+
+#include "pure/render/conclusions.h"
+#include "pure/report/describe.h"
+#include "pure/report/gpus.h"
+#include "shared/base/text.h"
+
+#define GOOD_SHARE 0.8        /* of the ideal rate */
+#define IMPLAUSIBLE_SHARE 1.1 /* more hardware with the same work each cannot give this */
+
+enum grade { GOOD, POOR, NOISY, IMPLAUSIBLE };
+
+/* A result as a share of the ideal: its efficiency, or the bus bandwidth that a collective keeps.
+ */
+struct point {
+    const struct row *row;
+    double share;
+    struct range range; /* the shares that its rounds and the baseline's allow */
+    enum grade grade;
+};
+
+static double share_of_ideal(const struct row *row)
+{
+    return json_number(row->scaling.entry,
+                       row_is_collective(row) ? "bandwidth_kept" : "efficiency");
+}
+
+/* A result with more GPUs or cores than its baseline, which is in the same mode. */
+static bool adds_hardware(const struct row *row)
+{
+    const struct row *base = row->scaling.base;
+    return base && row->devices > base->devices && share_of_ideal(row) > 0 &&
+           json_is(base->result, "mode", json_text(row->result, "mode")) &&
+           row_mps_percentage(base) == row_mps_percentage(row);
+}
+
+static void key_of_workload(const struct row *row, char *key, size_t size)
+{
+    if (adds_hardware(row))
+        write_workload_key(row, key, size);
+}
+
+static struct point point_of(const struct view *view, const struct row *row)
+{
+    const struct row *base = row->scaling.base;
+    const struct range own = row_range(row), theirs = row_range(base);
+    const double share = share_of_ideal(row), scale = share * base->value / row->value;
+    struct point point = {
+        row, share, {scale * own.low / theirs.high, scale * own.high / theirs.low}};
+    const bool noisy = fmax(row_unsteadiness(row), row_unsteadiness(base)) > LARGEST_QUIET_NOISE;
+    /* Sharing a GPU, a smaller part that fits the cache, and more links can all pass the ideal. */
+    const bool may_pass_ideal = (view->on_gpu && row->ranks > row->devices) ||
+                                json_is(row->result, "scaling", "strong") || row_is_collective(row);
+    if (noisy && point.range.low < GOOD_SHARE && point.range.high >= GOOD_SHARE)
+        point.grade = NOISY;
+    else if (share > IMPLAUSIBLE_SHARE && !may_pass_ideal)
+        point.grade = IMPLAUSIBLE;
+    else
+        point.grade = share >= GOOD_SHARE ? GOOD : POOR;
+    return point;
+}
+
+/* "4 GPUs", "16 GPUs in 2 nodes", "2 GPUs with 4 ranks". */
+static struct description hardware_of(const struct view *view, const struct row *row)
+{
+    struct description out;
+    TEXT_SET(out.text, "%d %s%s", row->devices, view->on_gpu ? "GPU" : "core",
+             text_plural(row->devices));
+    if (json_int(row->result, "nodes") > 1)
+        TEXT_ADD(out.text, " in %d nodes", json_int(row->result, "nodes"));
+    if (row->ranks > row->devices)
+        TEXT_ADD(out.text, " with %d ranks", row->ranks);
+    return out;
+}
+
+/* "4 GPUs give 3.9 times the rate of 1 GPU (98% efficiency)". */
+static struct description figures_of(const struct view *view, struct point point)
+{
+    const struct row *row = point.row, *base = row->scaling.base;
+    struct description out = hardware_of(view, row);
+    if (row_is_collective(row))
+        TEXT_ADD(out.text, " keep %.0f%% of the bus bandwidth of %s", 100 * point.share,
+                 hardware_of(view, base).text);
+    else
+        TEXT_ADD(out.text, " give %.1f times the rate of %s (%.0f%% efficiency)",
+                 row->value / base->value, hardware_of(view, base).text, 100 * point.share);
+    return out;
+}
+
+/* Of one baseline's results. */
+struct course {
+    struct point widest, last_good, first_poor; /* the first after last_good; rows may be NULL */
+    struct point dip;                           /* the worst before last_good */
+};
+
+/* Rows come in order of ranks. Ranks that add no further hardware say nothing about scaling. */
+static struct course follow(const struct view *view, struct family family, const struct row *base)
+{
+    struct course course = {0};
+    for (int i = 0; i < family.count; i++) {
+        const struct row *row = family.rows[i];
+        if (row->scaling.base != base ||
+            (course.widest.row && row->devices <= course.widest.row->devices))
+            continue;
+        course.widest = point_of(view, row);
+        if (course.widest.grade == POOR && !course.first_poor.row)
+            course.first_poor = course.widest;
+        if (course.widest.grade != GOOD)
+            continue;
+        if (course.first_poor.row &&
+            (!course.dip.row || course.first_poor.share < course.dip.share))
+            course.dip = course.first_poor;
+        course.last_good = course.widest;
+        course.first_poor = (struct point){0};
+    }
+    return course;
+}
+
+static void add_what_is_clear(const struct view *view, const struct course *course, char *text)
+{
+    const struct point widest = course->widest, poor = course->first_poor;
+    if (widest.grade == GOOD) {
+        text_append(text, SENTENCE_MAX, " scales well: %s.", figures_of(view, widest).text);
+    } else if (course->last_good.row) {
+        text_append(text, SENTENCE_MAX, " scales well up to %s.",
+                    hardware_of(view, course->last_good.row).text);
+        if (poor.row)
+            text_append(text, SENTENCE_MAX, " Then it stops: %s.", figures_of(view, poor).text);
+    } else {
+        text_append(text, SENTENCE_MAX, " scales poorly: %s.", figures_of(view, poor).text);
+    }
+    if (widest.grade == POOR && widest.row != poor.row)
+        text_append(text, SENTENCE_MAX,
+                    row_is_collective(widest.row) ? " %s keep %.0f%%."
+                                                  : " %s have %.0f%% efficiency.",
+                    hardware_of(view, widest.row).text, 100 * widest.share);
+    if (course->dip.row)
+        text_append(text, SENTENCE_MAX, " It dips to %.0f%% on %s.", 100 * course->dip.share,
+                    hardware_of(view, course->dip.row).text);
+}
+
+static void add_what_is_unclear(const struct view *view, struct point point, char *text)
+{
+    text_append(text, SENTENCE_MAX, " too noisy to tell how it scales to %s",
+                hardware_of(view, point.row).text);
+    if (point.grade == IMPLAUSIBLE)
+        text_append(text, SENTENCE_MAX,
+                    ". More hardware cannot explain %.0f%% efficiency: something slowed the "
+                    "smaller run.",
+                    100 * point.share);
+    else
+        text_append(text, SENTENCE_MAX, " (anywhere from %.0f%% to %.0f%% %s).",
+                    100 * point.range.low, 100 * point.range.high,
+                    row_is_collective(point.row) ? "of its bus bandwidth" : "efficiency");
+}
+
+static void conclude_workload(const struct view *view, struct family family,
+                              struct conclusions *out)
+{
+    const struct row *base = most_telling_row(family)->scaling.base;
+    const struct course course = follow(view, family, base);
+    const bool partly_clear = course.last_good.row || course.first_poor.row;
+    if (!course.widest.row)
+        return;
+    char text[SENTENCE_MAX];
+    TEXT_SET(text, "%s", result_label(base->result));
+    if (!json_is(base->result, "mode", "multi"))
+        TEXT_ADD(text, " in mode %s", describe_mode(base->result).text);
+    if (partly_clear)
+        add_what_is_clear(view, &course, text);
+    if (course.widest.grade == NOISY || course.widest.grade == IMPLAUSIBLE) {
+        TEXT_ADD(text, "%s", partly_clear ? " The machine was" : ": the machine was");
+        add_what_is_unclear(view, course.widest, text);
+    }
+    conclusions_add(out, TOPIC_SCALING, "%s", text);
+}
+
+void conclude_scaling(const struct view *view, struct conclusions *out)
+{
+    struct families workloads = families_make(view, key_of_workload);
+    for (int i = 0; i < workloads.count; i++)
+        conclude_workload(view, workloads.items[i], out);
+
+    int most_ranks = 0, most_devices = 0;
+    bool swept = false;
+    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
+        if (!row->scaling.base || row->scaling.base == row)
+            continue;
+        swept = true;
+        if (!row_shares_one_gpu(row) &&
+            row->ranks > most_ranks) /* those may be packed on purpose */
+            most_ranks = row->ranks;
+        most_devices = row->devices > most_devices ? row->devices : most_devices;
+    }
+    const char *device = view->on_gpu ? "GPU" : "core";
+    if (swept && most_devices == 1)
+        conclusions_add(out, TOPIC_SCALING, "Not measured: this run used one %s.", device);
+    else if (workloads.count && most_ranks > most_devices)
+        conclusions_add(out, TOPIC_SCALING,
+                        "This job has %d %ss, so its %d ranks have to share them.", most_devices,
+                        device, most_ranks);
+    families_free(&workloads);
+}

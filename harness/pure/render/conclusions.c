@@ -1,0 +1,130 @@
+#include "pure/render/conclusions.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pure/report/describe.h"
+#include "shared/base/text.h"
+
+void conclusions_add(struct conclusions *conclusions, const char *topic, const char *format, ...)
+{
+    char text[2 * SENTENCE_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    conclusions->items =
+        grow_array(conclusions->items, conclusions->count, sizeof *conclusions->items);
+    conclusions->items[conclusions->count++] = (struct conclusion){topic, duplicate(text)};
+}
+
+void conclusions_free(struct conclusions *conclusions)
+{
+    for (int i = 0; i < conclusions->count; i++)
+        free(conclusions->items[i].text);
+    free(conclusions->items);
+    *conclusions = (struct conclusions){0};
+}
+
+/* Counts the results with either status, and names the first rank that is blamed for one. */
+static void conclude_failures(const struct view *view, const char *status, const char *other_status,
+                              const char *what, struct conclusions *out)
+{
+    const cJSON *blamed = NULL;
+    int count = 0;
+    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
+        if (!json_is(row->result, "status", status) &&
+            !json_is(row->result, "status", other_status))
+            continue;
+        blamed = blamed ? blamed : cJSON_GetArrayItem(json_member(row->result, "blamed"), 0);
+        count++;
+    }
+    char where[256] = "";
+    if (blamed)
+        TEXT_SET(where, ", first on rank %d on %s", json_int(blamed, "rank"),
+                 json_text(blamed, "host"));
+    if (count)
+        conclusions_add(out, "FAILED", "%d result%s %s%s.", count, text_plural(count), what, where);
+}
+
+static void conclude_gaps(const struct view *view, struct conclusions *out)
+{
+    int measured = 0;
+    for (int i = 0; i < view->count; i++)
+        measured += view->rows[i].ok;
+    conclude_failures(view, "wrong", "wrong", "gave wrong numbers", out);
+    conclude_failures(view, "crashed", "timeout", "crashed or hung", out);
+    const bool incomplete = json_is(view->report, "status", "incomplete");
+    if (measured && (out->count || incomplete))
+        conclusions_add(out, "Partial",
+                        "%sWhat follows covers only the %d result%s that %s measured.",
+                        incomplete ? "The run did not finish. " : "", measured,
+                        text_plural(measured), measured == 1 ? "was" : "were");
+}
+
+static void conclude_noise(const struct view *view, struct conclusions *out)
+{
+    const struct row *worst = NULL;
+    int noisy = 0, measured = 0;
+    double most = 0;
+    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
+        const double unsteadiness = row->ok ? row_unsteadiness(row) : 0;
+        measured += row->ok;
+        noisy += unsteadiness > LARGEST_QUIET_NOISE;
+        if (unsteadiness > most) {
+            most = unsteadiness;
+            worst = row;
+        }
+    }
+    if (noisy && worst)
+        conclusions_add(out, "Noise",
+                        "%s%d of %d result%s varied by more than %.0f%% between rounds (the worst: "
+                        "%s, by %.0f%%). For firmer answers, stop other work or raise --time.",
+                        4 * noisy >= measured ? "The machine was noisy: " : "", noisy, measured,
+                        text_plural(measured), 100 * LARGEST_QUIET_NOISE,
+                        result_label(worst->result), 100 * most);
+}
+
+static void conclude_brevity(const struct view *view, struct conclusions *out)
+{
+    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
+        if (row->mode.entry && row_difference(row, row->mode).kind == DIFFERENCE_TOO_SHORT) {
+            conclusions_add(out, "Time",
+                            "Modes are judged only in a whole run with a --time of 0.6 or more.");
+            return;
+        }
+    }
+}
+
+static bool has_topic(const struct conclusions *conclusions, const char *topic)
+{
+    for (int i = 0; i < conclusions->count; i++)
+        if (strcmp(conclusions->items[i].topic, topic) == 0)
+            return true;
+    return false;
+}
+
+struct conclusions conclusions_draw(const struct view *view)
+{
+    struct conclusions out = {0};
+    if (json_member(view->report, "acceptance"))
+        return out;
+    conclude_gaps(view, &out);
+    conclude_noise(view, &out);
+    conclude_brevity(view, &out);
+    struct conclusions slow = {0};
+    conclude_slow_parts(view, &slow);
+    conclude_scaling(view, &out);
+    if (has_topic(&out, TOPIC_SCALING) && has_topic(&slow, TOPIC_SLOW))
+        conclusions_add(&out, TOPIC_SCALING,
+                        "These figures are set by the slow parts named below, since all ranks wait "
+                        "for the slowest. Mend those and measure again.");
+    conclude_modes(view, &out);
+    conclude_mps(view, &out);
+    conclude_limits(view, &out);
+    for (int i = 0; i < slow.count; i++)
+        conclusions_add(&out, slow.items[i].topic, "%s", slow.items[i].text);
+    conclusions_free(&slow);
+    return out;
+}

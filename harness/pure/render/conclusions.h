@@ -1,0 +1,32 @@
+/* What a report means, in plain sentences. They are drawn from the JSON alone, so saved reports
+ * get them too. docs/method.md has the rules. */
+#pragma once
+
+#include "pure/report/view.h"
+
+struct conclusion {
+    const char *topic; /* those of one topic follow each other */
+    char *text;
+};
+
+struct conclusions {
+    struct conclusion *items;
+    int count;
+};
+
+/* An acceptance report has a verdict instead, and gets none. */
+struct conclusions conclusions_draw(const struct view *view);
+void conclusions_free(struct conclusions *conclusions);
+
+/* The parts of conclusions_draw. A question that the run did not ask gets no answer. */
+void conclusions_add(struct conclusions *conclusions, const char *topic, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+void conclude_scaling(const struct view *view, struct conclusions *out);
+void conclude_modes(const struct view *view, struct conclusions *out);
+void conclude_mps(const struct view *view, struct conclusions *out);
+void conclude_limits(const struct view *view, struct conclusions *out);
+void conclude_slow_parts(const struct view *view, struct conclusions *out);
+
+#define TOPIC_SCALING "Scaling"
+#define TOPIC_SLOW "SLOW"
+enum { SENTENCE_MAX = 1024 };

@@ -1,0 +1,39 @@
+/* The formats of a sheet, and what they share. */
+#pragma once
+
+#include "pure/render/sheet.h"
+#include "shared/base/units.h"
+
+void render_markdown(const struct sheet *sheet, FILE *out);
+void render_csv(const struct sheet *sheet, FILE *out);
+void render_junit(const struct sheet *sheets, int count, FILE *out);
+void render_prometheus(const struct sheet *sheet, FILE *out);
+/* Only the metrics of the columns, for a sheet that holds no verdict. */
+void render_prometheus_figures(const struct sheet *sheet, FILE *out);
+
+/* A page is its start, any number of parts, and its end. */
+void html_start(FILE *out, const char *kind);
+void html_verdict(const struct sheet *sheet, FILE *out);
+void html_cases(const struct sheet *sheet, FILE *out);
+/* Only the cases that failed, if any did. */
+void html_failures(const struct sheet *sheet, FILE *out);
+void html_end(FILE *out);
+
+extern const char *const outcome_names[];
+int sheet_count(const struct sheet *sheet, enum case_outcome outcome);
+bool sheet_has_groups(const struct sheet *sheet);
+bool sheet_has_messages(const struct sheet *sheet);
+/* Whether people see the column: it has a title, and a case has something in it. */
+bool sheet_shows(const struct sheet *sheet, int column);
+/* The cases, failed before skipped before passed. The caller frees the array. */
+const struct sheet_case **sheet_worst_first(const struct sheet *sheet);
+/* A cell as people read it. The result may point into `room`. */
+const char *case_cell(const struct sheet *sheet, const struct sheet_case *row, int column,
+                      struct short_text *room);
+
+/* Three or four digits and the unit: "1234 GB/s". */
+struct short_text format_figure(double value, const char *unit);
+/* For HTML and XML, as text or within an attribute's quotes. */
+void put_markup(FILE *out, const char *text);
+/* Valid UTF-8 with no control character but the line feed. The caller frees it. */
+char *printable_copy(const char *text);

@@ -1,0 +1,100 @@
+/* The tables about training, and the train command's summary. */
+#include <math.h>
+
+#include "pure/render/tables.h"
+#include "pure/report/describe.h"
+#include "rank/record/training.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
+
+static void key_of_model(const struct row *row, char *key, size_t size)
+{
+    if (json_member(row->result, "step"))
+        text_format(key, size, "%s", result_label(row->result));
+}
+
+static void add_row(struct table *table, const struct row *row)
+{
+    static const char *const parts[] = {"compute_seconds", "communication_seconds",
+                                        "waiting_seconds"};
+    const cJSON *result = row->result, *straggler = json_member(result, "straggler");
+    table_add_row(table);
+    table_add_cell(table, "%s", describe_mode(result).text);
+    table_add_cell(table, "%d", row->ranks);
+    table_add_cell(table, "%d", row->devices);
+    table_add_cell(table, "%d", json_int(result, "batch"));
+    table_add_cell(table, "%.0f", row->value);
+    if (isnan(json_number(result, "mfu")))
+        table_add_cell(table, "unknown");
+    else
+        table_add_cell(table, "%.1f%%", 100 * json_number(result, "mfu"));
+    for (int i = 0; i < COUNT_OF(parts); i++)
+        table_add_cell(table, "%.2f", 1e3 * json_number(json_member(result, "step"), parts[i]));
+    if (json_int(result, "streams") > 1)
+        table_add_cell(table, "%d", json_int(result, "streams"));
+    if (cJSON_IsObject(straggler))
+        table_add_remark(table, "straggler: rank %d on %s%s%s computes %.2fx as long as the others",
+                         json_int(straggler, "rank"), json_text(straggler, "host"),
+                         *json_text(straggler, "pci") ? ", GPU " : "", json_text(straggler, "pci"),
+                         json_number(straggler, "ratio"));
+}
+
+static void print_steps(const struct view *view, struct family model)
+{
+    struct table table = {{{"mode", TABLE_TEXT},
+                           {"ranks"},
+                           {devices_title(view)},
+                           {"batch"},
+                           {"tokens/s"},
+                           {"MFU"},
+                           {"compute"},
+                           {"communication"},
+                           {"waiting"},
+                           {"streams"}}};
+    char heading[256];
+    for (int i = 0; i < model.count; i++)
+        add_row(&table, model.rows[i]);
+    TEXT_SET(heading,
+             "Where does a step of %s go? (ms; communication is the part that computing does not "
+             "hide)",
+             result_label(model.rows[0]->result));
+    table_print(&table, heading, stdout);
+}
+
+static void print_summary(const cJSON *training)
+{
+    const cJSON *losses = json_member(training, "loss");
+    const int count = cJSON_GetArraySize(losses), first = json_int(training, "first_step");
+    putchar('\n');
+    if (count > 0)
+        printf("Loss: %#.5g at step %d, %#.5g at step %d.\n", cJSON_GetNumberValue(losses->child),
+               first, cJSON_GetNumberValue(cJSON_GetArrayItem(losses, count - 1)),
+               first + count - 1);
+    if (!isnan(json_number(training, "eval_loss")))
+        printf("Evaluation loss: %.4f over %.0f tokens.\n", json_number(training, "eval_loss"),
+               json_number(training, "eval_tokens"));
+    if (*json_text(training, "stopped_by"))
+        print_wrapped(stdout, "", "Stopped by %s after step %d of %d.",
+                      json_text(training, "stopped_by"), first + count - 1,
+                      json_int(training, "steps"));
+    if (!isnan(json_number(training, "checkpoint_step")))
+        print_wrapped(stdout, "Checkpoint: ", "%s, at step %d.", json_text(training, "checkpoint"),
+                      json_int(training, "checkpoint_step"));
+}
+
+void print_training_tables(const struct view *view)
+{
+    struct families models = families_make(view, key_of_model);
+    for (int i = 0; i < models.count; i++)
+        print_steps(view, models.items[i]);
+    families_free(&models);
+    if (json_member(view->report, "training"))
+        print_summary(json_member(view->report, "training"));
+}
+
+void print_training(const cJSON *report)
+{
+    struct view view = view_make(report);
+    print_training_tables(&view);
+    view_free(&view);
+}

@@ -1,0 +1,57 @@
+#include "pure/report/runs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "pure/report/saved.h"
+#include "shared/base/files.h"
+
+const char *report_when(const cJSON *report)
+{
+    return json_text(json_member(report, "run"), "when");
+}
+
+static void drop_details(cJSON *report)
+{
+    static const char *const details[] = {"per_rank", "pairs", "groups"};
+    cJSON *result = NULL;
+    cJSON_ArrayForEach (result, json_member(report, "results"))
+        for (int i = 0; i < COUNT_OF(details); i++)
+            cJSON_DeleteItemFromObjectCaseSensitive(result, details[i]);
+}
+
+static enum status add_file(void *context, const char *path)
+{
+    struct runs *runs = context;
+    for (int i = 0; i < runs->count; i++)
+        if (file_is_same(runs->items[i].path, path))
+            return STATUS_OK;
+    if (runs->count == RUNS_MAX)
+        return FAIL(STATUS_USAGE, "%s is beyond the limit of %d reports; keep only the recent ones",
+                    path, RUNS_MAX);
+    cJSON *report = NULL;
+    TRY(report_load(path, &report));
+    int at = runs->count++;
+    for (; at > 0 && strcmp(report_when(runs->items[at - 1].report), report_when(report)) > 0; at--)
+        runs->items[at] = runs->items[at - 1];
+    runs->items[at] = (struct run){duplicate(path), report};
+    if (runs->count > 1 && !runs->detailed)
+        drop_details(runs->items[at == runs->count - 1 ? at - 1 : at].report);
+    return STATUS_OK;
+}
+
+enum status runs_load(char *const *paths, int count, const char *except, struct runs *runs)
+{
+    *runs = (struct runs){runs->detailed, 0, allocate(RUNS_MAX, sizeof *runs->items)};
+    return report_walk(paths, count, except, add_file, runs);
+}
+
+void runs_free(struct runs *runs)
+{
+    for (int i = 0; i < runs->count; i++) {
+        free(runs->items[i].path);
+        cJSON_Delete(runs->items[i].report);
+    }
+    free(runs->items);
+    *runs = (struct runs){0};
+}

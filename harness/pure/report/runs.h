@@ -1,0 +1,33 @@
+/* Saved runs, from files and folders. */
+#pragma once
+
+#include "shared/base/json.h"
+
+enum { RUNS_MAX = 1000 };
+
+struct run {
+    char *path;
+    cJSON *report;
+};
+
+/* Oldest first; those of the same second stay in the order that they were named. */
+struct runs {
+    /* Set before loading. Without it, all but the newest lose their figures for each rank, which
+     * are most of a large report. */
+    bool detailed;
+    int count;
+    struct run *items;
+};
+
+/* Takes the paths as report_walk does; a file that is named twice counts once. After a failure the
+ * runs must still be freed. */
+enum status runs_load(char *const *paths, int count, const char *except, struct runs *runs);
+void runs_free(struct runs *runs);
+
+static inline const struct run *runs_newest(const struct runs *runs)
+{
+    return &runs->items[runs->count - 1];
+}
+
+/* When the run began, as ISO 8601; "" if the report does not say. */
+const char *report_when(const cJSON *report);

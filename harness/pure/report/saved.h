@@ -1,0 +1,24 @@
+/* Reading a report back from its file. */
+#pragma once
+
+#include "shared/base/json.h"
+#include "shared/base/units.h"
+
+#define REPORT_LIMIT_BYTES GIB
+
+/* Reads the file and checks it as below. Every text and key in it has been through
+ * text_make_one_line, except that a "reason" keeps its line feeds: it has a line for each rank that
+ * failed, and must be shown indented. The caller deletes *report, which a failure leaves NULL. */
+enum status report_load(const char *path, cJSON **report);
+
+/* Passes a report of a version that we can read, in which every member that saved.c lists has its
+ * type. So `ranks` and `results` are arrays of objects, ids are distinct, and a result whose status
+ * is "ok" has a positive value and samples. Other members are not looked at: read those with
+ * json_text and the like. */
+enum status report_check(const char *name, const cJSON *report);
+
+/* Hands over each path until one fails. A folder stands for its *.json files in order of name,
+ * other than `except`, which may be NULL; one that has none is refused. */
+typedef enum status report_taker(void *context, const char *path);
+enum status report_walk(char *const *paths, int count, const char *except, report_taker *take,
+                        void *context);

@@ -1,0 +1,49 @@
+/* The tests of an acceptance run, in the order that it takes them. */
+#pragma once
+
+#include "rank/plan/accept_options.h"
+#include "shared/base/json.h"
+
+enum test {
+    TEST_HEALTH,
+    TEST_MEMORY,
+    TEST_MATMUL,
+    TEST_H2D,
+    TEST_D2H,
+    TEST_PEER,
+    TEST_ALLREDUCE,
+    TEST_ALLGATHER,
+    TEST_REDUCE_SCATTER,
+    TEST_ALLTOALL,
+    TEST_PAIRS,
+    TEST_CLUSTER,
+    TEST_TRAIN, /* only if it is named */
+    TEST_BURN,
+    TEST_BURN_NODE,
+    TEST_BURN_CLUSTER,
+    TEST_COUNT
+};
+
+/* What a figure of the test describes. */
+enum scope { SCOPE_NONE, SCOPE_GPU, SCOPE_NODE, SCOPE_PAIR, SCOPE_CLUSTER };
+
+struct test_info {
+    enum scope scope;
+    const char *workload, *variant; /* a NULL variant is the workload's first */
+    const char *unit;
+    bool needs_gpu, needs_two; /* devices on the node */
+};
+
+extern const struct test_info tests[TEST_COUNT];
+
+/* A set of tests has a bit for each. */
+#define TEST_BIT(test) (1U << (test))
+#define QUICK_TESTS (TEST_BIT(TEST_TRAIN) - 1)
+#define BURN_TESTS (TEST_BIT(TEST_COUNT) - TEST_BIT(TEST_BURN))
+#define NETWORK_TESTS (TEST_BIT(TEST_PAIRS) | TEST_BIT(TEST_CLUSTER) | TEST_BIT(TEST_BURN_CLUSTER))
+
+/* The test that a report's result belongs to; TEST_HEALTH if none. */
+enum test test_of(const cJSON *result);
+/* Adds the set as a list of names, and reads one. */
+void tests_write(cJSON *parent, const char *key, unsigned set);
+unsigned tests_read(const cJSON *names);

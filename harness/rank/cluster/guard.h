@@ -1,0 +1,23 @@
+/* A rank's side of its node's guardian. Nothing here is collective. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "shared/protocol/guardian.h"
+
+struct guard {
+    pid_t pid; /* 0 on all but the rank that started it */
+    bool connected;
+    int socket;
+    char directory[128];
+};
+
+enum status guard_start(struct guard *guard);
+/* For ranks that have no MPI to agree over: those that give one name get one guardian. */
+enum status guard_share(struct guard *guard, const char *name);
+/* `answer` may be NULL. */
+enum status guard_order(const struct guard *guard, enum guardian_order order, const char *text,
+                        char *answer, size_t size);
+/* Returns when the guardian has cleaned up, unless others still share it. */
+void guard_stop(struct guard *guard);

@@ -1,0 +1,89 @@
+#include "rank/cluster/roll_call.h"
+
+#include <stdlib.h>
+
+#include "rank/cluster/watchdog.h"
+#include "shared/base/text.h"
+
+enum { RANKS_NAMED = 8, HOST_BYTES = sizeof((struct cluster){0}).host };
+
+static struct {
+    MPI_Comm comm;
+    int rank, size;
+    unsigned meeting, answered;
+    unsigned *latest; /* on rank 0: the last meeting that each has said it waits at */
+    char (*hosts)[HOST_BYTES];
+} roll;
+
+void roll_call_open(const struct cluster *cluster)
+{
+    const size_t count = cluster->rank == 0 ? (size_t)cluster->size : 0;
+    roll.rank = cluster->rank;
+    roll.size = cluster->size;
+    roll.latest = allocate(count, sizeof *roll.latest);
+    roll.hosts = allocate(count, HOST_BYTES);
+    MPI_Comm_dup(MPI_COMM_WORLD, &roll.comm);
+    MPI_Gather(cluster->host, HOST_BYTES, MPI_CHAR, roll.hosts, HOST_BYTES, MPI_CHAR, 0, roll.comm);
+}
+
+/* True if there was any. */
+static bool take_answers(void)
+{
+    for (int count = 0;; count++) {
+        MPI_Status status;
+        int there = 0;
+        MPI_Iprobe(MPI_ANY_SOURCE, 0, roll.comm, &there, &status);
+        if (!there)
+            return count > 0;
+        MPI_Recv(&roll.latest[status.MPI_SOURCE], 1, MPI_UNSIGNED, status.MPI_SOURCE, 0, roll.comm,
+                 MPI_STATUS_IGNORE);
+    }
+}
+
+void roll_call_close(void)
+{
+    if (roll.rank == 0)
+        take_answers();
+    MPI_Comm_free(&roll.comm);
+    free(roll.latest);
+    free(roll.hosts);
+}
+
+void roll_call_begin(void)
+{
+    roll.meeting++;
+}
+
+void roll_call_end(void)
+{
+    if (roll.answered == roll.meeting)
+        watchdog_name_absent(NULL);
+}
+
+static void name_absent(void)
+{
+    char text[1024] = "";
+    int absent = 0;
+    /* A rank that stopped in the middle of a meeting leaves some of the others a meeting behind. */
+    for (int rank = 1; rank < roll.size; rank++)
+        if ((!roll.latest[rank] || roll.latest[rank] + 1 < roll.meeting) && absent++ < RANKS_NAMED)
+            TEXT_ADD(text, "%srank %d on %s", absent > 1 ? ", " : "", rank, roll.hosts[rank]);
+    if (absent > RANKS_NAMED)
+        TEXT_ADD(text, " and %d more", absent - RANKS_NAMED);
+    watchdog_name_absent(absent ? text : NULL);
+}
+
+void roll_call_take(void)
+{
+    const bool first = roll.answered != roll.meeting;
+    roll.answered = roll.meeting;
+    if (roll.rank == 0 && (take_answers() || first))
+        name_absent();
+    if (roll.rank == 0 || !first)
+        return;
+    /* Rank 0 gives up first, so if this rank's watchdog ever speaks, rank 0 is gone. */
+    watchdog_name_absent("rank 0");
+    MPI_Request request;
+    MPI_Isend(&roll.answered, 1, MPI_UNSIGNED, 0, 0, roll.comm, &request);
+    MPI_Request_free(&request);
+} /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker): nobody waits for a request that is freed */

@@ -1,0 +1,316 @@
+#include "rank/cluster/setup.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "rank/doctor/diagnosis.h"
+#include "shared/base/clock.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
+#include "shared/machine/launcher.h"
+#include "shared/machine/mps_control.h"
+#include "shared/machine/system.h"
+
+enum { EXPECTS_GPUS = 1, GPUS_HIDDEN = 2 };
+
+/* A node's leader holds this while it places the node's lanes. */
+struct node {
+    hwloc_topology_t topology;
+    struct rank_inventory *ranks;
+    struct node_facts facts;
+    char losses[FAILURE_TEXT_MAX];
+};
+
+void setup_discover(const struct options *options, struct setup *setup)
+{
+    if (!setup->discovery)
+        setup->discovery = options->backend == BACKEND_CPU
+                               ? allocate(1, sizeof *setup->discovery)
+                               : discover_cuda(options->devices, options->timeout_seconds);
+    if (setup->only_placing)
+        discover_without_cuda(setup->discovery);
+}
+
+bool setup_expects_gpus(const struct options *options, const struct discovery *discovery)
+{
+    if (options->backend != BACKEND_AUTO)
+        return options->backend == BACKEND_CUDA;
+    return options->devices[0] || (!discovery->list.hides_all && discovery_has_hardware(discovery));
+}
+
+static enum status diagnosed(const struct discovery *d, const char *where)
+{
+    struct findings findings = {0};
+    char text[FAILURE_TEXT_MAX];
+    diagnose_access(d, &findings);
+    findings_describe(&findings, SEVERITY_ERROR, text, sizeof text);
+    findings_free(&findings);
+    bool broke = d->probed.answer == ANSWER_HUNG || d->probed.answer == ANSWER_CRASHED;
+    bool asked_badly =
+        d->list_name && d->list_name[0] == '-' && d->list.problem[0] && d->survey.count > 0;
+    return FAIL(broke         ? STATUS_FAULT
+                : asked_badly ? STATUS_USAGE
+                              : STATUS_ENVIRONMENT,
+                "%s has no usable GPU: %s\nTo work on the CPU instead: --backend cpu", where, text);
+}
+
+enum status setup_check_gpus(const struct discovery *d, const char *where)
+{
+    if (d->probe.gpu_count == 0)
+        return diagnosed(d, where);
+    /* The driver would carry on with fewer; someone who typed --devices wants these. */
+    if (d->list_name && d->list_name[0] == '-' &&
+        d->probe.gpu_count < visible_entries(d->list_text))
+        return FAIL(STATUS_USAGE, "--devices %s: %s finds only %d of them%s%s", d->list_text, where,
+                    d->probe.gpu_count, d->list.problem[0] ? "; " : "", d->list.problem);
+    return STATUS_OK;
+}
+
+static enum status choose_backend(const struct cluster *cluster, const struct options *options,
+                                  struct setup *setup)
+{
+    setup_discover(options, setup);
+    struct discovery *d = setup->discovery;
+    unsigned own = setup_expects_gpus(options, d) ? EXPECTS_GPUS : 0;
+    own |= d->list.hides_all && discovery_has_hardware(d) ? GPUS_HIDDEN : 0;
+    unsigned any = cluster_combine(cluster, own, clock_seconds());
+
+    char where[128];
+    TEXT_SET(where, "rank %d on %s", cluster->rank, cluster->host);
+    if (any & EXPECTS_GPUS)
+        return cluster_agree(cluster, setup->lenient ? STATUS_OK : setup_check_gpus(d, where));
+    if (options->backend == BACKEND_AUTO)
+        TEXT_SET(setup->backend_note, "%s, so the CPU is used",
+                 any & GPUS_HIDDEN ? "CUDA_VISIBLE_DEVICES hides every GPU"
+                                   : "no NVIDIA GPU was found");
+    if (cluster->rank == 0 && setup->backend_note[0])
+        log_message("%s", setup->backend_note);
+    return cluster_agree(cluster, discover_cpu(options->timeout_seconds, d));
+}
+
+void setup_inventory(const struct discovery *discovery, hwloc_topology_t topology, bool bind,
+                     struct rank_inventory *inventory)
+{
+    inventory->gpu_count = discovery->probe.gpu_count;
+    memcpy(inventory->gpus, discovery->probe.gpus, sizeof inventory->gpus);
+    if (topology && !hwloc_topology_is_thissystem(topology))
+        topology_cpus(hwloc_topology_get_allowed_cpuset(topology), &inventory->allowed);
+    else if (bind)
+        launcher_allowed_cpus(&inventory->allowed);
+    else
+        sched_getaffinity(0, sizeof inventory->allowed, &inventory->allowed);
+}
+
+void setup_describe_losses(const struct place *places, int count, char *out, size_t size)
+{
+    int far = 0, sharing = 0, inactive = 0;
+    for (int i = 0; i < count; i++) {
+        far += places[i].cpu_reason == CPUS_NONE_NEAR_ALLOWED;
+        sharing |= places[i].cpus_shared;
+        inactive |= places[i].nic_reason == NIC_NONE_ACTIVE;
+    }
+    if (far)
+        text_append(out, size,
+                    "the job may use no CPU next to the GPU of %d rank%s, so they run "
+                    "on distant ones\n",
+                    far, text_plural(far));
+    if (sharing)
+        text_append(out, size, "there are too few cores for %d ranks, so some share one\n", count);
+    if (inactive)
+        text_append(out, size, "no InfiniBand port is active\n");
+}
+
+static enum status place_lanes(const struct discovery *own, const struct node *node,
+                               const struct rank_inventory *ranks, int count,
+                               struct placement_rules rules, struct lane *lanes, char *losses)
+{
+    const int total = count * rules.gpus_per_rank;
+    struct place *places = allocate((size_t)total, sizeof *places);
+    enum status status = placement_plan(node->topology, ranks, count, rules, places);
+    bool exclusive = false;
+    for (int i = 0; i < total; i++)
+        exclusive |= places[i].gpu.compute_mode == COMPUTE_EXCLUSIVE;
+    /* A site's daemon is avoided, unless it may be the only process that the GPUs let in. */
+    pid_t servers[MPS_PIDS_MAX];
+    int site_servers = exclusive ? mps_servers(mps_site_pipes(), servers) : -1;
+
+    for (int i = 0; i < total && status == STATUS_OK; i++) {
+        const struct gpu *gpu = &places[i].gpu;
+        if (!places[i].visible_count)
+            places[i].gpu.cache_bytes = topology_cache_bytes(node->topology);
+        lanes[i].place = places[i];
+        lanes[i].node = node->facts;
+        lanes[i].node.site_mps_servers = site_servers;
+        lanes[i].leader_can_open = !places[i].visible_count || own->survey.count == 0 ||
+                                   survey_find(&own->survey, gpu->uuid);
+    }
+    if (losses)
+        setup_describe_losses(places, total, losses, FAILURE_TEXT_MAX);
+    free(places);
+    return status;
+}
+
+static enum status make_spread(const struct cluster *cluster, const struct options *options,
+                               struct node *node, struct setup *setup)
+{
+    const int each = options->gpus_per_rank, total = cluster->size * each;
+    const struct placement_rules rules = {each, options->threads, options->binding == BIND_AUTO};
+    if (total > LANES_MAX)
+        return FAIL(STATUS_USAGE, "the job has %d ranks; the limit is %d", total, LANES_MAX);
+    struct lane *all = allocate((size_t)total, sizeof *all);
+    struct lane *own = allocate((size_t)cluster->local_size * (size_t)each, sizeof *own);
+    enum status status = STATUS_OK;
+    if (node->topology) {
+        status = place_lanes(setup->discovery, node, node->ranks, cluster->local_size, rules, own,
+                             node->losses);
+        for (int i = 0; i < cluster->local_size * each; i++)
+            all[own[i].place.owner * each + i % each] = own[i];
+    }
+    free(own);
+    setup->spread.lanes = all;
+    TRY(cluster_agree(cluster, status));
+    cluster_merge(cluster, all, (size_t)total * sizeof *all);
+    setup->spread = layout_make(setup->discovery->backend, false, all, total);
+    return STATUS_OK;
+}
+
+/* Rank 0 owns every packed lane, so this works with any number of ranks and under per-task
+ * cgroups. The node's other ranks are idle meanwhile, and lend their CPUs. */
+static enum status make_packed(const struct cluster *cluster, const struct options *options,
+                               const struct node *node, int count, struct setup *setup)
+{
+    struct lane *lanes = setup->packed.lanes = allocate((size_t)count, sizeof *lanes);
+    enum status status = STATUS_OK;
+    if (cluster->rank == 0) {
+        struct rank_inventory *copies = allocate((size_t)count, sizeof *copies);
+        copies[0].gpu_count = 1;
+        copies[0].gpus[0] = setup->spread.lanes[0].place.gpu;
+        for (int i = 0; i < cluster->local_size; i++)
+            CPU_OR(&copies[0].allowed, &copies[0].allowed, &node->ranks[i].allowed);
+        for (int i = 1; i < count; i++)
+            copies[i] = copies[0];
+        status =
+            place_lanes(setup->discovery, node, copies, count,
+                        (struct placement_rules){1, 0, options->binding == BIND_AUTO}, lanes, NULL);
+        free(copies);
+    }
+    TRY(cluster_agree(cluster, status));
+    cluster_merge(cluster, lanes, (size_t)count * sizeof *lanes);
+    setup->packed = layout_make(BACKEND_CUDA, true, lanes, count);
+    return STATUS_OK;
+}
+
+static enum status gather_node(const struct cluster *cluster, const struct options *options,
+                               const struct setup *setup, struct node *node)
+{
+    const bool leads = cluster->local_rank == 0, bind = options->binding == BIND_AUTO;
+    struct rank_inventory own = {.rank = cluster->rank};
+    TRY(cluster_agree(cluster, leads ? topology_load("", &node->topology) : STATUS_OK));
+    setup_inventory(setup->discovery, node->topology, bind, &own);
+    if (setup->lenient && own.gpu_count < options->gpus_per_rank)
+        own.gpu_count = 0;
+    node->ranks = allocate(leads ? (size_t)cluster->local_size : 0, sizeof own);
+    MPI_Gather(&own, sizeof own, MPI_BYTE, node->ranks, sizeof own, MPI_BYTE, 0, cluster->node);
+    if (!leads)
+        return STATUS_OK;
+
+    node->facts = (struct node_facts){.leader = cluster->rank,
+                                      .free_bytes = system_free_bytes(),
+                                      .real = hwloc_topology_is_thissystem(node->topology),
+                                      .mps_installed = mps_installed()};
+    TEXT_SET(node->facts.host, "%s", cluster->host);
+    for (int i = 0; i < cluster->local_size && !node->facts.real; i++)
+        node->ranks[i].allowed = own.allowed;
+    return STATUS_OK;
+}
+
+void setup_warn(void *setup, const char *text)
+{
+    log_message("warning: %s", text);
+    json_add_text(((struct setup *)setup)->warnings, NULL, text);
+}
+
+/* Doctor's word on this rank's GPUs. Fails for one that is closed to us; the rest are warnings. */
+static enum status check_own_gpus(const struct cluster *cluster, const struct setup *setup,
+                                  char *out, size_t size)
+{
+    struct findings findings = {0};
+    for (int i = 0; i < setup->spread.count && !setup->lenient; i++) {
+        const struct place *place = &setup->spread.lanes[i].place;
+        const struct survey *survey = &setup->discovery->survey;
+        if (place->owner == cluster->rank && place->turn == 0 && place->visible_count &&
+            survey_find(survey, place->gpu.uuid))
+            diagnose_gpu(survey_find(survey, place->gpu.uuid), &findings);
+    }
+    bool closed = false;
+    for (int i = 0; i < findings.count; i++)
+        closed |= findings.items[i].severity == SEVERITY_ERROR &&
+                  text_starts(findings.items[i].cause, "compute-");
+    findings_describe(&findings, SEVERITY_WARNING, out, size);
+    findings_free(&findings);
+    if (closed && !setup->only_placing)
+        return FAIL(STATUS_ENVIRONMENT, "rank %d on %s: %s", cluster->rank, cluster->host, out);
+    return STATUS_OK;
+}
+
+static void describe_hca(const struct cluster *cluster, char *out, size_t size)
+{
+    char own[256] = "", first[sizeof own];
+    const char *value = getenv("NCCL_IB_HCA");
+    TEXT_SET(own, "%s", value ? value : "");
+    memcpy(first, own, sizeof own);
+    MPI_Bcast(first, sizeof first, MPI_CHAR, 0, cluster->node);
+    text_format(out, size, "%s", strcmp(own, first) == 0 ? "" : HCA_WARNING);
+}
+
+static enum status collect_warnings(const struct cluster *cluster, struct node *node,
+                                    struct setup *setup)
+{
+    char text[FAILURE_TEXT_MAX];
+    struct findings findings = {0};
+    if (setup->discovery->backend == BACKEND_CUDA && !setup->lenient)
+        diagnose_access(setup->discovery, &findings);
+    findings_describe(&findings, SEVERITY_WARNING, text, sizeof text);
+    findings_free(&findings);
+    cluster_fold_texts(cluster, text, setup_warn, setup);
+    cluster_fold_texts(cluster, text_trim(node->losses), setup_warn, setup);
+    TRY(cluster_agree(cluster, check_own_gpus(cluster, setup, text, sizeof text)));
+    cluster_fold_texts(cluster, text, setup_warn, setup);
+    describe_hca(cluster, text, sizeof text);
+    cluster_fold_texts(cluster, text, setup_warn, setup);
+    if (setup->discovery->backend == BACKEND_CUDA && !setup->only_placing) {
+        library_describe_precision(text, sizeof text);
+        cluster_fold_texts(cluster, text_trim(text), setup_warn, setup);
+    }
+    return STATUS_OK;
+}
+
+enum status setup_make(const struct cluster *cluster, const struct options *options,
+                       int (*packed_lanes)(const struct options *, enum backend),
+                       struct setup *setup)
+{
+    setup->warnings = cJSON_CreateArray();
+    TRY(choose_backend(cluster, options, setup));
+    const int packed = packed_lanes ? packed_lanes(options, setup->discovery->backend) : 0;
+    struct node node = {0};
+    enum status status = gather_node(cluster, options, setup, &node);
+    if (status == STATUS_OK)
+        status = make_spread(cluster, options, &node, setup);
+    if (status == STATUS_OK && packed)
+        status = make_packed(cluster, options, &node, packed, setup);
+    if (status == STATUS_OK)
+        status = collect_warnings(cluster, &node, setup);
+    if (node.topology)
+        hwloc_topology_destroy(node.topology);
+    free(node.ranks);
+    return status;
+}
+
+void setup_free(struct setup *setup)
+{
+    free(setup->discovery);
+    free(setup->spread.lanes);
+    free(setup->packed.lanes);
+    cJSON_Delete(setup->warnings);
+    *setup = (struct setup){0};
+}

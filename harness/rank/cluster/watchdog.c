@@ -1,0 +1,79 @@
+#include "rank/cluster/watchdog.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "shared/base/files.h"
+#include "shared/base/text.h"
+
+/* Other ranks wait longer, so that rank 0 speaks for all unless it is the one that is stuck. */
+enum { OTHERS_EXTRA_SECONDS = 5 };
+
+static char stuck[512], absent[1280], report[PATH_MAX + 64] = "\n";
+static volatile sig_atomic_t own_rank, armed_seconds;
+
+static void say(const char *text)
+{
+    file_write_all(STDERR_FILENO, text, strlen(text));
+}
+
+static void on_alarm(int number)
+{
+    (void)number;
+    say(absent[0] ? absent : stuck);
+    say(report);
+    _exit(STATUS_FAULT);
+}
+
+static void on_interrupt(int number)
+{
+    if (own_rank == 0) {
+        say("gpubench: interrupted.");
+        say(report);
+    }
+    raise(number);
+}
+
+static void on_continue(int number)
+{
+    (void)number;
+    alarm((unsigned)armed_seconds); /* time spent suspended is no hang */
+}
+
+void watchdog_start(int rank, const char *host)
+{
+    own_rank = rank;
+    TEXT_SET(stuck,
+             "gpubench: rank %d on %s: no progress in MPI; another rank is stopped, hung or cut "
+             "off.",
+             rank, host);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
+    sigaction(SIGCONT, &(struct sigaction){.sa_handler = on_continue, .sa_flags = SA_RESTART},
+              NULL);
+    const struct sigaction once = {.sa_handler = on_interrupt, .sa_flags = (int)SA_RESETHAND};
+    sigaction(SIGINT, &once, NULL);
+    sigaction(SIGTERM, &once, NULL);
+}
+
+void watchdog_expect(double seconds)
+{
+    armed_seconds = seconds > 0 ? (int)seconds + 1 + (own_rank ? OTHERS_EXTRA_SECONDS : 0) : 0;
+    alarm((unsigned)armed_seconds);
+}
+
+void watchdog_mention_report(const char *path)
+{
+    TEXT_SET(report, " The results so far are in %s\n", path);
+    text_make_printable(report);
+}
+
+void watchdog_name_absent(const char *ranks)
+{
+    absent[0] = '\0';
+    if (ranks)
+        TEXT_SET(absent,
+                 "gpubench: no progress in MPI: %s never arrived (stopped, hung or cut off).",
+                 ranks);
+}

@@ -1,0 +1,219 @@
+/* gpubench accept: a verdict on every node, from a live test or from saved reports. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "pure/judge/accept/judge.h"
+#include "pure/render/acceptance.h"
+#include "pure/report/saved.h"
+#include "rank/commands/accept/failed_list.h"
+#include "rank/commands/accept/trial.h"
+#include "rank/launch/paths.h"
+#include "shared/base/deliver.h"
+#include "shared/base/log.h"
+#include "shared/base/streams.h"
+#include "shared/base/text.h"
+#include "shared/machine/launcher.h"
+
+/* What rank 0 reads before it starts. */
+struct inputs {
+    const struct options *options;
+    cJSON *criteria;
+    cJSON **reports;
+    int count;
+    struct earlier_list earlier;
+};
+
+static unsigned named_tests(const struct options *options)
+{
+    unsigned set = 0;
+    for (int i = 0; i < options->workloads.count; i++)
+        set |= TEST_BIT(options->workloads.values[i]);
+    return set;
+}
+
+static enum status check_options(struct job_start *start)
+{
+    static const char *const only_live[] = {"burn", "node-reports", "size", "shape", NULL};
+    const struct options *options = &start->arguments.options;
+    const bool live = !*start->arguments.rest;
+    if (!live && launcher_detect().name)
+        return FAIL(STATUS_USAGE, "saved reports need no launcher: run gpubench accept by itself");
+    for (int i = 0; !live && option_table[i].name; i++)
+        if (start->arguments.given[i] && !options->config[0] &&
+            text_index(only_live, option_table[i].name) >= 0)
+            return FAIL(STATUS_USAGE, "--%s is for a live test, not for saved reports",
+                        option_table[i].name);
+    if (options->sizes.count > 1 || options->shapes.count > 1)
+        return FAIL(STATUS_USAGE, "accept takes one --size and one --shape");
+    if (live && named_tests(options) & BURN_TESTS && !options->accept.burn_seconds)
+        return FAIL(STATUS_USAGE, "--tests names a burn test: say for how long, as in --burn 30m");
+    if (live && options->accept.format != FORMAT_TEXT && output_names_stdout(options->output))
+        return FAIL(STATUS_USAGE, "-o - and --format both want standard output");
+    if (output_names_stdout(options->accept.failed_nodes) ||
+        output_names_stdout(options->accept.write_criteria))
+        return FAIL(STATUS_USAGE, "standard output is for the verdict: name a file");
+    return STATUS_OK;
+}
+
+static enum status write_json(const char *path, const cJSON *tree)
+{
+    struct output output;
+    TRY(output_open(&output, path));
+    char *text = cJSON_Print(tree);
+    const enum status status = text ? output_write(&output, text, true)
+                                    : FAIL(STATUS_ENVIRONMENT, "no memory for %s", path);
+    cJSON_free(text);
+    return status;
+}
+
+static enum status write_criteria(const char *path, const cJSON *acceptance,
+                                  const cJSON *const *reports, int count)
+{
+    if (acceptance_status(acceptance) != STATUS_OK)
+        return FAIL(STATUS_VERDICT, "%s was not written: criteria come only from a run that passes",
+                    path);
+    cJSON *criteria = criteria_from(acceptance, reports, count);
+    const enum status status = write_json(path, criteria);
+    cJSON_Delete(criteria);
+    return status;
+}
+
+/* One file that cannot be written does not keep back the others, or hide a failed verdict. */
+static enum status conclude(const struct options *options, const cJSON *acceptance,
+                            const cJSON *const *reports, int count, enum status status)
+{
+    const struct accept_options *o = &options->accept;
+    if (o->failed_nodes[0] && failed_list_write(o->failed_nodes, acceptance) != STATUS_OK) {
+        log_message("%s", failure_text());
+        status = STATUS_ENVIRONMENT;
+    }
+    if (o->write_criteria[0] &&
+        write_criteria(o->write_criteria, acceptance, reports, count) != STATUS_OK) {
+        log_message("%s", failure_text());
+        status = STATUS_ENVIRONMENT;
+    }
+    return acceptance_status(acceptance) ? acceptance_status(acceptance) : status;
+}
+
+static enum status deliver(const char *path, enum format format, const cJSON *acceptance)
+{
+    struct delivery delivery;
+    TRY(delivery_start(&delivery, path));
+    acceptance_render(acceptance, format, delivery.out);
+    return delivery_finish(&delivery);
+}
+
+static enum status take_report(void *context, const char *path)
+{
+    struct inputs *saved = context;
+    const bool wants_cpu = saved->options->backend == BACKEND_CPU;
+    cJSON *report = NULL;
+    TRY(report_load(path, &report));
+    saved->reports = reallocate(saved->reports, (size_t)saved->count + 1, sizeof(cJSON *));
+    saved->reports[saved->count++] = report;
+    if (json_is(report, "backend", "cpu") == wants_cpu)
+        return STATUS_OK;
+    return FAIL(
+        STATUS_USAGE, "%s comes from %s", path,
+        wants_cpu
+            ? "GPUs: leave out --backend cpu"
+            : "the CPU backend and says nothing of GPUs; to judge it all the same: --backend cpu");
+}
+
+static enum status read_inputs(struct job_start *start, struct inputs *inputs)
+{
+    int operands = 0;
+    while (start->arguments.rest[operands])
+        operands++;
+    if (inputs->options->accept.criteria[0])
+        TRY(criteria_load(inputs->options->accept.criteria, &inputs->criteria));
+    return report_walk(start->arguments.rest, operands, NULL, take_report, inputs);
+}
+
+/* Bad input is refused before the earlier list of failed nodes goes. */
+static enum status prepare(struct job_start *start, enum status status)
+{
+    struct inputs *inputs = start->context;
+    inputs->options = &start->arguments.options;
+    if (status == STATUS_OK)
+        status = read_inputs(start, inputs);
+    if (status != STATUS_USAGE)
+        failed_list_forget(inputs->options->accept.failed_nodes, &inputs->earlier);
+    return status;
+}
+
+static enum status judge_saved(struct job_start *start, const struct inputs *inputs)
+{
+    const struct options *options = inputs->options;
+    const cJSON *const *reports = (const cJSON *const *)inputs->reports;
+    cJSON *acceptance =
+        accept_judge(reports, inputs->count, inputs->criteria, named_tests(options));
+    const enum format format = options->accept.format;
+    streams_survive_failure(); /* a closed stdout must not cost the other files */
+    enum status status = deliver(
+        options->output, format ? format : format_of_path(options->output, format), acceptance);
+    if (status != STATUS_OK)
+        log_message("%s", failure_text());
+    status = conclude(options, acceptance, reports, inputs->count, status);
+    start->explained = true;
+    cJSON_Delete(acceptance);
+    return status;
+}
+
+static enum status test_live(struct job_start *start, const cJSON *criteria)
+{
+    const struct options *options = &start->arguments.options;
+    struct trial *trial = allocate(1, sizeof *trial);
+    enum status status = trial_open(trial, start, criteria);
+    if (status == STATUS_OK) {
+        trial_run(trial);
+        status = trial_finish(trial);
+    }
+    if (trial->acceptance) {
+        cJSON *report = runner_report(&trial->runner, true);
+        status = conclude(options, trial->acceptance, (const cJSON *[]){report}, 1, status);
+        if (!output_is_stdout(&trial->runner.output))
+            acceptance_render(trial->acceptance, options->accept.format, stdout);
+        cJSON_Delete(report);
+    }
+    trial_close(trial);
+    free(trial);
+    return status;
+}
+
+static enum status accept_job(struct job_start *start)
+{
+    const struct inputs *inputs = start->context;
+    const struct cluster *cluster = &start->cluster;
+    if (!start->joined)
+        return judge_saved(start, inputs);
+    const bool saves_own = cluster->rank > 0 && cluster->local_rank == 0 &&
+                           start->arguments.options.accept.node_reports[0];
+    TRY(cluster_agree(cluster, saves_own ? paths_check_overlap(&start->arguments) : STATUS_OK));
+    return test_live(start, inputs->criteria);
+}
+
+static enum status accept_main(const struct invocation *invocation)
+{
+    static const struct job_stages stages = {check_options, prepare, accept_job};
+    struct inputs inputs = {0};
+    const enum status status = with_job_stages(invocation, &stages, &inputs);
+    /* Some mistakes, such as an --np that the launcher contradicts, show only once the job has
+     * started. */
+    if (status == STATUS_USAGE)
+        failed_list_restore(&inputs.earlier);
+    free(inputs.earlier.content);
+    cJSON_Delete(inputs.criteria);
+    for (int i = 0; i < inputs.count; i++)
+        cJSON_Delete(inputs.reports[i]);
+    free(inputs.reports);
+    return status;
+}
+
+const struct command_entry accept_command = {
+    "accept", "test a cluster, and pass or fail each node", "[REPORT...]",
+    "Start one rank for each GPU. Given saved reports or a folder of them, it merges and judges "
+    "those instead, and -o "
+    "names a file for the verdict. It exits 0 only if every node passed; otherwise 3 for a wrong "
+    "result, 4 for a crash or hang, 5 if no node has a usable GPU, and else 1.",
+    accept_main};

@@ -1,0 +1,30 @@
+/* What the nodes are, and what happens to them during the test: a report's "nodes". */
+#pragma once
+
+#include "rank/cluster/cluster.h"
+#include "shared/machine/discover.h"
+#include "shared/machine/watch.h"
+
+struct facts {
+    const struct cluster *cluster;
+    const struct discovery *discovery;
+    double timeout_seconds, began;
+    cJSON *account;      /* doctor's, of this rank */
+    cJSON *ports_before; /* on a node's first rank */
+    struct watch watch;
+    struct watch_state state;
+    char unwatched[256]; /* why the watch failed */
+};
+
+/* Collective. Runs doctor's checks and starts to watch. `lanes` is how many this node should have.
+ */
+void facts_open(struct facts *facts, const struct cluster *cluster,
+                const struct discovery *discovery, double timeout_seconds, int lanes);
+/* Collective. Rank 0 gets the nodes as they stand now, and deletes them; the others get NULL. */
+cJSON *facts_gather(struct facts *facts);
+void facts_close(struct facts *facts);
+
+/* The RDMA ports of this node, with their counters as they stand. The caller deletes them. */
+cJSON *ports_read(void);
+/* The same, with each counter's rise since `before`. */
+cJSON *ports_since(const cJSON *before);

@@ -1,0 +1,246 @@
+/* The live test's report, and who goes on after each step. */
+#include "rank/commands/accept/trial.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "pure/judge/accept/judge.h"
+#include "pure/judge/slow/culprits.h"
+#include "rank/commands/accept/node_reports.h"
+#include "shared/base/index.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
+
+static void replace(cJSON *report, const char *key, cJSON *item)
+{
+    if (!json_member(report, key))
+        cJSON_AddNullToObject(report, key);
+    cJSON_ReplaceItemInObjectCaseSensitive(report, key, item);
+}
+
+static bool owns_device(const struct trial *trial, const struct lane *lane)
+{
+    return lane->place.turn == 0 &&
+           (lane->place.visible_count || trial->all->backend == BACKEND_CPU);
+}
+
+static void annotate(struct runner *runner, cJSON *report, bool finished)
+{
+    const struct trial *trial = runner->context;
+    const cJSON *node = NULL;
+    replace(report, "results", cJSON_CreateArrayReference(trial->results->child));
+    replace(report, "planned", cJSON_CreateNumber(cJSON_GetArraySize(trial->results)));
+    cJSON *asked = json_add_object(report, "accept");
+    tests_write(asked, "tests", trial->wanted);
+    cJSON *hosts = cJSON_AddArrayToObject(asked, "hosts");
+    cJSON_ArrayForEach (node, trial->nodes)
+        json_add_text(hosts, NULL, json_text(node, "host"));
+    if (trial->nodes)
+        cJSON_AddItemReferenceToObject(report, "nodes", trial->nodes);
+    if (finished) {
+        replace(report, "culprits", culprits_find(report));
+        replace(report, "fabric", fabric_check(report));
+        cJSON_AddItemReferenceToObject(report, "acceptance", trial->acceptance);
+        replace(report, "status",
+                cJSON_CreateString(acceptance_status(trial->acceptance) ? "failed" : "ok"));
+    }
+}
+
+static unsigned wanted_tests(const struct options *options, const struct layout *all)
+{
+    const struct int_list *named = &options->workloads;
+    unsigned set = named->count ? TEST_BIT(TEST_HEALTH) : QUICK_TESTS;
+    for (int i = 0; i < named->count; i++)
+        set |= TEST_BIT(named->values[i]);
+    if (options->accept.burn_seconds > 0 && !(set & BURN_TESTS))
+        set |= BURN_TESTS;
+    /* One that is asked for by name stays, so that it shows as not run. */
+    if (layout_usage(all, all->count).nodes == 1)
+        for (int test = 0; test < TEST_COUNT; test++)
+            set &= list_has(named, test) ? ~0U : ~(NETWORK_TESTS & TEST_BIT(test));
+    return set;
+}
+
+/* Ranks that have no device to themselves take no part. */
+static void forget_idle_ranks(struct trial *trial)
+{
+    bool *idle = allocate((size_t)trial->all->count, sizeof *idle);
+    for (int i = 0; i < trial->all->count; i++)
+        idle[trial->all->lanes[i].rank] = !owns_device(trial, &trial->all->lanes[i]);
+    for (cJSON *rank = trial->runner.ranks->child, *next = NULL; rank; rank = next) {
+        next = rank->next;
+        if (idle[json_int(rank, "rank")])
+            cJSON_Delete(cJSON_DetachItemViaPointer(trial->runner.ranks, rank));
+    }
+    free(idle);
+}
+
+enum status trial_open(struct trial *trial, struct job_start *start, const cJSON *criteria)
+{
+    struct options *options = &start->arguments.options;
+    struct runner *runner = &trial->runner;
+    const struct cluster *cluster = &start->cluster;
+    options->backend = options->backend == BACKEND_CPU ? BACKEND_CPU : BACKEND_CUDA;
+    options->transport = options->backend == BACKEND_CPU ? TRANSPORT_MPI : TRANSPORT_NCCL;
+    const struct option_entry *bucket = option_named(COMMAND_RUN, "bucket-size");
+    TRY(option_set(bucket, bucket->preset, options));
+    start->setup.lenient = true;
+    trial->criteria = criteria;
+    trial->results = cJSON_CreateArray();
+    *runner = (struct runner){.annotate = annotate, .context = trial, .quiet = true};
+    TRY(runner_place(runner, start, NULL));
+    if (options->accept.node_reports[0])
+        TRY(node_report_open(cluster, options->accept.node_reports, &trial->node_report));
+
+    const struct layout *all = trial->all = &start->setup.spread;
+    trial->wanted = wanted_tests(options, all);
+    trial->standings = allocate((size_t)all->count, 1);
+    trial->positions = allocate((size_t)all->count, sizeof *trial->positions);
+    trial->layout =
+        (struct layout){all->backend, .lanes = allocate((size_t)all->count, sizeof *all->lanes)};
+    runner->plan = (struct plan){options, all, &start->setup.packed};
+    if (cluster->rank == 0)
+        log_message("health: checking %d node%s", layout_usage(all, all->count).nodes,
+                    text_plural(layout_usage(all, all->count).nodes));
+    facts_open(&trial->facts, cluster, start->setup.discovery, options->timeout_seconds,
+               cluster->local_size * options->gpus_per_rank);
+    TRY(runner_begin(runner));
+    if (cluster->rank == 0)
+        forget_idle_ranks(trial);
+    return STATUS_OK;
+}
+
+static bool gpu_is_fit(const cJSON *facts, const cJSON *verdict, const char *uuid)
+{
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, json_member(verdict, "problems"))
+        if (json_is(item, "uuid", uuid) && (json_is(item, "cause", "leftover-process") ||
+                                            json_is(item, "cause", "compute-exclusive")))
+            return false;
+    cJSON_ArrayForEach (item, json_member(facts, "gpus"))
+        if (json_is(item, "uuid", uuid))
+            return cJSON_IsTrue(json_member(item, "kernel_ran"));
+    return false;
+}
+
+static unsigned doubts_in(const cJSON *problems)
+{
+    const cJSON *problem = NULL;
+    unsigned set = 0;
+    cJSON_ArrayForEach (problem, problems)
+        if (json_is(problem, "cause", "slow") || json_is(problem, "cause", "below-floor") ||
+            json_is(problem, "cause", "throttled") ||
+            (json_is(problem, "cause", "slow-link") && json_is(problem, "test", "peer")))
+            set |= TEST_BIT(text_index(test_names, json_text(problem, "test")));
+    return set;
+}
+
+static void read_verdict(struct trial *trial)
+{
+    const cJSON *nodes = json_member(trial->acceptance, "nodes"), *node = NULL;
+    struct json_index verdicts = json_index_make(nodes, "host");
+    struct json_index facts = json_index_make(trial->nodes, "host");
+    trial->doubted = doubts_in(json_member(trial->acceptance, "problems"));
+    cJSON_ArrayForEach (node, nodes)
+        trial->doubted |= doubts_in(json_member(node, "problems"));
+    for (int i = 0; i < trial->all->count; i++) {
+        const struct lane *lane = &trial->all->lanes[i];
+        const cJSON *verdict = json_index_find(&verdicts, lane->node.host);
+        unsigned char *standing = &trial->standings[i];
+        if (!owns_device(trial, lane) ||
+            (lane->place.visible_count &&
+             !gpu_is_fit(json_index_find(&facts, lane->node.host), verdict, lane->place.gpu.uuid)))
+            *standing |= STANDING_UNFIT;
+        *standing &= ~STANDING_FAILED;
+        *standing |= json_is(verdict, "verdict", "FAIL") ? STANDING_FAILED : 0;
+    }
+    json_index_free(&verdicts);
+    json_index_free(&facts);
+}
+
+/* A node that is short of a GPU would make its collectives incomparable. */
+static void exclude_broken_nodes(struct trial *trial)
+{
+    const struct lane *lanes = trial->all->lanes;
+    for (int i = 0; i < trial->all->count; i++) {
+        if (!(trial->standings[i] & STANDING_UNFIT) || !owns_device(trial, &lanes[i]))
+            continue;
+        for (int j = i - lanes[i].seat;
+             j < trial->all->count && lanes_share_node(&lanes[i], &lanes[j]); j++)
+            trial->standings[j] |= STANDING_FAILED;
+    }
+}
+
+/* Fails if a node could not save its own report. */
+static enum status judge_and_save(struct trial *trial, bool finished)
+{
+    struct runner *runner = &trial->runner;
+    const struct cluster *cluster = &runner->start->cluster;
+    cJSON *report = NULL;
+    cJSON_Delete(trial->nodes);
+    trial->nodes = facts_gather(&trial->facts);
+    if (cluster->rank == 0) {
+        report = runner_report(runner, false);
+        if (finished)
+            replace(report, "status", cJSON_CreateString("ok"));
+        cJSON_Delete(trial->acceptance);
+        trial->acceptance = accept_judge((const cJSON *[]){report}, 1, trial->criteria,
+                                         runner->base.options->workloads.count ? trial->wanted : 0);
+        if (finished && acceptance_status(trial->acceptance))
+            replace(report, "status", cJSON_CreateString("failed"));
+        runner_save_progress(runner);
+    }
+    enum status saved = STATUS_OK;
+    if (runner->base.options->accept.node_reports[0])
+        saved = node_reports_save(cluster, report, &trial->node_report);
+    /* Only the last failure counts: a disk may have room again by then. */
+    if (saved != STATUS_OK && finished && cluster->rank == 0)
+        setup_warn(&runner->start->setup, failure_text());
+    cJSON_Delete(report);
+    return saved;
+}
+
+void trial_take_stock(struct trial *trial)
+{
+    const struct cluster *cluster = &trial->runner.start->cluster;
+    judge_and_save(trial, false);
+    if (cluster->rank == 0) {
+        read_verdict(trial);
+        exclude_broken_nodes(trial);
+    } else {
+        memset(trial->standings, 0, (size_t)trial->all->count);
+        trial->doubted = 0;
+    }
+    cluster_merge(cluster, trial->standings, (size_t)trial->all->count);
+    cluster_merge(cluster, &trial->doubted, sizeof trial->doubted);
+}
+
+static void print_nothing(struct runner *runner, const cJSON *report)
+{
+    (void)runner;
+    (void)report;
+}
+
+enum status trial_finish(struct trial *trial)
+{
+    session_stop(&trial->runner.session, STOP_IN_ORDER);
+    const enum status saved = judge_and_save(trial, true);
+    trial->runner.print = print_nothing;
+    const enum status status = runner_finish(&trial->runner);
+    return status != STATUS_OK ? status : saved;
+}
+
+void trial_close(struct trial *trial)
+{
+    facts_close(&trial->facts);
+    record_free(&trial->record);
+    grouping_free(trial->grouping);
+    if (trial->runner.start)
+        runner_close(&trial->runner);
+    free(trial->standings);
+    free(trial->positions);
+    free(trial->layout.lanes);
+    cJSON_Delete(trial->results);
+    cJSON_Delete(trial->nodes);
+    cJSON_Delete(trial->acceptance);
+}

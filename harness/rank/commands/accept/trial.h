@@ -1,0 +1,70 @@
+/* The live test. Every rank takes the same steps; rank 0 keeps the results, judges after each step,
+ * and tells the others who goes on. All functions are collective unless they say not. */
+#pragma once
+
+#include "pure/report/tests.h"
+#include "rank/commands/accept/facts.h"
+#include "rank/launch/runner.h"
+
+#define BURN_MEMORY_SHARE 0.9
+
+/* What is known of a lane. */
+enum standing {
+    STANDING_UNFIT = 1,  /* it has no GPU to itself that works */
+    STANDING_FAILED = 2, /* its node has failed, or has a GPU that is unfit */
+    STANDING_ASIDE = 4,  /* its node was in a fault between nodes, and is not cleared */
+};
+
+struct trial {
+    struct runner runner;
+    unsigned wanted; /* the set of tests */
+    const struct layout *all;
+    unsigned char *standings; /* by position in `all` */
+    unsigned doubted;         /* the tests that found something slow or throttled */
+    struct facts facts;
+    struct output node_report;
+    struct extent extents[TEST_COUNT]; /* chosen once, so that all attempts compare */
+
+    /* The step in hand. The workers point at these for as long as they live. */
+    struct layout layout;
+    int *positions; /* in `all`, of the layout's lanes */
+    struct measurement measurement;
+    struct grouping *grouping;
+    struct plan plan;
+    struct record record;
+    bool burning;
+    int width; /* if not 0, only nodes with that many fit lanes take part */
+
+    /* Rank 0 only. */
+    const cJSON *criteria;
+    cJSON *results, *nodes, *acceptance;
+};
+
+/* `criteria` count on rank 0. After a failure it must still be closed. */
+enum status trial_open(struct trial *trial, struct job_start *start, const cJSON *criteria);
+/* Takes all the tests, and leaves the verdict in trial->acceptance. */
+void trial_run(struct trial *trial);
+/* Writes the last reports, and gives the exit status. */
+enum status trial_finish(struct trial *trial);
+/* Not collective. */
+void trial_close(struct trial *trial);
+
+/* Gathers the nodes' facts, judges, saves, and brings the standings up to date. */
+void trial_take_stock(struct trial *trial);
+
+/* The steps of trial_run. */
+
+/* Not collective. How many fit lanes the node of the one at that position in `all` has. */
+int step_width(const struct trial *trial, int position);
+/* Makes the layout of the lanes that may take the test, or with `only`, of those two nodes (named
+ * by their first ranks). False if it is too small for the test. */
+bool step_choose_lanes(struct trial *trial, enum test test, const int *only);
+/* Plans the test on that layout and gives the blank result. `round` is for pairs. */
+struct result *step_plan(struct trial *trial, enum test test, int round);
+/* Not collective. Adds the result as it stands to the report; on rank 0, returns its entry. */
+cJSON *step_keep(struct trial *trial);
+/* Ends the result with the fault, replaces the workers, and marks the lanes that it blames. */
+void step_fail(struct trial *trial, enum test test, struct fault *fault);
+
+/* Takes a burn test for that long. */
+void burn(struct trial *trial, enum test test, double seconds);

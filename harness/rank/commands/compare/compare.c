@@ -1,0 +1,68 @@
+/* gpubench compare: baselines and a run, to a verdict. */
+#include "pure/judge/regression/compare.h"
+
+#include "pure/report/saved.h"
+#include "rank/launch/offline.h"
+#include "shared/base/deliver.h"
+
+static void render(const cJSON *answer, enum format format, FILE *out)
+{
+    if (format == FORMAT_TEXT) {
+        compare_print(answer, out);
+    } else if (format == FORMAT_JSON) {
+        json_write(answer, out);
+    } else {
+        struct sheet sheet = compare_sheet(answer);
+        sheet_render(&sheet, format, out);
+        sheet_free(&sheet);
+    }
+}
+
+static enum status give_verdict(const struct arguments *arguments, const struct runs *baselines,
+                                const struct run *current)
+{
+    const struct options *options = &arguments->options;
+    struct delivery delivery;
+    TRY(compare_check(baselines, current->report, &options->compare));
+    TRY(delivery_start(&delivery, options->output));
+    cJSON *answer = compare_runs(baselines, current, &options->compare);
+    const bool passed = json_is(answer, "verdict", "pass");
+    render(answer, chosen_format(arguments), delivery.out);
+    const enum status written = delivery_finish(&delivery);
+    if (!output_is_stdout(&delivery.output)) /* a CI job's log should say why it failed */
+        compare_print(answer, stdout);
+    cJSON_Delete(answer);
+    return written != STATUS_OK ? written : passed ? STATUS_OK : STATUS_VERDICT;
+}
+
+static enum status compare_files(const struct arguments *arguments, int count)
+{
+    if (count < 2)
+        return FAIL(STATUS_USAGE, "compare needs one or more baselines and then the current "
+                                  "report: gpubench compare old.json new.json");
+    struct runs baselines = {0};
+    struct run current = {arguments->rest[count - 1]};
+    enum status status = runs_load(arguments->rest, count - 1, current.path, &baselines);
+    if (status == STATUS_OK)
+        status = report_load(current.path, &current.report);
+    if (status == STATUS_OK)
+        status = give_verdict(arguments, &baselines, &current);
+    cJSON_Delete(current.report);
+    runs_free(&baselines);
+    return status;
+}
+
+static enum status compare_main(const struct invocation *invocation)
+{
+    return with_files(invocation, compare_files);
+}
+
+const struct command_entry compare_command = {
+    "compare",
+    "say whether a run is slower than its baselines",
+    "BASELINE... CURRENT",
+    "A baseline is a report or a folder of them; three or more measure the noise between runs. A "
+    "result is slower if it is beyond the threshold and noise cannot explain it. It exits 1 if a "
+    "result is slower, missing or wrong, and 2 if the reports cannot be read or compared.",
+    compare_main,
+    .on_files = true};

@@ -1,0 +1,42 @@
+/* gpubench doctor: every rank examines what it can see, and rank 0 gives one account. */
+#include "pure/judge/health/summary.h"
+#include "rank/launch/examination.h"
+#include "rank/launch/start.h"
+#include "shared/base/clock.h"
+
+static enum status doctor_job(struct job_start *start)
+{
+    const struct cluster *cluster = &start->cluster;
+    cJSON *account = cJSON_CreateObject();
+    const struct options *options = &start->arguments.options;
+    start->setup.discovery = discover_cuda(options->devices, options->timeout_seconds);
+    const enum status own =
+        examine_rank(cluster, start->setup.discovery, options->timeout_seconds, account);
+    const unsigned seen = cluster_combine(cluster, 1U << own, clock_seconds());
+    cJSON *accounts = cluster_gather_json(cluster, account);
+    cJSON_Delete(account);
+    start->explained = true;
+    if (!accounts)
+        return STATUS_OK;
+
+    cJSON *summary = doctor_summarise(accounts);
+    (start->arguments.options.json ? json_print : doctor_print)(summary);
+    const bool healthy = json_is(summary, "status", "ok");
+    cJSON_Delete(summary);
+    cJSON_Delete(accounts);
+    return seen & 1U << STATUS_WRONG   ? STATUS_WRONG
+           : seen & 1U << STATUS_FAULT ? STATUS_FAULT
+           : healthy                   ? STATUS_OK
+                                       : STATUS_ENVIRONMENT;
+}
+
+static enum status doctor_main(const struct invocation *invocation)
+{
+    return with_job(invocation, doctor_job);
+}
+
+const struct command_entry doctor_command = {
+    "doctor", "say why a GPU cannot be used, and what fixes it", NULL,
+    "It runs a kernel on each GPU and changes nothing. Under a launcher it covers every node. It "
+    "exits 0 only if it found no error.",
+    doctor_main};

@@ -1,0 +1,23 @@
+/* run --baseline: repeats a baseline's run, measures suspects again, and adds the verdict to the
+ * report. All but the first and the last are collective, and do nothing without the option. */
+#pragma once
+
+#include "pure/report/runs.h"
+#include "rank/launch/runner.h"
+
+/* A suspect is measured this many times at most. */
+enum { GATE_ATTEMPTS = 3 };
+
+/* Starts as zeros. */
+struct gate {
+    struct runs baselines;             /* rank 0 only, as is the next */
+    double (*measured)[GATE_ATTEMPTS]; /* by result; zeros unless it was measured again */
+};
+
+/* Gives the options that the user left open the newest baseline's values. */
+enum status gate_complete_options(struct arguments *arguments);
+/* Once the plan is made: refuses an unsuitable baseline, and gives the plan its sizes. */
+enum status gate_open(struct gate *gate, struct runner *runner);
+/* Once the plan is measured. */
+void gate_confirm(struct gate *gate, struct runner *runner);
+void gate_close(struct gate *gate);

@@ -1,0 +1,90 @@
+#include "rank/commands/train/history.h"
+
+#include <stdlib.h>
+
+#include "rank/record/training.h"
+#include "shared/base/text.h"
+
+enum { SAMPLES_MAX = 10 * ROUNDS };
+
+void history_add_losses(struct history *h, const struct step_losses *losses)
+{
+    h->losses = reallocate(h->losses, (size_t)h->loss_count + STEPS_KEPT, sizeof *h->losses);
+    for (int i = 0; i < losses->count; i++)
+        h->losses[h->loss_count++] = losses->values[i];
+}
+
+void history_add_stint(struct history *h, double tokens, double seconds)
+{
+    h->stints = reallocate(h->stints, (size_t)h->stint_count + 1, sizeof *h->stints);
+    h->stints[h->stint_count++] = (struct stint){tokens, seconds};
+}
+
+void history_make_samples(const struct history *h, struct result *result)
+{
+    const int64_t stints = h->stint_count, rounds = stints >= ROUNDS ? ROUNDS : 1;
+    const int64_t count = stints > SAMPLES_MAX ? SAMPLES_MAX : stints / rounds * rounds;
+    if (count == 0 || result->status > RESULT_OK)
+        return;
+    result->status = RESULT_OK;
+    result->rounds = (int)rounds;
+    result->sample_count = 0;
+    for (int64_t sample = 0; sample < count; sample++) {
+        struct stint sum = {0};
+        for (int64_t i = stints * sample / count; i < stints * (sample + 1) / count; i++) {
+            sum.tokens += h->stints[i].tokens;
+            sum.seconds += h->stints[i].seconds;
+        }
+        result_add_sample(result, sum.tokens / sum.seconds, sum.seconds);
+    }
+}
+
+/* With all the digits of an f32, so that equal runs can be told from nearly equal ones. */
+static cJSON *loss_item(double loss)
+{
+    char text[32];
+    TEXT_SET(text, "%.9g", loss);
+    return isfinite(loss) ? cJSON_CreateNumber(strtod(text, NULL)) : cJSON_CreateNull();
+}
+
+void history_report(const struct history *h, const struct measurement *m, cJSON *report)
+{
+    static const char *const copied[] = {"mfu", "step", "straggler"};
+    const struct recipe *recipe = &m->train.recipe;
+    const cJSON *result = cJSON_GetArrayItem(json_member(report, "results"), 0);
+    cJSON *out = json_add_object(report, "training");
+    report_add_model(out, m);
+    json_add_text(out, "data", h->options->data);
+    json_add_text(out, "init", h->options->init);
+    json_add_count(out, "seed", (long long)recipe->seed);
+    cJSON_AddNumberToObject(out, "learning_rate", recipe->learning_rate);
+    json_add_count(out, "warmup_steps", (long long)recipe->warmup_steps);
+    json_add_count(out, "decay_steps", (long long)recipe->decay_steps);
+    cJSON_AddNumberToObject(out, "weight_decay", recipe->weight_decay);
+    cJSON_AddNumberToObject(out, "clip", recipe->clip);
+    json_add_count(out, "steps", (long long)recipe->steps);
+    json_add_count(out, "first_step", h->inputs->first_step + 1);
+    json_add_text(out, "stopped_by", h->stopped_by);
+    json_add_figure(out, "tokens_per_second", json_number(result, "value"));
+    for (int i = 0; i < COUNT_OF(copied); i++) {
+        const cJSON *member = json_member(result, copied[i]);
+        cJSON_AddItemToObject(out, copied[i],
+                              member ? cJSON_Duplicate(member, true) : cJSON_CreateNull());
+    }
+    json_add_text(out, "checkpoint", h->options->checkpoint);
+    cJSON_AddItemToObject(out, "checkpoint_step",
+                          h->checkpoint_step < 0 ? cJSON_CreateNull()
+                                                 : cJSON_CreateNumber(h->checkpoint_step));
+    json_add_text(out, "eval", h->options->eval);
+    json_add_count(out, "eval_tokens", (long long)h->inputs->eval_tokens);
+    cJSON_AddItemToObject(out, "eval_loss", loss_item(h->eval_loss));
+    cJSON *losses = cJSON_AddArrayToObject(out, "loss");
+    for (int i = 0; i < h->loss_count; i++)
+        cJSON_AddItemToArray(losses, loss_item(h->losses[i]));
+}
+
+void history_free(struct history *h)
+{
+    free(h->losses);
+    free(h->stints);
+}

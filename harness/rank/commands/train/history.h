@@ -1,0 +1,28 @@
+/* What a training run has done so far, and its part in the report. Only rank 0 keeps it. */
+#pragma once
+
+#include "rank/commands/train/inputs.h"
+#include "rank/record/record.h"
+
+struct history {
+    const struct train_options *options;
+    const struct inputs *inputs;
+    float *losses;
+    int loss_count;
+    struct stint {
+        double tokens, seconds;
+    } * stints;
+    int stint_count;
+    double eval_loss;       /* NaN until there is one */
+    int checkpoint_step;    /* -1 until there is one */
+    const char *stopped_by; /* a signal's name, or NULL */
+};
+
+void history_add_losses(struct history *history, const struct step_losses *losses);
+void history_add_stint(struct history *history, double tokens, double seconds);
+/* Makes the result's samples anew. However long the run, there are at most a few dozen. */
+void history_make_samples(const struct history *history, struct result *result);
+/* Adds "training". */
+void history_report(const struct history *history, const struct measurement *measurement,
+                    cJSON *report);
+void history_free(struct history *history);

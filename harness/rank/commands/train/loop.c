@@ -1,0 +1,247 @@
+#include "rank/commands/train/loop.h"
+
+#include <stdlib.h>
+
+#include "rank/cluster/visit.h"
+#include "rank/commands/train/folder.h"
+#include "shared/base/clock.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
+
+/* Short enough to save within the second that mpirun leaves after SIGTERM. */
+#define STINT_SECONDS 0.25
+#define PROGRESS_SECONDS 2.0
+#define REPORT_SECONDS 10.0
+/* A checkpoint's last write and its sync may be this slow without being a hang. */
+#define DISK_BYTES_PER_SECOND 2e7
+enum { CHECKPOINT_STEPS = 1000, CHECKPOINT_BYTES_PER_WEIGHT = 12 };
+
+volatile sig_atomic_t loop_stop_signal;
+
+struct loop {
+    struct runner *runner;
+    struct history *history;
+    const struct train_options *options;
+    const struct measurement *m;
+    struct result *result;
+    struct exchange exchange;
+    struct figures *figures; /* of the latest order */
+    struct fault fault;
+    bool root;
+    int *lock_fd;
+    int step, saved_step, tried_step;
+    double step_seconds, said, reported;
+};
+
+/* False if a lane failed or was wrong. */
+static bool give(struct loop *l, struct order order, const char *path)
+{
+    TEXT_SET(order.path, "%s", path);
+    const bool good = exchange_give(&l->exchange, order, &l->fault);
+    free(l->figures);
+    l->figures = good ? exchange_figures(&l->exchange) : NULL;
+    return good && exchange_all_right(&l->exchange, l->figures, order.phase, &l->fault);
+}
+
+static bool phase(struct loop *l, enum phase phase, const char *path)
+{
+    return give(l, (struct order){.phase = phase}, path);
+}
+
+static bool loaded_as_resolved(struct loop *l)
+{
+    if (inputs_confirm(l->runner->start, l->history->inputs) == STATUS_OK)
+        return true;
+    l->fault = (struct fault){.outcome = RESULT_SKIPPED};
+    TEXT_SET(l->fault.text, "%s", failure_text());
+    return false;
+}
+
+static bool start(struct loop *l)
+{
+    const struct train_options *o = l->options;
+    const bool nccl = l->m->transport && l->m->transport != TRANSPORT_MPI;
+    return session_start(&l->runner->session, l->m, &l->fault) && phase(l, PHASE_PREPARE, "") &&
+           (!nccl || phase(l, PHASE_CONNECT, "")) &&
+           (!o->data[0] || phase(l, PHASE_OPEN_DATA, o->data)) &&
+           (o->resume ? phase(l, PHASE_RESUME, o->checkpoint)
+                      : !o->init[0] || phase(l, PHASE_LOAD_WEIGHTS, o->init)) &&
+           loaded_as_resolved(l) && phase(l, PHASE_VALIDATE, "");
+}
+
+static int checkpoint_steps(const struct loop *l)
+{
+    return l->options->checkpoint_every ? l->options->checkpoint_every : CHECKPOINT_STEPS;
+}
+
+static int stint_steps(const struct loop *l)
+{
+    double steps = l->step_seconds > 0 ? ceil(STINT_SECONDS / l->step_seconds) : 1;
+    steps = fmin(fmin(steps, STEPS_KEPT), l->m->train.recipe.steps - l->step);
+    if (l->options->checkpoint[0])
+        steps = fmin(steps, checkpoint_steps(l) - l->step % checkpoint_steps(l));
+    return (int)steps;
+}
+
+static void show_progress(struct loop *l, double rate)
+{
+    const double now = clock_seconds(), steps = l->m->train.recipe.steps;
+    if (now - l->said >= PROGRESS_SECONDS || l->step == steps) {
+        log_message("step %d of %.0f: loss %.4f, %.0f tokens/s", l->step, steps,
+                    l->history->losses[l->history->loss_count - 1], rate);
+        l->said = now;
+    }
+    if (now - l->reported >= REPORT_SECONDS) {
+        history_make_samples(l->history, l->result);
+        runner_save_progress(l->runner);
+        l->reported = now;
+    }
+}
+
+static bool run_stint(struct loop *l)
+{
+    const struct measurement *m = l->m;
+    const int steps = stint_steps(l);
+    /* The first step loads kernels and touches memory, so it counts only if it is the only one. */
+    const bool counts = l->step_seconds > 0 || l->step + steps == m->train.recipe.steps;
+    if (!give(l,
+              (struct order){.phase = PHASE_MEASURE,
+                             .steps = (uint64_t)steps,
+                             .seconds = steps * l->step_seconds},
+              ""))
+        return false;
+    const double seconds = common_window(m, l->figures);
+    const double tokens = steps * m->train.recipe.batch * m->train.shape.context;
+    if (l->root && counts)
+        result_add_figures(l->result, m, l->figures, 0, false);
+    const bool sound = phase(l, PHASE_VALIDATE, "");
+    if (l->root && l->figures)
+        history_add_losses(l->history, &l->exchange.crew->lanes[0].reply.losses);
+    if (!sound)
+        return false;
+    l->step += steps;
+    l->step_seconds = seconds / steps;
+    if (l->root && counts) {
+        result_add_splits(l->result, m, l->figures);
+        history_add_stint(l->history, tokens, seconds);
+    }
+    if (l->root)
+        show_progress(l, tokens / seconds);
+    return true;
+}
+
+static void say_unsaved(struct loop *l, const char *cause)
+{
+    const char *folder = l->options->checkpoint;
+    char text[FAILURE_TEXT_MAX];
+    TEXT_SET(text, "cannot save step %d in %s: %s", l->step, folder, cause);
+    if (l->saved_step >= 0) {
+        const bool whole = folder_holds_step(folder, l->saved_step);
+        TEXT_ADD(text, "; the checkpoint of step %d is %s", l->saved_step,
+                 whole ? "whole" : "gone");
+        l->history->checkpoint_step = whole ? l->saved_step : -1;
+    }
+    log_message("%s", text);
+    json_add_text(l->runner->record.notes, NULL, text);
+}
+
+/* False if a lane failed. Training goes on after a full disk, which may have room later. */
+static bool save(struct loop *l)
+{
+    const char *folder = l->options->checkpoint;
+    const double bytes = CHECKPOINT_BYTES_PER_WEIGHT * (double)gpt_parameters(l->m->train.shape);
+    if (!folder[0] || l->step == l->tried_step)
+        return true;
+    l->tried_step = l->step;
+    const enum status kept = l->root ? folder_keep(folder, l->lock_fd) : STATUS_OK;
+    if (cluster_agree(l->exchange.cluster, kept) != STATUS_OK) {
+        if (l->root)
+            say_unsaved(l, failure_text());
+        return true;
+    }
+    if (!give(l, (struct order){.phase = PHASE_SAVE, .seconds = bytes / DISK_BYTES_PER_SECOND},
+              folder))
+        return false;
+    if (!l->figures[0].unsaved)
+        l->history->checkpoint_step = l->saved_step = l->step;
+    else if (l->root)
+        say_unsaved(l, l->exchange.crew->lanes[0].reply.text);
+    return true;
+}
+
+static bool asked_to_stop(struct loop *l)
+{
+    static const struct {
+        int number;
+        const char *name;
+    } signals[] = {{SIGUSR1, "SIGUSR1"}, {SIGINT, "SIGINT"}, {SIGTERM, "SIGTERM"}};
+    const unsigned all =
+        cluster_combine(l->exchange.cluster, 1U << loop_stop_signal, clock_seconds());
+    for (int i = 0; i < COUNT_OF(signals); i++)
+        if (all >> signals[i].number & 1)
+            l->history->stopped_by = signals[i].name;
+    return l->history->stopped_by != NULL;
+}
+
+static bool evaluate(struct loop *l)
+{
+    if (!phase(l, PHASE_EVALUATE, l->options->eval))
+        return false;
+    double sum = 0;
+    for (int i = 0; i < l->m->lanes; i++)
+        sum += l->figures[i].loss_sum;
+    l->history->eval_loss = sum / (double)l->history->inputs->eval_tokens;
+    return true;
+}
+
+static bool train(struct loop *l)
+{
+    if (!start(l))
+        return false;
+    l->result->mps_evidence = l->runner->session.mps_evidence;
+    while (l->step < l->m->train.recipe.steps && !asked_to_stop(l))
+        if (!run_stint(l) || (l->step % checkpoint_steps(l) == 0 && !save(l)))
+            return false;
+    return save(l) && (!l->options->eval[0] || l->history->stopped_by || evaluate(l)) &&
+           phase(l, PHASE_RELEASE, "");
+}
+
+enum status loop_train(struct runner *runner, struct history *history, int *lock_fd)
+{
+    MPI_Comm active = MPI_COMM_NULL;
+    struct host_sums sums = {0};
+    const struct measurement *m = runner->plan.items;
+    const int first = history->inputs->first_step, saved = history->options->resume ? first : -1;
+    struct loop l = {runner,
+                     history,
+                     history->options,
+                     m,
+                     runner->record.results,
+                     {&runner->start->cluster, &runner->session.crew, m, &active, &sums},
+                     .root = runner->start->cluster.rank == 0,
+                     .lock_fd = lock_fd,
+                     .step = first,
+                     .saved_step = saved,
+                     .tried_step = saved,
+                     .reported = clock_seconds()};
+    history->checkpoint_step = saved;
+    const bool good = train(&l), refused = !good && l.fault.outcome == RESULT_SKIPPED;
+    if (!good && l.root)
+        log_message("%s", l.fault.text);
+    if (good && history->stint_count == 0 && l.root) {
+        l.fault = (struct fault){.outcome = RESULT_SKIPPED, .text = "no step was timed"};
+        result_end(l.result, &l.fault);
+    } else if (!good) {
+        result_end(l.result, &l.fault);
+    }
+    history_make_samples(history, l.result);
+    session_stop(&runner->session, good      ? STOP_IN_ORDER
+                                   : refused ? STOP_AFTER_REFUSAL
+                                             : STOP_AFTER_FAULT);
+    free(l.figures);
+    host_sums_close(&sums);
+    if (active != MPI_COMM_NULL)
+        MPI_Comm_free(&active);
+    const bool unsaved = good && l.options->checkpoint[0] && l.saved_step != l.step;
+    return refused || unsaved ? STATUS_ENVIRONMENT : STATUS_OK;
+}

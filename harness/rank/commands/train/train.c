@@ -1,0 +1,105 @@
+/* gpubench train: inputs, plan, stints of steps, report. */
+#include "rank/commands/train/folder.h"
+#include "rank/commands/train/loop.h"
+#include "rank/plan/training.h"
+#include "rank/record/training.h"
+#include "shared/base/files.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
+
+struct training {
+    struct runner runner;
+    struct inputs inputs;
+    struct history history;
+    int lock_fd;
+};
+
+static void on_signal(int number)
+{
+    loop_stop_signal = number;
+}
+
+static void stop_on(int number, int flags)
+{
+    sigaction(number, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART | flags},
+              NULL);
+}
+
+static void annotate(struct runner *runner, cJSON *report, bool finished)
+{
+    history_report(runner->context, runner->plan.items, report);
+    if (finished && runner->verdict != STATUS_OK)
+        cJSON_ReplaceItemInObject(report, "status", cJSON_CreateString("failed"));
+}
+
+static void print(struct runner *runner, const cJSON *report)
+{
+    (void)runner;
+    print_training(report);
+}
+
+static void announce(const struct measurement *m)
+{
+    char name[GPT_NAME_MAX];
+    gpt_name(m->train.shape, name, sizeof name);
+    log_message("%s, %.4g M parameters, %s; %.0f sequences of %d tokens a step, %d at a time%s%s",
+                name, 1e-6 * (double)gpt_parameters(m->train.shape), dtype_names[m->dtype],
+                m->train.recipe.batch, m->train.shape.context, m->train.micro_batch,
+                m->transport ? "; gradients go by " : "",
+                m->transport ? transport_names[m->transport] : "");
+}
+
+static enum status train_stages(struct training *t, struct job_start *start)
+{
+    const struct options *options = &start->arguments.options;
+    const struct cluster *cluster = &start->cluster;
+    const char *folder = options->train.checkpoint;
+    const bool root = cluster->rank == 0, saves = *folder, resumes = options->train.resume;
+    struct runner *runner = &t->runner;
+    TRY(runner_place(runner, start, NULL));
+    TRY(inputs_check_options(&options->train));
+    TRY(cluster_agree(cluster,
+                      root && resumes ? folder_take_to_resume(folder, &t->lock_fd) : STATUS_OK));
+    TRY(inputs_resolve(start, &t->inputs));
+    TRY(plan_only_training(options, &start->setup.spread, &t->inputs.task, &runner->plan));
+    TRY(inputs_scan(start, &t->inputs));
+    TRY(cluster_agree(cluster, root && saves && !resumes ? folder_take_new(folder, &t->lock_fd)
+                                                         : STATUS_OK));
+    t->history =
+        (struct history){&options->train, &t->inputs, .eval_loss = NAN, .checkpoint_step = -1};
+    TRY(runner_begin(runner));
+    if (root)
+        announce(runner->plan.items);
+    if (saves) { /* a second one ends the process at once */
+        stop_on(SIGTERM, (int)SA_RESETHAND);
+        stop_on(SIGINT, (int)SA_RESETHAND);
+    }
+    runner->verdict = loop_train(runner, &t->history, &t->lock_fd);
+    return runner_finish(runner);
+}
+
+static enum status train_job(struct job_start *start)
+{
+    struct training t = {{.annotate = annotate, .print = print}, .lock_fd = -1};
+    t.runner.context = &t.history;
+    const enum status status = train_stages(&t, start);
+    runner_close(&t.runner);
+    history_free(&t.history);
+    file_close(&t.lock_fd);
+    return status;
+}
+
+static enum status train_main(const struct invocation *invocation)
+{
+    stop_on(SIGUSR1, 0);
+    const enum status status = with_job(invocation, train_job);
+    if (loop_stop_signal == SIGTERM || loop_stop_signal == SIGINT)
+        raise(loop_stop_signal); /* whoever sent it should see that it worked */
+    return status;
+}
+
+const struct command_entry train_command = {
+    "train", "train GPT-2 with data parallelism", NULL,
+    "Reports the loss at every step, tokens/s, and where a step's time goes. To compare modes and "
+    "rank counts on generated tokens, use: gpubench run --workloads train",
+    train_main};

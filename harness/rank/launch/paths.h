@@ -1,0 +1,10 @@
+/* The one check of all the files that a command reads and writes, made before any work. */
+#pragma once
+
+#include "rank/options/arguments.h"
+
+/* STATUS_USAGE if an output would replace an input or another output, however the two are spelt;
+ * then STATUS_ENVIRONMENT if an output cannot be written. It changes no file. */
+enum status paths_check(const struct arguments *arguments);
+/* The first half, for another node, which has a file of its own under --node-reports. */
+enum status paths_check_overlap(const struct arguments *arguments);

@@ -1,0 +1,150 @@
+/* What a reader needs to know where a report came from, and nothing that could be a secret. */
+#include <dlfcn.h>
+#include <mpi.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "rank/record/report.h"
+#include "shared/base/files.h"
+#include "shared/base/nccl_settings.h"
+#include "shared/base/text.h"
+
+/* Whole names, and for NCCL's many settings, families of them. */
+static const char *const allowed_names[] = {"CUDA_VISIBLE_DEVICES",
+                                            "CUDA_DEVICE_ORDER",
+                                            "CUDA_DEVICE_MAX_CONNECTIONS",
+                                            "CUDA_LAUNCH_BLOCKING",
+                                            "CUDA_MODULE_LOADING",
+                                            "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
+                                            "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT",
+                                            "CUDA_MPS_CLIENT_PRIORITY",
+                                            "NVIDIA_VISIBLE_DEVICES",
+                                            "NVIDIA_TF32_OVERRIDE",
+                                            "CUBLAS_EMULATE_SINGLE_PRECISION",
+                                            "CUBLAS_EMULATE_DOUBLE_PRECISION",
+                                            "CUBLAS_EMULATION_STRATEGY",
+                                            "CUBLAS_FIXEDPOINT_EMULATION_MANTISSA_BIT_COUNT",
+                                            "OPENBLAS_CORETYPE",
+                                            "OMPI_MCA_pml",
+                                            "OMPI_MCA_btl",
+                                            "OMPI_MCA_coll",
+                                            "UCX_NET_DEVICES",
+                                            "UCX_TLS",
+                                            "SLURM_JOB_ID",
+                                            "PBS_JOBID",
+                                            "NCCL_ALGO",
+                                            "NCCL_PROTO",
+                                            "NCCL_DEBUG",
+                                            "NCCL_NET",
+                                            "NCCL_BUFFSIZE",
+                                            "NCCL_NTHREADS",
+                                            "NCCL_CROSS_NIC",
+                                            "NCCL_TOPO_FILE",
+                                            "NCCL_NET_PLUGIN",
+                                            "NCCL_COLLNET_ENABLE",
+                                            "NCCL_CTA_POLICY",
+                                            "NCCL_WIN_ENABLE",
+                                            NULL};
+static const char *const allowed_families[] = {
+    "NCCL_IB_",  "NCCL_P2P_", "NCCL_SHM_", "NCCL_SOCKET_", "NCCL_NET_GDR_", "NCCL_NVLS_",
+    "NCCL_PXN_", "NCCL_MIN_", "NCCL_MAX_", "NCCL_CUMEM_",  "NCCL_MNNVL_"};
+static const char *const secret_words[] = {"TOKEN", "SECRET", "PASS", "KEY", "AUTH", "CRED"};
+
+static bool is_allowed(const char *name)
+{
+    bool in_family = false;
+    for (int i = 0; i < COUNT_OF(allowed_families); i++)
+        in_family |= text_starts(name, allowed_families[i]);
+    for (int i = 0; i < COUNT_OF(secret_words); i++)
+        in_family &= !strcasestr(name, secret_words[i]);
+    return in_family || text_index(allowed_names, name) >= 0;
+}
+
+static void add_setting(void *out, const char *name, const char *value)
+{
+    char *key = duplicate(name), *text = duplicate(value);
+    text_make_utf8(key);
+    text_make_utf8(text);
+    if (is_allowed(key) && !json_member(out, key))
+        cJSON_AddStringToObject(out, key, text);
+    free(key);
+    free(text);
+}
+
+/* As NCCL sees it, with what its files add. */
+static void add_environment(cJSON *out, int nccl_version)
+{
+    for (char **entry = environ; *entry; entry++) {
+        char *name = duplicate(*entry), *value = strchr(name, '=');
+        if (value) {
+            *value++ = '\0';
+            add_setting(out, name, value);
+        }
+        free(name);
+    }
+    nccl_settings_walk(nccl_version, add_setting, out);
+}
+
+static void add_library(cJSON *software, const char *name, const char *version, const char *path)
+{
+    cJSON *entry = json_add_object(software, name);
+    json_add_text(entry, "version", version);
+    json_add_text(entry, "path", path);
+}
+
+static void add_software(cJSON *software, const struct discovery *discovery)
+{
+    char version[MPI_MAX_LIBRARY_VERSION_STRING], path[PATH_MAX];
+    int length = 0;
+    program_own_path(NULL, path, sizeof path);
+    add_library(software, "gpubench", GPUBENCH_VERSION, path);
+
+    Dl_info info = {0};
+    MPI_Get_library_version(version, &length);
+    version[strcspn(version, ",\n")] = '\0';
+    dladdr(dlsym(RTLD_DEFAULT, "PMPI_Init"), &info);
+    add_library(software, "mpi", version, info.dli_fname);
+
+    if (discovery->backend == BACKEND_CUDA)
+        add_library(software, "driver", discovery->survey.driver_version, NULL);
+    for (int i = 0; i < discovery->probe.library_count; i++) {
+        const struct library *library = &discovery->probe.libraries[i];
+        add_library(software, library->name, library->version, library->path);
+    }
+}
+
+static void add_host(cJSON *host)
+{
+    char text[4096];
+    struct utsname system;
+    uname(&system);
+    file_read_short(text, sizeof text, "/proc/cpuinfo");
+    char *model = strstr(text, "model name");
+    model = model ? strchr(model, ':') : NULL;
+    if (model)
+        model[strcspn(model, "\n")] = '\0';
+    json_add_text(host, "cpu", model ? text_trim(model + 1) : system.machine);
+    json_add_count(host, "cpus", sysconf(_SC_NPROCESSORS_ONLN));
+    json_add_count(host, "memory_bytes", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+    json_add_text(host, "kernel", system.release);
+}
+
+cJSON *report_run(char **argv, cJSON *options, const struct discovery *discovery)
+{
+    char when[32];
+    struct tm parts;
+    strftime(when, sizeof when, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&(time_t){time(NULL)}, &parts));
+
+    cJSON *run = cJSON_CreateObject();
+    json_add_text(run, "when", when);
+    for (cJSON *command = cJSON_AddArrayToObject(run, "command"); *argv; argv++)
+        json_add_text(command, NULL, *argv);
+    cJSON_AddItemToObject(run, "options", options);
+    add_software(json_add_object(run, "software"), discovery);
+    add_host(json_add_object(run, "first_host"));
+    add_environment(json_add_object(run, "environment"), discovery->probe.nccl_version);
+    return run;
+}

@@ -1,0 +1,206 @@
+#include "rank/options/arguments.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "rank/options/commands.h"
+#include "shared/base/text.h"
+
+#define CONFIG_LIMIT_BYTES MIB
+
+static bool takes(enum command command, const struct option_entry *entry)
+{
+    return entry->commands & (1U << command);
+}
+
+static const struct option_entry *find(enum command command, const char *name, char letter)
+{
+    for (const struct option_entry *entry = option_table; entry->name; entry++)
+        if (takes(command, entry) &&
+            (name ? strcmp(entry->name, name) == 0 : entry->letter == letter))
+            return entry;
+    return NULL;
+}
+
+const struct option_entry *option_named(enum command command, const char *name)
+{
+    return find(command, name, 0);
+}
+
+const char *arguments_given(const struct arguments *arguments, const char *name)
+{
+    const struct option_entry *entry = option_named(arguments->command, name);
+    return entry ? arguments->given[entry - option_table] : NULL;
+}
+
+/* For a name that the command does not take: a near name, or another command that does. */
+static struct suggestion hint(enum command command, const char *name, const char *before,
+                              const char *after)
+{
+    const char *names[OPTIONS_MAX] = {0};
+    int count = 0;
+    for (const struct option_entry *entry = option_table; entry->name; entry++)
+        if (takes(command, entry))
+            names[count++] = entry->name;
+    struct suggestion out = text_suggest(names, name, before, after);
+    for (enum command other = 0; other < COMMAND_COUNT && !out.text[0]; other++)
+        if (find(other, name, 0))
+            TEXT_SET(out.text, "; it belongs to gpubench %s", commands[other]->name);
+    return out;
+}
+
+static enum status give(struct arguments *arguments, const struct option_entry *entry,
+                        const char *text)
+{
+    TRY(option_set(entry, text, &arguments->options));
+    char **given = &arguments->given[entry - option_table];
+    free(*given);
+    *given = duplicate(text);
+    return STATUS_OK;
+}
+
+enum status arguments_suggest(struct arguments *arguments, const char *name, const char *text)
+{
+    const struct option_entry *entry = option_named(arguments->command, name);
+    if (!entry || entry->kind == OPTION_PATH || strcmp(name, "help") == 0 ||
+        arguments->given[entry - option_table])
+        return STATUS_OK;
+    if (give(arguments, entry, text) != STATUS_OK)
+        return FAIL(STATUS_USAGE, "\"%s\": %s", name, failure_text());
+    return STATUS_OK;
+}
+
+/* Takes one option from the front of *words. */
+static enum status parse_option(struct arguments *arguments, char ***words)
+{
+    const char *word = *(*words)++;
+    const bool is_long = word[1] == '-';
+    const size_t length = strcspn(word, "=");
+    char name[64];
+    TEXT_SET(name, "%.*s", (int)length - 1 - is_long, word + 1 + is_long);
+    const struct option_entry *entry = is_long       ? find(arguments->command, name, 0)
+                                       : length == 2 ? find(arguments->command, NULL, name[0])
+                                                     : NULL;
+    if (!entry)
+        return FAIL(STATUS_USAGE, "unknown option %.*s%s (see gpubench %s --help)", (int)length,
+                    word, hint(arguments->command, name, "--", "").text,
+                    commands[arguments->command]->name);
+
+    const char *value = word[length]                 ? word + length + 1
+                        : entry->kind == OPTION_FLAG ? "true"
+                                                     : NULL;
+    if (!value && **words && !text_starts(**words, "--"))
+        value = *(*words)++;
+    if (!value)
+        return FAIL(STATUS_USAGE, "--%s needs a value: --%s %s", entry->name, entry->name,
+                    entry->placeholder);
+    if (give(arguments, entry, value) != STATUS_OK)
+        return FAIL(STATUS_USAGE, "--%s: %s", entry->name, failure_text());
+    return STATUS_OK;
+}
+
+static enum status parse_words(struct arguments *arguments, char **words)
+{
+    size_t count = 0;
+    while (words[count])
+        count++;
+    char **operand = arguments->rest = allocate(count + 1, sizeof *operand);
+    for (bool options_end = false; *words;) {
+        if (!options_end && strcmp(*words, "--") == 0) {
+            options_end = true;
+            words++;
+        } else if (!options_end && (*words)[0] == '-' && (*words)[1]) {
+            TRY(parse_option(arguments, &words));
+        } else if (commands[arguments->command]->operands) {
+            *operand++ = *words++;
+            options_end |= arguments->command == COMMAND_EXEC;
+        } else {
+            return FAIL(
+                STATUS_USAGE,
+                "unexpected argument '%s'; lists have commas and no blanks, as in --ranks 1,2",
+                *words);
+        }
+    }
+    return STATUS_OK;
+}
+
+static enum status config_text(const cJSON *value, char *out, size_t size)
+{
+    return json_as_typed(value, out, size)
+               ? STATUS_OK
+               : FAIL(STATUS_USAGE, "the value must be a short string, a number or a list of them");
+}
+
+static enum status apply_config(struct arguments *arguments, const char *path, const cJSON *config)
+{
+    if (!cJSON_IsObject(config))
+        return FAIL(STATUS_USAGE, "%s must hold one JSON object, like {\"streams\": [1, 4]}", path);
+    bool seen[OPTIONS_MAX] = {0};
+    const cJSON *value = NULL;
+    cJSON_ArrayForEach (value, config) {
+        const char *key = value->string;
+        const struct option_entry *entry = find(arguments->command, key, 0);
+        if (!entry)
+            return FAIL(STATUS_USAGE, "%s: unknown key \"%s\"%s", path, key,
+                        hint(arguments->command, key, "\"", "\"").text);
+        if (strcmp(key, "config") == 0 || strcmp(key, "help") == 0)
+            return FAIL(STATUS_USAGE, "%s: \"%s\" belongs on the command line", path, key);
+        if (seen[entry - option_table])
+            return FAIL(STATUS_USAGE, "%s: \"%s\" is given twice", path, key);
+        seen[entry - option_table] = true;
+
+        char text[2 * PATH_MAX] = "";
+        struct options overridden = {0};
+        if (config_text(value, text, sizeof text) != STATUS_OK ||
+            (arguments->given[entry - option_table] ? option_set(entry, text, &overridden)
+                                                    : give(arguments, entry, text)) != STATUS_OK)
+            return FAIL(STATUS_USAGE, "%s: \"%s\": %s", path, key, failure_text());
+    }
+    return STATUS_OK;
+}
+
+enum status arguments_parse(enum command command, char **words, struct arguments *arguments)
+{
+    *arguments = (struct arguments){.command = command};
+    for (const struct option_entry *entry = option_table; entry->name; entry++)
+        if (entry->preset && takes(command, entry))
+            TRY(option_set(entry, entry->preset, &arguments->options));
+
+    TRY(parse_words(arguments, words));
+    if (arguments->options.config[0] && !arguments->options.help) {
+        cJSON *config = NULL;
+        TRY(json_read_file(arguments->options.config, CONFIG_LIMIT_BYTES, &config));
+        enum status status = apply_config(arguments, arguments->options.config, config);
+        cJSON_Delete(config);
+        TRY(status);
+    }
+    if (commands[command]->complete && !arguments->options.help)
+        TRY(commands[command]->complete(arguments));
+    if (arguments->options.devices[0] && arguments->options.backend == BACKEND_CPU)
+        return FAIL(STATUS_USAGE, "--devices names GPUs, and --backend cpu uses none");
+    return STATUS_OK;
+}
+
+void arguments_free(struct arguments *arguments)
+{
+    for (int i = 0; i < OPTIONS_MAX; i++) {
+        free(arguments->given[i]);
+        arguments->given[i] = NULL;
+    }
+    free(arguments->rest);
+    arguments->rest = NULL;
+}
+
+cJSON *arguments_echo(const struct arguments *arguments)
+{
+    cJSON *echo = cJSON_CreateObject();
+    for (const struct option_entry *entry = option_table; entry->name; entry++) {
+        const char *given = arguments->given[entry - option_table];
+        /* Without the paths, a run from the echo does not overwrite the report that it came from.
+         */
+        if (takes(arguments->command, entry) && entry->kind != OPTION_PATH &&
+            (given || entry->preset))
+            json_add_text(echo, entry->name, given ? given : entry->preset);
+    }
+    return echo;
+}

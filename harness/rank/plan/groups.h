@@ -1,0 +1,33 @@
+/* Ways to split a job into groups that run one collective at the same time. */
+#pragma once
+
+#include "rank/plan/layout.h"
+
+enum grouping_kind { GROUPS_NODE, GROUPS_RAIL, GROUPS_NODE_PAIRS, GROUPS_GPU_PAIRS, GROUPS_GIVEN };
+/* By enum value, without the last; ends with NULL. */
+extern const char *const grouping_names[];
+
+struct member {
+    int group; /* -1 for a lane that sits out */
+    int rank, ranks;
+};
+
+struct grouping {
+    enum grouping_kind kind;
+    int round;              /* of pairs */
+    int count;              /* of groups */
+    struct member *members; /* by position */
+    struct grouping *next;  /* in its owner's list */
+};
+
+/* 1, or for pairs, how many rounds it takes for every two to have met. */
+int grouping_rounds(const struct layout *layout, int lanes, enum grouping_kind kind);
+/* Over the first `lanes` of the layout. A group of one sits out. */
+struct grouping *grouping_make(const struct layout *layout, int lanes, enum grouping_kind kind,
+                               int round);
+/* Lanes of one colour form a group, even if it is one lane. `colours` is by position. */
+struct grouping *grouping_by_colour(const struct layout *layout, const int *colours);
+/* Frees the whole list. */
+void grouping_free(struct grouping *grouping);
+/* Different for all groupings of a layout, and never 0. */
+int grouping_key(const struct grouping *grouping);

@@ -1,0 +1,120 @@
+/* A result's figures in the report: its rate, its limit, its memory, and each rank's own. */
+#include "rank/plan/peak.h"
+#include "rank/record/report.h"
+#include "rank/record/training.h"
+#include "shared/base/statistics.h"
+
+cJSON *report_add_lane(cJSON *list, const struct lane *lane)
+{
+    cJSON *out = json_add_object(list, NULL);
+    json_add_count(out, "rank", lane->rank);
+    json_add_text(out, "host", lane->node.host);
+    json_add_text(out, "uuid", lane->place.gpu.uuid);
+    return out;
+}
+
+static void add_telemetry(cJSON *out, struct telemetry seen)
+{
+    /* By NVML's bit. */
+    static const char *const reasons[] = {
+        "idle",    "application_clocks", "power_cap",   "hardware_slowdown", "sync_boost",
+        "thermal", "hardware_thermal",   "power_brake", "display_clocks"};
+    json_add_figure(out, "sm_mhz", seen.sm_megahertz ? seen.sm_megahertz : NAN);
+    json_add_figure(out, "memory_mhz", seen.memory_megahertz ? seen.memory_megahertz : NAN);
+    json_add_figure(out, "watts", seen.milliwatts ? seen.milliwatts * 1e-3 : NAN);
+    json_add_figure(out, "celsius", seen.celsius ? seen.celsius : NAN);
+    cJSON *throttles = cJSON_AddArrayToObject(out, "throttles");
+    for (int bit = 0; bit < COUNT_OF(reasons); bit++)
+        if (seen.throttles >> bit & 1)
+            json_add_text(throttles, NULL, reasons[bit]);
+}
+
+static void add_lanes(cJSON *list, const struct measurement *m, const struct result *result)
+{
+    const double scale = workload_unit_scale(m->workload);
+    for (int i = 0; i < m->lanes; i++) {
+        const struct lane_total *own = &result->lanes[i];
+        if (own->timed.work == 0) /* where GPUs take turns, a second lane on one gets none */
+            continue;
+        cJSON *out = report_add_lane(list, &m->layout->lanes[i]);
+        json_add_figure(out, "value", total_rate(own->timed) * scale);
+        json_add_figure(out, "peak", peak_of(m, i).rate);
+        if (own->gapless.work > 0)
+            json_add_figure(out, "gapless_value", total_rate(own->gapless) * scale);
+        if (own->telemetry.samples)
+            add_telemetry(json_add_object(out, "telemetry"), own->telemetry);
+    }
+}
+
+static void add_pairs(cJSON *list, const struct measurement *m, const struct result *result)
+{
+    const int peers = measurement_peers(m);
+    for (int i = 0; i < m->lanes * peers; i++) {
+        const struct lane *to = &m->layout->lanes[i / peers];
+        if (result->pairs[i].work == 0)
+            continue;
+        cJSON *out = json_add_object(list, NULL);
+        json_add_text(out, "host", to->node.host);
+        json_add_count(out, "from", (to - to->seat + i % peers)->rank);
+        json_add_count(out, "to", to->rank);
+        json_add_figure(out, "value",
+                        total_rate(result->pairs[i]) * workload_unit_scale(m->workload));
+        cJSON_AddBoolToObject(out, "direct", !result->pairs[i].staged);
+    }
+}
+
+static void add_peak(cJSON *out, const struct measurement *m, double value)
+{
+    double peak = 0;
+    for (int i = 0; i < m->lanes; i++)
+        peak += m->layout->lanes[i].place.turn == 0 ? peak_of(m, i).rate : 0;
+    peak /= m->alone ? m->usage.devices : 1;
+    json_add_figure(out, "peak", peak);
+    json_add_figure(out, "percent_of_peak", 100 * value / peak);
+    json_add_text(out, "peak_source", isnan(peak) ? "unknown" : peak_of(m, 0).source);
+}
+
+static void add_memory(cJSON *out, const struct measurement *m, const struct result *result)
+{
+    uint64_t high_water = 0, spilled = 0, limit = 0;
+    for (int i = 0; i < m->lanes; i++) {
+        const struct task task = measurement_task(m, i);
+        const struct lane_total *own = &result->lanes[i];
+        high_water = own->device_bytes > high_water ? own->device_bytes : high_water;
+        limit = task.memory_limit_bytes > limit ? task.memory_limit_bytes : limit;
+        spilled += task.spilled ? own->host_bytes : 0;
+    }
+    if (limit)
+        json_add_count(out, "limit_bytes", (long long)limit);
+    else
+        cJSON_AddNullToObject(out, "limit_bytes");
+    json_add_count(out, "high_water_bytes", (long long)high_water);
+    json_add_count(out, "spilled_bytes", (long long)spilled);
+}
+
+void report_add_figures(cJSON *out, const struct measurement *m, const struct result *result)
+{
+    const struct workload_info *info = &workload_catalog[m->workload];
+    const double value = median(result->samples, result->sample_count);
+    json_add_text(out, "unit", info->unit);
+    json_add_figure(out, "value", value);
+    cJSON *samples = cJSON_AddArrayToObject(out, "samples");
+    cJSON *lanes = cJSON_AddArrayToObject(out, "per_rank");
+    if (result->status != RESULT_OK)
+        return;
+    for (int i = 0; i < result->sample_count; i++)
+        json_add_figure(samples, NULL, result->samples[i]);
+    add_lanes(lanes, m, result);
+    if (info->in_pairs)
+        add_pairs(cJSON_AddArrayToObject(out, "pairs"), m, result);
+    if (info->serial)
+        json_add_figure(out, "latency_us", 1e6 * m->lanes * m->streams / value);
+    add_peak(out, m, value);
+    if (info->trains)
+        report_add_steps(out, m, result);
+    json_add_figure(out, "spread", spread(result->samples, result->sample_count));
+    json_add_count(out, "rounds", result->rounds);
+    json_add_figure(out, "window_seconds", result->shortest_window_seconds);
+    json_add_count(out, "choice", result->choice);
+    add_memory(json_add_object(out, "memory"), m, result);
+}

@@ -1,0 +1,133 @@
+#include "rank/record/record.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+void record_open(struct record *record, const struct plan *plan)
+{
+    *record = (struct record){plan, allocate((size_t)plan->count, sizeof *record->results),
+                              cJSON_CreateArray(), cJSON_CreateArray()};
+    for (int i = 0; i < plan->count; i++)
+        record->results[i].status = plan->items[i].skip[0] ? RESULT_SKIPPED : RESULT_PENDING;
+}
+
+void record_free(struct record *record)
+{
+    for (int i = 0; record->plan && i < record->plan->count; i++) {
+        struct result *result = &record->results[i];
+        if (result->fault)
+            free(result->fault->positions);
+        free(result->fault);
+        free(result->samples);
+        free(result->lanes);
+        free(result->pairs);
+        free(result->group_samples);
+        free(result->latencies);
+    }
+    free(record->results);
+    cJSON_Delete(record->errors);
+    cJSON_Delete(record->notes);
+    *record = (struct record){0};
+}
+
+void result_add_sample(struct result *result, double rate, double window_seconds)
+{
+    if (result->sample_count == 0 || window_seconds < result->shortest_window_seconds)
+        result->shortest_window_seconds = window_seconds;
+    result->samples = reallocate(result->samples, (size_t)result->sample_count + 1, sizeof rate);
+    result->samples[result->sample_count++] = rate;
+}
+
+static void total_add(struct total *total, const struct figures *figures)
+{
+    total->work += figures->work;
+    total->device_seconds += figures->window.device_seconds;
+    total->staged |= figures->staged;
+}
+
+static void make_totals(struct result *result, const struct measurement *m)
+{
+    const int peers = measurement_peers(m);
+    if (result->lanes)
+        return;
+    result->lanes = allocate((size_t)m->lanes, sizeof *result->lanes);
+    result->pairs =
+        allocate(peers > 1 ? (size_t)m->lanes * (size_t)peers : 0, sizeof *result->pairs);
+}
+
+void result_add_splits(struct result *result, const struct measurement *m,
+                       const struct figures *figures)
+{
+    make_totals(result, m);
+    for (int i = 0; i < m->lanes; i++)
+        step_split_add(&result->lanes[i].split, figures[i].split);
+}
+
+void result_add_figures(struct result *result, const struct measurement *m,
+                        const struct figures *figures, int peer, bool gapless)
+{
+    const int peers = measurement_peers(m);
+    make_totals(result, m);
+    for (int i = 0; i < m->lanes; i++) {
+        struct lane_total *lane = &result->lanes[i];
+        if (figures[i].work == 0)
+            continue;
+        total_add(gapless ? &lane->gapless : &lane->timed, &figures[i]);
+        if (peers > 1)
+            total_add(&result->pairs[i * peers + peer], &figures[i]);
+        telemetry_merge(&lane->telemetry, figures[i].telemetry);
+        lane->device_bytes = figures[i].device_bytes;
+        lane->network = figures[i].network;
+        lane->host_bytes = figures[i].host_bytes;
+    }
+}
+
+double result_add_groups(struct result *result, const struct measurement *m,
+                         const struct figures *figures, bool keep)
+{
+    const size_t groups = (size_t)m->grouping->count, row = keep ? (size_t)result->sample_count : 0;
+    result->group_samples = reallocate(result->group_samples, (row + 1) * groups, sizeof(double));
+    double *rates = result->group_samples + row * groups, slowest = INFINITY;
+    for (size_t group = 0; group < groups; group++)
+        rates[group] = INFINITY;
+    for (int i = 0; i < m->lanes; i++) {
+        const int group = m->grouping->members[i].group;
+        if (group < 0)
+            continue;
+        rates[group] = fmin(rates[group], figures[i].work / figures[i].window.device_seconds);
+        slowest = fmin(slowest, rates[group]);
+    }
+    return slowest;
+}
+
+void result_add_latencies(struct result *result, const struct latencies *latencies, int count)
+{
+    result->latencies = reallocate(result->latencies, (size_t)result->latency_count + (size_t)count,
+                                   sizeof(double));
+    for (int i = 0; i < count; i++)
+        result->latencies[result->latency_count++] = latencies->seconds[i];
+}
+
+void result_end(struct result *result, const struct fault *fault)
+{
+    result->status = fault->outcome;
+    result->fault = allocate(1, sizeof *fault);
+    *result->fault = *fault;
+    result->sample_count = 0;
+}
+
+enum status record_status(const struct record *record)
+{
+    bool faulted = cJSON_GetArraySize(record->errors) > 0, got_started = faulted;
+    for (int i = 0; i < record->plan->count; i++) {
+        const struct result *result = &record->results[i];
+        if (result->status == RESULT_WRONG)
+            return STATUS_WRONG;
+        faulted |= result->status > RESULT_WRONG;
+        got_started |= result->status == RESULT_OK ||
+                       (result->status > RESULT_WRONG && (result->fault->phase != PHASE_START ||
+                                                          result->fault->cause != STATUS_FAULT));
+    }
+    /* If all that happened is that devices refused to open, there was no usable device. */
+    return !faulted ? STATUS_OK : got_started ? STATUS_FAULT : STATUS_ENVIRONMENT;
+}

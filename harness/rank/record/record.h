@@ -1,0 +1,91 @@
+/* What a run has found so far. Every rank keeps outcomes and samples; only rank 0, each lane's. */
+#pragma once
+
+#include "rank/plan/plan.h"
+#include "shared/base/json.h"
+#include "shared/protocol/link.h"
+
+/* Samples are taken in this many rounds, with the other results of the same workers in between. */
+enum { ROUNDS = 3 };
+
+enum result_status {
+    RESULT_PENDING,
+    RESULT_OK,
+    RESULT_SKIPPED,
+    RESULT_WRONG,
+    RESULT_CRASHED,
+    RESULT_TIMEOUT,
+};
+
+struct fault {
+    enum result_status outcome;
+    enum status cause; /* what the first lane reported, if it did */
+    enum phase phase;
+    const char *phase_name;
+    const struct layout *layout;
+    int count, *positions; /* of the lanes to blame */
+    char text[FAILURE_TEXT_MAX];
+};
+
+struct total {
+    double work, device_seconds;
+    bool staged;
+};
+
+static inline double total_rate(struct total total)
+{
+    return total.work / total.device_seconds;
+}
+
+struct lane_total {
+    struct total timed, gapless;
+    struct telemetry telemetry;
+    struct step_split split;
+    uint64_t device_bytes, host_bytes;
+    struct network network;
+};
+
+struct result {
+    enum result_status status;
+    struct fault *fault; /* unless it is ok, or the plan skipped it */
+    int rounds;          /* finished */
+    int choice;
+    double step_seconds; /* in the latest steps */
+
+    int sample_count;
+    double *samples; /* in the workload's unit; each round adds as many */
+    double shortest_window_seconds;
+    struct lane_total *lanes;
+    struct total *pairs; /* by position, then by the seat that it copied from */
+    const char *mps_evidence;
+    double *group_samples; /* by sample, then by group */
+    double *latencies;     /* in seconds */
+    int latency_count;
+};
+
+struct record {
+    const struct plan *plan;
+    struct result *results; /* one for each measurement */
+    cJSON *errors;          /* strings: faults that belong to no result */
+    cJSON *notes;           /* strings */
+    /* Where this rank's time went: in each phase, and in the windows that became samples. */
+    double phase_seconds[PHASE_COUNT], timed_seconds;
+};
+
+void record_open(struct record *record, const struct plan *plan);
+void record_free(struct record *record);
+void result_add_sample(struct result *result, double rate, double window_seconds);
+/* Adds one window's figures, an entry for each lane, to the lanes' totals. */
+void result_add_figures(struct result *result, const struct measurement *measurement,
+                        const struct figures *figures, int peer, bool gapless);
+/* For the next sample of a grouped collective. Gives the slowest group's rate, and with `keep`,
+ * keeps each group's. */
+double result_add_groups(struct result *result, const struct measurement *measurement,
+                         const struct figures *figures, bool keep);
+void result_add_latencies(struct result *result, const struct latencies *latencies, int count);
+/* The same for the steps that a training check has summed up. */
+void result_add_splits(struct result *result, const struct measurement *measurement,
+                       const struct figures *figures);
+/* Ends the result, which takes over the fault's positions. Its figures no longer count. */
+void result_end(struct result *result, const struct fault *fault);
+enum status record_status(const struct record *record);

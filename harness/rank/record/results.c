@@ -1,0 +1,97 @@
+/* The report's "results". */
+#include "rank/record/report.h"
+#include "rank/record/training.h"
+
+static const char *const status_names[] = {NULL, "ok", "skipped", "wrong", "crashed", "timeout"};
+
+static void add_settings(cJSON *out, const struct plan *plan, const struct measurement *m)
+{
+    const struct workload_info *info = &workload_catalog[m->workload];
+    const struct shape s = m->extent.shape;
+    const bool on_gpu = m->layout->backend == BACKEND_CUDA;
+    char text[ID_MAX];
+    measurement_id(plan, m, text, sizeof text);
+    json_add_text(out, "id", text);
+    measurement_label(m, text, sizeof text);
+    json_add_text(out, "label", text);
+    json_add_text(out, "workload", info->name);
+    json_add_text(out, "variant", measurement_variant(m));
+    json_add_text(out, "dtype", dtype_names[m->dtype]);
+    json_add_count(out, "size",
+                   (long long)(info->shaped ? s.m * s.n * dtype_bytes(dtype_of_product(m->dtype))
+                                            : m->extent.bytes));
+    if (info->shaped)
+        cJSON_AddItemToObject(out, "shape",
+                              cJSON_CreateIntArray((int[]){(int)s.m, (int)s.n, (int)s.k}, 3));
+    if (info->trains)
+        report_add_model(out, m);
+    json_add_text(out, "scaling", info->spills || info->trains ? scaling_names[m->divided] : NULL);
+    json_add_text(out, "mode", mode_names[m->mode]);
+    json_add_count(out, "ranks", m->lanes);
+    json_add_count(out, "gpus", on_gpu ? m->usage.devices : 0);
+    if (!on_gpu) {
+        json_add_count(out, "cores", m->usage.cores);
+        json_add_count(out, "threads", m->layout->lanes[0].place.threads);
+    }
+    json_add_count(out, "nodes", m->usage.nodes);
+    json_add_count(out, "streams", m->streams);
+    if (m->alone)
+        cJSON_AddTrueToObject(out, "alone");
+    json_add_text(out, "transport", m->transport ? transport_names[m->transport] : NULL);
+}
+
+static void add_mps(cJSON *mps, const struct plan *plan, const struct measurement *m,
+                    const struct result *result)
+{
+    bool site = false;
+    for (int i = 0; i < m->lanes; i++)
+        site |= m->layout->lanes[i].node.site_mps_servers >= 0;
+    json_add_figure(mps, "thread_percentage",
+                    m->mps_thread_percentage ? m->mps_thread_percentage : NAN);
+    if (plan->options->mps_memory_bytes)
+        json_add_count(mps, "memory_limit_bytes", (long long)plan->options->mps_memory_bytes);
+    json_add_text(mps, "daemon", !result->mps_evidence ? NULL : site ? "site" : "private");
+    json_add_text(mps, "evidence", result->mps_evidence);
+}
+
+static void add_fault(cJSON *out, const struct fault *fault)
+{
+    json_add_text(out, "phase", fault->phase_name);
+    cJSON *blamed = cJSON_AddArrayToObject(out, "blamed");
+    for (int i = 0; i < fault->count; i++) {
+        const struct lane *lane = &fault->layout->lanes[fault->positions[i]];
+        json_add_text(report_add_lane(blamed, lane), "pci", lane->place.gpu.pci);
+    }
+}
+
+static void add_time_spent(cJSON *report, const struct record *record)
+{
+    json_add_figure(report, "timed_seconds", record->timed_seconds);
+    cJSON *phases = json_add_object(report, "phase_seconds");
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+        if (record->phase_seconds[phase] > 0)
+            json_add_figure(phases, phase_name(phase), record->phase_seconds[phase]);
+}
+
+void report_add_results(cJSON *report, const struct record *record)
+{
+    add_time_spent(report, record);
+    cJSON *list = cJSON_AddArrayToObject(report, "results");
+    for (int i = 0; i < record->plan->count; i++) {
+        const struct measurement *m = &record->plan->items[i];
+        const struct result *result = &record->results[i];
+        if (result->status == RESULT_PENDING)
+            continue;
+        cJSON *out = json_add_object(list, NULL);
+        add_settings(out, record->plan, m);
+        if (m->mode == MODE_MPS)
+            add_mps(json_add_object(out, "mps"), record->plan, m, result);
+        json_add_text(out, "status", status_names[result->status]);
+        json_add_text(out, "reason", result->fault ? result->fault->text : m->skip);
+        if (result->fault && result->status != RESULT_SKIPPED)
+            add_fault(out, result->fault);
+        report_add_figures(out, m, result);
+        if (workload_catalog[m->workload].collective)
+            report_add_collective(out, m, result);
+    }
+}

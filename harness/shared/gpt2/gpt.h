@@ -1,0 +1,114 @@
+/* GPT-2 as ranks and lanes both know it: its shape, where its weights lie, what training it takes.
+ * Nothing here touches a device. */
+#pragma once
+
+#include "kernels/dtype.h"
+#include "shared/base/status.h"
+
+enum {
+    LAYERS_MAX = 1024,
+    WIDTH_MAX = 1 << 16,
+    CONTEXT_MAX = 1 << 16,
+    VOCABULARY_MAX = 1 << 20,
+    BATCH_MAX = 1 << 20,
+    GPT_NAME_MAX = 48,
+    STEPS_LIMIT = 1000000000,
+};
+
+struct gpt_shape {
+    int layers, width, heads, vocabulary;
+    int positions; /* that it has embeddings for */
+    int context;   /* tokens in a sequence; at most `positions` */
+};
+
+/* By index; the names end with NULL. PRESET_AUTO has no shape. */
+enum { PRESET_AUTO, PRESET_TINY, PRESET_GPT2 };
+extern const char *const gpt_preset_names[];
+extern const struct gpt_shape gpt_presets[];
+
+/* STATUS_USAGE unless such a model can be built. */
+enum status gpt_check_shape(struct gpt_shape shape);
+/* A preset's name, or "l6-w768-h12-c1024-v50257". */
+void gpt_name(struct gpt_shape shape, char *out, size_t size);
+uint64_t gpt_parameters(struct gpt_shape shape);
+/* Forward and backward, counted as the PaLM paper does: 6 for each weight that multiplies, and
+ * attention without its causal saving. */
+double gpt_flops_per_token(struct gpt_shape shape);
+
+/* What shapes the loss curve. All are doubles, so that one table can describe them. */
+struct recipe {
+    double steps, batch, seed, warmup_steps, decay_steps;
+    double learning_rate, weight_decay, clip;
+};
+
+/* Each under its option's name. Ends with an entry that has none. */
+extern const struct recipe_field {
+    const char *name;
+    size_t offset;
+    double most;
+    bool whole;
+} recipe_fields[];
+
+static inline double *recipe_value(const struct recipe *recipe, const struct recipe_field *field)
+{
+    return (double *)((char *)recipe + field->offset);
+}
+
+/* Steps count from 0. */
+double recipe_learning_rate(const struct recipe *recipe, int step);
+
+enum token_format { TOKENS_AUTO, TOKENS_BYTES, TOKENS_U16 };
+extern const char *const token_format_names[];
+
+/* Everything that a lane needs in order to train, but for its files. */
+struct train_task {
+    struct gpt_shape shape;
+    struct recipe recipe;
+    int micro_batch; /* sequences in one pass; divides the lane's share of the batch */
+    enum token_format format;
+    uint64_t bucket_bytes;
+};
+
+/* The weights are one array: all vectors, then the embeddings, then each layer's matrices. Weight
+ * decay starts at the embeddings, and the backward pass finishes the array from its end. */
+enum part {
+    /* One in each layer. */
+    PART_NORM1_GAIN,
+    PART_NORM1_BIAS,
+    PART_QKV_BIAS,
+    PART_MIX_BIAS,
+    PART_NORM2_GAIN,
+    PART_NORM2_BIAS,
+    PART_EXPAND_BIAS,
+    PART_SHRINK_BIAS,
+    /* One in the model. */
+    PART_FINAL_GAIN,
+    PART_FINAL_BIAS,
+    PART_POSITIONS,
+    PART_TOKENS,
+    /* One in each layer. */
+    PART_QKV,
+    PART_MIX,
+    PART_EXPAND,
+    PART_SHRINK,
+    PART_COUNT
+};
+
+/* A matrix is inputs by outputs, as Hugging Face has it. A vector has 0 rows. */
+struct tensor {
+    enum part part;
+    char name[48]; /* Hugging Face's, without "transformer." */
+    int rows, columns;
+    uint64_t offset, count;
+};
+
+int gpt_tensor_count(struct gpt_shape shape);
+/* In order of their offsets. */
+struct tensor gpt_tensor(struct gpt_shape shape, int index);
+uint64_t gpt_offset(struct gpt_shape shape, int layer, enum part part);
+/* Of the whole array, with the zeros between tensors and after the vocabulary. */
+uint64_t gpt_weight_count(struct gpt_shape shape);
+int gpt_padded_vocabulary(struct gpt_shape shape);
+/* Files have all queries, then all keys, then all values. We keep each head's three together, so
+ * that heads lie at equal strides. Gives our column for a file's. */
+int gpt_own_column(struct gpt_shape shape, const struct tensor *tensor, int column);

@@ -1,0 +1,74 @@
+#include "shared/gpt2/memory.h"
+
+#include "kernels/optimizer.h"
+#include "kernels/transformer.h"
+#include "shared/base/units.h"
+
+enum { ALIGNMENT = 256, WORKSPACE_BYTES_MAX = 32 << 20 };
+
+static double store_bytes(const struct train_task *task, enum dtype dtype, enum store store)
+{
+    const struct gpt_shape s = task->shape;
+    const double weights = (double)gpt_weight_count(s), element = (double)dtype_bytes(dtype);
+    const double rows = (double)task->micro_batch * s.context, plain = rows * s.width * element;
+    switch (store) {
+    case STORE_WEIGHTS:
+    case STORE_MEANS:
+    case STORE_VARIANCES:
+    case STORE_GRADIENTS:
+        return weights * sizeof(float);
+    case STORE_NARROW_WEIGHTS:
+        return dtype == DTYPE_F32 ? 0 : weights * element;
+    case STORE_MOMENTS:
+        return 2 * rows * sizeof(float);
+    case STORE_QKV:
+        return 3 * plain;
+    case STORE_EXPANDED:
+    case STORE_ACTIVATED:
+    case STORE_D_WIDE:
+        return 4 * plain;
+    case STORE_PROBABILITIES:
+    case STORE_D_SCORES:
+        return rows * s.heads * (double)round_up((uint64_t)s.context, PACK) * element;
+    case STORE_LOGITS:
+        return rows * gpt_padded_vocabulary(s) * element;
+    case STORE_TOKENS:
+        return (rows + task->micro_batch) * sizeof(int32_t);
+    case STORE_LOSSES:
+        return rows * sizeof(float);
+    case STORE_PARTIALS:
+        return PARTIAL_SUMS * sizeof(uint64_t);
+    case STORE_WORKSPACE:
+        return fmin(WORKSPACE_BYTES_MAX, weights * sizeof(float));
+    default:
+        return plain;
+    }
+}
+
+struct store_size gpt_store_size(const struct train_task *task, enum dtype dtype, enum store store)
+{
+    const int layers = task->shape.layers;
+    return (struct store_size){ceil(store_bytes(task, dtype, store) / ALIGNMENT) * ALIGNMENT,
+                               store < STORE_RESIDUAL || store >= STORE_LOGITS ? 1
+                               : store < STORE_QKV                             ? 2 * layers + 1
+                                                                               : layers};
+}
+
+double gpt_device_bytes(const struct train_task *task, enum dtype dtype, int lanes)
+{
+    double total = (double)lanes * CENSUS_FLOATS * sizeof(float);
+    for (int store = 0; store < STORE_COUNT; store++) {
+        const struct store_size size = gpt_store_size(task, dtype, store);
+        total += size.bytes * size.copies;
+    }
+    return total;
+}
+
+double gpt_host_bytes(const struct train_task *task, int lanes, bool staged)
+{
+    const struct gpt_shape s = task->shape;
+    const double tokens = task->recipe.batch / lanes * (s.context + 1);
+    const double largest_tensor = s.width * fmax(fmax(s.vocabulary, s.positions), 4.0 * s.width);
+    return sizeof(float) *
+           (2 * tokens + largest_tensor + (staged ? (double)gpt_weight_count(s) : 0));
+}

@@ -1,0 +1,31 @@
+/* Training data: a file's bytes, its 16-bit tokens, or with no file, generated tokens. */
+#pragma once
+
+#include "shared/gpt2/datafile.h"
+#include "shared/gpt2/gpt.h"
+
+/* Zeroed, it generates. */
+struct tokens {
+    struct datafile file;
+    uint64_t start, count; /* the first token's byte, and how many there are */
+    int bytes_each;
+};
+
+/* STATUS_USAGE unless it holds a whole sequence and the token after. It must be closed anyway. */
+enum status tokens_open(struct tokens *tokens, const char *path, enum token_format format,
+                        int context);
+void tokens_close(struct tokens *tokens);
+
+/* False if no such file could hold a token outside the vocabulary. */
+bool tokens_can_exceed(const struct tokens *tokens, int vocabulary);
+/* STATUS_USAGE if a token from `first` up to `end` is outside the vocabulary. */
+enum status tokens_check(const struct tokens *tokens, uint64_t first, uint64_t end, int vocabulary);
+
+/* Where a sequence of a step's global batch starts. Nothing else decides it. */
+uint64_t tokens_pick(const struct tokens *tokens, int context, uint64_t seed, int step,
+                     int sequence);
+/* How many whole sequences lie end to end, each with the token after it. */
+uint64_t tokens_windows(const struct tokens *tokens, int context);
+/* Copies a sequence and the token after it to every `stride`th place of `out`. */
+enum status tokens_read(const struct tokens *tokens, struct gpt_shape shape, uint64_t first,
+                        int32_t *out, int stride);

@@ -1,0 +1,52 @@
+/* What one process can find out about the GPUs that it may use. */
+#pragma once
+
+#include "shared/base/process.h"
+#include "shared/machine/libraries.h"
+#include "shared/machine/visible.h"
+
+enum backend { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU };
+
+enum answer { ANSWER_GIVEN, ANSWER_NOT_BUILT, ANSWER_UNLOADABLE, ANSWER_CRASHED, ANSWER_HUNG };
+
+/* How a helper process ended. The detail is a missing library's name, or the cause of a crash. */
+struct outcome {
+    enum answer answer;
+    char detail[512];
+};
+
+struct discovery {
+    enum backend backend; /* whose worker was asked */
+    struct outcome probed, surveyed;
+    struct probe probe; /* with free memory and MIG names filled in from the survey */
+    struct survey survey;
+
+    const char *list_name; /* "CUDA_VISIBLE_DEVICES" or "--devices"; NULL if there is no list */
+    char list_text[VISIBLE_TEXT_MAX];
+    struct visible_list list;
+    char library_path[LIBRARY_PATH_MAX];
+};
+
+/* Only notes which visible list applies. The caller frees it. */
+struct discovery *discover_list(const char *devices);
+/* `devices` is an expanded --devices, or "". Each helper gets `seconds`. The caller frees it. */
+struct discovery *discover_cuda(const char *devices, double seconds);
+/* For commands that only place: where the CUDA worker cannot run, NVML and the list will do. */
+void discover_without_cuda(struct discovery *discovery);
+/* Asks the CPU worker. Fails if that cannot run. */
+enum status discover_cpu(double seconds, struct discovery *discovery);
+struct outcome discover_survey(double seconds, struct survey *survey);
+
+/* True if the node shows any sign of an NVIDIA GPU, usable or not. */
+bool discovery_has_hardware(const struct discovery *discovery);
+const struct installed_gpu *survey_find(const struct survey *survey, const char *uuid);
+/* What may be allocated on the GPU now. `known` is its entry in a survey, or NULL. */
+uint64_t gpu_free_bytes(const struct gpu *gpu, const struct installed_gpu *known);
+
+void worker_path(enum backend backend, char *path, size_t size);
+/* What every worker starts from: libraries found, and out of reach of any MPS daemon. */
+struct environment worker_environment(const struct discovery *discovery);
+
+/* Runs a helper that writes a struct of `bytes` to descriptor 3; it is zeroed if there is none. */
+struct outcome ask_helper(const char *const *argv, const struct environment *environment,
+                          double seconds, void *answer, size_t bytes);

@@ -1,0 +1,164 @@
+#include "shared/machine/launcher.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "shared/base/files.h"
+#include "shared/base/process.h"
+#include "shared/base/text.h"
+#include "shared/base/units.h"
+
+struct variables {
+    const char *name, *rank, *size, *local_rank, *local_size;
+};
+
+/* In the order in which they usually nest, innermost first. */
+static const struct variables launchers[] = {
+    {"torchrun", "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
+    {"Open MPI", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
+     "OMPI_COMM_WORLD_LOCAL_SIZE"},
+    {"MVAPICH", "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_RANK",
+     "MV2_COMM_WORLD_LOCAL_SIZE"},
+    {"Hydra", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
+    {"PALS", "PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"},
+    {"PALS", "PMI_RANK", "PMI_SIZE", "PMI_LOCAL_RANK", "PMI_LOCAL_SIZE"},
+    {"Flux", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", "FLUX_TASK_LOCAL_ID", NULL},
+    {"Slurm", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", NULL},
+};
+
+static int number(const char *variable)
+{
+    const char *text = variable ? getenv(variable) : NULL;
+    int64_t value = -1;
+    return text && parse_integer(text, 0, INT_MAX, &value) == STATUS_OK ? (int)value : -1;
+}
+
+/* SLURM_STEP_TASKS_PER_NODE reads "2(x3),1". */
+static int slurm_local_size(void)
+{
+    const char *list = getenv("SLURM_STEP_TASKS_PER_NODE");
+    long node = number("SLURM_NODEID");
+    for (char *end = NULL; list && node >= 0; list = strchr(end, ',')) {
+        long tasks = strtol(list + (*list == ','), &end, 10);
+        node -= text_starts(end, "(x") ? strtol(end + 2, &end, 10) : 1;
+        if (node < 0)
+            return tasks > 0 && tasks <= INT_MAX ? (int)tasks : -1;
+    }
+    return -1;
+}
+
+/* How many ancestors in a row were started with this variable's present value. The launcher that
+ * set its variable last has the fewest, and is the next ancestor. */
+static int generations_with(const char *variable, pid_t *launcher)
+{
+    const char *own = getenv(variable);
+    char value[32];
+    struct process_info info = {.parent = getppid()};
+    for (int generations = 0;; generations++) {
+        *launcher = info.parent;
+        if (!own || !process_variable(info.parent, variable, value, sizeof value) ||
+            strcmp(value, own) != 0 || !process_inspect(info.parent, &info))
+            return generations;
+    }
+}
+
+/* A batch script, or a shell in a step of one task, has Slurm's variables but is not a rank. */
+static bool slurm_launched(void)
+{
+    return number("SLURM_STEP_NUM_TASKS") > 1 || number("SLURM_LOCALID") > 0 ||
+           number("SLURM_PROCID") > 0;
+}
+
+struct launcher launcher_detect(void)
+{
+    struct launcher inner = {NULL, -1, -1, -1, -1, 0};
+    int fewest = INT_MAX;
+    for (const struct variables *v = launchers; v < launchers + COUNT_OF(launchers); v++) {
+        const bool slurm = strcmp(v->name, "Slurm") == 0;
+        if (number(v->local_rank) < 0 || (slurm && !slurm_launched()))
+            continue;
+        struct launcher found = {v->name,
+                                 number(v->rank),
+                                 number(v->size),
+                                 number(v->local_rank),
+                                 slurm ? slurm_local_size() : number(v->local_size),
+                                 0};
+        int generations = generations_with(v->local_rank, &found.pid);
+        if (generations < fewest) {
+            fewest = generations;
+            inner = found;
+        }
+    }
+    if (!inner.name && (number("PMIX_RANK") >= 0 || number("PMI_RANK") >= 0)) {
+        inner.name = "a PMI launcher";
+        inner.rank = number(getenv("PMI_RANK") ? "PMI_RANK" : "PMIX_RANK");
+        inner.size = number("PMI_SIZE");
+    }
+    return inner;
+}
+
+bool launcher_ranks_differ(const struct launcher *launcher, const char *variable)
+{
+    const char *own = getenv(variable);
+    if (!own)
+        return false;
+    char value[512];
+    pid_t *ranks = NULL;
+    bool differ = false;
+    /* One that lacks the variable may be a wrapper script that is about to set it. */
+    for (int i = process_children(launcher->pid, &ranks); i-- > 0;)
+        differ |= process_variable(ranks[i], variable, value, sizeof value) &&
+                  strncmp(value, own, sizeof value - 1) != 0;
+    free(ranks);
+    return differ;
+}
+
+/* Open MPI 5 says nothing in the environment. Its mpirun's own words tell, on mpirun's node. */
+static bool asked_to_bind(pid_t prterun)
+{
+    static const char *const words[] = {"bind",    "rankfile", "cpu-list",
+                                        "cpu-set", "pe=",      "pe-list"};
+    char path[64], *line = NULL;
+    size_t length = 0;
+    TEXT_SET(path, "/proc/%d/cmdline", (int)prterun);
+    bool asked = file_read(path, 16 * MIB, &line, &length) != STATUS_OK ||
+                 getenv("PRTE_MCA_hwloc_default_binding_policy");
+    for (size_t at = 0; at < length; at += strlen(line + at) + 1)
+        for (int i = 0; i < COUNT_OF(words); i++)
+            asked |= strcasestr(line + at, words[i]) != NULL;
+    free(line);
+    return asked;
+}
+
+static bool pinned_by_default(void)
+{
+    static const char *const explicit_requests[] = {
+        "OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_hwloc_base_cpu_list",
+        "OMPI_MCA_hwloc_base_cpu_set",        "OMPI_MCA_orte_rankfile",
+        "OMPI_MCA_rmaps_rank_file_path",      "OMPI_MCA_rmaps_base_cpus_per_rank"};
+    for (int i = 0; i < COUNT_OF(explicit_requests); i++)
+        if (getenv(explicit_requests[i]))
+            return false;
+    const char *mapping = getenv("OMPI_MCA_rmaps_base_mapping_policy");
+    return getenv("OMPI_MCA_orte_bound_at_launch") && !(mapping && strcasestr(mapping, "pe="));
+}
+
+void launcher_allowed_cpus(cpu_set_t *cpus)
+{
+    static const char *const daemons[] = {"mpirun",         "mpiexec",         "orterun", "orted",
+                                          "mpirun.openmpi", "mpiexec.openmpi", NULL};
+    sched_getaffinity(0, sizeof *cpus, cpus);
+    if (!getenv("OMPI_COMM_WORLD_RANK"))
+        return;
+    struct process_info info;
+    for (pid_t pid = getppid(); pid > 0 && process_inspect(pid, &info); pid = info.parent) {
+        const bool version_5 = strcmp(info.name, "prterun") == 0;
+        if (!version_5 && text_index(daemons, info.name) < 0)
+            continue;
+        if (version_5 ? !asked_to_bind(pid) : pinned_by_default())
+            sched_getaffinity(pid, sizeof *cpus, cpus);
+        return;
+    }
+}

@@ -1,0 +1,47 @@
+/* What NVML knows of the node. It ignores CUDA_VISIBLE_DEVICES, follows cgroups and containers,
+ * and creates no context. Like the probe, it is asked in a process of its own. */
+#pragma once
+
+#include "shared/machine/probe.h"
+
+enum { SURVEY_GPUS_MAX = 128, GPU_PROCESSES_MAX = 64 };
+
+/* NVML's codes that a diagnosis tells apart. */
+enum {
+    NVML_NO_PERMISSION = 4,
+    NVML_DRIVER_NOT_LOADED = 9,
+    NVML_LIBRARY_NOT_FOUND = 12,
+    NVML_GPU_IS_LOST = 15,
+    NVML_OPERATING_SYSTEM = 17,
+    NVML_VERSION_MISMATCH = 18,
+};
+
+struct gpu_process {
+    int pid;
+    bool mps_client;
+    uint64_t bytes;
+};
+
+struct installed_gpu {
+    int error;      /* NVML's code if the GPU cannot be opened; nothing else is known then */
+    struct gpu gpu; /* without the figures that only CUDA gives */
+    int parent;     /* of a MIG device: an index in the survey. Otherwise -1 */
+    int gpu_instance, compute_instance;
+    bool mig_enabled;
+    int busy_percent;
+    uint64_t uncorrected_errors; /* ECC, since the driver was loaded */
+    bool remap_pending, remap_failed, fabric_pending;
+    int process_count;
+    struct gpu_process processes[GPU_PROCESSES_MAX];
+};
+
+struct survey {
+    int error;
+    char driver_version[80];
+    int whole_count; /* whole GPUs, in PCI order; their MIG devices follow */
+    int count;
+    struct installed_gpu gpus[SURVEY_GPUS_MAX];
+};
+
+/* Loads NVML into the calling process. */
+void survey_take(struct survey *survey);

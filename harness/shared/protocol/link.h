@@ -1,0 +1,200 @@
+/* The link between a lane and its rank. The rank gives an order; the lane may make requests while
+ * it works, and ends with one reply that is done or failed. Both sides are of one build. */
+#pragma once
+
+#include <limits.h>
+#include <sched.h>
+
+#include "lane/backend/comm.h"
+#include "shared/protocol/catalog.h"
+
+/* In the run directory: a rank's socket, and the file that every worker holds a shared lock on. */
+#define LINK_SOCKET_FORMAT "%s/rank-%d"
+#define WORKERS_LOCK_FORMAT "%s/workers"
+
+/* A worker whose link has closed gets this long to finish what it has queued, and then to exit. */
+enum { WORKER_DRAIN_SECONDS = 2, WORKER_EXIT_SECONDS = 30 };
+
+/* The orders, which are also the phases that a fault is reported in. */
+enum phase {
+    PHASE_START,     /* open the device */
+    PHASE_PREPARE,   /* allocate and fill */
+    PHASE_CONNECT,   /* make the communicator and use it once */
+    PHASE_TUNE,      /* the first lane, alone, tries the workload's choices */
+    PHASE_WARM_UP,   /* steps */
+    PHASE_POISON,    /* overwrite the output with NaN */
+    PHASE_MEASURE,   /* steps */
+    PHASE_GAPLESS,   /* steps, from a graph */
+    PHASE_LATENCY,   /* steps, each timed by itself */
+    PHASE_ONCE,      /* one plain step, for an operation that overwrites its input */
+    PHASE_VALIDATE,  /* check what they wrote */
+    PHASE_OPEN_DATA, /* these five are training's, and name a file or folder */
+    PHASE_LOAD_WEIGHTS,
+    PHASE_RESUME,
+    PHASE_SAVE,
+    PHASE_EVALUATE,
+    PHASE_RELEASE,
+    PHASE_SHUTDOWN,
+    PHASE_COUNT
+};
+
+static inline const char *phase_name(enum phase phase)
+{
+    static const char *const names[PHASE_COUNT] = {"start-up",
+                                                   "prepare",
+                                                   "NCCL connect",
+                                                   "tuning",
+                                                   "warm-up",
+                                                   "poisoning",
+                                                   "measure",
+                                                   "measure from a graph",
+                                                   "measure latency",
+                                                   "a single operation",
+                                                   "validate",
+                                                   "opening the data",
+                                                   "loading the weights",
+                                                   "loading the checkpoint",
+                                                   "saving",
+                                                   "evaluation",
+                                                   "release",
+                                                   "shutdown"};
+    return names[phase];
+}
+
+/* The worst that NVML showed: the lowest clocks, the highest power and temperature. 0 is unknown.
+ */
+struct telemetry {
+    unsigned samples, sm_megahertz, memory_megahertz, milliwatts, celsius;
+    unsigned long long throttles; /* NVML's bits */
+};
+
+static inline void telemetry_merge(struct telemetry *worst, struct telemetry now)
+{
+    if (!now.samples)
+        return;
+    if (!worst->samples || now.sm_megahertz < worst->sm_megahertz)
+        worst->sm_megahertz = now.sm_megahertz;
+    if (!worst->samples || now.memory_megahertz < worst->memory_megahertz)
+        worst->memory_megahertz = now.memory_megahertz;
+    worst->milliwatts = now.milliwatts > worst->milliwatts ? now.milliwatts : worst->milliwatts;
+    worst->celsius = now.celsius > worst->celsius ? now.celsius : worst->celsius;
+    worst->throttles |= now.throttles;
+    worst->samples += now.samples;
+}
+
+/* Where lanes take turns, only the one at `seat` of each node carries out an order. */
+struct turn {
+    bool taken;
+    int seat, peer;
+};
+
+struct lane_setup {
+    bool monitored; /* NVML is known to work */
+    char uuid[UUID_MAX];
+    cpu_set_t cpus; /* empty: stay put */
+    int numa_node, threads;
+};
+
+/* When a window began and ended on the node's clock, and its length on the device's. */
+struct window {
+    double start, end, device_seconds;
+};
+
+enum { LATENCIES_MAX = 128 };
+struct latencies {
+    float seconds[LATENCIES_MAX];
+};
+
+/* From one slot to the next, in the memory that a lane shares with its rank. The inputs come
+ * first and then, unless it is in place, the outputs. */
+struct staging {
+    uint64_t input_stride_bytes, output_stride_bytes;
+};
+
+/* How NCCL reaches other nodes. With neither flag, the lane talks only to its own node. */
+struct network {
+    char name[22];             /* "IB", "Socket", or a plugin's; "" if unknown */
+    bool direct, through_host; /* GPUDirect RDMA was used; or was not */
+};
+#define NETWORK_WATCH_VARIABLE "GPUBENCH_WATCH_NETWORK"
+
+/* Sums over training steps. Communication is what computing did not hide; waiting is for slower
+ * lanes. */
+struct step_split {
+    double steps, compute_seconds, communication_seconds, waiting_seconds;
+};
+
+static inline void step_split_add(struct step_split *sum, struct step_split more)
+{
+    sum->steps += more.steps;
+    sum->compute_seconds += more.compute_seconds;
+    sum->communication_seconds += more.communication_seconds;
+    sum->waiting_seconds += more.waiting_seconds;
+}
+
+/* Of the global batch, up to the first step that went wrong. */
+struct step_losses {
+    int count;
+    float values[STEPS_KEPT];
+};
+
+/* Floats in the memory that a lane shares with its rank. */
+struct stretch {
+    uint64_t offset, count;
+};
+
+struct order {
+    enum phase phase;
+    struct lane_setup setup; /* PHASE_START */
+    struct task task;        /* PHASE_PREPARE */
+    uint64_t steps;          /* PHASE_WARM_UP, PHASE_MEASURE */
+    int choice;              /* the same two */
+    double seconds;          /* that they should take */
+    struct turn turn;
+    struct comm_id id;          /* answers REPLY_WANT_ID */
+    struct window window;       /* answers REPLY_WANT_COLLECTIVE */
+    struct latencies latencies; /* the same, in PHASE_LATENCY */
+    char path[PATH_MAX];
+};
+
+/* What a lane has to show for an order. */
+struct figures {
+    struct window window;
+    double work; /* in all its steps; 0 if it was not the lane's turn */
+    int choice;
+    bool wrong, staged;
+    uint64_t wrong_elements;
+    struct network network;
+    uint64_t device_bytes, host_bytes;
+    struct telemetry telemetry;
+    struct step_split split; /* training: PHASE_VALIDATE */
+    double loss_sum;         /* PHASE_EVALUATE */
+    bool unsaved;            /* PHASE_SAVE; the text says why */
+};
+
+enum reply_kind {
+    REPLY_HELLO,
+    REPLY_DONE,
+    REPLY_FAILED,
+    REPLY_CRASHED,         /* sent from the signal handler of the thread that faulted */
+    REPLY_WANT_ID,         /* every lane gets the id of its group's first */
+    REPLY_WANT_COLLECTIVE, /* the ranks take the order's steps on the attached memory */
+    REPLY_WANT_SUM, /* they sum a stretch of it; the lane works on until it needs the answer */
+    REPLY_ALIVE,    /* the lane is getting on with a long order; there is no answer */
+};
+
+struct reply {
+    enum reply_kind kind;
+    enum status status;            /* done may also be STATUS_WRONG */
+    int position, generation, pid; /* REPLY_HELLO */
+    int signal;
+    enum mps_state mps;
+    struct figures figures;
+    struct latencies latencies;
+    struct staging staging;
+    struct stretch sum;
+    bool arrived; /* REPLY_ALIVE: it now waits for the others in NCCL */
+    struct step_losses losses;
+    struct comm_id id;
+    char text[400];
+};
