@@ -18,7 +18,7 @@
 #include "pure/render/page.h"
 #include "pure/report/saved.h"
 #include "rank/options/arguments.h"
-#include "rank/record/report.h"
+#include "rank/record/json.h"
 #include "shared/base/files.h"
 #include "shared/base/json_syntax.h"
 #include "shared/base/text.h"

@@ -3,7 +3,7 @@
 
 #include "layouts.h"
 #include "rank/options/arguments.h"
-#include "rank/record/report.h"
+#include "rank/record/json.h"
 #include "shared/base/log.h"
 
 /* What was printed, with single blanks in place of all white space. */

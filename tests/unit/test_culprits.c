@@ -1,7 +1,7 @@
 /* Real plans for made-up jobs, with rates from a model of what is broken. */
 #include "layouts.h"
 #include "pure/judge/slow/culprits.h"
-#include "rank/record/report.h"
+#include "rank/record/json.h"
 #include "shared/base/units.h"
 
 /* The share of the full rate that two lanes reach with each other. */

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "lane/job/workload.h"
+#include "lane/job/operations.h"
 
 enum { POISON = 0xff }; /* NaN in every floating-point type */
 

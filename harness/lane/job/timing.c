@@ -1,6 +1,6 @@
 #include "lane/job/timing.h"
 
-#include "lane/job/workload.h"
+#include "lane/job/operations.h"
 #include "shared/base/clock.h"
 
 #define TRIAL_SECONDS 0.004

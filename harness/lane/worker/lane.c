@@ -4,7 +4,7 @@
 
 #include "lane/job/staging.h"
 #include "lane/job/timing.h"
-#include "lane/job/workload.h"
+#include "lane/job/operations.h"
 #include "lane/worker/network.h"
 #include "lane/worker/telemetry.h"
 #include "shared/base/cpus.h"

@@ -1,6 +1,6 @@
 /* Every collective, counted in bus bytes. */
 #include "kernels/collective.h"
-#include "lane/job/workload.h"
+#include "lane/job/operations.h"
 
 struct state {
     struct buffer input; /* in place, the same memory as the output */

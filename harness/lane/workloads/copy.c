@@ -1,7 +1,7 @@
 /* Copies between host and device: one way, or both at once on two streams. Counted as bytes moved.
  * A copy of pageable memory blocks its thread, so there the two directions take turns.
  * The job's output is on the device, where the check runs: what went up, then what came down. */
-#include "lane/job/workload.h"
+#include "lane/job/operations.h"
 #include "shared/base/text.h"
 
 struct copy {

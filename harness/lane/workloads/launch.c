@@ -1,7 +1,7 @@
 /* Launches of a kernel that only counts itself, plain or from a graph. In the latency variants the
  * timing loop waits after every step. */
 #include "kernels/count.h"
-#include "lane/job/workload.h"
+#include "lane/job/operations.h"
 
 enum { KERNELS_IN_A_GRAPH = 100 };
 

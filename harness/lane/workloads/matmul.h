@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lane/backend/gemm.h"
-#include "lane/job/workload.h"
+#include "lane/job/operations.h"
 #include "lane/workloads/matmul_reference.h"
 
 /* The task's variant, ready for one shape on one stream. */

@@ -1,6 +1,6 @@
 /* Copies from one GPU to another. The lane leaves its data on each other GPU of the node, and
  * fetches it back from the one whose turn it is. */
-#include "lane/job/workload.h"
+#include "lane/job/operations.h"
 
 static enum status peer_prepare(struct job *job)
 {

@@ -1,6 +1,6 @@
 /* c = a + b, counted as three buffers moved. */
 #include "kernels/vecadd.h"
-#include "lane/job/workload.h"
+#include "lane/job/operations.h"
 
 struct vecadd {
     struct buffer a, b;

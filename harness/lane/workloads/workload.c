@@ -1,4 +1,4 @@
-#include "lane/job/workload.h"
+#include "lane/job/operations.h"
 
 const struct workload *workload_operations(const struct task *task)
 {

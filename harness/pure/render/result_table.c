@@ -6,7 +6,7 @@
 #include "pure/render/conclusions.h"
 #include "pure/render/tables.h"
 #include "pure/report/describe.h"
-#include "rank/record/report.h"
+#include "rank/record/json.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 

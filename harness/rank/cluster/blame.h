@@ -2,7 +2,7 @@
  * lanes with the most direct evidence are named. A pure function. */
 #pragma once
 
-#include "rank/cluster/crew.h"
+#include "rank/cluster/workers.h"
 #include "rank/record/record.h"
 
 /* What a rank knows of a lane when an exchange has failed or an output was wrong. */

@@ -4,7 +4,7 @@
 
 #include <mpi.h>
 
-#include "rank/cluster/crew.h"
+#include "rank/cluster/workers.h"
 
 /* Starts zeroed, and lasts from a task's preparation to its release. */
 struct host_sums {

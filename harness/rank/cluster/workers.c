@@ -1,119 +1,150 @@
-/* How a mode packs lanes into worker processes, and what those processes inherit. */
+#include "rank/cluster/workers.h"
+
+#include <math.h>
+#include <poll.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
+#include <sys/socket.h>
 
-#include "rank/cluster/crew.h"
+#include "shared/base/clock.h"
+#include "shared/base/files.h"
+#include "shared/base/socket.h"
 #include "shared/base/text.h"
-#include "shared/machine/mps_control.h"
 
-static bool share_worker(const struct measurement *like, const struct lane *a, const struct lane *b)
+#define HELLO_SECONDS 1.0    /* a worker greets as soon as it has connected */
+#define OBITUARY_SECONDS 0.5 /* from a link's end to its process's */
+
+void crew_open(struct crew *crew, const struct crew_base *base, const struct measurement *like,
+               int generation)
 {
-    if (like->mode == MODE_SINGLE)
-        return lanes_share_node(a, b);
-    return like->layout->packed ? a == b : a->place.owner == b->place.owner;
-}
-
-static void add_device(const struct lane *lane, char *out, size_t size, int *count)
-{
-    if (!strstr(out, lane->place.gpu.uuid))
-        text_append(out, size, "%s%s", (*count)++ ? "," : "", lane->place.gpu.uuid);
-}
-
-int crew_device_list(const struct layout *layout, const struct lane *on_node,
-                     const int *own_positions, int own, char *out, size_t size)
-{
-    int count = 0;
-    out[0] = '\0';
-    /* The list ends at a GPU that a cgroup hides, and a process may get only its first MIG device.
-     */
-    for (int i = 0; i < own; i++)
-        add_device(&layout->lanes[own_positions[i]], out, size, &count);
-    for (int i = 0; i < layout->count; i++)
-        if (lanes_share_node(&layout->lanes[i], on_node) &&
-            !(own && (lane_is_mig(on_node) || lane_is_mig(&layout->lanes[i]))))
-            add_device(&layout->lanes[i], out, size, &count);
-    return count;
-}
-
-static struct environment environment_for(const struct crew *crew, const int *positions, int count)
-{
-    const struct measurement *like = crew->like;
-    const struct lane *first = &like->layout->lanes[positions[0]];
-    struct environment environment = worker_environment(crew->base->discovery);
-    char text[VISIBLE_TEXT_MAX];
-    if (like->layout->backend == BACKEND_CPU) {
-        if (first->place.cpus_shared || first->place.threads > first->place.cores)
-            environment_set(&environment, "OMP_WAIT_POLICY", "passive");
-        return environment;
-    }
-    int devices = crew_device_list(like->layout, first, positions, count, text, sizeof text);
-    environment_set(&environment, "CUDA_VISIBLE_DEVICES", text);
-    if (!lanes_share_node(like->layout->lanes, &like->layout->lanes[like->layout->count - 1]))
-        environment_set(&environment, NETWORK_WATCH_VARIABLE, "1");
-    if (like->mode == MODE_MPS) {
-        environment_set(&environment, "CUDA_MPS_PIPE_DIRECTORY", crew->mps_pipes);
-        if (first->node.site_mps_servers < 0) /* a cap that was meant for another daemon */
-            environment_set(&environment, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT", NULL);
-        mps_limit_client(&environment, like->mps_thread_percentage,
-                         crew->base->options->mps_memory_bytes, devices);
-    }
-    if (like->transport == TRANSPORT_NCCL_SHARED) {
-        /* NCCL takes ranks with different host ids for different nodes, and so lets them share. */
-        TEXT_SET(text, "gpubench-lane-%d", positions[0]);
-        environment_set(&environment, "NCCL_HOSTID", text);
-        environment_set(&environment, "NCCL_NET", "Socket");
-        environment_set(&environment, "NCCL_P2P_DISABLE", "1");
-        environment_set(&environment, "NCCL_SHM_DISABLE", "1");
-    }
-    return environment;
-}
-
-static enum status spawn_worker(struct crew *crew, const int *positions, int count)
-{
-    enum { FIXED = 4, WORD = 32 };
-    const struct layout *layout = crew->like->layout;
-    char path[PATH_MAX], generation[WORD], (*lanes)[WORD] = allocate((size_t)count, WORD);
-    const char **argv = allocate((size_t)count + FIXED + 1, sizeof *argv);
-    worker_path(layout->backend, path, sizeof path);
-    TEXT_SET(generation, "%d", crew->generation);
-    memcpy(argv, (const char *[FIXED]){path, "lanes", crew->base->directory, generation},
-           FIXED * sizeof *argv);
-    for (int i = 0; i < count; i++) {
-        TEXT_SET(lanes[i], "%d:%d", positions[i], layout->lanes[positions[i]].place.owner);
-        argv[FIXED + i] = lanes[i];
-    }
-
-    /* What libraries print, NCCL_DEBUG's lines among it, must stay out of the results. */
-    const struct child_files files = {-1, STDERR_FILENO, STDERR_FILENO, -1};
-    struct environment environment = environment_for(crew, positions, count);
-    struct crew_worker *worker = &crew->workers[crew->worker_count];
-    *worker = (struct crew_worker){.first_position = positions[0]};
-    enum status status = process_spawn(argv, &environment, files, &worker->pid);
-    crew->worker_count += status == STATUS_OK;
-    environment_free(&environment);
-    free(argv);
-    free(lanes);
-    return status;
-}
-
-/* A worker is started by the owner of its first lane. */
-void crew_spawn(struct crew *crew, int end)
-{
-    const struct layout *layout = crew->like->layout;
-    int *positions = allocate((size_t)layout->count, sizeof *positions);
-    for (struct crew_lane *lane = crew->lanes; lane < crew->lanes + crew->lane_count; lane++) {
-        if (lane->position < crew->started || lane->position >= end)
+    *crew = (struct crew){.base = base, .like = like, .generation = generation};
+    for (int i = 0; i < like->layout->count; i++) {
+        if (like->layout->lanes[i].place.owner != base->rank)
             continue;
-        int count = 0;
-        for (int i = 0; i < layout->count; i++)
-            if (share_worker(crew->like, &layout->lanes[i], &layout->lanes[lane->position]))
-                positions[count++] = i;
-        if (positions[0] == lane->position && spawn_worker(crew, positions, count) != STATUS_OK) {
-            lane->state = LANE_FAILED;
-            lane->reply.status = STATUS_FAULT;
-            TEXT_SET(lane->reply.text, "%s", failure_text());
+        crew->lanes = reallocate(crew->lanes, (size_t)crew->lane_count + 1, sizeof *crew->lanes);
+        crew->lanes[crew->lane_count++] =
+            (struct crew_lane){.position = i, .link = -1, .attached_fd = -1};
+    }
+    crew->workers = allocate((size_t)crew->lane_count, sizeof *crew->workers);
+}
+
+void crew_send(struct crew_lane *lane)
+{
+    if (lane->state >= LANE_FAILED)
+        return;
+    lane->state = LANE_WORKING;
+    lane->since = clock_seconds();
+    file_close(&lane->attached_fd);
+    if (lane->link >= 0) /* if the lane has died, listening will show it */
+        socket_send(lane->link, &lane->order, sizeof lane->order, -1);
+}
+
+static void accept_lane(struct crew *crew)
+{
+    struct reply hello;
+    int link = accept4(crew->base->listener, NULL, NULL, SOCK_CLOEXEC);
+    if (link >= 0 && socket_ready(link, HELLO_SECONDS) &&
+        socket_receive(link, &hello, sizeof hello, NULL) && hello.generation == crew->generation) {
+        for (struct crew_lane *lane = crew->lanes; lane < crew->lanes + crew->lane_count; lane++) {
+            if (lane->position == hello.position && lane->link < 0) {
+                lane->link = link;
+                lane->pid = hello.pid;
+                if (lane->state == LANE_WORKING)
+                    crew_send(lane);
+                return;
+            }
         }
     }
-    free(positions);
+    file_close(&link);
+}
+
+/* The lane's process, if it is our child. */
+static struct crew_worker *worker_of(const struct crew *crew, const struct crew_lane *lane)
+{
+    for (struct crew_worker *w = crew->workers; w < crew->workers + crew->worker_count; w++)
+        if (w->first_position == lane->position || w->pid == lane->pid)
+            return w;
+    return NULL;
+}
+
+static bool has_ended(struct crew_worker *worker, double seconds)
+{
+    if (worker && !worker->ended)
+        worker->ended = process_wait(worker->pid, seconds, &worker->wait_status);
+    return worker && worker->ended;
+}
+
+static void lose(const struct crew *crew, struct crew_lane *lane)
+{
+    struct crew_worker *worker = worker_of(crew, lane);
+    lane->state = LANE_LOST;
+    lane->reply.text[0] = '\0';
+    if (has_ended(worker, OBITUARY_SECONDS))
+        process_describe_end(worker->wait_status, lane->reply.text, sizeof lane->reply.text);
+}
+
+static void receive(const struct crew *crew, struct crew_lane *lane)
+{
+    lane->since = clock_seconds();
+    file_close(&lane->attached_fd);
+    if (!socket_receive(lane->link, &lane->reply, sizeof lane->reply, &lane->attached_fd))
+        lose(crew, lane);
+    else if (lane->reply.kind == REPLY_DONE)
+        lane->state = LANE_DONE;
+    else if (lane->reply.kind == REPLY_FAILED)
+        lane->state = LANE_FAILED;
+    else if (lane->reply.kind == REPLY_CRASHED)
+        lane->state = LANE_CRASHED;
+    else
+        lane->state = LANE_ASKING;
+}
+
+void crew_listen(struct crew *crew, double seconds)
+{
+    const int count = crew->lane_count;
+    struct pollfd watched[count + 1];
+    for (int i = 0; i < count; i++) {
+        const struct crew_lane *lane = &crew->lanes[i];
+        bool live = lane->state > LANE_IDLE && lane->state < LANE_FAILED;
+        watched[i] = (struct pollfd){.fd = live ? lane->link : -1, .events = POLLIN};
+    }
+    watched[count] = (struct pollfd){.fd = crew->base->listener, .events = POLLIN};
+    const struct timespec span = clock_span(seconds);
+    if (ppoll(watched, (nfds_t)count + 1, &span, NULL) < 0)
+        return;
+
+    for (int i = 0; i < count; i++) {
+        struct crew_lane *lane = &crew->lanes[i];
+        if (watched[i].revents)
+            receive(crew, lane);
+        else if (lane->state == LANE_WORKING && lane->link < 0 && !watched[count].revents &&
+                 has_ended(worker_of(crew, lane), 0))
+            lose(crew, lane);
+    }
+    if (watched[count].revents)
+        accept_lane(crew);
+}
+
+enum status crew_close(struct crew *crew, bool orderly)
+{
+    for (int i = 0; i < crew->lane_count; i++) {
+        file_close(&crew->lanes[i].link);
+        file_close(&crew->lanes[i].attached_fd);
+    }
+    enum status status = STATUS_OK;
+    double deadline =
+        clock_seconds() +
+        (orderly ? fmin(WORKER_EXIT_SECONDS, crew->base->options->timeout_seconds) : 0) +
+        WORKER_DRAIN_SECONDS + 0.5;
+    for (struct crew_worker *w = crew->workers; w < crew->workers + crew->worker_count; w++) {
+        char who[256], how[80] = "hung";
+        if (w->ended || process_end(w->pid, deadline - clock_seconds(), &w->wait_status))
+            process_describe_end(w->wait_status, how, sizeof how);
+        lane_describe(&crew->like->layout->lanes[w->first_position], who, sizeof who);
+        if (orderly && w->wait_status != 0)
+            status = FAIL(STATUS_FAULT, "%s: the worker %s in shutdown", who, how);
+    }
+    free(crew->lanes);
+    free(crew->workers);
+    *crew = (struct crew){0};
+    return status;
 }

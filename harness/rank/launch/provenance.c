@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "rank/record/report.h"
+#include "rank/record/json.h"
 #include "shared/base/files.h"
 #include "shared/base/nccl_settings.h"
 #include "shared/base/text.h"

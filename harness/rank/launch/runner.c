@@ -9,7 +9,7 @@
 #include "pure/judge/slow/culprits.h"
 #include "rank/cluster/measure.h"
 #include "rank/cluster/watchdog.h"
-#include "rank/record/report.h"
+#include "rank/record/json.h"
 #include "shared/base/clock.h"
 #include "shared/base/cpus.h"
 #include "shared/base/files.h"

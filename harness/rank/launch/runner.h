@@ -3,7 +3,7 @@
 #pragma once
 
 #include "rank/cluster/session.h"
-#include "rank/launch/start.h"
+#include "rank/launch/job_start.h"
 #include "shared/base/output.h"
 
 struct runner {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "rank/record/report.h"
+#include "rank/record/json.h"
 #include "shared/base/statistics.h"
 #include "shared/base/text.h"
 

@@ -1,7 +1,7 @@
 /* Ratios between results that differ in one thing: rank count, mode, streams, or company. */
 #include <string.h>
 
-#include "rank/record/report.h"
+#include "rank/record/json.h"
 #include "shared/base/statistics.h"
 
 enum axis { AXIS_RANKS, AXIS_MODE, AXIS_STREAMS, AXIS_LINKS };

@@ -1,6 +1,6 @@
 /* A result's figures in the report: its rate, its limit, its memory, and each rank's own. */
 #include "rank/plan/peak.h"
-#include "rank/record/report.h"
+#include "rank/record/json.h"
 #include "rank/record/training.h"
 #include "shared/base/statistics.h"
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "pure/render/table.h"
-#include "rank/record/report.h"
+#include "rank/record/json.h"
 #include "shared/base/cpus.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"

@@ -1,5 +1,5 @@
 /* The report's "results". */
-#include "rank/record/report.h"
+#include "rank/record/json.h"
 #include "rank/record/training.h"
 
 static const char *const status_names[] = {NULL, "ok", "skipped", "wrong", "crashed", "timeout"};

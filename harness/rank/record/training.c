@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "rank/record/report.h"
+#include "rank/record/json.h"
 #include "shared/base/statistics.h"
 
 /* A rank that computes this much longer than the median of the others holds them up. */

@@ -2,7 +2,7 @@
  * orders as a measurement does, and those with a file besides. */
 #include <signal.h>
 
-#include "lane/job/workload.h"
+#include "lane/job/operations.h"
 #include "lane/workloads/train/trainer.h"
 #include "shared/base/text.h"
 

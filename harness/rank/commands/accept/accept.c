@@ -6,7 +6,7 @@
 #include "pure/render/acceptance.h"
 #include "pure/report/saved.h"
 #include "rank/commands/accept/failed_list.h"
-#include "rank/commands/accept/trial.h"
+#include "rank/commands/accept/live_test.h"
 #include "rank/launch/paths.h"
 #include "shared/base/deliver.h"
 #include "shared/base/log.h"

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "pure/judge/accept/judge.h"
-#include "rank/commands/accept/trial.h"
+#include "rank/commands/accept/live_test.h"
 #include "shared/base/clock.h"
 #include "shared/base/log.h"
 

@@ -1,6 +1,6 @@
 /* The order of the tests, and what is done again after a fault or a doubtful figure. */
-#include "rank/cluster/visit.h"
-#include "rank/commands/accept/trial.h"
+#include "rank/cluster/round.h"
+#include "rank/commands/accept/live_test.h"
 
 /* Of --burn: most goes to the test that makes the most heat. */
 #define COLLECTIVE_SHARE 0.15

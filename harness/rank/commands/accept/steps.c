@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "rank/commands/accept/trial.h"
+#include "rank/commands/accept/live_test.h"
 #include "rank/plan/training.h"
-#include "rank/record/report.h"
+#include "rank/record/json.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 

@@ -1,7 +1,7 @@
 /* gpubench doctor: every rank examines what it can see, and rank 0 gives one account. */
 #include "pure/judge/health/summary.h"
 #include "rank/launch/examination.h"
-#include "rank/launch/start.h"
+#include "rank/launch/job_start.h"
 #include "shared/base/clock.h"
 
 static enum status doctor_job(struct job_start *start)

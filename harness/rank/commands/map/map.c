@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "rank/launch/local.h"
-#include "rank/launch/start.h"
+#include "rank/launch/job_start.h"
 #include "rank/leases/lease.h"
-#include "rank/record/report.h"
+#include "rank/record/json.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "rank/record/report.h"
+#include "rank/record/json.h"
 #include "shared/base/text.h"
 #include "shared/base/units.h"
 

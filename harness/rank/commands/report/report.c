@@ -1,5 +1,5 @@
 /* gpubench report: saved reports, for people and for other programs. */
-#include "rank/record/report.h"
+#include "rank/record/json.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "pure/judge/regression/compare.h"
-#include "rank/record/report.h"
+#include "rank/record/json.h"
 #include "shared/base/files.h"
 #include "shared/base/index.h"
 #include "shared/base/log.h"

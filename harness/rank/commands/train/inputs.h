@@ -1,7 +1,7 @@
 /* Everything that can be found wrong before training starts. Collective, and it writes nothing. */
 #pragma once
 
-#include "rank/launch/start.h"
+#include "rank/launch/job_start.h"
 
 struct inputs {
     struct train_task task; /* but for the micro-batch */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "rank/cluster/visit.h"
+#include "rank/cluster/round.h"
 #include "rank/commands/train/folder.h"
 #include "shared/base/clock.h"
 #include "shared/base/log.h"

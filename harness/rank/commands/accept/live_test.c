@@ -1,5 +1,5 @@
 /* The live test's report, and who goes on after each step. */
-#include "rank/commands/accept/trial.h"
+#include "rank/commands/accept/live_test.h"
 
 #include <stdlib.h>
 #include <string.h>

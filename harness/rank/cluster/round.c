@@ -1,4 +1,4 @@
-#include "rank/cluster/visit.h"
+#include "rank/cluster/round.h"
 
 #include <math.h>
 #include <stdlib.h>

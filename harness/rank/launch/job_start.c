@@ -1,4 +1,4 @@
-#include "rank/launch/start.h"
+#include "rank/launch/job_start.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,0 +1,119 @@
+/* How a mode packs lanes into worker processes, and what those processes inherit. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "rank/cluster/workers.h"
+#include "shared/base/text.h"
+#include "shared/machine/mps_control.h"
+
+static bool share_worker(const struct measurement *like, const struct lane *a, const struct lane *b)
+{
+    if (like->mode == MODE_SINGLE)
+        return lanes_share_node(a, b);
+    return like->layout->packed ? a == b : a->place.owner == b->place.owner;
+}
+
+static void add_device(const struct lane *lane, char *out, size_t size, int *count)
+{
+    if (!strstr(out, lane->place.gpu.uuid))
+        text_append(out, size, "%s%s", (*count)++ ? "," : "", lane->place.gpu.uuid);
+}
+
+int crew_device_list(const struct layout *layout, const struct lane *on_node,
+                     const int *own_positions, int own, char *out, size_t size)
+{
+    int count = 0;
+    out[0] = '\0';
+    /* The list ends at a GPU that a cgroup hides, and a process may get only its first MIG device.
+     */
+    for (int i = 0; i < own; i++)
+        add_device(&layout->lanes[own_positions[i]], out, size, &count);
+    for (int i = 0; i < layout->count; i++)
+        if (lanes_share_node(&layout->lanes[i], on_node) &&
+            !(own && (lane_is_mig(on_node) || lane_is_mig(&layout->lanes[i]))))
+            add_device(&layout->lanes[i], out, size, &count);
+    return count;
+}
+
+static struct environment environment_for(const struct crew *crew, const int *positions, int count)
+{
+    const struct measurement *like = crew->like;
+    const struct lane *first = &like->layout->lanes[positions[0]];
+    struct environment environment = worker_environment(crew->base->discovery);
+    char text[VISIBLE_TEXT_MAX];
+    if (like->layout->backend == BACKEND_CPU) {
+        if (first->place.cpus_shared || first->place.threads > first->place.cores)
+            environment_set(&environment, "OMP_WAIT_POLICY", "passive");
+        return environment;
+    }
+    int devices = crew_device_list(like->layout, first, positions, count, text, sizeof text);
+    environment_set(&environment, "CUDA_VISIBLE_DEVICES", text);
+    if (!lanes_share_node(like->layout->lanes, &like->layout->lanes[like->layout->count - 1]))
+        environment_set(&environment, NETWORK_WATCH_VARIABLE, "1");
+    if (like->mode == MODE_MPS) {
+        environment_set(&environment, "CUDA_MPS_PIPE_DIRECTORY", crew->mps_pipes);
+        if (first->node.site_mps_servers < 0) /* a cap that was meant for another daemon */
+            environment_set(&environment, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT", NULL);
+        mps_limit_client(&environment, like->mps_thread_percentage,
+                         crew->base->options->mps_memory_bytes, devices);
+    }
+    if (like->transport == TRANSPORT_NCCL_SHARED) {
+        /* NCCL takes ranks with different host ids for different nodes, and so lets them share. */
+        TEXT_SET(text, "gpubench-lane-%d", positions[0]);
+        environment_set(&environment, "NCCL_HOSTID", text);
+        environment_set(&environment, "NCCL_NET", "Socket");
+        environment_set(&environment, "NCCL_P2P_DISABLE", "1");
+        environment_set(&environment, "NCCL_SHM_DISABLE", "1");
+    }
+    return environment;
+}
+
+static enum status spawn_worker(struct crew *crew, const int *positions, int count)
+{
+    enum { FIXED = 4, WORD = 32 };
+    const struct layout *layout = crew->like->layout;
+    char path[PATH_MAX], generation[WORD], (*lanes)[WORD] = allocate((size_t)count, WORD);
+    const char **argv = allocate((size_t)count + FIXED + 1, sizeof *argv);
+    worker_path(layout->backend, path, sizeof path);
+    TEXT_SET(generation, "%d", crew->generation);
+    memcpy(argv, (const char *[FIXED]){path, "lanes", crew->base->directory, generation},
+           FIXED * sizeof *argv);
+    for (int i = 0; i < count; i++) {
+        TEXT_SET(lanes[i], "%d:%d", positions[i], layout->lanes[positions[i]].place.owner);
+        argv[FIXED + i] = lanes[i];
+    }
+
+    /* What libraries print, NCCL_DEBUG's lines among it, must stay out of the results. */
+    const struct child_files files = {-1, STDERR_FILENO, STDERR_FILENO, -1};
+    struct environment environment = environment_for(crew, positions, count);
+    struct crew_worker *worker = &crew->workers[crew->worker_count];
+    *worker = (struct crew_worker){.first_position = positions[0]};
+    enum status status = process_spawn(argv, &environment, files, &worker->pid);
+    crew->worker_count += status == STATUS_OK;
+    environment_free(&environment);
+    free(argv);
+    free(lanes);
+    return status;
+}
+
+/* A worker is started by the owner of its first lane. */
+void crew_spawn(struct crew *crew, int end)
+{
+    const struct layout *layout = crew->like->layout;
+    int *positions = allocate((size_t)layout->count, sizeof *positions);
+    for (struct crew_lane *lane = crew->lanes; lane < crew->lanes + crew->lane_count; lane++) {
+        if (lane->position < crew->started || lane->position >= end)
+            continue;
+        int count = 0;
+        for (int i = 0; i < layout->count; i++)
+            if (share_worker(crew->like, &layout->lanes[i], &layout->lanes[lane->position]))
+                positions[count++] = i;
+        if (positions[0] == lane->position && spawn_worker(crew, positions, count) != STATUS_OK) {
+            lane->state = LANE_FAILED;
+            lane->reply.status = STATUS_FAULT;
+            TEXT_SET(lane->reply.text, "%s", failure_text());
+        }
+    }
+    free(positions);
+}
