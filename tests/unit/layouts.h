@@ -18,7 +18,7 @@ static inline struct layout make_layout(int nodes, int ranks_each, int gpus_each
                                                    .capability = 90},
                                            .visible_count = gpus_each,
                                            .device = local % gpus_each,
-                                           .turn = local / gpus_each,
+                                           .sharer_index = local / gpus_each,
                                            .cores = 1,
                                            .threads = 1},
                                  .node = {.leader = i - local,

@@ -10,7 +10,7 @@
         LANE_WORKING, .silent_seconds = 60                                                         \
     }
 
-static void check(const struct testimony lanes[4], enum result_status outcome, const char *blamed,
+static void check(const struct lane_status lanes[4], enum result_status outcome, const char *blamed,
                   const char *words)
 {
     struct layout layout = make_layout(2, 2, 2, false);
@@ -27,7 +27,7 @@ static void check(const struct testimony lanes[4], enum result_status outcome, c
     free(layout.lanes);
 }
 #define CHECK(outcome, blamed, words, ...)                                                         \
-    check((struct testimony[4]){__VA_ARGS__}, outcome, blamed, words)
+    check((struct lane_status[4]){__VA_ARGS__}, outcome, blamed, words)
 
 TEST(peers_of_a_dead_lane_are_not_blamed)
 {
@@ -54,7 +54,7 @@ TEST(a_stopped_process_explains_a_stuck_collective)
 
 TEST(an_error_that_a_peer_may_have_caused_makes_suspects_of_its_group)
 {
-    const struct testimony lanes[] = {STUCK, STUCK, DONE, {LANE_FAILED, STATUS_PEER}};
+    const struct lane_status lanes[] = {STUCK, STUCK, DONE, {LANE_FAILED, STATUS_PEER}};
     check(lanes, RESULT_CRASHED, "0-3", "accept --tests pairs on node0, node1");
 
     struct layout layout = make_layout(2, 2, 2, false);

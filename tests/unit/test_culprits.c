@@ -35,7 +35,7 @@ static cJSON *make_report(int nodes, int each, struct collective_options asked, 
     struct plan plan;
     struct record record;
     for (int i = 0; i < layout.count; i++) {
-        TEXT_SET(layout.lanes[i].place.nic, "mlx5_%d", layout.lanes[i].seat);
+        TEXT_SET(layout.lanes[i].place.nic, "mlx5_%d", layout.lanes[i].local_index);
         layout.lanes[i].place.nic_gigabits = 400;
     }
     assert_ok(plan_make(&options, &layout, &none, &plan));
@@ -81,7 +81,7 @@ MODEL(slow_node_2, a->rank / 2 == 2)
 MODEL(slow_nic_5, a->rank == 5 && !lanes_share_node(a, b))
 MODEL(slow_link_2_6, a->rank == 2 && b->rank == 6)
 MODEL(slow_route_1_3, a->rank / 2 == 1 && b->rank / 2 == 3)
-MODEL(slow_rail_1, a->seat == 1 && b->seat == 1)
+MODEL(slow_rail_1, a->local_index == 1 && b->local_index == 1)
 MODEL(bridged, a->rank / 2 != b->rank / 2)
 MODEL(cube, (a->rank ^ b->rank) > 4)
 MODEL(slow_network, !lanes_share_node(a, b))

@@ -11,10 +11,10 @@ enum status graph_end(struct stream *stream, struct graph **graph);
 enum status graph_launch(struct graph *graph, struct stream *stream);
 void graph_destroy(struct graph *graph);
 
-/* Memory on another GPU. Seats are places in the worker's visible list. */
+/* Memory on another GPU. A local index is a place in the worker's visible list. */
 struct peer;
 
-enum status peer_open(struct device *device, int own_seat, int seat, uint64_t bytes,
+enum status peer_open(struct device *device, int own_local_index, int local_index, uint64_t bytes,
                       struct peer **peer);
 /* False if copies have to go through the host. */
 bool peer_is_direct(const struct peer *peer);

@@ -139,7 +139,7 @@ enum status job_open_linked(struct job *job, struct device *device, const struct
     /* Lanes meet by reducing it, which can come before any check. */
     TRY(stream_set(job->streams[0], job->tally, 0, sizeof *job->tally));
     TRY(job->workload->prepare(job));
-    if (job->workload->obey)
+    if (job->workload->handle_order)
         return STATUS_OK;
     TRY(poison(job));
     TRY(stream_wait(job->streams[0]));

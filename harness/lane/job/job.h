@@ -30,7 +30,7 @@ struct job {
     struct stream *streams[2 * STREAMS_MAX];
     struct comm *comm; /* on NCCL transports */
     int choice;        /* below `choices` */
-    int peer;          /* the seat whose turn it is, in pairs */
+    int peer;          /* local index of the GPU to copy from, in pairs */
 
     /* Set by the workload. */
     void *state;

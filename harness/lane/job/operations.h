@@ -18,7 +18,7 @@ struct workload {
     /* In place of that and of an output: carries out PHASE_POISON, PHASE_VALIDATE and the orders
      * that name a file. Such a workload warms up in `connect`, and its steps may wait for its own
      * streams. */
-    enum status (*obey)(struct job *job, const struct order *order, struct reply *reply);
+    enum status (*handle_order)(struct job *job, const struct order *order, struct reply *reply);
     /* Optional: frees what the job does not own. Called after a failed prepare too. */
     void (*release)(struct job *job);
     size_t state_bytes;             /* of job->state, which starts zeroed */

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
+#include "lane/job/operations.h"
 #include "lane/job/staging.h"
 #include "lane/job/timing.h"
-#include "lane/job/operations.h"
 #include "lane/worker/network.h"
 #include "lane/worker/telemetry.h"
 #include "shared/base/cpus.h"
@@ -78,7 +78,7 @@ static enum status connect_lanes(struct lane *lane)
     }
     if (job->workload->connect)
         TRY(job->workload->connect(job));
-    if (job->workload->obey)
+    if (job->workload->handle_order)
         return STATUS_OK;
     TRY(timing_run_once(job)); /* NCCL connects at the first collective */
     return job->task.collective.graph_steps ? timing_record(job) : STATUS_OK;
@@ -133,8 +133,8 @@ static enum status run_steps(struct lane *lane, const struct order *order, struc
 
 static bool has_turn(const struct task *task, struct turn turn)
 {
-    return !turn.taken ||
-           (turn.seat == task->seat && turn.seat < task->seats && turn.peer < task->seats);
+    return !turn.taken || (turn.local_index == task->local_index &&
+                           turn.local_index < task->node_gpus && turn.peer < task->node_gpus);
 }
 
 static enum status carry_out(struct lane *lane, const struct order *order, struct reply *reply)
@@ -160,7 +160,8 @@ static enum status carry_out(struct lane *lane, const struct order *order, struc
     case PHASE_TUNE:
         return job->task.position == 0 ? timing_tune(job) : STATUS_OK;
     case PHASE_POISON:
-        return job->workload->obey ? job->workload->obey(job, order, reply) : job_poison(job);
+        return job->workload->handle_order ? job->workload->handle_order(job, order, reply)
+                                           : job_poison(job);
     case PHASE_WARM_UP:
     case PHASE_MEASURE:
     case PHASE_GAPLESS:
@@ -168,13 +169,14 @@ static enum status carry_out(struct lane *lane, const struct order *order, struc
     case PHASE_ONCE:
         return run_steps(lane, order, reply);
     case PHASE_VALIDATE:
-        return job->workload->obey ? job->workload->obey(job, order, reply) : job_validate(job);
+        return job->workload->handle_order ? job->workload->handle_order(job, order, reply)
+                                           : job_validate(job);
     case PHASE_OPEN_DATA:
     case PHASE_LOAD_WEIGHTS:
     case PHASE_RESUME:
     case PHASE_SAVE:
     case PHASE_EVALUATE:
-        return job->workload->obey(job, order, reply);
+        return job->workload->handle_order(job, order, reply);
     case PHASE_RELEASE:
         job_close(job);
         return STATUS_OK;

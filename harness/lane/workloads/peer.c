@@ -8,11 +8,15 @@ static enum status peer_prepare(struct job *job)
     job->work = (double)job->task.extent.bytes;
     TRY(job_buffer(job, job->task.extent.bytes / sizeof(float), sizeof(float), &job->output));
     TRY(job_fill(job, &job->output, job_pattern(job, 1, 1)));
-    for (int seat = 0; seat < job->task.seats && job->task.seat < job->task.seats; seat++) {
-        if (seat == job->task.seat)
+    for (int local_index = 0;
+         local_index < job->task.node_gpus && job->task.local_index < job->task.node_gpus;
+         local_index++) {
+        if (local_index == job->task.local_index)
             continue;
-        TRY(peer_open(job->device, job->task.seat, seat, buffer_bytes(&job->output), &peers[seat]));
-        TRY(peer_put(job->streams[0], peers[seat], job->output.data, buffer_bytes(&job->output)));
+        TRY(peer_open(job->device, job->task.local_index, local_index, buffer_bytes(&job->output),
+                      &peers[local_index]));
+        TRY(peer_put(job->streams[0], peers[local_index], job->output.data,
+                     buffer_bytes(&job->output)));
     }
     return STATUS_OK;
 }
@@ -35,9 +39,9 @@ static enum status peer_validate(struct job *job, struct slots written, struct t
 static void peer_release(struct job *job)
 {
     struct peer *const *peers = job->state;
-    for (int seat = 0; seat < job->task.seats; seat++)
-        if (peers[seat])
-            peer_close(peers[seat]);
+    for (int local_index = 0; local_index < job->task.node_gpus; local_index++)
+        if (peers[local_index])
+            peer_close(peers[local_index]);
 }
 
 const struct workload peer_workload = {

@@ -10,7 +10,7 @@
 enum evidence { NONE, BUSY, SILENT, STOPPED, PEER_ERROR, LOST, WRONG, REFUSAL, ERROR, CRASH };
 enum { LANES_NAMED = 4 };
 
-static enum evidence evidence_of(const struct testimony *lane, double longest_silence)
+static enum evidence evidence_of(const struct lane_status *lane, double longest_silence)
 {
     switch (lane->state) {
     case LANE_CRASHED:
@@ -30,7 +30,7 @@ static enum evidence evidence_of(const struct testimony *lane, double longest_si
     }
 }
 
-static void describe(const struct testimony *lane, enum evidence evidence, const char *ending,
+static void describe(const struct lane_status *lane, enum evidence evidence, const char *ending,
                      const char *where, char *out, size_t size)
 {
     if (evidence == CRASH)
@@ -121,7 +121,7 @@ static void advise(const struct measurement *m, const struct fault *fault, int a
                                                  : "");
 }
 
-struct fault blame(const struct measurement *m, enum phase phase, const struct testimony *lanes,
+struct fault blame(const struct measurement *m, enum phase phase, const struct lane_status *lanes,
                    int count)
 {
     double longest = 0;

@@ -6,7 +6,7 @@
 #include "rank/record/record.h"
 
 /* What a rank knows of a lane when an exchange has failed or an output was wrong. */
-struct testimony {
+struct lane_status {
     enum lane_state state;
     enum status status;
     int signal;
@@ -18,4 +18,4 @@ struct testimony {
 
 /* `lanes` has an entry for each of the first `count` positions of the measurement's layout. */
 struct fault blame(const struct measurement *measurement, enum phase phase,
-                   const struct testimony *lanes, int count);
+                   const struct lane_status *lanes, int count);

@@ -22,16 +22,17 @@ enum {
 static int own_lanes(const struct exchange *x)
 {
     int count = 0;
-    while (count < x->crew->lane_count && x->crew->lanes[count].position < x->measurement->lanes)
+    while (count < x->workers->lane_count &&
+           x->workers->lanes[count].position < x->measurement->lanes)
         count++;
     return count;
 }
 
-static unsigned standing(const struct exchange *x, double allowed_seconds)
+static unsigned lane_flags(const struct exchange *x, double allowed_seconds)
 {
     unsigned flags = 0;
     for (int i = 0; i < own_lanes(x); i++) {
-        struct crew_lane *lane = &x->crew->lanes[i];
+        struct lane_link *lane = &x->workers->lanes[i];
         if (lane->state == LANE_ASKING && lane->reply.kind == REPLY_ALIVE)
             lane->state = LANE_WORKING;
         if (lane->state == LANE_ASKING && lane->reply.kind == REPLY_WANT_SUM)
@@ -48,12 +49,12 @@ static unsigned standing(const struct exchange *x, double allowed_seconds)
     return flags;
 }
 
-static struct member member_of(const struct exchange *x, const struct crew_lane *lane)
+static struct member member_of(const struct exchange *x, const struct lane_link *lane)
 {
     return measurement_member(x->measurement, lane->position);
 }
 
-static void pass_ids(const struct exchange *x, struct crew_lane *const *lanes, int count)
+static void pass_ids(const struct exchange *x, struct lane_link *const *lanes, int count)
 {
     const size_t groups = x->measurement->grouping ? (size_t)x->measurement->grouping->count : 1;
     struct comm_id *ids = allocate(groups, sizeof *ids);
@@ -68,11 +69,11 @@ static void pass_ids(const struct exchange *x, struct crew_lane *const *lanes, i
 
 static void serve(const struct exchange *x, unsigned wanted, double seconds)
 {
-    struct crew_lane *lanes[GPUS_MAX];
+    struct lane_link *lanes[GPUS_MAX];
     int count = 0;
     for (int i = 0; i < own_lanes(x); i++)
-        if (x->crew->lanes[i].state == LANE_ASKING)
-            lanes[count++] = &x->crew->lanes[i];
+        if (x->workers->lanes[i].state == LANE_ASKING)
+            lanes[count++] = &x->workers->lanes[i];
     if (wanted & SOME_WANT_ID) {
         pass_ids(x, lanes, count);
     } else {
@@ -84,22 +85,22 @@ static void serve(const struct exchange *x, unsigned wanted, double seconds)
             host_collective(*x->active, x->measurement, lanes, count);
     }
     for (int i = 0; i < count; i++)
-        crew_send(lanes[i]);
+        workers_send(lanes[i]);
 }
 
-static bool takes_order(const struct exchange *x, const struct crew_lane *lane, enum phase phase)
+static bool takes_order(const struct exchange *x, const struct lane_link *lane, enum phase phase)
 {
     if (lane->position >= x->measurement->lanes)
         return false;
     if (phase == PHASE_START)
-        return lane->position >= x->crew->started;
+        return lane->position >= x->workers->started;
     return phase == PHASE_PREPARE || phase == PHASE_SHUTDOWN || member_of(x, lane).group >= 0;
 }
 
 static void send_order(const struct exchange *x, const struct order *order)
 {
-    for (int i = 0; i < x->crew->lane_count; i++) {
-        struct crew_lane *lane = &x->crew->lanes[i];
+    for (int i = 0; i < x->workers->lane_count; i++) {
+        struct lane_link *lane = &x->workers->lanes[i];
         const struct lane *where = &x->measurement->layout->lanes[lane->position];
         if (!takes_order(x, lane, order->phase)) {
             lane->reply.figures = (struct figures){0};
@@ -114,13 +115,13 @@ static void send_order(const struct exchange *x, const struct order *order)
             *setup = (struct lane_setup){.numa_node = -1, .threads = where->place.threads};
             TEXT_SET(setup->uuid, "%s", where->place.gpu.uuid);
             setup->monitored =
-                where->place.visible_count && x->crew->base->discovery->survey.count > 0;
+                where->place.visible_count && x->workers->base->discovery->survey.count > 0;
             if (where->node.real) {
                 setup->cpus = where->place.cpus;
                 setup->numa_node = where->place.numa_node;
             }
         }
-        crew_send(lane);
+        workers_send(lane);
     }
 }
 
@@ -129,8 +130,8 @@ static unsigned await_lanes(const struct exchange *x, double allowed_seconds, do
 {
     unsigned own = 0;
     do /* listen before judging: this process may have been suspended */
-        crew_listen(x->crew, own ? until - clock_seconds() : 0);
-    while ((own = standing(x, allowed_seconds)) & SOME_WORKING && !(own & SOME_FAILED) &&
+        workers_listen(x->workers, own ? until - clock_seconds() : 0);
+    while ((own = lane_flags(x, allowed_seconds)) & SOME_WORKING && !(own & SOME_FAILED) &&
            clock_seconds() < until);
     return own;
 }
@@ -139,7 +140,7 @@ static unsigned await_lanes(const struct exchange *x, double allowed_seconds, do
  * themselves. They return to the others well before those would give up on them. */
 static unsigned serve_sums(const struct exchange *x, double allowed_seconds)
 {
-    const double until = clock_seconds() + x->crew->base->options->timeout_seconds / 2;
+    const double until = clock_seconds() + x->workers->base->options->timeout_seconds / 2;
     const int count = own_lanes(x);
     if (*x->active == MPI_COMM_NULL)
         MPI_Comm_split(MPI_COMM_WORLD, count > 0, 0, x->active);
@@ -148,7 +149,7 @@ static unsigned serve_sums(const struct exchange *x, double allowed_seconds)
         const unsigned own = await_lanes(x, allowed_seconds, until);
         const unsigned all = host_sums_meet(*x->active, own ? own : SOME_DONE);
         if (all == SOME_WANT_SUM)
-            host_sums_add(x->sums, *x->active, x->crew->lanes, count);
+            host_sums_add(x->sums, *x->active, x->workers->lanes, count);
         else if (all == (SOME_WANT_SUM | SOME_DONE))
             return SOME_FAILED;
         else
@@ -159,7 +160,7 @@ static unsigned serve_sums(const struct exchange *x, double allowed_seconds)
 
 bool exchange_order(const struct exchange *x, const struct order *order, double seconds)
 {
-    const double allowed = seconds + x->crew->base->options->timeout_seconds;
+    const double allowed = seconds + x->workers->base->options->timeout_seconds;
     if (order->phase == PHASE_MEASURE)
         cluster_barrier(x->cluster); /* ranks wake from their sleep milliseconds apart */
     const double start = clock_seconds();
@@ -192,7 +193,7 @@ bool exchange_order(const struct exchange *x, const struct order *order, double 
     /* The window opens at the barrier, not when a lane gets round to it. In a collective
      * the lanes, or the ranks, have met again since. */
     for (int i = 0; i < own_lanes(x) && !workload_catalog[x->measurement->workload].collective; i++)
-        x->crew->lanes[i].reply.figures.window.start = start;
+        x->workers->lanes[i].reply.figures.window.start = start;
     return true;
 }
 
@@ -201,7 +202,7 @@ struct figures *exchange_figures(const struct exchange *x)
     const size_t count = (size_t)x->measurement->lanes;
     struct figures *all = allocate(count, sizeof *all);
     for (int i = 0; i < own_lanes(x); i++)
-        all[x->crew->lanes[i].position] = x->crew->lanes[i].reply.figures;
+        all[x->workers->lanes[i].position] = x->workers->lanes[i].reply.figures;
     cluster_merge(x->cluster, all, count * sizeof *all);
     return all;
 }
@@ -212,7 +213,7 @@ struct latencies exchange_latencies(const struct exchange *x)
     for (int i = 0; i < own_lanes(x); i++)
         for (int step = 0; step < LATENCIES_MAX; step++)
             longest.seconds[step] =
-                fmaxf(longest.seconds[step], x->crew->lanes[i].reply.latencies.seconds[step]);
+                fmaxf(longest.seconds[step], x->workers->lanes[i].reply.latencies.seconds[step]);
     MPI_Allreduce(MPI_IN_PLACE, longest.seconds, LATENCIES_MAX, MPI_FLOAT, MPI_MAX, MPI_COMM_WORLD);
     return longest;
 }
@@ -220,14 +221,14 @@ struct latencies exchange_latencies(const struct exchange *x)
 struct fault exchange_blame(const struct exchange *x, enum phase phase)
 {
     const int count = x->measurement->lanes;
-    struct testimony *all = allocate((size_t)count, sizeof *all);
+    struct lane_status *all = allocate((size_t)count, sizeof *all);
     /* Lanes that are about to fail in the same way should be named too. */
     for (double end = clock_seconds() + MEETING_SECONDS;
-         standing(x, INFINITY) & SOME_WORKING && clock_seconds() < end;)
-        crew_listen(x->crew, end - clock_seconds());
+         lane_flags(x, INFINITY) & SOME_WORKING && clock_seconds() < end;)
+        workers_listen(x->workers, end - clock_seconds());
     for (int i = 0; i < own_lanes(x); i++) {
-        const struct crew_lane *lane = &x->crew->lanes[i];
-        struct testimony *own = &all[lane->position];
+        const struct lane_link *lane = &x->workers->lanes[i];
+        struct lane_status *own = &all[lane->position];
         struct process_info info;
         own->state = lane->state;
         own->silent_seconds = clock_seconds() - lane->since;

@@ -9,7 +9,7 @@
 
 struct exchange {
     const struct cluster *cluster;
-    struct crew *crew;
+    struct workers *workers;
     const struct measurement *measurement;
     MPI_Comm *active;       /* for the mpi transport; made when first needed, freed by the caller */
     struct host_sums *sums; /* for training on it; closed by the caller */
@@ -34,6 +34,6 @@ struct latencies exchange_latencies(const struct exchange *exchange);
 
 /* Answers REPLY_WANT_COLLECTIVE for this rank's lanes, which are all in one group. */
 void host_collective(MPI_Comm ranks, const struct measurement *measurement,
-                     struct crew_lane *const *lanes, int count);
+                     struct lane_link *const *lanes, int count);
 /* Frees the buffers that it keeps. Not collective. */
 void host_collective_release(void);

@@ -44,7 +44,7 @@ static void load(const struct copy *copy, bool input_too)
         memcpy(copy->own, copy->staged, copy->output_start ? copy->output_start : copy->bytes);
 }
 
-static void open_copy(struct crew_lane *lane, const struct task *task, struct room *room,
+static void open_copy(struct lane_link *lane, const struct task *task, struct room *room,
                       struct copy *copy, struct host_member *member)
 {
     const struct staging staging = lane->reply.staging;
@@ -101,7 +101,7 @@ static struct window time_steps(const struct group *g, uint64_t steps, int calls
     return window;
 }
 
-void host_collective(MPI_Comm ranks, const struct measurement *m, struct crew_lane *const *lanes,
+void host_collective(MPI_Comm ranks, const struct measurement *m, struct lane_link *const *lanes,
                      int count)
 {
     struct group *g = allocate(1, sizeof *g);

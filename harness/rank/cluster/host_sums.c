@@ -14,7 +14,7 @@
 /* MPI takes a buffer as large as the message, and counts in an int. */
 enum { PIECE_FLOATS = 1 << 22 };
 
-void host_sums_map(struct host_sums *sums, int index, struct crew_lane *lane)
+void host_sums_map(struct host_sums *sums, int index, struct lane_link *lane)
 {
     struct stat info;
     void *data = MAP_FAILED;
@@ -47,9 +47,9 @@ unsigned host_sums_meet(MPI_Comm ranks, unsigned flags)
     return flags;
 }
 
-void host_sums_add(const struct host_sums *sums, MPI_Comm ranks, struct crew_lane *lanes, int count)
+void host_sums_add(const struct host_sums *sums, MPI_Comm ranks, struct lane_link *lanes, int count)
 {
-    const struct stretch asked = lanes[0].reply.sum;
+    const struct float_range asked = lanes[0].reply.sum;
     for (uint64_t done = 0; done < asked.count; done += PIECE_FLOATS) {
         const uint64_t offset = asked.offset + done;
         const int floats = (int)fmin(PIECE_FLOATS, (double)(asked.count - done));
@@ -61,7 +61,7 @@ void host_sums_add(const struct host_sums *sums, MPI_Comm ranks, struct crew_lan
             memcpy(sums->lanes[i].data + offset, total, (size_t)floats * sizeof *total);
     }
     for (int i = 0; i < count; i++)
-        crew_send(&lanes[i]);
+        workers_send(&lanes[i]);
 }
 
 void host_sums_close(struct host_sums *sums)

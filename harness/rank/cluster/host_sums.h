@@ -15,10 +15,10 @@ struct host_sums {
 };
 
 /* Not collective. Maps what an asking lane has attached, or else fails the lane. */
-void host_sums_map(struct host_sums *sums, int index, struct crew_lane *lane);
+void host_sums_map(struct host_sums *sums, int index, struct lane_link *lane);
 /* The OR of the ranks' flags. They sleep while they wait, but only briefly. */
 unsigned host_sums_meet(MPI_Comm ranks, unsigned flags);
 /* All lanes of all the ranks have asked for the same stretch. Answers them. */
-void host_sums_add(const struct host_sums *sums, MPI_Comm ranks, struct crew_lane *lanes,
+void host_sums_add(const struct host_sums *sums, MPI_Comm ranks, struct lane_link *lanes,
                    int count);
 void host_sums_close(struct host_sums *sums);

@@ -13,7 +13,7 @@ enum { HANGS_TOLERATED = 2 };
 
 struct progress {
     double start, said;
-    int visits;
+    int rounds;
 };
 
 /* Every hang costs a whole --timeout, so a lane that keeps hanging is left out. A hang in a
@@ -32,7 +32,7 @@ static void show_progress(struct progress *progress, const struct record *record
                           const struct measurement *m)
 {
     const double now = clock_seconds();
-    if (progress->visits++ > 0 && now - progress->said < PROGRESS_SECONDS)
+    if (progress->rounds++ > 0 && now - progress->said < PROGRESS_SECONDS)
         return;
     int left = 0, done = 0;
     for (int i = 0; i < record->plan->count; i++) {
@@ -132,7 +132,7 @@ static void take_round(struct session *session, struct hangs *hangs, const struc
     const double start = clock_seconds();
     const bool started = session_start(session, m, &fault);
     session->record->phase_seconds[PHASE_START] += clock_seconds() - start;
-    if (started && visit(session, m, result, &fault)) {
+    if (started && round_take(session, m, result, &fault)) {
         result->status = RESULT_OK;
         result->rounds++;
         result->mps_evidence = session->mps_evidence;

@@ -18,9 +18,9 @@
 #define STEPS_MAX 1e10
 /* Pinning, filling and checking spilled data may be this slow without being a hang. */
 #define SPILLED_BYTES_PER_SECOND 2e8
-enum { WINDOWS_MAX = 50, STRETCHES_MAX = 6, WINDOWS_TO_SETTLE = 3, TUNING_STEPS = 30 };
+enum { WINDOWS_MAX = 50, EXTENSIONS_MAX = 6, WINDOWS_TO_SETTLE = 3, TUNING_STEPS = 30 };
 
-struct visit {
+struct round {
     struct exchange exchange;
     struct record *record;
     struct result *result;
@@ -30,7 +30,7 @@ struct visit {
     double steps, seconds;   /* how many those were, and how long they took */
 };
 
-static bool give(struct visit *v, struct order order)
+static bool give(struct round *v, struct order order)
 {
     order.turn = v->turn;
     const double start = clock_seconds();
@@ -39,7 +39,7 @@ static bool give(struct visit *v, struct order order)
     return good;
 }
 
-static bool phase(struct visit *v, enum phase phase)
+static bool phase(struct round *v, enum phase phase)
 {
     const struct task task = measurement_task(v->exchange.measurement, 0);
     double seconds = task.spilled ? task_host_bytes(&task) / SPILLED_BYTES_PER_SECOND : 0;
@@ -65,7 +65,7 @@ double common_window(const struct measurement *m, const struct figures *figures)
     return longest;
 }
 
-static bool run_steps(struct visit *v, enum phase phase, double steps)
+static bool run_steps(struct round *v, enum phase phase, double steps)
 {
     struct result *result = v->result;
     if (!give(v, (struct order){.phase = phase,
@@ -88,7 +88,7 @@ static double steps_for(const struct result *result, double seconds)
 }
 
 /* Also finds how long a step takes. The first few say little: they load kernels and wake clocks. */
-static bool warm_up(struct visit *v, double window_seconds)
+static bool warm_up(struct round *v, double window_seconds)
 {
     const double wanted = WARM_UP_SHARE * window_seconds;
     if (v->result->rounds > 0 && measurement_runs_in_ranks(v->exchange.measurement))
@@ -102,7 +102,7 @@ static bool warm_up(struct visit *v, double window_seconds)
     }
 }
 
-static bool validate(struct visit *v)
+static bool validate(struct round *v)
 {
     if (measurement_overwrites_input(v->exchange.measurement) &&
         !(phase(v, PHASE_POISON) &&
@@ -120,7 +120,7 @@ static bool validate(struct visit *v)
 }
 
 /* Steps that all lanes start together, with their output poisoned before and checked after. */
-static bool take_stretch(struct visit *v, enum phase kind, double seconds)
+static bool take_checked_steps(struct round *v, enum phase kind, double seconds)
 {
     if (!phase(v, PHASE_POISON) || !run_steps(v, kind, steps_for(v->result, seconds)) ||
         !validate(v))
@@ -136,9 +136,9 @@ struct sample {
     double rate, seconds;
 };
 
-static bool sample_groups(struct visit *v, double seconds, struct sample *sample)
+static bool sample_groups(struct round *v, double seconds, struct sample *sample)
 {
-    if (!take_stretch(v, PHASE_MEASURE, seconds))
+    if (!take_checked_steps(v, PHASE_MEASURE, seconds))
         return false;
     *sample = (struct sample){result_add_groups(v->result, v->exchange.measurement, v->figures,
                                                 v->exchange.cluster->rank == 0),
@@ -148,13 +148,13 @@ static bool sample_groups(struct visit *v, double seconds, struct sample *sample
 
 /* A window that is too short to compare across modes gets a further stretch. Taking it again
  * instead would cost twice the time, and throw away just the fast samples. */
-static bool sample_together(struct visit *v, double seconds, struct sample *sample)
+static bool sample_together(struct round *v, double seconds, struct sample *sample)
 {
     const struct measurement *m = v->exchange.measurement;
     const bool compared = !measurement_runs_in_ranks(m);
     double work = 0, taken = 0, next = compared ? WINDOW_MARGIN * seconds : seconds;
-    for (int i = 0; i < (compared ? STRETCHES_MAX : 1) && taken < seconds; i++) {
-        if (!take_stretch(v, PHASE_MEASURE, next))
+    for (int i = 0; i < (compared ? EXTENSIONS_MAX : 1) && taken < seconds; i++) {
+        if (!take_checked_steps(v, PHASE_MEASURE, next))
             return false;
         for (int lane = 0; lane < m->lanes; lane++)
             work += v->figures[lane].work;
@@ -168,19 +168,19 @@ static bool sample_together(struct visit *v, double seconds, struct sample *samp
 }
 
 /* One GPU, or one pair, of each node at a time. The sample is the median of their rates. */
-static bool sample_in_turns(struct visit *v, double seconds, struct sample *sample)
+static bool sample_in_turns(struct round *v, double seconds, struct sample *sample)
 {
     const struct measurement *m = v->exchange.measurement;
-    const int seats = m->usage.most_devices_on_node, peers = measurement_peers(m);
-    const double each = fmax(seconds / seats / peers, fmin(seconds, SHORTEST_TURN_SECONDS));
+    const int node_gpus = m->usage.most_devices_on_node, peers = measurement_peers(m);
+    const double each = fmax(seconds / node_gpus / peers, fmin(seconds, SHORTEST_TURN_SECONDS));
     double *rates = allocate((size_t)m->lanes * (size_t)peers, sizeof *rates);
     int count = 0;
     bool good = true;
-    for (int turn = 0; good && turn < seats * peers; turn++) {
+    for (int turn = 0; good && turn < node_gpus * peers; turn++) {
         v->turn = (struct turn){true, turn / peers, turn % peers};
-        if (peers > 1 && v->turn.seat == v->turn.peer)
+        if (peers > 1 && v->turn.local_index == v->turn.peer)
             continue;
-        good = warm_up(v, each) && take_stretch(v, PHASE_MEASURE, each);
+        good = warm_up(v, each) && take_checked_steps(v, PHASE_MEASURE, each);
         for (const struct figures *f = v->figures; good && f < v->figures + m->lanes; f++)
             if (f->work > 0)
                 rates[count++] = f->work / (f->window.end - f->window.start);
@@ -191,7 +191,7 @@ static bool sample_in_turns(struct visit *v, double seconds, struct sample *samp
     return good;
 }
 
-static bool take_sample(struct visit *v, double seconds, struct sample *sample)
+static bool take_sample(struct round *v, double seconds, struct sample *sample)
 {
     if (v->exchange.measurement->alone)
         return sample_in_turns(v, seconds, sample);
@@ -201,7 +201,7 @@ static bool take_sample(struct visit *v, double seconds, struct sample *sample)
 }
 
 /* The first round decides how many samples a round has: it stops when they agree. */
-static bool take_samples(struct visit *v, int most, double seconds)
+static bool take_samples(struct round *v, int most, double seconds)
 {
     const struct measurement *m = v->exchange.measurement;
     struct result *result = v->result;
@@ -213,13 +213,13 @@ static bool take_samples(struct visit *v, int most, double seconds)
         result_add_sample(result, sample.rate * workload_unit_scale(m->workload), sample.seconds);
         if (result->rounds == 0 && i >= WINDOWS_TO_SETTLE &&
             100 * spread(result->samples + i - WINDOWS_TO_SETTLE, WINDOWS_TO_SETTLE) <
-                v->exchange.crew->base->options->settle_percent)
+                v->exchange.workers->base->options->settle_percent)
             break;
     }
     return true;
 }
 
-static bool tune(struct visit *v)
+static bool tune(struct round *v)
 {
     /* A step first, to know how long the trials may take. */
     if (!run_steps(v, PHASE_WARM_UP, 1) ||
@@ -234,7 +234,7 @@ static bool tune(struct visit *v)
 
 /* Where a GPU has one lane to itself, and the latest window's steps were short. A burst of long
  * steps would only show the GPU before its power limit has slowed it. */
-static bool wants_gapless(const struct visit *v)
+static bool wants_gapless(const struct round *v)
 {
     const struct measurement *m = v->exchange.measurement;
     const enum bound bound = workload_catalog[m->workload].bound;
@@ -251,7 +251,7 @@ static bool wants_latencies(const struct measurement *m)
            !m->collective.graph_steps;
 }
 
-static bool take_latencies(struct visit *v, double seconds)
+static bool take_latencies(struct round *v, double seconds)
 {
     const double steps = fmin(LATENCIES_MAX, steps_for(v->result, seconds));
     if (!give(v, (struct order){.phase = PHASE_LATENCY,
@@ -263,7 +263,7 @@ static bool take_latencies(struct visit *v, double seconds)
     return true;
 }
 
-static bool measure(struct visit *v, double seconds)
+static bool measure(struct round *v, double seconds)
 {
     const struct measurement *m = v->exchange.measurement;
     const double windows = fmin(WINDOWS_MAX, fmax(1, floor(seconds / COMPARABLE_SECONDS + 1e-6)));
@@ -273,16 +273,16 @@ static bool measure(struct visit *v, double seconds)
            (v->result->choice >= 0 || tune(v)) && (m->alone || warm_up(v, seconds)) &&
            take_samples(v, (int)windows, seconds) &&
            (!wants_latencies(m) || take_latencies(v, LATENCY_SHARE * seconds)) &&
-           (!wants_gapless(v) || take_stretch(v, PHASE_GAPLESS, GAPLESS_SHARE * seconds));
+           (!wants_gapless(v) || take_checked_steps(v, PHASE_GAPLESS, GAPLESS_SHARE * seconds));
 }
 
-bool visit(struct session *session, const struct measurement *m, struct result *result,
-           struct fault *fault)
+bool round_take(struct session *session, const struct measurement *m, struct result *result,
+                struct fault *fault)
 {
     MPI_Comm active = MPI_COMM_NULL;
     struct host_sums sums = {0};
-    struct visit v = {
-        {session->cluster, &session->crew, m, &active, &sums}, session->record, result, fault};
+    struct round v = {
+        {session->cluster, &session->workers, m, &active, &sums}, session->record, result, fault};
     bool good = measure(&v, session->base->options->seconds_per_result / ROUNDS);
     if (good)
         good = give(&v, (struct order){.phase = PHASE_RELEASE});

@@ -38,11 +38,11 @@ static enum status start_daemon(struct session *session, const struct layout *la
     const struct cluster cluster = patient(session);
     enum status status = STATUS_OK;
     if (node && node->node.site_mps_servers >= 0) {
-        TEXT_SET(session->crew.mps_pipes, "%s", mps_site_pipes());
+        TEXT_SET(session->workers.mps_pipes, "%s", mps_site_pipes());
     } else if (node) {
         char devices[VISIBLE_TEXT_MAX];
-        TEXT_SET(session->crew.mps_pipes, GUARDIAN_MPS_PIPES_FORMAT, session->base->directory);
-        crew_device_list(layout, node, NULL, 0, devices, sizeof devices);
+        TEXT_SET(session->workers.mps_pipes, GUARDIAN_MPS_PIPES_FORMAT, session->base->directory);
+        workers_device_list(layout, node, NULL, 0, devices, sizeof devices);
         if (session->guard->pid && !session->daemon_running)
             status = guard_order(session->guard, GUARDIAN_START_MPS, devices, NULL, 0);
         if (status != STATUS_OK)
@@ -83,12 +83,12 @@ static void take_error(struct session *session, const char *text)
 /* False if the workers did not leave in good order. */
 static bool stop_workers(struct session *session, bool orderly)
 {
-    struct crew *crew = &session->crew;
-    if (!crew->base)
+    struct workers *workers = &session->workers;
+    if (!workers->base)
         return orderly;
-    struct measurement started = *crew->like;
-    started.lanes = crew->started;
-    const struct exchange x = {session->cluster, crew, &started, NULL};
+    struct measurement started = *workers->like;
+    started.lanes = workers->started;
+    const struct exchange x = {session->cluster, workers, &started, NULL};
     if (orderly && !exchange_order(&x, &(struct order){.phase = PHASE_SHUTDOWN}, 0)) {
         struct fault fault = exchange_blame(&x, PHASE_SHUTDOWN);
         take_error(session, fault.text);
@@ -96,7 +96,7 @@ static bool stop_workers(struct session *session, bool orderly)
         orderly = false;
     }
     const struct cluster cluster = patient(session);
-    if (cluster_agree(&cluster, crew_close(crew, orderly)) == STATUS_OK)
+    if (cluster_agree(&cluster, workers_close(workers, orderly)) == STATUS_OK)
         return orderly;
     take_error(session, failure_text());
     return false;
@@ -109,9 +109,9 @@ void session_stop(struct session *session, enum stop how)
 }
 
 /* For a driver too old to say: NVML's list of the GPU's MPS clients. */
-static enum mps_state ask_nvml(const struct session *session, const struct crew_lane *lane)
+static enum mps_state ask_nvml(const struct session *session, const struct lane_link *lane)
 {
-    const struct lane *where = &session->crew.like->layout->lanes[lane->position];
+    const struct lane *where = &session->workers.like->layout->lanes[lane->position];
     struct survey *survey = allocate(1, sizeof *survey);
     discover_survey(session->base->options->timeout_seconds, survey);
     const struct installed_gpu *gpu = survey_find(survey, where->place.gpu.uuid);
@@ -125,16 +125,16 @@ static enum mps_state ask_nvml(const struct session *session, const struct crew_
 
 /* The driver carries on without a word when it cannot reach MPS, and joins a daemon without one
  * when it can. A mode's name is only given to workers that are shown to be in it. */
-static enum status prove_lane(const struct session *session, const struct crew_lane *lane,
+static enum status prove_lane(const struct session *session, const struct lane_link *lane,
                               unsigned *evidence)
 {
-    const struct measurement *like = session->crew.like;
+    const struct measurement *like = session->workers.like;
     enum mps_state state = lane->reply.mps;
     char who[256];
     lane_describe(&like->layout->lanes[lane->position], who, sizeof who);
     if (like->mode == MODE_MPS) {
         *evidence |= state == MPS_ATTACHED ? BY_ATTRIBUTE : BY_CLIENT_LIST;
-        if (state == MPS_ATTACHED || mps_lists_client(session->crew.mps_pipes, lane->pid))
+        if (state == MPS_ATTACHED || mps_lists_client(session->workers.mps_pipes, lane->pid))
             return STATUS_OK;
         return FAIL(STATUS_UNSUPPORTED, "%s did not attach to the MPS daemon: its logs may say why",
                     who);
@@ -150,13 +150,13 @@ static enum status prove_lane(const struct session *session, const struct crew_l
 
 static enum status prove_mode(struct session *session, int end)
 {
-    const struct crew *crew = &session->crew;
+    const struct workers *workers = &session->workers;
     const struct cluster cluster = patient(session);
     enum status status = STATUS_OK;
     unsigned evidence = 0;
-    for (int i = 0; i < crew->lane_count && status == STATUS_OK; i++)
-        if (crew->lanes[i].position >= crew->started && crew->lanes[i].position < end)
-            status = prove_lane(session, &crew->lanes[i], &evidence);
+    for (int i = 0; i < workers->lane_count && status == STATUS_OK; i++)
+        if (workers->lanes[i].position >= workers->started && workers->lanes[i].position < end)
+            status = prove_lane(session, &workers->lanes[i], &evidence);
     evidence = cluster_combine(&cluster, evidence, clock_seconds());
     session->mps_evidence = evidence & BY_CLIENT_LIST ? "get_client_list"
                             : evidence                ? "cudaDevAttrMpsEnabled"
@@ -193,25 +193,25 @@ static struct fault blame_start(const struct exchange *x)
 
 static bool try_start(struct session *session, const struct measurement *m, struct fault *fault)
 {
-    struct crew *crew = &session->crew;
-    const struct exchange x = {session->cluster, crew, m, NULL};
-    if (!crew->base) {
-        crew_open(crew, session->base, m, ++session->generation);
+    struct workers *workers = &session->workers;
+    const struct exchange x = {session->cluster, workers, m, NULL};
+    if (!workers->base) {
+        workers_open(workers, session->base, m, ++session->generation);
         if (m->mode == MODE_MPS && start_daemon(session, m->layout) != STATUS_OK) {
             *fault = skipped();
             return false;
         }
     }
-    if (m->lanes <= crew->started)
+    if (m->lanes <= workers->started)
         return true;
-    crew_spawn(crew, m->lanes);
+    workers_spawn(workers, m->lanes);
     if (!exchange_order(&x, &(struct order){.phase = PHASE_START}, 0))
         *fault = blame_start(&x);
     else if (prove_mode(session, m->lanes) != STATUS_OK)
         *fault = skipped();
     else
-        crew->started = m->lanes;
-    return crew->started == m->lanes;
+        workers->started = m->lanes;
+    return workers->started == m->lanes;
 }
 
 bool session_start(struct session *session, const struct measurement *m, struct fault *fault)

@@ -8,10 +8,10 @@
 struct session {
     const struct cluster *cluster;
     const struct guard *guard;
-    const struct crew_base *base;
+    const struct worker_settings *base;
     struct record *record;
 
-    struct crew crew; /* closed while it has no base */
+    struct workers workers; /* closed while it has no base */
     int generation;
     bool daemon_running;
     const char *mps_evidence;

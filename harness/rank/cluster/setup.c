@@ -238,7 +238,7 @@ static enum status check_own_gpus(const struct cluster *cluster, const struct se
     for (int i = 0; i < setup->spread.count && !setup->lenient; i++) {
         const struct place *place = &setup->spread.lanes[i].place;
         const struct survey *survey = &setup->discovery->survey;
-        if (place->owner == cluster->rank && place->turn == 0 && place->visible_count &&
+        if (place->owner == cluster->rank && place->sharer_index == 0 && place->visible_count &&
             survey_find(survey, place->gpu.uuid))
             diagnose_gpu(survey_find(survey, place->gpu.uuid), &findings);
     }

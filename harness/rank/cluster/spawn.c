@@ -20,8 +20,8 @@ static void add_device(const struct lane *lane, char *out, size_t size, int *cou
         text_append(out, size, "%s%s", (*count)++ ? "," : "", lane->place.gpu.uuid);
 }
 
-int crew_device_list(const struct layout *layout, const struct lane *on_node,
-                     const int *own_positions, int own, char *out, size_t size)
+int workers_device_list(const struct layout *layout, const struct lane *on_node,
+                        const int *own_positions, int own, char *out, size_t size)
 {
     int count = 0;
     out[0] = '\0';
@@ -36,27 +36,28 @@ int crew_device_list(const struct layout *layout, const struct lane *on_node,
     return count;
 }
 
-static struct environment environment_for(const struct crew *crew, const int *positions, int count)
+static struct environment environment_for(const struct workers *workers, const int *positions,
+                                          int count)
 {
-    const struct measurement *like = crew->like;
+    const struct measurement *like = workers->like;
     const struct lane *first = &like->layout->lanes[positions[0]];
-    struct environment environment = worker_environment(crew->base->discovery);
+    struct environment environment = worker_environment(workers->base->discovery);
     char text[VISIBLE_TEXT_MAX];
     if (like->layout->backend == BACKEND_CPU) {
         if (first->place.cpus_shared || first->place.threads > first->place.cores)
             environment_set(&environment, "OMP_WAIT_POLICY", "passive");
         return environment;
     }
-    int devices = crew_device_list(like->layout, first, positions, count, text, sizeof text);
+    int devices = workers_device_list(like->layout, first, positions, count, text, sizeof text);
     environment_set(&environment, "CUDA_VISIBLE_DEVICES", text);
     if (!lanes_share_node(like->layout->lanes, &like->layout->lanes[like->layout->count - 1]))
         environment_set(&environment, NETWORK_WATCH_VARIABLE, "1");
     if (like->mode == MODE_MPS) {
-        environment_set(&environment, "CUDA_MPS_PIPE_DIRECTORY", crew->mps_pipes);
+        environment_set(&environment, "CUDA_MPS_PIPE_DIRECTORY", workers->mps_pipes);
         if (first->node.site_mps_servers < 0) /* a cap that was meant for another daemon */
             environment_set(&environment, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT", NULL);
         mps_limit_client(&environment, like->mps_thread_percentage,
-                         crew->base->options->mps_memory_bytes, devices);
+                         workers->base->options->mps_memory_bytes, devices);
     }
     if (like->transport == TRANSPORT_NCCL_SHARED) {
         /* NCCL takes ranks with different host ids for different nodes, and so lets them share. */
@@ -69,15 +70,15 @@ static struct environment environment_for(const struct crew *crew, const int *po
     return environment;
 }
 
-static enum status spawn_worker(struct crew *crew, const int *positions, int count)
+static enum status spawn_worker(struct workers *workers, const int *positions, int count)
 {
     enum { FIXED = 4, WORD = 32 };
-    const struct layout *layout = crew->like->layout;
+    const struct layout *layout = workers->like->layout;
     char path[PATH_MAX], generation[WORD], (*lanes)[WORD] = allocate((size_t)count, WORD);
     const char **argv = allocate((size_t)count + FIXED + 1, sizeof *argv);
     worker_path(layout->backend, path, sizeof path);
-    TEXT_SET(generation, "%d", crew->generation);
-    memcpy(argv, (const char *[FIXED]){path, "lanes", crew->base->directory, generation},
+    TEXT_SET(generation, "%d", workers->generation);
+    memcpy(argv, (const char *[FIXED]){path, "lanes", workers->base->directory, generation},
            FIXED * sizeof *argv);
     for (int i = 0; i < count; i++) {
         TEXT_SET(lanes[i], "%d:%d", positions[i], layout->lanes[positions[i]].place.owner);
@@ -86,11 +87,11 @@ static enum status spawn_worker(struct crew *crew, const int *positions, int cou
 
     /* What libraries print, NCCL_DEBUG's lines among it, must stay out of the results. */
     const struct child_files files = {-1, STDERR_FILENO, STDERR_FILENO, -1};
-    struct environment environment = environment_for(crew, positions, count);
-    struct crew_worker *worker = &crew->workers[crew->worker_count];
-    *worker = (struct crew_worker){.first_position = positions[0]};
+    struct environment environment = environment_for(workers, positions, count);
+    struct worker_process *worker = &workers->processes[workers->worker_count];
+    *worker = (struct worker_process){.first_position = positions[0]};
     enum status status = process_spawn(argv, &environment, files, &worker->pid);
-    crew->worker_count += status == STATUS_OK;
+    workers->worker_count += status == STATUS_OK;
     environment_free(&environment);
     free(argv);
     free(lanes);
@@ -98,18 +99,20 @@ static enum status spawn_worker(struct crew *crew, const int *positions, int cou
 }
 
 /* A worker is started by the owner of its first lane. */
-void crew_spawn(struct crew *crew, int end)
+void workers_spawn(struct workers *workers, int end)
 {
-    const struct layout *layout = crew->like->layout;
+    const struct layout *layout = workers->like->layout;
     int *positions = allocate((size_t)layout->count, sizeof *positions);
-    for (struct crew_lane *lane = crew->lanes; lane < crew->lanes + crew->lane_count; lane++) {
-        if (lane->position < crew->started || lane->position >= end)
+    for (struct lane_link *lane = workers->lanes; lane < workers->lanes + workers->lane_count;
+         lane++) {
+        if (lane->position < workers->started || lane->position >= end)
             continue;
         int count = 0;
         for (int i = 0; i < layout->count; i++)
-            if (share_worker(crew->like, &layout->lanes[i], &layout->lanes[lane->position]))
+            if (share_worker(workers->like, &layout->lanes[i], &layout->lanes[lane->position]))
                 positions[count++] = i;
-        if (positions[0] == lane->position && spawn_worker(crew, positions, count) != STATUS_OK) {
+        if (positions[0] == lane->position &&
+            spawn_worker(workers, positions, count) != STATUS_OK) {
             lane->state = LANE_FAILED;
             lane->reply.status = STATUS_FAULT;
             TEXT_SET(lane->reply.text, "%s", failure_text());

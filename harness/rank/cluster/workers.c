@@ -13,21 +13,22 @@
 #define HELLO_SECONDS 1.0    /* a worker greets as soon as it has connected */
 #define OBITUARY_SECONDS 0.5 /* from a link's end to its process's */
 
-void crew_open(struct crew *crew, const struct crew_base *base, const struct measurement *like,
-               int generation)
+void workers_open(struct workers *workers, const struct worker_settings *base,
+                  const struct measurement *like, int generation)
 {
-    *crew = (struct crew){.base = base, .like = like, .generation = generation};
+    *workers = (struct workers){.base = base, .like = like, .generation = generation};
     for (int i = 0; i < like->layout->count; i++) {
         if (like->layout->lanes[i].place.owner != base->rank)
             continue;
-        crew->lanes = reallocate(crew->lanes, (size_t)crew->lane_count + 1, sizeof *crew->lanes);
-        crew->lanes[crew->lane_count++] =
-            (struct crew_lane){.position = i, .link = -1, .attached_fd = -1};
+        workers->lanes =
+            reallocate(workers->lanes, (size_t)workers->lane_count + 1, sizeof *workers->lanes);
+        workers->lanes[workers->lane_count++] =
+            (struct lane_link){.position = i, .link = -1, .attached_fd = -1};
     }
-    crew->workers = allocate((size_t)crew->lane_count, sizeof *crew->workers);
+    workers->processes = allocate((size_t)workers->lane_count, sizeof *workers->processes);
 }
 
-void crew_send(struct crew_lane *lane)
+void workers_send(struct lane_link *lane)
 {
     if (lane->state >= LANE_FAILED)
         return;
@@ -38,18 +39,20 @@ void crew_send(struct crew_lane *lane)
         socket_send(lane->link, &lane->order, sizeof lane->order, -1);
 }
 
-static void accept_lane(struct crew *crew)
+static void accept_lane(struct workers *workers)
 {
     struct reply hello;
-    int link = accept4(crew->base->listener, NULL, NULL, SOCK_CLOEXEC);
+    int link = accept4(workers->base->listener, NULL, NULL, SOCK_CLOEXEC);
     if (link >= 0 && socket_ready(link, HELLO_SECONDS) &&
-        socket_receive(link, &hello, sizeof hello, NULL) && hello.generation == crew->generation) {
-        for (struct crew_lane *lane = crew->lanes; lane < crew->lanes + crew->lane_count; lane++) {
+        socket_receive(link, &hello, sizeof hello, NULL) &&
+        hello.generation == workers->generation) {
+        for (struct lane_link *lane = workers->lanes; lane < workers->lanes + workers->lane_count;
+             lane++) {
             if (lane->position == hello.position && lane->link < 0) {
                 lane->link = link;
                 lane->pid = hello.pid;
                 if (lane->state == LANE_WORKING)
-                    crew_send(lane);
+                    workers_send(lane);
                 return;
             }
         }
@@ -58,36 +61,37 @@ static void accept_lane(struct crew *crew)
 }
 
 /* The lane's process, if it is our child. */
-static struct crew_worker *worker_of(const struct crew *crew, const struct crew_lane *lane)
+static struct worker_process *worker_of(const struct workers *workers, const struct lane_link *lane)
 {
-    for (struct crew_worker *w = crew->workers; w < crew->workers + crew->worker_count; w++)
+    for (struct worker_process *w = workers->processes;
+         w < workers->processes + workers->worker_count; w++)
         if (w->first_position == lane->position || w->pid == lane->pid)
             return w;
     return NULL;
 }
 
-static bool has_ended(struct crew_worker *worker, double seconds)
+static bool has_ended(struct worker_process *worker, double seconds)
 {
     if (worker && !worker->ended)
         worker->ended = process_wait(worker->pid, seconds, &worker->wait_status);
     return worker && worker->ended;
 }
 
-static void lose(const struct crew *crew, struct crew_lane *lane)
+static void lose(const struct workers *workers, struct lane_link *lane)
 {
-    struct crew_worker *worker = worker_of(crew, lane);
+    struct worker_process *worker = worker_of(workers, lane);
     lane->state = LANE_LOST;
     lane->reply.text[0] = '\0';
     if (has_ended(worker, OBITUARY_SECONDS))
         process_describe_end(worker->wait_status, lane->reply.text, sizeof lane->reply.text);
 }
 
-static void receive(const struct crew *crew, struct crew_lane *lane)
+static void receive(const struct workers *workers, struct lane_link *lane)
 {
     lane->since = clock_seconds();
     file_close(&lane->attached_fd);
     if (!socket_receive(lane->link, &lane->reply, sizeof lane->reply, &lane->attached_fd))
-        lose(crew, lane);
+        lose(workers, lane);
     else if (lane->reply.kind == REPLY_DONE)
         lane->state = LANE_DONE;
     else if (lane->reply.kind == REPLY_FAILED)
@@ -98,53 +102,54 @@ static void receive(const struct crew *crew, struct crew_lane *lane)
         lane->state = LANE_ASKING;
 }
 
-void crew_listen(struct crew *crew, double seconds)
+void workers_listen(struct workers *workers, double seconds)
 {
-    const int count = crew->lane_count;
+    const int count = workers->lane_count;
     struct pollfd watched[count + 1];
     for (int i = 0; i < count; i++) {
-        const struct crew_lane *lane = &crew->lanes[i];
+        const struct lane_link *lane = &workers->lanes[i];
         bool live = lane->state > LANE_IDLE && lane->state < LANE_FAILED;
         watched[i] = (struct pollfd){.fd = live ? lane->link : -1, .events = POLLIN};
     }
-    watched[count] = (struct pollfd){.fd = crew->base->listener, .events = POLLIN};
+    watched[count] = (struct pollfd){.fd = workers->base->listener, .events = POLLIN};
     const struct timespec span = clock_span(seconds);
     if (ppoll(watched, (nfds_t)count + 1, &span, NULL) < 0)
         return;
 
     for (int i = 0; i < count; i++) {
-        struct crew_lane *lane = &crew->lanes[i];
+        struct lane_link *lane = &workers->lanes[i];
         if (watched[i].revents)
-            receive(crew, lane);
+            receive(workers, lane);
         else if (lane->state == LANE_WORKING && lane->link < 0 && !watched[count].revents &&
-                 has_ended(worker_of(crew, lane), 0))
-            lose(crew, lane);
+                 has_ended(worker_of(workers, lane), 0))
+            lose(workers, lane);
     }
     if (watched[count].revents)
-        accept_lane(crew);
+        accept_lane(workers);
 }
 
-enum status crew_close(struct crew *crew, bool orderly)
+enum status workers_close(struct workers *workers, bool orderly)
 {
-    for (int i = 0; i < crew->lane_count; i++) {
-        file_close(&crew->lanes[i].link);
-        file_close(&crew->lanes[i].attached_fd);
+    for (int i = 0; i < workers->lane_count; i++) {
+        file_close(&workers->lanes[i].link);
+        file_close(&workers->lanes[i].attached_fd);
     }
     enum status status = STATUS_OK;
     double deadline =
         clock_seconds() +
-        (orderly ? fmin(WORKER_EXIT_SECONDS, crew->base->options->timeout_seconds) : 0) +
+        (orderly ? fmin(WORKER_EXIT_SECONDS, workers->base->options->timeout_seconds) : 0) +
         WORKER_DRAIN_SECONDS + 0.5;
-    for (struct crew_worker *w = crew->workers; w < crew->workers + crew->worker_count; w++) {
+    for (struct worker_process *w = workers->processes;
+         w < workers->processes + workers->worker_count; w++) {
         char who[256], how[80] = "hung";
         if (w->ended || process_end(w->pid, deadline - clock_seconds(), &w->wait_status))
             process_describe_end(w->wait_status, how, sizeof how);
-        lane_describe(&crew->like->layout->lanes[w->first_position], who, sizeof who);
+        lane_describe(&workers->like->layout->lanes[w->first_position], who, sizeof who);
         if (orderly && w->wait_status != 0)
             status = FAIL(STATUS_FAULT, "%s: the worker %s in shutdown", who, how);
     }
-    free(crew->lanes);
-    free(crew->workers);
-    *crew = (struct crew){0};
+    free(workers->lanes);
+    free(workers->processes);
+    *workers = (struct workers){0};
     return status;
 }

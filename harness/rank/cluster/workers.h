@@ -14,7 +14,7 @@ enum lane_state {
     LANE_LOST,    /* its process is gone */
 };
 
-struct crew_lane {
+struct lane_link {
     int position;
     enum lane_state state;
     int link, attached_fd;
@@ -24,7 +24,7 @@ struct crew_lane {
     struct reply reply;
 };
 
-struct crew_worker {
+struct worker_process {
     int first_position;
     pid_t pid;
     bool ended;
@@ -32,35 +32,35 @@ struct crew_worker {
 };
 
 /* What stays the same for the whole run. */
-struct crew_base {
+struct worker_settings {
     int rank, listener;
     const char *directory;
     const struct discovery *discovery;
     const struct options *options;
 };
 
-struct crew {
-    const struct crew_base *base;
+struct workers {
+    const struct worker_settings *base;
     const struct measurement *like; /* gives the layout and the mode */
     char mps_pipes[PATH_MAX];
-    int generation; /* tells a late worker of an earlier crew from ours */
+    int generation; /* so that a late worker of an earlier set is not taken for ours */
     int started;    /* lanes before this position have opened their devices */
     int lane_count, worker_count;
-    struct crew_lane *lanes;
-    struct crew_worker *workers;
+    struct lane_link *lanes;
+    struct worker_process *processes;
 };
 
-void crew_open(struct crew *crew, const struct crew_base *base, const struct measurement *like,
-               int generation);
-/* Starts this rank's share of the workers for the positions from crew->started up to `end`. */
-void crew_spawn(struct crew *crew, int end);
+void workers_open(struct workers *workers, const struct worker_settings *base,
+                  const struct measurement *like, int generation);
+/* Starts this rank's share of the workers for the positions from workers->started up to `end`. */
+void workers_spawn(struct workers *workers, int end);
 /* Sends lane->order, now or as soon as the lane connects. */
-void crew_send(struct crew_lane *lane);
+void workers_send(struct lane_link *lane);
 /* Takes what the lanes have sent, waiting up to `seconds` for the first of it. */
-void crew_listen(struct crew *crew, double seconds);
+void workers_listen(struct workers *workers, double seconds);
 /* Closes the links and waits for the workers. With `orderly`, fails if one did not end well. */
-enum status crew_close(struct crew *crew, bool orderly);
+enum status workers_close(struct workers *workers, bool orderly);
 
 /* The UUIDs of a node's GPUs, the first `own` lanes' first. Returns how many there are. */
-int crew_device_list(const struct layout *layout, const struct lane *on_node,
-                     const int *own_positions, int own, char *out, size_t size);
+int workers_device_list(const struct layout *layout, const struct lane *on_node,
+                        const int *own_positions, int own, char *out, size_t size);

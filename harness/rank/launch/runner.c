@@ -140,8 +140,8 @@ enum status runner_connect(struct runner *runner)
 
     char path[PATH_MAX];
     TEXT_SET(path, LINK_SOCKET_FORMAT, runner->guard.directory, cluster->rank);
-    runner->base = (struct crew_base){cluster->rank, -1, runner->guard.directory, setup->discovery,
-                                      &runner->start->arguments.options};
+    runner->base = (struct worker_settings){cluster->rank, -1, runner->guard.directory,
+                                            setup->discovery, &runner->start->arguments.options};
     runner->session =
         (struct session){cluster, &runner->guard, &runner->base, &runner->record, .generation = 0};
     TRY(cluster_agree(cluster, socket_listen(path, &runner->base.listener)));

@@ -11,7 +11,7 @@ struct runner {
     struct plan plan; /* the command makes it, between runner_place and runner_begin */
     struct record record;
     struct guard guard;
-    struct crew_base base;
+    struct worker_settings base;
     struct session session;
 
     /* Both are optional, and called on rank 0. The first adds the command's own members to every

@@ -71,10 +71,10 @@ static void number_devices(struct place *places, int count)
             if (place->visible_count ? same_gpu(&place->gpu, &places[j].gpu)
                                      : CPU_EQUAL(&place->cpus, &places[j].cpus)) {
                 place->device = places[j].device;
-                place->turn++;
+                place->sharer_index++;
             }
         }
-        if (place->turn == 0)
+        if (place->sharer_index == 0)
             place->device = devices++;
     }
 }

@@ -33,8 +33,8 @@ struct place {
     int owner, local_rank; /* the MPI rank whose lane this is */
     struct gpu gpu;        /* blank on the CPU backend, but for its cache */
     int visible_index, visible_count;
-    int device; /* lanes of a node share a GPU, or a CPU lane's cores, when this is equal */
-    int turn;   /* how many earlier lanes are on that device */
+    int device;       /* lanes of a node share a GPU, or a CPU lane's cores, when this is equal */
+    int sharer_index; /* how many earlier lanes are on that device */
 
     cpu_set_t cpus;
     int cores, threads, numa_node;

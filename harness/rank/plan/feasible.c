@@ -87,7 +87,7 @@ static void check_host_collective(struct measurement *m, enum collective kind)
     /* A rank's lanes are on one node, so those before it there are the only ones to look at. */
     const struct lane *lanes = m->layout->lanes;
     for (int i = 0; m->grouping && i < m->lanes; i++) {
-        for (int j = i - lanes[i].seat; j < i; j++) {
+        for (int j = i - lanes[i].local_index; j < i; j++) {
             const int a = m->grouping->members[i].group, b = m->grouping->members[j].group;
             if (lanes[i].place.owner == lanes[j].place.owner && a != b && a >= 0 && b >= 0)
                 SKIP(m, "on the mpi transport, an MPI rank cannot be in two groups: leave out "
@@ -144,7 +144,7 @@ static void check_mode(struct measurement *m, const struct lane *lane)
     else if (!lane->leader_can_open &&
              (m->mode == MODE_SINGLE || (m->mode == MODE_MPS && !site_daemon)))
         SKIP(m, CONFINED_FORMAT, host);
-    else if (m->mode == MODE_SINGLE && lane->seat == 0 && mig_beside_others(m->layout, lane))
+    else if (m->mode == MODE_SINGLE && lane->local_index == 0 && mig_beside_others(m->layout, lane))
         SKIP(m,
              "one process cannot count on driving a MIG device and another: use --modes multi,mps");
     else if (m->mode != MODE_MPS && exclusive && lane->node.site_mps_servers > 0)
@@ -152,7 +152,7 @@ static void check_mode(struct measurement *m, const struct lane *lane)
              "the site's MPS server on %s holds GPU %s in exclusive mode, so only mps can run: "
              "ask for a job without MPS",
              host, lane->place.gpu.pci);
-    else if (m->mode == MODE_MULTI && exclusive && lane->place.turn > 0)
+    else if (m->mode == MODE_MULTI && exclusive && lane->place.sharer_index > 0)
         SKIP(m,
              "GPU %s on %s is in exclusive-process mode, so processes cannot share it without "
              "MPS: an administrator can run nvidia-smi -c DEFAULT",

@@ -59,8 +59,9 @@ static int fewest_on_a_node(const struct layout *layout, int lanes)
 {
     int fewest = lanes;
     for (int i = 0; i < lanes; i++)
-        if ((i + 1 == lanes || layout->lanes[i + 1].seat == 0) && layout->lanes[i].seat < fewest)
-            fewest = layout->lanes[i].seat + 1;
+        if ((i + 1 == lanes || layout->lanes[i + 1].local_index == 0) &&
+            layout->lanes[i].local_index < fewest)
+            fewest = layout->lanes[i].local_index + 1;
     return fewest;
 }
 
@@ -71,14 +72,14 @@ struct grouping *grouping_make(const struct layout *layout, int lanes, enum grou
     const int rounds = grouping_rounds(layout, lanes, kind), each = fewest_on_a_node(layout, lanes);
     int *colours = allocate((size_t)lanes, sizeof *colours);
     for (int i = 0, node = -1; i < lanes; i++) {
-        const int seat = layout->lanes[i].seat;
-        node += seat == 0;
+        const int local_index = layout->lanes[i].local_index;
+        node += local_index == 0;
         if (kind == GROUPS_NODE_PAIRS)
-            colours[i] = seat < each ? pair_of(node, round, rounds) : -1;
+            colours[i] = local_index < each ? pair_of(node, round, rounds) : -1;
         else if (kind == GROUPS_GPU_PAIRS)
             colours[i] = pair_of(i, round, rounds);
         else
-            colours[i] = kind == GROUPS_NODE ? node : seat;
+            colours[i] = kind == GROUPS_NODE ? node : local_index;
     }
     struct grouping *grouping =
         collect(layout, lanes, colours, kind == GROUPS_NODE_PAIRS ? 2 * each : 2);

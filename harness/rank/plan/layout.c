@@ -12,7 +12,9 @@ static int by_position(const void *a, const void *b)
     const struct lane *x = a, *y = b;
     if (x->node.leader != y->node.leader)
         return x->node.leader - y->node.leader;
-    return x->place.turn != y->place.turn ? x->place.turn - y->place.turn : x->rank - y->rank;
+    return x->place.sharer_index != y->place.sharer_index
+               ? x->place.sharer_index - y->place.sharer_index
+               : x->rank - y->rank;
 }
 
 struct layout layout_make(enum backend backend, bool packed, struct lane *lanes, int count)
@@ -26,8 +28,8 @@ struct layout layout_make(enum backend backend, bool packed, struct lane *lanes,
     }
     qsort(lanes, (size_t)count, sizeof *lanes, by_position);
     for (int i = 0; i < count; i++)
-        lanes[i].seat =
-            i > 0 && lanes_share_node(&lanes[i], &lanes[i - 1]) ? lanes[i - 1].seat + 1 : 0;
+        lanes[i].local_index =
+            i > 0 && lanes_share_node(&lanes[i], &lanes[i - 1]) ? lanes[i - 1].local_index + 1 : 0;
     return (struct layout){backend, packed, count, lanes};
 }
 
@@ -46,16 +48,16 @@ struct usage layout_usage(const struct layout *layout, int lanes)
     struct usage usage = {0};
     for (int i = 0; i < lanes; i++) {
         const struct place *place = &layout->lanes[i].place;
-        const int seat = layout->lanes[i].seat;
-        usage.nodes += seat == 0;
-        int unused_cores = place->cores - place->turn * place->threads;
+        const int local_index = layout->lanes[i].local_index;
+        usage.nodes += local_index == 0;
+        int unused_cores = place->cores - place->sharer_index * place->threads;
         if (unused_cores > 0)
             usage.cores += unused_cores < place->threads ? unused_cores : place->threads;
-        usage.devices += place->turn == 0;
-        if (place->turn >= usage.most_on_device)
-            usage.most_on_device = place->turn + 1;
-        if (place->turn == 0 && seat >= usage.most_devices_on_node)
-            usage.most_devices_on_node = seat + 1;
+        usage.devices += place->sharer_index == 0;
+        if (place->sharer_index >= usage.most_on_device)
+            usage.most_on_device = place->sharer_index + 1;
+        if (place->sharer_index == 0 && local_index >= usage.most_devices_on_node)
+            usage.most_devices_on_node = local_index + 1;
     }
     return usage;
 }

@@ -14,8 +14,8 @@ struct node_facts {
 };
 
 struct lane {
-    int rank; /* what reports call it */
-    int seat; /* its position, counted from the node's first */
+    int rank;        /* what reports call it */
+    int local_index; /* its position, counted from the node's first */
     struct place place;
     struct node_facts node;
     bool leader_can_open; /* the GPU; a per-task cgroup hides it */

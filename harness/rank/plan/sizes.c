@@ -26,7 +26,7 @@ static bool short_of(char *why, const char *what, const char *host, double neede
 /* What the node's lanes, up to this one, may take of the memory that host and GPU share. */
 static double shared_pool_bytes(const struct measurement *m, const struct lane *lane)
 {
-    const int further_contexts = m->mode == MODE_SINGLE ? 0 : lane->place.turn;
+    const int further_contexts = m->mode == MODE_SINGLE ? 0 : lane->place.sharer_index;
     return fmax(0, (double)lane->place.gpu.free_bytes - further_contexts * CONTEXT_BYTES);
 }
 
@@ -39,7 +39,7 @@ bool plan_fits(const struct plan *plan, const struct measurement *m, double shar
         struct task task = measurement_task(m, i);
         const double own = task_device_bytes(&task);
         const bool integrated = lane->place.gpu.integrated;
-        if (lane->seat == 0)
+        if (lane->local_index == 0)
             on_node = 0;
         on_node += task_host_bytes(&task) + (on_gpu && !integrated ? 0 : own);
         if (task.memory_limit_bytes && own > (double)task.memory_limit_bytes)
@@ -54,9 +54,9 @@ bool plan_fits(const struct plan *plan, const struct measurement *m, double shar
                             share * shared_pool_bytes(m, lane));
         if (on_node > host_room)
             return short_of(why, "host memory", lane->node.host, on_node, host_room);
-        if (on_gpu && own * (lane->place.turn + 1) > gpu_room)
-            return short_of(why, "one GPU's memory", lane->node.host, own * (lane->place.turn + 1),
-                            gpu_room);
+        if (on_gpu && own * (lane->place.sharer_index + 1) > gpu_room)
+            return short_of(why, "one GPU's memory", lane->node.host,
+                            own * (lane->place.sharer_index + 1), gpu_room);
         if (m->mode == MODE_MPS && limit > 0 && own > limit)
             return short_of(why, "GPU memory under --mps-memory-limit", lane->node.host, own,
                             limit);

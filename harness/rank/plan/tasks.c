@@ -6,13 +6,14 @@
 enum { SLOTS_MAX = 65536 };
 
 /* How many GPUs the lane's node uses, and how many lanes are on the lane's own. */
-static void count_neighbours(const struct measurement *m, int position, int *seats, int *sharers)
+static void count_neighbours(const struct measurement *m, int position, int *node_gpus,
+                             int *sharers)
 {
     const struct lane *own = &m->layout->lanes[position], *end = m->layout->lanes + m->lanes;
-    *seats = *sharers = 0;
-    for (const struct lane *lane = own - own->seat; lane < end && lanes_share_node(lane, own);
-         lane++) {
-        *seats += lane->place.turn == 0;
+    *node_gpus = *sharers = 0;
+    for (const struct lane *lane = own - own->local_index;
+         lane < end && lanes_share_node(lane, own); lane++) {
+        *node_gpus += lane->place.sharer_index == 0;
         *sharers += lane->place.device == own->place.device;
     }
 }
@@ -86,7 +87,7 @@ struct task measurement_task(const struct measurement *m, int position)
                         .train = m->train,
                         .position = position,
                         .lanes = m->lanes,
-                        .seat = lane->seat};
+                        .local_index = lane->local_index};
     if (m->divided) {
         task.extent.bytes =
             share_of(m->extent.bytes / sizeof(float), m->lanes, position) * sizeof(float);
@@ -95,7 +96,7 @@ struct task measurement_task(const struct measurement *m, int position)
     if (m->transport)
         join_collective(m, &task);
     int sharers = 0;
-    count_neighbours(m, position, &task.seats, &sharers);
+    count_neighbours(m, position, &task.node_gpus, &sharers);
     /* A CPU has no memory of its own to take a fraction of. */
     double bytes = (double)limit.bytes + limit.fraction * (double)lane->place.gpu.memory_bytes;
     task.memory_limit_bytes = bytes > 0 ? (uint64_t)fmax(1, bytes / sharers) : 0;

@@ -61,7 +61,7 @@ static double port_share(const struct measurement *m, int position)
 {
     const struct lane *own = &m->layout->lanes[position];
     int sharers = 0;
-    for (const struct lane *lane = own - own->seat;
+    for (const struct lane *lane = own - own->local_index;
          lane < m->layout->lanes + m->lanes && lanes_share_node(lane, own); lane++)
         sharers += strcmp(lane->place.nic, own->place.nic) == 0 &&
                    m->grouping->members[lane - m->layout->lanes].group >= 0;
@@ -74,7 +74,7 @@ static void name_group(const struct measurement *m, const struct lane *first,
     if (m->grouping->kind == GROUPS_NODE)
         text_format(out, size, "%s", first->node.host);
     else if (m->grouping->kind == GROUPS_RAIL)
-        text_format(out, size, "rail %d", first->seat);
+        text_format(out, size, "rail %d", first->local_index);
     else if (m->grouping->kind == GROUPS_NODE_PAIRS)
         text_format(out, size, "%s and %s", first->node.host, last->node.host);
     else

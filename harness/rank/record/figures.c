@@ -55,7 +55,7 @@ static void add_pairs(cJSON *list, const struct measurement *m, const struct res
             continue;
         cJSON *out = json_add_object(list, NULL);
         json_add_text(out, "host", to->node.host);
-        json_add_count(out, "from", (to - to->seat + i % peers)->rank);
+        json_add_count(out, "from", (to - to->local_index + i % peers)->rank);
         json_add_count(out, "to", to->rank);
         json_add_figure(out, "value",
                         total_rate(result->pairs[i]) * workload_unit_scale(m->workload));
@@ -67,7 +67,7 @@ static void add_peak(cJSON *out, const struct measurement *m, double value)
 {
     double peak = 0;
     for (int i = 0; i < m->lanes; i++)
-        peak += m->layout->lanes[i].place.turn == 0 ? peak_of(m, i).rate : 0;
+        peak += m->layout->lanes[i].place.sharer_index == 0 ? peak_of(m, i).rate : 0;
     peak /= m->alone ? m->usage.devices : 1;
     json_add_figure(out, "peak", peak);
     json_add_figure(out, "percent_of_peak", 100 * value / peak);

@@ -56,7 +56,7 @@ struct result {
     double *samples; /* in the workload's unit; each round adds as many */
     double shortest_window_seconds;
     struct lane_total *lanes;
-    struct total *pairs; /* by position, then by the seat that it copied from */
+    struct total *pairs; /* by position, then by the source GPU's local index */
     const char *mps_evidence;
     double *group_samples; /* by sample, then by group */
     double *latencies;     /* in seconds */

@@ -56,7 +56,7 @@ struct store_size gpt_store_size(const struct train_task *task, enum dtype dtype
 
 double gpt_device_bytes(const struct train_task *task, enum dtype dtype, int lanes)
 {
-    double total = (double)lanes * CENSUS_FLOATS * sizeof(float);
+    double total = (double)lanes * CHECK_ROW_FLOATS * sizeof(float);
     for (int store = 0; store < STORE_COUNT; store++) {
         const struct store_size size = gpt_store_size(task, dtype, store);
         total += size.bytes * size.copies;

@@ -6,7 +6,7 @@
 /* A replica keeps figures for this many of its latest steps. */
 enum { STEPS_KEPT = 64 };
 /* What it tells the others at a check: its checksum, its health, and two figures for each step. */
-enum { CENSUS_FLOATS = 6 + 2 * STEPS_KEPT };
+enum { CHECK_ROW_FLOATS = 6 + 2 * STEPS_KEPT };
 
 enum store {
     STORE_WEIGHTS,

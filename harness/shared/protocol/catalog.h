@@ -56,7 +56,7 @@ struct task {
     struct train_task train;
     bool sits_out;               /* of its grouping: it gets no further order */
     int grouping_key;            /* 0 where all the lanes work together */
-    int seat, seats;             /* the lane's place on its node; how many GPUs the node uses */
+    int local_index, node_gpus;  /* the lane's place on its node; how many GPUs the node uses */
     uint64_t memory_limit_bytes; /* on the device; 0 for none */
     bool spilled;                /* to stay under it; there is one slot then, on the host */
 };

@@ -82,10 +82,10 @@ static inline void telemetry_merge(struct telemetry *worst, struct telemetry now
     worst->samples += now.samples;
 }
 
-/* Where lanes take turns, only the one at `seat` of each node carries out an order. */
+/* Where lanes take turns, only the one at `local_index` of each node carries out an order. */
 struct turn {
     bool taken;
-    int seat, peer;
+    int local_index, peer;
 };
 
 struct lane_setup {
@@ -139,7 +139,7 @@ struct step_losses {
 };
 
 /* Floats in the memory that a lane shares with its rank. */
-struct stretch {
+struct float_range {
     uint64_t offset, count;
 };
 
@@ -192,7 +192,7 @@ struct reply {
     struct figures figures;
     struct latencies latencies;
     struct staging staging;
-    struct stretch sum;
+    struct float_range sum;
     bool arrived; /* REPLY_ALIVE: it now waits for the others in NCCL */
     struct step_losses losses;
     struct comm_id id;

@@ -28,7 +28,7 @@ uint64_t task_slot_bytes(const struct task *task)
                (task->collective.in_place ? 0 : task_buffer_bytes(task, b.input_room * width));
     }
     if (!info->shaped) /* in pairs, a GPU also holds a buffer for each of its peers to read */
-        return (uint64_t)(info->buffers + (info->in_pairs ? task->seats - 1 : 0)) *
+        return (uint64_t)(info->buffers + (info->in_pairs ? task->node_gpus - 1 : 0)) *
                round_up(task->extent.bytes, SLOT_ALIGNMENT_BYTES);
     struct shape s = task->extent.shape;
     uint64_t in = dtype_bytes(task->dtype), out = dtype_bytes(dtype_of_product(task->dtype));

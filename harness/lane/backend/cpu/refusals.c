@@ -21,7 +21,7 @@ REFUSES(comm_wait(struct comm *comm, struct stream *stream))
 REFUSES(graph_begin(struct stream *stream))
 REFUSES(graph_end(struct stream *stream, struct graph **graph))
 REFUSES(graph_launch(struct graph *graph, struct stream *stream))
-REFUSES(peer_open(struct device *device, int own_seat, int seat, uint64_t bytes,
+REFUSES(peer_open(struct device *device, int own_local_index, int local_index, uint64_t bytes,
                   struct peer **peer))
 REFUSES(peer_put(struct stream *stream, struct peer *peer, const void *from, uint64_t bytes))
 REFUSES(peer_get(struct stream *stream, struct peer *peer, uint64_t offset, void *to,

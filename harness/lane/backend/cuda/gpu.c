@@ -38,22 +38,22 @@ void graph_destroy(struct graph *graph)
     cudaGraphExecDestroy((cudaGraphExec_t)graph);
 }
 
-enum status peer_open(struct device *device, int own_seat, int seat, uint64_t bytes,
+enum status peer_open(struct device *device, int own_local_index, int local_index, uint64_t bytes,
                       struct peer **peer)
 {
-    if (device->ordinal != own_seat)
+    if (device->ordinal != own_local_index)
         return FAIL(STATUS_FAULT, "the GPUs are not in the order of CUDA_VISIBLE_DEVICES");
     int direct = 0;
-    TRY(CUDA(cudaDeviceCanAccessPeer, &direct, device->ordinal, seat));
-    cudaError_t code = direct ? cudaDeviceEnablePeerAccess(seat, 0) : cudaSuccess;
+    TRY(CUDA(cudaDeviceCanAccessPeer, &direct, device->ordinal, local_index));
+    cudaError_t code = direct ? cudaDeviceEnablePeerAccess(local_index, 0) : cudaSuccess;
     if (code == cudaErrorPeerAccessAlreadyEnabled || code == cudaErrorTooManyPeers)
         cudaGetLastError();
     else
         TRY(cuda_status(code, "cudaDeviceEnablePeerAccess"));
 
     *peer = allocate(1, sizeof **peer);
-    **peer = (struct peer){seat, direct && code != cudaErrorTooManyPeers, NULL};
-    TRY(CUDA(cudaSetDevice, seat));
+    **peer = (struct peer){local_index, direct && code != cudaErrorTooManyPeers, NULL};
+    TRY(CUDA(cudaSetDevice, local_index));
     enum status status = device_allocate(device, bytes, (void **)&(*peer)->memory);
     TRY(CUDA(cudaSetDevice, device->ordinal));
     return status;

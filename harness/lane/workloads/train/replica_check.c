@@ -14,23 +14,23 @@ struct row {
     float at_fault, saw_failure;
     float losses[STEPS_KEPT], blocked_seconds[STEPS_KEPT];
 };
-_Static_assert(sizeof(struct row) == CENSUS_FLOATS * sizeof(float), "ranks allow for this much");
+_Static_assert(sizeof(struct row) == CHECK_ROW_FLOATS * sizeof(float), "ranks allow for this much");
 
 static struct row *rows_of(const struct trainer *t)
 {
-    return (struct row *)t->census;
+    return (struct row *)t->check_rows;
 }
 
-enum status trainer_take_census(struct trainer *t)
+enum status trainer_sum_check_rows(struct trainer *t)
 {
     struct replicas *r = &t->replicas;
     const uint64_t bytes = r->ranks * sizeof(struct row);
     double unused = 0;
-    TRY(stream_upload(r->work, t->device_census, t->census, bytes));
-    TRY(replicas_offer(r, t->device_census, gpt_weight_count(t->task.shape),
+    TRY(stream_upload(r->work, t->device_check_rows, t->check_rows, bytes));
+    TRY(replicas_offer(r, t->device_check_rows, gpt_weight_count(t->task.shape),
                        bytes / sizeof(float)));
     TRY(replicas_finish(r, &unused));
-    TRY(stream_download(r->work, t->census, t->device_census, bytes));
+    TRY(stream_download(r->work, t->check_rows, t->device_check_rows, bytes));
     return stream_wait(r->work);
 }
 
@@ -62,7 +62,7 @@ static enum status fill_own_row(struct trainer *t)
     for (int i = 0; i < PARTIAL_SUMS; i++)
         sum += partials[i];
 
-    memset(t->census, 0, t->replicas.ranks * sizeof(struct row));
+    memset(t->check_rows, 0, t->replicas.ranks * sizeof(struct row));
     struct row *own = &rows_of(t)[t->replicas.rank];
     for (int i = 0; i < CHECKSUM_PIECES; i++)
         own->checksum[i] = (uint16_t)(sum >> i * PIECE_BITS);
@@ -140,7 +140,7 @@ static enum status judge(const struct trainer *t)
 enum status trainer_check(struct trainer *t, struct step_split *split, struct step_losses *losses)
 {
     TRY(fill_own_row(t));
-    TRY(trainer_take_census(t));
+    TRY(trainer_sum_check_rows(t));
     sum_up(t, split, losses);
     t->recent_count = 0;
     return judge(t);

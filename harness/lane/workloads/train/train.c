@@ -45,7 +45,8 @@ static enum status save(struct trainer *trainer, const char *directory, struct r
     return STATUS_OK;
 }
 
-static enum status train_obey(struct job *job, const struct order *order, struct reply *reply)
+static enum status train_handle_order(struct job *job, const struct order *order,
+                                      struct reply *reply)
 {
     struct trainer *t = job->state;
     switch (order->phase) {
@@ -75,7 +76,7 @@ const struct workload train_workload = {
     .prepare = train_prepare,
     .connect = train_connect,
     .step = train_step,
-    .obey = train_obey,
+    .handle_order = train_handle_order,
     .release = train_release,
     .state_bytes = sizeof(struct trainer),
 };

@@ -38,12 +38,12 @@ enum status trainer_open(struct trainer *t, struct device *device, const struct 
                          struct stream *work, struct stream *side, int link)
 {
     const struct train_task *train = &task->train;
-    const uint64_t census_floats = (uint64_t)task->lanes * CENSUS_FLOATS;
+    const uint64_t check_floats = (uint64_t)task->lanes * CHECK_ROW_FLOATS;
     *t = (struct trainer){*train, .replicas = {link, task->position, task->lanes, work, side}};
     t->passes = (int)train->recipe.batch / task->lanes / train->micro_batch;
     TRY(replicas_open(
         &t->replicas, train->shape.layers + 1,
-        task->transport == TRANSPORT_MPI ? gpt_weight_count(train->shape) + census_floats : 0));
+        task->transport == TRANSPORT_MPI ? gpt_weight_count(train->shape) + check_floats : 0));
     TRY(model_open(&t->model, device, work, train, task->dtype,
                    device_is_host() ? t->replicas.shared : NULL));
     t->model.after_layer = after_layer;
@@ -52,9 +52,9 @@ enum status trainer_open(struct trainer *t, struct device *device, const struct 
     TRY(pinned_allocate(rows * sizeof *t->tokens, (void **)&t->tokens));
     TRY(pinned_allocate(rows * sizeof *t->losses, (void **)&t->losses));
     TRY(pinned_allocate(PARTIAL_SUMS * sizeof(uint64_t), &t->partials));
-    TRY(pinned_allocate(census_floats * sizeof(float), (void **)&t->census));
-    TRY(device_allocate(device, census_floats * sizeof(float), (void **)&t->device_census));
-    memset(t->census, 0, census_floats * sizeof(float));
+    TRY(pinned_allocate(check_floats * sizeof(float), (void **)&t->check_rows));
+    TRY(device_allocate(device, check_floats * sizeof(float), (void **)&t->device_check_rows));
+    memset(t->check_rows, 0, check_floats * sizeof(float));
     memset(t->tokens, 0, rows * sizeof *t->tokens);
     TRY(model_randomise(&t->model, (uint64_t)train->recipe.seed));
     return stream_wait(work);
@@ -62,12 +62,12 @@ enum status trainer_open(struct trainer *t, struct device *device, const struct 
 
 void trainer_close(struct trainer *t)
 {
-    void *const pinned[] = {t->tokens, t->losses, t->partials, t->census};
+    void *const pinned[] = {t->tokens, t->losses, t->partials, t->check_rows};
     for (int i = 0; i < COUNT_OF(pinned); i++)
         if (pinned[i])
             pinned_free(pinned[i]);
-    if (t->device_census)
-        device_free(t->device_census);
+    if (t->device_check_rows)
+        device_free(t->device_check_rows);
     tokens_close(&t->data);
     model_close(&t->model);
     replicas_close(&t->replicas);
@@ -148,7 +148,7 @@ enum status trainer_connect(struct trainer *t, struct comm *comm)
         TRY(after_layer(t, gpt_offset(t->task.shape, layer, PART_QKV)));
     TRY(after_layer(t, 0));
     TRY(replicas_finish(&t->replicas, &unused));
-    return trainer_take_census(t);
+    return trainer_sum_check_rows(t);
 }
 
 static enum status gather_batch(struct trainer *t)

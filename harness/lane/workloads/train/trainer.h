@@ -23,7 +23,7 @@ struct trainer {
     int32_t *tokens;
     float *losses;
     void *partials;
-    float *census, *device_census;
+    float *check_rows, *device_check_rows;
 
     uint64_t unoffered; /* gradients below this index; 0 while none are to be offered */
     /* Since the last check; with more than STEPS_KEPT, the latest overwrite the first. */
@@ -56,5 +56,5 @@ enum status trainer_save(struct trainer *trainer, const char *directory);
 
 /* Shared by the files of the trainer: the length of a whole array, the same on every replica. */
 enum status trainer_norm(struct trainer *trainer, enum store store, double *norm);
-/* The same: adds up the census, whose own row the caller has filled. */
-enum status trainer_take_census(struct trainer *trainer);
+/* The same: adds up the check rows, whose own row the caller has filled. */
+enum status trainer_sum_check_rows(struct trainer *trainer);

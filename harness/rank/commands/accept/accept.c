@@ -163,21 +163,21 @@ static enum status judge_saved(struct job_start *start, const struct inputs *inp
 static enum status test_live(struct job_start *start, const cJSON *criteria)
 {
     const struct options *options = &start->arguments.options;
-    struct trial *trial = allocate(1, sizeof *trial);
-    enum status status = trial_open(trial, start, criteria);
+    struct live_test *live = allocate(1, sizeof *live);
+    enum status status = live_test_open(live, start, criteria);
     if (status == STATUS_OK) {
-        trial_run(trial);
-        status = trial_finish(trial);
+        live_test_run(live);
+        status = live_test_finish(live);
     }
-    if (trial->acceptance) {
-        cJSON *report = runner_report(&trial->runner, true);
-        status = conclude(options, trial->acceptance, (const cJSON *[]){report}, 1, status);
-        if (!output_is_stdout(&trial->runner.output))
-            acceptance_render(trial->acceptance, options->accept.format, stdout);
+    if (live->acceptance) {
+        cJSON *report = runner_report(&live->runner, true);
+        status = conclude(options, live->acceptance, (const cJSON *[]){report}, 1, status);
+        if (!output_is_stdout(&live->runner.output))
+            acceptance_render(live->acceptance, options->accept.format, stdout);
         cJSON_Delete(report);
     }
-    trial_close(trial);
-    free(trial);
+    live_test_close(live);
+    free(live);
     return status;
 }
 

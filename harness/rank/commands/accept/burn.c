@@ -9,11 +9,11 @@
 #include "shared/base/clock.h"
 #include "shared/base/log.h"
 
-#define STOCK_SECONDS 300.0 /* between savings of the report */
+#define SAVE_SECONDS 300.0 /* between savings of the report */
 enum { PERIODS = 12 };
 
 struct burn {
-    struct trial *trial;
+    struct live_test *live;
     struct exchange exchange;
     struct result *result;
     struct fault fault;
@@ -142,7 +142,7 @@ static bool sustain(struct burn *b, double seconds)
     const struct cluster *cluster = b->exchange.cluster;
     const int lanes = b->exchange.measurement->lanes;
     const double start = clock_seconds();
-    double next_stock = start + STOCK_SECONDS;
+    double next_save = start + SAVE_SECONDS;
     struct figures *figures = NULL;
     do {
         struct figures *sums = allocate((size_t)lanes, sizeof *sums);
@@ -158,12 +158,12 @@ static bool sustain(struct burn *b, double seconds)
         free(sums);
         if (!good)
             return false;
-        if (is_past(cluster, next_stock)) {
-            next_stock = clock_seconds() + STOCK_SECONDS;
+        if (is_past(cluster, next_save)) {
+            next_save = clock_seconds() + SAVE_SECONDS;
             if (cluster->rank == 0)
                 log_message("burn: all is right after %.0f of %.0f minutes",
                             (clock_seconds() - start) / 60, seconds / 60);
-            trial_take_stock(b->trial);
+            live_test_judge(b->live);
         }
     } while (b->periods < HISTORY_LEAST ||
              (b->periods < PERIODS && !is_past(cluster, start + seconds)));
@@ -172,7 +172,7 @@ static bool sustain(struct burn *b, double seconds)
 
 static void keep(struct burn *b, double seconds)
 {
-    cJSON *entry = step_keep(b->trial), *lane = NULL;
+    cJSON *entry = step_keep(b->live), *lane = NULL;
     if (!entry)
         return;
     cJSON *about = json_add_object(entry, "burn");
@@ -194,7 +194,7 @@ static bool begin(struct burn *b)
     const struct measurement *m = b->exchange.measurement;
     struct figures *figures = NULL;
     const bool good =
-        session_start(&b->trial->runner.session, m, &b->fault) &&
+        session_start(&b->live->runner.session, m, &b->fault) &&
         give(b, (struct order){.phase = PHASE_PREPARE}) &&
         (m->transport != TRANSPORT_NCCL || give(b, (struct order){.phase = PHASE_CONNECT})) &&
         take_pass(b, 1, 0, &figures);
@@ -203,13 +203,13 @@ static bool begin(struct burn *b)
 }
 
 /* Returns how long the load lasted if it ended in a fault, and otherwise infinity. */
-static double burn_lanes(struct trial *trial, enum test test, double seconds)
+static double burn_lanes(struct live_test *live, enum test test, double seconds)
 {
-    struct measurement *m = &trial->measurement;
-    struct session *session = &trial->runner.session;
+    struct measurement *m = &live->measurement;
+    struct session *session = &live->runner.session;
     MPI_Comm active = MPI_COMM_NULL;
     struct burn b = {
-        trial, {session->cluster, &session->crew, m, &active}, step_plan(trial, test, 0)};
+        live, {session->cluster, &session->workers, m, &active}, step_plan(live, test, 0)};
     b.history = allocate(session->cluster->rank == 0 ? (size_t)m->lanes : 0, sizeof *b.history);
     fill_memory(&b, m);
     bool good = m->skip[0] || begin(&b);
@@ -220,24 +220,24 @@ static double burn_lanes(struct trial *trial, enum test test, double seconds)
     if (good || b.periods)
         keep(&b, lasted);
     if (!good) {
-        step_fail(trial, test, &b.fault);
+        step_fail(live, test, &b.fault);
         keep(&b, lasted);
     }
     if (active != MPI_COMM_NULL)
         MPI_Comm_free(&active);
     free(b.history);
-    trial_take_stock(trial);
+    live_test_judge(live);
     return good ? INFINITY : lasted;
 }
 
 /* After a fault the others go on for the time that is left, and for a few passes at least. */
-void burn(struct trial *trial, enum test test, double seconds)
+void burn(struct live_test *live, enum test test, double seconds)
 {
-    for (int faulted = 0; step_choose_lanes(trial, test, NULL) && trial->layout.count != faulted;) {
-        const double lasted = burn_lanes(trial, test, seconds);
+    for (int faulted = 0; step_choose_lanes(live, test, NULL) && live->layout.count != faulted;) {
+        const double lasted = burn_lanes(live, test, seconds);
         if (isinf(lasted))
             return;
         seconds = fmax(0, seconds - lasted);
-        faulted = trial->layout.count;
+        faulted = live->layout.count;
     }
 }

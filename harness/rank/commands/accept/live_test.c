@@ -18,31 +18,31 @@ static void replace(cJSON *report, const char *key, cJSON *item)
     cJSON_ReplaceItemInObjectCaseSensitive(report, key, item);
 }
 
-static bool owns_device(const struct trial *trial, const struct lane *lane)
+static bool owns_device(const struct live_test *live, const struct lane *lane)
 {
-    return lane->place.turn == 0 &&
-           (lane->place.visible_count || trial->all->backend == BACKEND_CPU);
+    return lane->place.sharer_index == 0 &&
+           (lane->place.visible_count || live->all->backend == BACKEND_CPU);
 }
 
 static void annotate(struct runner *runner, cJSON *report, bool finished)
 {
-    const struct trial *trial = runner->context;
+    const struct live_test *live = runner->context;
     const cJSON *node = NULL;
-    replace(report, "results", cJSON_CreateArrayReference(trial->results->child));
-    replace(report, "planned", cJSON_CreateNumber(cJSON_GetArraySize(trial->results)));
+    replace(report, "results", cJSON_CreateArrayReference(live->results->child));
+    replace(report, "planned", cJSON_CreateNumber(cJSON_GetArraySize(live->results)));
     cJSON *asked = json_add_object(report, "accept");
-    tests_write(asked, "tests", trial->wanted);
+    tests_write(asked, "tests", live->wanted);
     cJSON *hosts = cJSON_AddArrayToObject(asked, "hosts");
-    cJSON_ArrayForEach (node, trial->nodes)
+    cJSON_ArrayForEach (node, live->nodes)
         json_add_text(hosts, NULL, json_text(node, "host"));
-    if (trial->nodes)
-        cJSON_AddItemReferenceToObject(report, "nodes", trial->nodes);
+    if (live->nodes)
+        cJSON_AddItemReferenceToObject(report, "nodes", live->nodes);
     if (finished) {
         replace(report, "culprits", culprits_find(report));
         replace(report, "fabric", fabric_check(report));
-        cJSON_AddItemReferenceToObject(report, "acceptance", trial->acceptance);
+        cJSON_AddItemReferenceToObject(report, "acceptance", live->acceptance);
         replace(report, "status",
-                cJSON_CreateString(acceptance_status(trial->acceptance) ? "failed" : "ok"));
+                cJSON_CreateString(acceptance_status(live->acceptance) ? "failed" : "ok"));
     }
 }
 
@@ -62,51 +62,51 @@ static unsigned wanted_tests(const struct options *options, const struct layout 
 }
 
 /* Ranks that have no device to themselves take no part. */
-static void forget_idle_ranks(struct trial *trial)
+static void forget_idle_ranks(struct live_test *live)
 {
-    bool *idle = allocate((size_t)trial->all->count, sizeof *idle);
-    for (int i = 0; i < trial->all->count; i++)
-        idle[trial->all->lanes[i].rank] = !owns_device(trial, &trial->all->lanes[i]);
-    for (cJSON *rank = trial->runner.ranks->child, *next = NULL; rank; rank = next) {
+    bool *idle = allocate((size_t)live->all->count, sizeof *idle);
+    for (int i = 0; i < live->all->count; i++)
+        idle[live->all->lanes[i].rank] = !owns_device(live, &live->all->lanes[i]);
+    for (cJSON *rank = live->runner.ranks->child, *next = NULL; rank; rank = next) {
         next = rank->next;
         if (idle[json_int(rank, "rank")])
-            cJSON_Delete(cJSON_DetachItemViaPointer(trial->runner.ranks, rank));
+            cJSON_Delete(cJSON_DetachItemViaPointer(live->runner.ranks, rank));
     }
     free(idle);
 }
 
-enum status trial_open(struct trial *trial, struct job_start *start, const cJSON *criteria)
+enum status live_test_open(struct live_test *live, struct job_start *start, const cJSON *criteria)
 {
     struct options *options = &start->arguments.options;
-    struct runner *runner = &trial->runner;
+    struct runner *runner = &live->runner;
     const struct cluster *cluster = &start->cluster;
     options->backend = options->backend == BACKEND_CPU ? BACKEND_CPU : BACKEND_CUDA;
     options->transport = options->backend == BACKEND_CPU ? TRANSPORT_MPI : TRANSPORT_NCCL;
     const struct option_entry *bucket = option_named(COMMAND_RUN, "bucket-size");
     TRY(option_set(bucket, bucket->preset, options));
     start->setup.lenient = true;
-    trial->criteria = criteria;
-    trial->results = cJSON_CreateArray();
-    *runner = (struct runner){.annotate = annotate, .context = trial, .quiet = true};
+    live->criteria = criteria;
+    live->results = cJSON_CreateArray();
+    *runner = (struct runner){.annotate = annotate, .context = live, .quiet = true};
     TRY(runner_place(runner, start, NULL));
     if (options->accept.node_reports[0])
-        TRY(node_report_open(cluster, options->accept.node_reports, &trial->node_report));
+        TRY(node_report_open(cluster, options->accept.node_reports, &live->node_report));
 
-    const struct layout *all = trial->all = &start->setup.spread;
-    trial->wanted = wanted_tests(options, all);
-    trial->standings = allocate((size_t)all->count, 1);
-    trial->positions = allocate((size_t)all->count, sizeof *trial->positions);
-    trial->layout =
+    const struct layout *all = live->all = &start->setup.spread;
+    live->wanted = wanted_tests(options, all);
+    live->exclusions = allocate((size_t)all->count, 1);
+    live->positions = allocate((size_t)all->count, sizeof *live->positions);
+    live->layout =
         (struct layout){all->backend, .lanes = allocate((size_t)all->count, sizeof *all->lanes)};
     runner->plan = (struct plan){options, all, &start->setup.packed};
     if (cluster->rank == 0)
         log_message("health: checking %d node%s", layout_usage(all, all->count).nodes,
                     text_plural(layout_usage(all, all->count).nodes));
-    facts_open(&trial->facts, cluster, start->setup.discovery, options->timeout_seconds,
+    facts_open(&live->facts, cluster, start->setup.discovery, options->timeout_seconds,
                cluster->local_size * options->gpus_per_rank);
     TRY(runner_begin(runner));
     if (cluster->rank == 0)
-        forget_idle_ranks(trial);
+        forget_idle_ranks(live);
     return STATUS_OK;
 }
 
@@ -135,64 +135,64 @@ static unsigned doubts_in(const cJSON *problems)
     return set;
 }
 
-static void read_verdict(struct trial *trial)
+static void read_verdict(struct live_test *live)
 {
-    const cJSON *nodes = json_member(trial->acceptance, "nodes"), *node = NULL;
+    const cJSON *nodes = json_member(live->acceptance, "nodes"), *node = NULL;
     struct json_index verdicts = json_index_make(nodes, "host");
-    struct json_index facts = json_index_make(trial->nodes, "host");
-    trial->doubted = doubts_in(json_member(trial->acceptance, "problems"));
+    struct json_index facts = json_index_make(live->nodes, "host");
+    live->doubted = doubts_in(json_member(live->acceptance, "problems"));
     cJSON_ArrayForEach (node, nodes)
-        trial->doubted |= doubts_in(json_member(node, "problems"));
-    for (int i = 0; i < trial->all->count; i++) {
-        const struct lane *lane = &trial->all->lanes[i];
+        live->doubted |= doubts_in(json_member(node, "problems"));
+    for (int i = 0; i < live->all->count; i++) {
+        const struct lane *lane = &live->all->lanes[i];
         const cJSON *verdict = json_index_find(&verdicts, lane->node.host);
-        unsigned char *standing = &trial->standings[i];
-        if (!owns_device(trial, lane) ||
+        unsigned char *exclusion = &live->exclusions[i];
+        if (!owns_device(live, lane) ||
             (lane->place.visible_count &&
              !gpu_is_fit(json_index_find(&facts, lane->node.host), verdict, lane->place.gpu.uuid)))
-            *standing |= STANDING_UNFIT;
-        *standing &= ~STANDING_FAILED;
-        *standing |= json_is(verdict, "verdict", "FAIL") ? STANDING_FAILED : 0;
+            *exclusion |= EXCLUDED_UNFIT;
+        *exclusion &= ~EXCLUDED_NODE_FAILED;
+        *exclusion |= json_is(verdict, "verdict", "FAIL") ? EXCLUDED_NODE_FAILED : 0;
     }
     json_index_free(&verdicts);
     json_index_free(&facts);
 }
 
 /* A node that is short of a GPU would make its collectives incomparable. */
-static void exclude_broken_nodes(struct trial *trial)
+static void exclude_broken_nodes(struct live_test *live)
 {
-    const struct lane *lanes = trial->all->lanes;
-    for (int i = 0; i < trial->all->count; i++) {
-        if (!(trial->standings[i] & STANDING_UNFIT) || !owns_device(trial, &lanes[i]))
+    const struct lane *lanes = live->all->lanes;
+    for (int i = 0; i < live->all->count; i++) {
+        if (!(live->exclusions[i] & EXCLUDED_UNFIT) || !owns_device(live, &lanes[i]))
             continue;
-        for (int j = i - lanes[i].seat;
-             j < trial->all->count && lanes_share_node(&lanes[i], &lanes[j]); j++)
-            trial->standings[j] |= STANDING_FAILED;
+        for (int j = i - lanes[i].local_index;
+             j < live->all->count && lanes_share_node(&lanes[i], &lanes[j]); j++)
+            live->exclusions[j] |= EXCLUDED_NODE_FAILED;
     }
 }
 
 /* Fails if a node could not save its own report. */
-static enum status judge_and_save(struct trial *trial, bool finished)
+static enum status judge_and_save(struct live_test *live, bool finished)
 {
-    struct runner *runner = &trial->runner;
+    struct runner *runner = &live->runner;
     const struct cluster *cluster = &runner->start->cluster;
     cJSON *report = NULL;
-    cJSON_Delete(trial->nodes);
-    trial->nodes = facts_gather(&trial->facts);
+    cJSON_Delete(live->nodes);
+    live->nodes = facts_gather(&live->facts);
     if (cluster->rank == 0) {
         report = runner_report(runner, false);
         if (finished)
             replace(report, "status", cJSON_CreateString("ok"));
-        cJSON_Delete(trial->acceptance);
-        trial->acceptance = accept_judge((const cJSON *[]){report}, 1, trial->criteria,
-                                         runner->base.options->workloads.count ? trial->wanted : 0);
-        if (finished && acceptance_status(trial->acceptance))
+        cJSON_Delete(live->acceptance);
+        live->acceptance = accept_judge((const cJSON *[]){report}, 1, live->criteria,
+                                        runner->base.options->workloads.count ? live->wanted : 0);
+        if (finished && acceptance_status(live->acceptance))
             replace(report, "status", cJSON_CreateString("failed"));
         runner_save_progress(runner);
     }
     enum status saved = STATUS_OK;
     if (runner->base.options->accept.node_reports[0])
-        saved = node_reports_save(cluster, report, &trial->node_report);
+        saved = node_reports_save(cluster, report, &live->node_report);
     /* Only the last failure counts: a disk may have room again by then. */
     if (saved != STATUS_OK && finished && cluster->rank == 0)
         setup_warn(&runner->start->setup, failure_text());
@@ -200,19 +200,19 @@ static enum status judge_and_save(struct trial *trial, bool finished)
     return saved;
 }
 
-void trial_take_stock(struct trial *trial)
+void live_test_judge(struct live_test *live)
 {
-    const struct cluster *cluster = &trial->runner.start->cluster;
-    judge_and_save(trial, false);
+    const struct cluster *cluster = &live->runner.start->cluster;
+    judge_and_save(live, false);
     if (cluster->rank == 0) {
-        read_verdict(trial);
-        exclude_broken_nodes(trial);
+        read_verdict(live);
+        exclude_broken_nodes(live);
     } else {
-        memset(trial->standings, 0, (size_t)trial->all->count);
-        trial->doubted = 0;
+        memset(live->exclusions, 0, (size_t)live->all->count);
+        live->doubted = 0;
     }
-    cluster_merge(cluster, trial->standings, (size_t)trial->all->count);
-    cluster_merge(cluster, &trial->doubted, sizeof trial->doubted);
+    cluster_merge(cluster, live->exclusions, (size_t)live->all->count);
+    cluster_merge(cluster, &live->doubted, sizeof live->doubted);
 }
 
 static void print_nothing(struct runner *runner, const cJSON *report)
@@ -221,26 +221,26 @@ static void print_nothing(struct runner *runner, const cJSON *report)
     (void)report;
 }
 
-enum status trial_finish(struct trial *trial)
+enum status live_test_finish(struct live_test *live)
 {
-    session_stop(&trial->runner.session, STOP_IN_ORDER);
-    const enum status saved = judge_and_save(trial, true);
-    trial->runner.print = print_nothing;
-    const enum status status = runner_finish(&trial->runner);
+    session_stop(&live->runner.session, STOP_IN_ORDER);
+    const enum status saved = judge_and_save(live, true);
+    live->runner.print = print_nothing;
+    const enum status status = runner_finish(&live->runner);
     return status != STATUS_OK ? status : saved;
 }
 
-void trial_close(struct trial *trial)
+void live_test_close(struct live_test *live)
 {
-    facts_close(&trial->facts);
-    record_free(&trial->record);
-    grouping_free(trial->grouping);
-    if (trial->runner.start)
-        runner_close(&trial->runner);
-    free(trial->standings);
-    free(trial->positions);
-    free(trial->layout.lanes);
-    cJSON_Delete(trial->results);
-    cJSON_Delete(trial->nodes);
-    cJSON_Delete(trial->acceptance);
+    facts_close(&live->facts);
+    record_free(&live->record);
+    grouping_free(live->grouping);
+    if (live->runner.start)
+        runner_close(&live->runner);
+    free(live->exclusions);
+    free(live->positions);
+    free(live->layout.lanes);
+    cJSON_Delete(live->results);
+    cJSON_Delete(live->nodes);
+    cJSON_Delete(live->acceptance);
 }

@@ -9,18 +9,18 @@
 #define BURN_MEMORY_SHARE 0.9
 
 /* What is known of a lane. */
-enum standing {
-    STANDING_UNFIT = 1,  /* it has no GPU to itself that works */
-    STANDING_FAILED = 2, /* its node has failed, or has a GPU that is unfit */
-    STANDING_ASIDE = 4,  /* its node was in a fault between nodes, and is not cleared */
+enum exclusion {
+    EXCLUDED_UNFIT = 1,       /* it has no GPU to itself that works */
+    EXCLUDED_NODE_FAILED = 2, /* its node has failed, or has a GPU that is unfit */
+    EXCLUDED_SUSPECT = 4,     /* its node was in a fault between nodes, and is not cleared */
 };
 
-struct trial {
+struct live_test {
     struct runner runner;
     unsigned wanted; /* the set of tests */
     const struct layout *all;
-    unsigned char *standings; /* by position in `all` */
-    unsigned doubted;         /* the tests that found something slow or throttled */
+    unsigned char *exclusions; /* by position in `all` */
+    unsigned doubted;          /* the tests that found something slow or throttled */
     struct facts facts;
     struct output node_report;
     struct extent extents[TEST_COUNT]; /* chosen once, so that all attempts compare */
@@ -41,30 +41,30 @@ struct trial {
 };
 
 /* `criteria` count on rank 0. After a failure it must still be closed. */
-enum status trial_open(struct trial *trial, struct job_start *start, const cJSON *criteria);
-/* Takes all the tests, and leaves the verdict in trial->acceptance. */
-void trial_run(struct trial *trial);
+enum status live_test_open(struct live_test *live, struct job_start *start, const cJSON *criteria);
+/* Takes all the tests, and leaves the verdict in live->acceptance. */
+void live_test_run(struct live_test *live);
 /* Writes the last reports, and gives the exit status. */
-enum status trial_finish(struct trial *trial);
+enum status live_test_finish(struct live_test *live);
 /* Not collective. */
-void trial_close(struct trial *trial);
+void live_test_close(struct live_test *live);
 
-/* Gathers the nodes' facts, judges, saves, and brings the standings up to date. */
-void trial_take_stock(struct trial *trial);
+/* Gathers the nodes' facts, judges, saves, and brings the exclusions up to date. */
+void live_test_judge(struct live_test *live);
 
-/* The steps of trial_run. */
+/* The steps of live_test_run. */
 
 /* Not collective. How many fit lanes the node of the one at that position in `all` has. */
-int step_width(const struct trial *trial, int position);
+int step_width(const struct live_test *live, int position);
 /* Makes the layout of the lanes that may take the test, or with `only`, of those two nodes (named
  * by their first ranks). False if it is too small for the test. */
-bool step_choose_lanes(struct trial *trial, enum test test, const int *only);
+bool step_choose_lanes(struct live_test *live, enum test test, const int *only);
 /* Plans the test on that layout and gives the blank result. `round` is for pairs. */
-struct result *step_plan(struct trial *trial, enum test test, int round);
+struct result *step_plan(struct live_test *live, enum test test, int round);
 /* Not collective. Adds the result as it stands to the report; on rank 0, returns its entry. */
-cJSON *step_keep(struct trial *trial);
+cJSON *step_keep(struct live_test *live);
 /* Ends the result with the fault, replaces the workers, and marks the lanes that it blames. */
-void step_fail(struct trial *trial, enum test test, struct fault *fault);
+void step_fail(struct live_test *live, enum test test, struct fault *fault);
 
 /* Takes a burn test for that long. */
-void burn(struct trial *trial, enum test test, double seconds);
+void burn(struct live_test *live, enum test test, double seconds);

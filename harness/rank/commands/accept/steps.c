@@ -10,13 +10,13 @@
 
 enum { BF16_CAPABILITY = 80 };
 
-int step_width(const struct trial *trial, int position)
+int step_width(const struct live_test *live, int position)
 {
-    const struct lane *lanes = trial->all->lanes;
+    const struct lane *lanes = live->all->lanes;
     int width = 0;
-    for (int i = position - lanes[position].seat;
-         i < trial->all->count && lanes_share_node(&lanes[position], &lanes[i]); i++)
-        width += !(trial->standings[i] & STANDING_UNFIT);
+    for (int i = position - lanes[position].local_index;
+         i < live->all->count && lanes_share_node(&lanes[position], &lanes[i]); i++)
+        width += !(live->exclusions[i] & EXCLUDED_UNFIT);
     return width;
 }
 
@@ -26,30 +26,30 @@ static bool works_alone(enum test test)
     return tests[test].scope == SCOPE_GPU && !tests[test].needs_two && test != TEST_TRAIN;
 }
 
-static bool takes_part(const struct trial *trial, int position, enum test test, const int *only)
+static bool takes_part(const struct live_test *live, int position, enum test test, const int *only)
 {
-    const unsigned standing = trial->standings[position];
-    const int leader = trial->all->lanes[position].node.leader;
-    if (standing & STANDING_UNFIT || (trial->width && step_width(trial, position) != trial->width))
+    const unsigned exclusion = live->exclusions[position];
+    const int leader = live->all->lanes[position].node.leader;
+    if (exclusion & EXCLUDED_UNFIT || (live->width && step_width(live, position) != live->width))
         return false;
     if (only)
         return leader == only[0] || leader == only[1];
     /* A failed node's other GPUs are still tested each by itself, so that one repair will do. */
     if (works_alone(test))
         return true;
-    return !(standing & STANDING_FAILED) &&
-           !(standing & STANDING_ASIDE && TEST_BIT(test) & NETWORK_TESTS);
+    return !(exclusion & EXCLUDED_NODE_FAILED) &&
+           !(exclusion & EXCLUDED_SUSPECT && TEST_BIT(test) & NETWORK_TESTS);
 }
 
-bool step_choose_lanes(struct trial *trial, enum test test, const int *only)
+bool step_choose_lanes(struct live_test *live, enum test test, const int *only)
 {
-    const struct layout *all = trial->all;
-    struct layout *layout = &trial->layout;
+    const struct layout *all = live->all;
+    struct layout *layout = &live->layout;
     int *chosen = allocate((size_t)all->count, sizeof *chosen), count = 0, nodes = 0;
     for (int first = 0, end = 0; first < all->count; first = end) {
         const int before = count;
         for (; end < all->count && lanes_share_node(&all->lanes[first], &all->lanes[end]); end++)
-            if (takes_part(trial, end, test, only))
+            if (takes_part(live, end, test, only))
                 chosen[count++] = end;
         count = tests[test].needs_two && count - before < 2 ? before : count;
         nodes += count > before;
@@ -57,14 +57,15 @@ bool step_choose_lanes(struct trial *trial, enum test test, const int *only)
     const bool enough = nodes >= (TEST_BIT(test) & NETWORK_TESTS ? 2 : 1) &&
                         (all->backend == BACKEND_CUDA || !tests[test].needs_gpu);
     if (enough && (count != layout->count ||
-                   memcmp(chosen, trial->positions, (size_t)count * sizeof *chosen) != 0)) {
-        session_stop(&trial->runner.session, STOP_IN_ORDER);
+                   memcmp(chosen, live->positions, (size_t)count * sizeof *chosen) != 0)) {
+        session_stop(&live->runner.session, STOP_IN_ORDER);
         layout->count = count;
         for (int i = 0; i < count; i++) {
             struct lane *lane = &layout->lanes[i];
-            trial->positions[i] = chosen[i];
+            live->positions[i] = chosen[i];
             *lane = all->lanes[chosen[i]];
-            lane->seat = i > 0 && lanes_share_node(lane, lane - 1) ? lane[-1].seat + 1 : 0;
+            lane->local_index =
+                i > 0 && lanes_share_node(lane, lane - 1) ? lane[-1].local_index + 1 : 0;
         }
     }
     free(chosen);
@@ -90,16 +91,16 @@ static enum dtype product_type(const struct layout *all)
     return all->backend == BACKEND_CUDA ? DTYPE_BF16 : DTYPE_F32;
 }
 
-static void choose_extent(struct trial *trial, enum test test)
+static void choose_extent(struct live_test *live, enum test test)
 {
-    struct measurement *m = &trial->measurement;
-    const struct options *options = trial->plan.options;
+    struct measurement *m = &live->measurement;
+    const struct options *options = live->plan.options;
     const struct extent_list *given =
         workload_catalog[m->workload].shaped ? &options->shapes : &options->sizes;
-    struct extent *known = &trial->extents[test];
+    struct extent *known = &live->extents[test];
     m->extent = given->count ? given->values[0] : *known;
     m->size_class = m->extent.bytes || m->extent.shape.m ? SIZE_GIVEN : SIZE_LARGE;
-    plan_choose_sizes(&trial->plan); /* a size that does not fit leaves its reason in m->skip */
+    plan_choose_sizes(&live->plan); /* a size that does not fit leaves its reason in m->skip */
     *known = m->extent;
 }
 
@@ -121,71 +122,71 @@ static void check_feasible(struct measurement *m)
     }
 }
 
-struct result *step_plan(struct trial *trial, enum test test, int round)
+struct result *step_plan(struct live_test *live, enum test test, int round)
 {
-    struct runner *runner = &trial->runner;
-    struct measurement *m = &trial->measurement;
-    const struct layout *layout = &trial->layout;
+    struct runner *runner = &live->runner;
+    struct measurement *m = &live->measurement;
+    const struct layout *layout = &live->layout;
     const enum scope scope = tests[test].scope;
     const int workload = workload_of(test);
     const struct workload_info *info = &workload_catalog[workload];
     const enum mode mode = info->in_pairs ? MODE_SINGLE : MODE_MULTI;
     /* A burn needs the memory that earlier tests' communicators hold. */
-    if (mode != m->mode || trial->burning)
+    if (mode != m->mode || live->burning)
         session_stop(&runner->session, STOP_IN_ORDER);
-    record_free(&trial->record);
-    grouping_free(trial->grouping);
-    trial->grouping =
+    record_free(&live->record);
+    grouping_free(live->grouping);
+    live->grouping =
         scope == SCOPE_NODE || scope == SCOPE_PAIR
             ? grouping_make(layout, layout->count,
                             scope == SCOPE_NODE ? GROUPS_NODE : GROUPS_NODE_PAIRS, round)
             : NULL;
     *m = (struct measurement){.workload = workload,
-                              .dtype = info->shaped ? product_type(trial->all) : DTYPE_F32,
+                              .dtype = info->shaped ? product_type(live->all) : DTYPE_F32,
                               .alone = info->each_alone,
-                              .memory_limit.fraction = trial->burning ? BURN_MEMORY_SHARE : 0,
+                              .memory_limit.fraction = live->burning ? BURN_MEMORY_SHARE : 0,
                               .mode = mode,
                               .layout = layout,
                               .lanes = layout->count,
                               .streams = 1,
                               .usage = layout_usage(layout, layout->count),
-                              .grouping = trial->grouping};
-    trial->plan = (struct plan){runner->plan.options, layout, runner->plan.packed, 1, m};
+                              .grouping = live->grouping};
+    live->plan = (struct plan){runner->plan.options, layout, runner->plan.packed, 1, m};
     if (info->trains) {
         m->dtype = training_dtype(layout);
         m->size_class = SIZE_GIVEN;
-        plan_add_training(&trial->plan, m);
+        plan_add_training(&live->plan, m);
     }
-    plan_choose_transport(&trial->plan, m);
+    plan_choose_transport(&live->plan, m);
     check_feasible(m);
     if (info->sizeless)
-        plan_choose_sizes(&trial->plan);
+        plan_choose_sizes(&live->plan);
     else
-        choose_extent(trial, test);
-    record_open(&trial->record, &trial->plan);
+        choose_extent(live, test);
+    record_open(&live->record, &live->plan);
 
     char label[96];
     measurement_label(m, label, sizeof label);
     if (runner->start->cluster.rank == 0)
         log_message("%s: %s on %d rank%s of %d node%s", test_names[test], label, m->lanes,
                     text_plural(m->lanes), m->usage.nodes, text_plural(m->usage.nodes));
-    return trial->record.results;
+    return live->record.results;
 }
 
-cJSON *step_keep(struct trial *trial)
+cJSON *step_keep(struct live_test *live)
 {
-    if (trial->runner.start->cluster.rank != 0)
+    if (live->runner.start->cluster.rank != 0)
         return NULL;
     cJSON *scratch = cJSON_CreateObject();
-    report_add_results(scratch, &trial->record);
+    report_add_results(scratch, &live->record);
     cJSON *entry = cJSON_DetachItemFromArray(json_member(scratch, "results"), 0);
     cJSON_Delete(scratch);
 
     char id[ID_MAX + 32];
-    TEXT_SET(id, "%s%s", json_text(entry, "id"), trial->burning ? "/burn" : "");
+    TEXT_SET(id, "%s%s", json_text(entry, "id"), live->burning ? "/burn" : "");
     const size_t length = strlen(id);
     int attempt = 1;
-    for (const cJSON *other = trial->results->child; other; other = other->next) {
+    for (const cJSON *other = live->results->child; other; other = other->next) {
         const char *taken = json_text(other, "id");
         attempt +=
             text_starts(taken, id) && (!taken[length] || text_starts(taken + length, "/attempt="));
@@ -193,29 +194,29 @@ cJSON *step_keep(struct trial *trial)
     if (attempt > 1)
         TEXT_ADD(id, "/attempt=%d", attempt);
     cJSON_ReplaceItemInObjectCaseSensitive(entry, "id", cJSON_CreateString(id));
-    cJSON_AddItemToArray(trial->results, entry);
+    cJSON_AddItemToArray(live->results, entry);
     return entry;
 }
 
-void step_fail(struct trial *trial, enum test test, struct fault *fault)
+void step_fail(struct live_test *live, enum test test, struct fault *fault)
 {
     const bool refused = fault->outcome == RESULT_SKIPPED;
-    if (trial->runner.start->cluster.rank == 0)
+    if (live->runner.start->cluster.rank == 0)
         log_message("%s", fault->text);
-    session_stop(&trial->runner.session, refused ? STOP_AFTER_REFUSAL : STOP_AFTER_FAULT);
+    session_stop(&live->runner.session, refused ? STOP_AFTER_REFUSAL : STOP_AFTER_FAULT);
     /* A refusal that concerns all says nothing against any GPU, and other tests may well run. */
     const bool alone = works_alone(test);
-    const int count = refused && (!alone || fault->count == trial->layout.count) ? 0 : fault->count;
+    const int count = refused && (!alone || fault->count == live->layout.count) ? 0 : fault->count;
     for (int i = 0; i < count; i++) {
-        const int position = trial->positions[fault->positions[i]];
-        const struct lane *lane = &trial->all->lanes[position];
+        const int position = live->positions[fault->positions[i]];
+        const struct lane *lane = &live->all->lanes[position];
         if (!(TEST_BIT(test) & NETWORK_TESTS))
-            trial->standings[position] |= STANDING_UNFIT;
-        for (int j = position - lane->seat;
-             tests[test].scope == SCOPE_PAIR && j < trial->all->count &&
-             lanes_share_node(lane, &trial->all->lanes[j]);
+            live->exclusions[position] |= EXCLUDED_UNFIT;
+        for (int j = position - lane->local_index;
+             tests[test].scope == SCOPE_PAIR && j < live->all->count &&
+             lanes_share_node(lane, &live->all->lanes[j]);
              j++)
-            trial->standings[j] |= STANDING_ASIDE;
+            live->exclusions[j] |= EXCLUDED_SUSPECT;
     }
-    result_end(trial->record.results, fault);
+    result_end(live->record.results, fault);
 }

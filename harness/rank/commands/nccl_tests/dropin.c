@@ -107,7 +107,7 @@ static enum dropin_status place(struct dropin *d)
 
     for (struct lane *lane = setup->spread.lanes;
          lane < setup->spread.lanes + setup->spread.count && !d->flags.on_cpu; lane++)
-        if (lane->place.turn > 0)
+        if (lane->place.sharer_index > 0)
             return FAIL(DROPIN_CANNOT,
                         "%s has too few GPUs: two ranks would share %s, which NCCL refuses.\nNext: "
                         "start fewer processes on it, or lower -g or -t.",
@@ -154,7 +154,7 @@ static enum dropin_status fit_sizes(struct dropin *d)
         const uint64_t free = lane->place.gpu.free_bytes,
                        reserve = free / 4 < 4 * GIB ? free / 4 : 4 * GIB;
         const uint64_t own = d->flags.on_cpu
-                                 ? lane->node.free_bytes / 8 / (uint64_t)(lane->seat + 1)
+                                 ? lane->node.free_bytes / 8 / (uint64_t)(lane->local_index + 1)
                                  : (free - reserve) / 2;
         most = own < most ? own : most;
     }
@@ -259,8 +259,8 @@ static enum dropin_status start_workers(struct dropin *d)
     if (!session_start(session, &d->like, &fault))
         return explain(&fault);
     int *pids = allocate((size_t)d->like.lanes, sizeof *pids);
-    for (int i = 0; i < session->crew.lane_count; i++)
-        pids[session->crew.lanes[i].position] = session->crew.lanes[i].pid;
+    for (int i = 0; i < session->workers.lane_count; i++)
+        pids[session->workers.lanes[i].position] = session->workers.lanes[i].pid;
     cluster_merge(session->cluster, pids, (size_t)d->like.lanes * sizeof *pids);
     for (int i = 0; i < d->like.lanes && d->flags.first_device > 0 && !d->flags.on_cpu; i++)
         d->like.layout->lanes[i].place.visible_index += d->flags.first_device;

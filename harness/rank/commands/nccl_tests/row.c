@@ -97,7 +97,7 @@ bool row_measure_cell(struct sweep *sweep, const struct measurement *m, struct c
 {
     const struct flags *flags = sweep->flags;
     struct trial t = {
-        sweep, {sweep->session->cluster, &sweep->session->crew, m, &sweep->active}, fault};
+        sweep, {sweep->session->cluster, &sweep->session->workers, m, &sweep->active}, fault};
     const bool graphed = m->collective.graph_steps;
     const int steps = graphed ? flags->graph_launches : flags->iterations;
     if (!give(&t, PHASE_PREPARE, 0) ||

@@ -14,26 +14,26 @@ void history_add_losses(struct history *h, const struct step_losses *losses)
         h->losses[h->loss_count++] = losses->values[i];
 }
 
-void history_add_stint(struct history *h, double tokens, double seconds)
+void history_add_chunk(struct history *h, double tokens, double seconds)
 {
-    h->stints = reallocate(h->stints, (size_t)h->stint_count + 1, sizeof *h->stints);
-    h->stints[h->stint_count++] = (struct stint){tokens, seconds};
+    h->chunks = reallocate(h->chunks, (size_t)h->chunk_count + 1, sizeof *h->chunks);
+    h->chunks[h->chunk_count++] = (struct chunk){tokens, seconds};
 }
 
 void history_make_samples(const struct history *h, struct result *result)
 {
-    const int64_t stints = h->stint_count, rounds = stints >= ROUNDS ? ROUNDS : 1;
-    const int64_t count = stints > SAMPLES_MAX ? SAMPLES_MAX : stints / rounds * rounds;
+    const int64_t chunks = h->chunk_count, rounds = chunks >= ROUNDS ? ROUNDS : 1;
+    const int64_t count = chunks > SAMPLES_MAX ? SAMPLES_MAX : chunks / rounds * rounds;
     if (count == 0 || result->status > RESULT_OK)
         return;
     result->status = RESULT_OK;
     result->rounds = (int)rounds;
     result->sample_count = 0;
     for (int64_t sample = 0; sample < count; sample++) {
-        struct stint sum = {0};
-        for (int64_t i = stints * sample / count; i < stints * (sample + 1) / count; i++) {
-            sum.tokens += h->stints[i].tokens;
-            sum.seconds += h->stints[i].seconds;
+        struct chunk sum = {0};
+        for (int64_t i = chunks * sample / count; i < chunks * (sample + 1) / count; i++) {
+            sum.tokens += h->chunks[i].tokens;
+            sum.seconds += h->chunks[i].seconds;
         }
         result_add_sample(result, sum.tokens / sum.seconds, sum.seconds);
     }
@@ -86,5 +86,5 @@ void history_report(const struct history *h, const struct measurement *m, cJSON 
 void history_free(struct history *h)
 {
     free(h->losses);
-    free(h->stints);
+    free(h->chunks);
 }

@@ -9,17 +9,17 @@ struct history {
     const struct inputs *inputs;
     float *losses;
     int loss_count;
-    struct stint {
+    struct chunk {
         double tokens, seconds;
-    } * stints;
-    int stint_count;
+    } * chunks;
+    int chunk_count;
     double eval_loss;       /* NaN until there is one */
     int checkpoint_step;    /* -1 until there is one */
     const char *stopped_by; /* a signal's name, or NULL */
 };
 
 void history_add_losses(struct history *history, const struct step_losses *losses);
-void history_add_stint(struct history *history, double tokens, double seconds);
+void history_add_chunk(struct history *history, double tokens, double seconds);
 /* Makes the result's samples anew. However long the run, there are at most a few dozen. */
 void history_make_samples(const struct history *history, struct result *result);
 /* Adds "training". */

@@ -9,7 +9,7 @@
 #include "shared/base/text.h"
 
 /* Short enough to save within the second that mpirun leaves after SIGTERM. */
-#define STINT_SECONDS 0.25
+#define CHUNK_SECONDS 0.25
 #define PROGRESS_SECONDS 2.0
 #define REPORT_SECONDS 10.0
 /* A checkpoint's last write and its sync may be this slow without being a hang. */
@@ -74,9 +74,9 @@ static int checkpoint_steps(const struct loop *l)
     return l->options->checkpoint_every ? l->options->checkpoint_every : CHECKPOINT_STEPS;
 }
 
-static int stint_steps(const struct loop *l)
+static int chunk_steps(const struct loop *l)
 {
-    double steps = l->step_seconds > 0 ? ceil(STINT_SECONDS / l->step_seconds) : 1;
+    double steps = l->step_seconds > 0 ? ceil(CHUNK_SECONDS / l->step_seconds) : 1;
     steps = fmin(fmin(steps, STEPS_KEPT), l->m->train.recipe.steps - l->step);
     if (l->options->checkpoint[0])
         steps = fmin(steps, checkpoint_steps(l) - l->step % checkpoint_steps(l));
@@ -98,10 +98,10 @@ static void show_progress(struct loop *l, double rate)
     }
 }
 
-static bool run_stint(struct loop *l)
+static bool run_chunk(struct loop *l)
 {
     const struct measurement *m = l->m;
-    const int steps = stint_steps(l);
+    const int steps = chunk_steps(l);
     /* The first step loads kernels and touches memory, so it counts only if it is the only one. */
     const bool counts = l->step_seconds > 0 || l->step + steps == m->train.recipe.steps;
     if (!give(l,
@@ -116,14 +116,14 @@ static bool run_stint(struct loop *l)
         result_add_figures(l->result, m, l->figures, 0, false);
     const bool sound = phase(l, PHASE_VALIDATE, "");
     if (l->root && l->figures)
-        history_add_losses(l->history, &l->exchange.crew->lanes[0].reply.losses);
+        history_add_losses(l->history, &l->exchange.workers->lanes[0].reply.losses);
     if (!sound)
         return false;
     l->step += steps;
     l->step_seconds = seconds / steps;
     if (l->root && counts) {
         result_add_splits(l->result, m, l->figures);
-        history_add_stint(l->history, tokens, seconds);
+        history_add_chunk(l->history, tokens, seconds);
     }
     if (l->root)
         show_progress(l, tokens / seconds);
@@ -165,7 +165,7 @@ static bool save(struct loop *l)
     if (!l->figures[0].unsaved)
         l->history->checkpoint_step = l->saved_step = l->step;
     else if (l->root)
-        say_unsaved(l, l->exchange.crew->lanes[0].reply.text);
+        say_unsaved(l, l->exchange.workers->lanes[0].reply.text);
     return true;
 }
 
@@ -200,7 +200,7 @@ static bool train(struct loop *l)
         return false;
     l->result->mps_evidence = l->runner->session.mps_evidence;
     while (l->step < l->m->train.recipe.steps && !asked_to_stop(l))
-        if (!run_stint(l) || (l->step % checkpoint_steps(l) == 0 && !save(l)))
+        if (!run_chunk(l) || (l->step % checkpoint_steps(l) == 0 && !save(l)))
             return false;
     return save(l) && (!l->options->eval[0] || l->history->stopped_by || evaluate(l)) &&
            phase(l, PHASE_RELEASE, "");
@@ -217,7 +217,7 @@ enum status loop_train(struct runner *runner, struct history *history, int *lock
                      history->options,
                      m,
                      runner->record.results,
-                     {&runner->start->cluster, &runner->session.crew, m, &active, &sums},
+                     {&runner->start->cluster, &runner->session.workers, m, &active, &sums},
                      .root = runner->start->cluster.rank == 0,
                      .lock_fd = lock_fd,
                      .step = first,
@@ -228,7 +228,7 @@ enum status loop_train(struct runner *runner, struct history *history, int *lock
     const bool good = train(&l), refused = !good && l.fault.outcome == RESULT_SKIPPED;
     if (!good && l.root)
         log_message("%s", l.fault.text);
-    if (good && history->stint_count == 0 && l.root) {
+    if (good && history->chunk_count == 0 && l.root) {
         l.fault = (struct fault){.outcome = RESULT_SKIPPED, .text = "no step was timed"};
         result_end(l.result, &l.fault);
     } else if (!good) {

@@ -1,4 +1,4 @@
-/* The rank's side of a training run. Lanes get a stint of steps at a time; between stints the
+/* The rank's side of a training run. Lanes get a chunk of steps at a time; between chunks the
  * replicas are checked, checkpoints are saved and signals are heeded. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* gpubench train: inputs, plan, stints of steps, report. */
+/* gpubench train: inputs, plan, chunks of steps, report. */
 #include "rank/commands/train/folder.h"
 #include "rank/commands/train/loop.h"
 #include "rank/plan/training.h"
