@@ -42,26 +42,8 @@ if(GPUBENCH_SANITIZE)
   target_link_options(product INTERFACE -fsanitize=address,undefined)
 endif()
 
-function(glob_sources variable)
-  list(TRANSFORM ARGN PREPEND ${CMAKE_SOURCE_DIR}/)
-  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
-  set(${variable} ${sources} PARENT_SCOPE)
-endfunction()
+add_subdirectory(harness) # a library for each folder, and the programs
 
-glob_sources(sources harness/shared/*/*.c)
-list(FILTER sources EXCLUDE REGEX "/ports\\.c$")
-add_library(base STATIC ${sources})
-target_link_libraries(base PUBLIC product PkgConfig::CJSON)
-
-# gpubench itself: MPI, hwloc and cJSON, and never CUDA.
-glob_sources(sources harness/rank/*/*.c harness/rank/commands/*/*.c harness/pure/*/*.c
-             harness/pure/judge/*/*.c harness/shared/machine/ports.c)
-list(FILTER sources EXCLUDE REGEX "/main\\.c$")
-add_library(supervisor STATIC ${sources})
-target_link_libraries(supervisor PUBLIC base MPI::MPI_C PkgConfig::HWLOC)
-target_compile_definitions(supervisor PRIVATE BUILD_MPIEXEC="${MPIEXEC_EXECUTABLE}")
-add_executable(gpubench harness/rank/main/main.c)
-target_link_libraries(gpubench PRIVATE supervisor)
 set(PERF_NAMES all_reduce all_gather reduce_scatter broadcast reduce alltoall gather scatter sendrecv)
 list(TRANSFORM PERF_NAMES APPEND _perf)
 list(TRANSFORM PERF_NAMES APPEND _mpi OUTPUT_VARIABLE with_suffix)
@@ -69,45 +51,8 @@ list(APPEND PERF_NAMES ${with_suffix})
 foreach(name ${PERF_NAMES})
   file(CREATE_LINK gpubench ${CMAKE_BINARY_DIR}/${name} SYMBOLIC)
 endforeach()
-if(GPUBENCH_SANITIZE)
-  target_sources(gpubench PRIVATE tests/plugin_leaks.c)
-endif()
-
-glob_sources(sources harness/lane/helper/*.c)
-add_executable(gpubench-helper ${sources})
-target_link_libraries(gpubench-helper PRIVATE base)
-
-# The workers: the same lanes and workloads, linked with one backend each.
-glob_sources(sources harness/lane/worker/*.c harness/lane/job/*.c harness/lane/workloads/*.c
-             harness/lane/backend/*.c harness/lane/workloads/train/*.c)
-list(FILTER sources EXCLUDE REGEX "/(main|catalog|memory|[a-z_]*_facts)\\.c$")
-add_library(lane OBJECT ${sources})
-target_link_libraries(lane PUBLIC base)
-
-function(add_worker backend)
-  target_link_libraries(backend-${backend} PUBLIC base)
-  add_executable(gpubench-worker-${backend} harness/lane/worker/main.c)
-  target_link_libraries(gpubench-worker-${backend} PRIVATE lane backend-${backend})
-  set_target_properties(gpubench-worker-${backend} PROPERTIES LINKER_LANGUAGE C)
-  add_dependencies(gpubench gpubench-worker-${backend} gpubench-helper)
-endfunction()
-
-glob_sources(sources harness/lane/backend/cpu/*.c kernels/cpu/*.c)
-add_library(backend-cpu STATIC ${sources})
-target_link_libraries(backend-cpu PUBLIC PkgConfig::OPENBLAS OpenMP::OpenMP_C)
-target_compile_options(backend-cpu PRIVATE -fno-math-errno -Wno-psabi)
-set_source_files_properties(kernels/cpu/optimizer.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
-add_worker(cpu)
 
 if(HAVE_CUDA)
-  glob_sources(sources harness/lane/backend/cuda/*.c kernels/cuda/*.cu)
-  add_library(backend-cuda STATIC ${sources})
-  target_link_libraries(backend-cuda PUBLIC CUDA::cudart CUDA::cublasLt NCCL::nccl)
-  target_compile_options(backend-cuda PRIVATE
-    "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;-Xptxas=-warn-spills>"
-    "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${GPUBENCH_WERROR}>>:-Werror=all-warnings>")
-  add_worker(cuda)
-
   add_executable(cuda-facts scripts/cuda-facts.c) # for scripts/gpu-check
   target_link_libraries(cuda-facts PRIVATE settings CUDA::cudart)
 else()

@@ -2,8 +2,6 @@
 include(GNUInstallDirs)
 option(GPUBENCH_PERF_ON_PATH "Also link all_reduce_perf and its siblings from bin/" OFF)
 
-add_executable(gpubench-manual harness/rank/manual/main.c)
-target_link_libraries(gpubench-manual PRIVATE supervisor)
 set(manual ${CMAKE_BINARY_DIR}/manual)
 file(MAKE_DIRECTORY ${manual})
 add_custom_command(OUTPUT ${manual}/gpubench.1 ${manual}/gpubench.bash DEPENDS gpubench-manual

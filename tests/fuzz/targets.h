@@ -16,6 +16,8 @@
 #include "pure/judge/regression/compare.h"
 #include "pure/render/acceptance.h"
 #include "pure/render/page.h"
+#include "pure/render/regression.h"
+#include "pure/render/terminal.h"
 #include "pure/report/saved.h"
 #include "rank/options/arguments.h"
 #include "rank/record/json.h"

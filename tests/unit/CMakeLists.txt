@@ -20,12 +20,12 @@ file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.
 foreach(source ${sources})
   string(REGEX REPLACE "^[a-z]+_(.*)\\.c$" "\\1" name ${source})
   if(source MATCHES "^test_")
-    unit_test(${name} ${source} LINK supervisor)
+    unit_test(${name} ${source} LINK rank-side)
     continue()
   endif()
-  unit_test(${name}-cpu ${source} LINK lane backend-cpu)
+  unit_test(${name}-cpu ${source} LINK lane-side lane-backend-cpu)
   if(HAVE_CUDA)
-    unit_test(${name}-cuda ${source} LINK lane backend-cuda
+    unit_test(${name}-cuda ${source} LINK lane-side lane-backend-cuda
               UNDER ${CMAKE_SOURCE_DIR}/tests/gpusim/run --gpus 1 --)
   endif()
 endforeach()

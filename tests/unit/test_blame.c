@@ -18,12 +18,15 @@ static void check(const struct lane_status lanes[4], enum result_status outcome,
         .extent.bytes = MIB, .layout = &layout, .lanes = 4, .transport = TRANSPORT_NCCL};
     struct fault fault = blame(&m, PHASE_CONNECT, lanes, 4);
     char list[32];
-    text_ranges(list, sizeof list, fault.positions, fault.count);
+    int positions[4];
+    for (int i = 0; i < fault.count; i++)
+        positions[i] = fault.blamed[i].position;
+    text_ranges(list, sizeof list, positions, fault.count);
     assert_int_equal(fault.outcome, outcome);
     assert_string_equal(list, blamed);
     assert_contains(fault.text, words);
     assert_contains(fault.text, "(NCCL connect)");
-    free(fault.positions);
+    free(fault.blamed);
     free(layout.lanes);
 }
 #define CHECK(outcome, blamed, words, ...)                                                         \
@@ -63,9 +66,32 @@ TEST(an_error_that_a_peer_may_have_caused_makes_suspects_of_its_group)
         .layout = &layout, .lanes = 4, .transport = TRANSPORT_NCCL, .grouping = rails};
     struct fault fault = blame(&m, PHASE_MEASURE, lanes, 4);
     assert_int_equal(fault.count, 2);
-    assert_memory_equal(fault.positions, ((int[]){1, 3}), 2 * sizeof(int));
-    free(fault.positions);
+    assert_int_equal(fault.blamed[0].position, 1);
+    assert_int_equal(fault.blamed[0].failure.cause, CAUSE_NONE);
+    assert_int_equal(fault.blamed[1].position, 3);
+    assert_int_equal(fault.blamed[1].failure.cause, CAUSE_CRASH);
+    free(fault.blamed);
     grouping_free(rails);
+    free(layout.lanes);
+}
+
+TEST(the_cause_comes_from_the_lane_whatever_its_message_says)
+{
+    const struct lane_status lanes[] = {
+        DONE,
+        {LANE_FAILED, STATUS_FAULT, .failure = failure_of_code(LIBRARY_CUDA, 209),
+         .text = "not (NCCL error 2)"},
+        {LANE_FAILED, STATUS_FAULT, .failure = failure_of_code(LIBRARY_CUDA, 214)},
+        DONE};
+    struct layout layout = make_layout(2, 2, 2, false);
+    const struct measurement m = {.layout = &layout, .lanes = 4};
+    struct fault fault = blame(&m, PHASE_PREPARE, lanes, 4);
+    assert_int_equal(fault.failure.cause, CAUSE_NO_KERNEL_IMAGE);
+    assert_int_equal(fault.failure.library, LIBRARY_CUDA);
+    assert_int_equal(fault.failure.code, 209);
+    assert_int_equal(fault.blamed[1].failure.cause, CAUSE_ECC);
+    assert_contains(fault.text, causes[CAUSE_NO_KERNEL_IMAGE].next_step);
+    free(fault.blamed);
     free(layout.lanes);
 }
 
@@ -74,6 +100,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(peers_of_a_dead_lane_are_not_blamed),
         cmocka_unit_test(in_one_process_the_thread_that_faulted_is_blamed),
+        cmocka_unit_test(the_cause_comes_from_the_lane_whatever_its_message_says),
         cmocka_unit_test(a_hang_blames_those_that_have_not_arrived),
         cmocka_unit_test(a_stopped_process_explains_a_stuck_collective),
         cmocka_unit_test(an_error_that_a_peer_may_have_caused_makes_suspects_of_its_group),

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "layouts.h"
+#include "pure/render/terminal.h"
 #include "rank/options/arguments.h"
 #include "rank/record/json.h"
 #include "shared/base/log.h"

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "rank/commands/accept/facts.h"
 #include "shared/base/files.h"
+#include "shared/machine/ports.h"
 
 static char root[] = "/tmp/gpubench-ports-XXXXXX";
 

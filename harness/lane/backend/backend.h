@@ -3,16 +3,14 @@
 #pragma once
 
 #include "kernels/kernel.h"
+#include "shared/base/failure.h"
 #include "shared/base/status.h"
 #include "shared/machine/probe.h"
+#include "shared/protocol/handles.h"
 
 struct device;
 struct stream;
 struct event;
-
-#define GPU_NOT_VISIBLE "is not among the GPUs that the worker can open"
-
-enum mps_state { MPS_UNKNOWN, MPS_DETACHED, MPS_ATTACHED };
 
 void backend_probe(struct probe *probe);
 /* For backends: records a loaded library, found by a symbol that it exports. */

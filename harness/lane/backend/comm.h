@@ -6,10 +6,6 @@
 
 struct comm;
 
-struct comm_id {
-    char bytes[128];
-};
-
 /* 22809 for NCCL 2.28.9; 0 on the CPU. */
 int comm_version(void);
 

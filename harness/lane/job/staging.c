@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "lane/worker/lane.h"
+#include "lane/job/request.h"
 #include "shared/base/files.h"
 #include "shared/base/units.h"
 

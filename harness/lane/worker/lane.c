@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "lane/job/operations.h"
+#include "lane/job/request.h"
 #include "lane/job/staging.h"
 #include "lane/job/timing.h"
 #include "lane/worker/network.h"
@@ -26,15 +27,6 @@ struct lane {
     struct communicator *communicators;
     int communicator_count;
 };
-
-enum status lane_request(int link, const struct reply *question, int attached_fd,
-                         struct order *answer)
-{
-    if (socket_send(link, question, sizeof *question, attached_fd) &&
-        socket_receive(link, answer, sizeof *answer, NULL))
-        return STATUS_OK;
-    return FAIL(STATUS_PEER, "the link closed");
-}
 
 static enum status make_communicator(struct lane *lane, struct communicator *made)
 {
@@ -213,8 +205,10 @@ void lane_serve(int link)
         reply.figures.staged = lane.job.staged;
         reply.figures.device_bytes = lane.job.device_bytes;
         reply.figures.host_bytes = lane.job.host_bytes;
-        if (reply.status != STATUS_OK)
+        if (reply.status != STATUS_OK) {
+            reply.failure = failure_attached();
             TEXT_SET(reply.text, "%s", failure_text());
+        }
         socket_send(link, &reply, sizeof reply, -1);
     }
     /* An MPS client that exits with work in flight can take the server with it. */

@@ -123,7 +123,8 @@ int main(int argc, char **argv)
     }
     if (argc == 3 && strcmp(argv[1], "check") == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        struct device_check check = {check_device(argv[2]), ""};
+        struct device_check check = {.status = check_device(argv[2])};
+        check.failure = failure_attached();
         TEXT_SET(check.text, "%s", failure_text());
         return file_write_all(CHILD_EXTRA_FD, &check, sizeof check) ? STATUS_OK : STATUS_FAULT;
     }

@@ -7,7 +7,7 @@
 #include "pure/render/conclusions.h"
 #include "pure/report/describe.h"
 #include "pure/report/gpus.h"
-#include "rank/plan/groups.h"
+#include "pure/report/grouping.h"
 #include "shared/base/text.h"
 
 #define SLOW_SHORTFALL 0.1

@@ -5,8 +5,8 @@
 
 #include "pure/render/conclusions.h"
 #include "pure/render/tables.h"
+#include "pure/render/terminal.h"
 #include "pure/report/describe.h"
-#include "rank/record/json.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 

@@ -3,11 +3,11 @@
 #include <string.h>
 #include <time.h>
 
-#include "pure/judge/regression/compare.h"
 #include "pure/render/acceptance.h"
 #include "pure/render/conclusions.h"
 #include "pure/render/formats.h"
 #include "pure/render/page.h"
+#include "pure/render/regression.h"
 #include "pure/report/describe.h"
 #include "shared/base/index.h"
 #include "shared/base/text.h"

@@ -11,8 +11,6 @@
 
 enum { PROSE_MAX = 4096 };
 
-const char *const format_names[] = {"text",  "markdown",   "html", "csv",
-                                    "junit", "prometheus", "json", NULL};
 const char *const outcome_names[] = {"pass", "fail", "skipped"};
 
 char *printable_copy(const char *text)

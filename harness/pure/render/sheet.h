@@ -4,19 +4,8 @@
 
 #include <stdio.h>
 
+#include "shared/base/format.h"
 #include "shared/base/json.h"
-
-enum format {
-    FORMAT_TEXT, /* this one and JSON are each command's own */
-    FORMAT_MARKDOWN,
-    FORMAT_HTML,
-    FORMAT_CSV,
-    FORMAT_JUNIT,
-    FORMAT_PROMETHEUS,
-    FORMAT_JSON,
-};
-/* By enum value; ends with NULL. */
-extern const char *const format_names[];
 
 enum case_outcome { OUTCOME_PASS, OUTCOME_FAIL, OUTCOME_SKIPPED };
 

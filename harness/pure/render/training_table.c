@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "pure/render/tables.h"
+#include "pure/render/terminal.h"
 #include "pure/report/describe.h"
-#include "rank/record/training.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "rank/record/json.h"
+#include "pure/report/format.h"
 #include "shared/base/files.h"
 #include "shared/base/index.h"
 #include "shared/base/text.h"

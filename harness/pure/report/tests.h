@@ -1,7 +1,6 @@
 /* The tests of an acceptance run, in the order that it takes them. */
 #pragma once
 
-#include "rank/plan/accept_options.h"
 #include "shared/base/json.h"
 
 enum test {
@@ -23,6 +22,9 @@ enum test {
     TEST_BURN_CLUSTER,
     TEST_COUNT
 };
+
+/* By enum test; ends with NULL. */
+extern const char *const test_names[];
 
 /* What a figure of the test describes. */
 enum scope { SCOPE_NONE, SCOPE_GPU, SCOPE_NODE, SCOPE_PAIR, SCOPE_CLUSTER };

@@ -3,11 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "rank/doctor/diagnosis.h"
 #include "shared/base/text.h"
+#include "shared/machine/system.h"
 
 /* Weakest first. */
 enum evidence { NONE, BUSY, SILENT, STOPPED, PEER_ERROR, LOST, WRONG, REFUSAL, ERROR, CRASH };
+
 enum { LANES_NAMED = 4 };
 
 static enum evidence evidence_of(const struct lane_status *lane, double longest_silence)
@@ -16,59 +17,91 @@ static enum evidence evidence_of(const struct lane_status *lane, double longest_
     case LANE_CRASHED:
         return CRASH;
     case LANE_FAILED:
-        return lane->status == STATUS_PEER    ? PEER_ERROR
-               : lane->status == STATUS_FAULT ? ERROR
-                                              : REFUSAL;
+        if (lane->status == STATUS_PEER)
+            return PEER_ERROR;
+        return lane->status == STATUS_FAULT ? ERROR : REFUSAL;
     case LANE_LOST:
         return LOST;
     case LANE_WORKING:
-        return lane->stopped                                                   ? STOPPED
-               : !lane->arrived && lane->silent_seconds >= longest_silence / 2 ? SILENT
-                                                                               : BUSY;
+        if (lane->stopped)
+            return STOPPED;
+        return !lane->arrived && lane->silent_seconds >= longest_silence / 2 ? SILENT : BUSY;
     default:
         return lane->status == STATUS_WRONG ? WRONG : NONE;
     }
 }
 
+static enum result_status outcome_of(enum evidence evidence)
+{
+    if (evidence == WRONG)
+        return RESULT_WRONG;
+    if (evidence == REFUSAL)
+        return RESULT_SKIPPED;
+    return evidence <= STOPPED ? RESULT_TIMEOUT : RESULT_CRASHED;
+}
+
+static struct failure failure_of(const struct lane_status *lane, enum evidence evidence)
+{
+    if (evidence <= STOPPED)
+        return (struct failure){.cause = CAUSE_HANG};
+    if (evidence == WRONG)
+        return (struct failure){.cause = CAUSE_WRONG_RESULT};
+    if (evidence == CRASH || evidence == LOST || !lane->failure.cause)
+        return (struct failure){.cause = CAUSE_CRASH};
+    return lane->failure;
+}
+
+/* `ending` is how a lost worker ended, and `where` the work and its phase. */
 static void describe(const struct lane_status *lane, enum evidence evidence, const char *ending,
                      const char *where, char *out, size_t size)
 {
-    if (evidence == CRASH)
-        text_append(out, size, "the worker crashed with signal %d (%s) in %s.", lane->signal,
+    if (evidence == REFUSAL)
+        text_format(out, size, "%s", lane->text);
+    else if (evidence == CRASH)
+        text_format(out, size, "the worker crashed with signal %d (%s) in %s.", lane->signal,
                     strsignal(lane->signal), where);
     else if (evidence == LOST)
-        text_append(out, size, "the worker %s in %s.", *ending ? ending : "died", where);
+        text_format(out, size, "the worker %s in %s.", *ending ? ending : "died", where);
     else if (evidence <= STOPPED)
-        text_append(out, size, "no progress for %.0f s in %s%s.", lane->silent_seconds, where,
+        text_format(out, size, "no progress for %.0f s in %s%s.", lane->silent_seconds, where,
                     evidence == STOPPED ? "; the worker's process is stopped" : "");
     else
-        text_append(out, size, "%s in %s: %s.", evidence == WRONG ? "wrong result" : "error", where,
+        text_format(out, size, "%s in %s: %s.", evidence == WRONG ? "wrong result" : "error", where,
                     lane->text);
 }
 
 /* NCCL reports a dead peer or network at the sound end, while the dead one stays silent. So every
- * lane that shares a communicator with one of the fault's becomes a suspect. */
+ * lane that shares a communicator with a blamed one becomes a suspect. */
 static void add_partners(const struct measurement *m, struct fault *fault, int count)
 {
-    bool *struck = allocate((size_t)count + 1, sizeof *struck); /* by group, from -1 */
-    for (int i = 0; i < fault->count; i++)
-        struck[m->grouping ? m->grouping->members[fault->positions[i]].group + 1 : 0] = true;
+    bool *failed = allocate((size_t)count + 1, sizeof *failed); /* by group, from -1 */
+    struct blamed_lane *all = allocate((size_t)count, sizeof *all);
+    for (int i = 0; i < fault->count; i++) {
+        const int position = fault->blamed[i].position;
+        failed[measurement_member(m, position).group + 1] = true;
+        all[position] = fault->blamed[i];
+    }
     fault->count = 0;
-    for (int i = 0; i < count; i++)
-        if (struck[m->grouping ? m->grouping->members[i].group + 1 : 0])
-            fault->positions[fault->count++] = i;
-    free(struck);
+    for (int i = 0; i < count; i++) {
+        all[i].position = i;
+        if (failed[measurement_member(m, i).group + 1])
+            fault->blamed[fault->count++] = all[i];
+    }
+    free(all);
+    free(failed);
 }
 
-/* Returns how many nodes the fault's lanes are on. */
+/* Returns how many nodes the blamed lanes are on. */
 static int name_hosts(const struct fault *fault, char *out, size_t size)
 {
-    const struct lane *lanes = fault->layout->lanes;
+    const struct lane *previous = NULL;
     int count = 0;
     for (int i = 0; i < fault->count; i++) {
-        const struct lane *lane = &lanes[fault->positions[i]];
-        if ((i == 0 || !lanes_share_node(lane, &lanes[fault->positions[i - 1]])) &&
-            count++ < LANES_NAMED)
+        const struct lane *lane = &fault->layout->lanes[fault->blamed[i].position];
+        if (previous && lanes_share_node(lane, previous))
+            continue;
+        previous = lane;
+        if (++count <= LANES_NAMED)
             text_append(out, size, "%s%s", count > 1 ? ", " : "", lane->node.host);
     }
     if (count > LANES_NAMED)
@@ -76,49 +109,73 @@ static int name_hosts(const struct fault *fault, char *out, size_t size)
     return count;
 }
 
-static void advise(const struct measurement *m, const struct fault *fault, int arrived, bool shared,
-                   char *out, size_t size)
+static void explain_cuda_code(struct fault *fault)
+{
+    if (fault->failure.library != LIBRARY_CUDA || fault->failure.cause == CAUSE_CUDA_ERROR)
+        return;
+    const struct advice advice = failure_advice(fault->failure, system_in_container());
+    TEXT_ADD(fault->text, "\nThat means: %s (CUDA error %d).\nFix: %s%s", advice.meaning,
+             fault->failure.code, advice.on_host ? ON_HOST_PREFIX : "", advice.next_step);
+}
+
+/* With `suspects`, the blamed lanes include partners of those that failed. */
+static void say_how_sure(const struct measurement *m, struct fault *fault, int arrived,
+                         bool suspects)
+{
+    const bool hung = fault->outcome == RESULT_TIMEOUT;
+    if (suspects)
+        TEXT_ADD(fault->text,
+                 "A sound rank gets this error too when its peer fails, so any of %d ranks may be "
+                 "the cause. ",
+                 fault->count);
+    else if (hung && arrived > 0)
+        TEXT_ADD(fault->text, "The other %d rank%s had arrived. ", arrived, text_plural(arrived));
+    else if (hung && fault->count > 1 && m->transport && fault->phase != PHASE_START)
+        TEXT_ADD(fault->text, "A collective waits for all, so any one of them may be the cause; "
+                              "NCCL_DEBUG=INFO shows more. ");
+}
+
+static void say_next_step(const struct measurement *m, struct fault *fault, bool suspects)
 {
     char hosts[512] = "";
     const int nodes = name_hosts(fault, hosts, sizeof hosts);
-    if (fault->count > LANES_NAMED && !shared)
-        text_append(out, size, "\nThe report lists %d more ranks.", fault->count - LANES_NAMED);
-    struct findings findings = {0};
-    if (cuda_code_in(out))
-        diagnose_code(cuda_code_in(out), "", "", &findings);
-    if (findings.count && !findings_have(&findings, "cuda-error"))
-        text_append(out, size, "\nThat means: %s.\nFix: %s", findings.items->evidence,
-                    findings.items->fix);
-    findings_free(&findings);
-    text_append(out, size, "\n");
-    if (shared)
-        text_append(out, size,
-                    "A sound rank gets this error too when its peer fails, so any of %d ranks may "
-                    "be the cause. ",
-                    fault->count);
-    else if (fault->outcome == RESULT_TIMEOUT && arrived > 0)
-        text_append(out, size, "The other %d rank%s had arrived. ", arrived, text_plural(arrived));
-    else if (fault->outcome == RESULT_TIMEOUT && fault->count > 1 && m->transport && fault->phase)
-        text_append(out, size,
-                    "A collective waits for all, so any one of them may be the cause; "
-                    "NCCL_DEBUG=INFO shows more. ");
+    if (fault->failure.cause == CAUSE_CONFINED_TASKS)
+        TEXT_ADD(fault->text, "Each task is confined to its own GPU, which breaks NCCL's peer "
+                              "access; the GPUs may be sound. Next: " UNCONFINE_REMEDY);
+    else if (suspects && nodes > 1)
+        TEXT_ADD(fault->text, "Next: gpubench accept --tests pairs on %s, with a sound node",
+                 hosts);
+    else if (m->layout->backend == BACKEND_CUDA)
+        TEXT_ADD(fault->text, "Next: gpubench doctor on %s", hosts);
+    else
+        TEXT_ADD(fault->text, "Next: check dmesg on %s", hosts);
+    if (fault->outcome == RESULT_TIMEOUT)
+        TEXT_ADD(fault->text, ", or raise --timeout if the work is just slow");
+    TEXT_ADD(fault->text, ".");
+}
+
+/* NCCL cannot connect tasks that see only their own GPUs. Whatever it then does is the job's fault.
+ */
+static void excuse_confined_tasks(const struct measurement *m, struct fault *fault)
+{
     bool confined = false;
     for (int i = 0; i < m->lanes; i++)
         confined |= !m->layout->lanes[i].leader_can_open;
-    if (confined && m->transport == TRANSPORT_NCCL && fault->phase == PHASE_CONNECT)
-        text_append(out, size,
-                    "Each task is confined to its own GPU, which breaks NCCL's peer access; "
-                    "the GPUs may be sound. Next: " UNCONFINE_REMEDY);
-    else if (shared && nodes > 1)
-        text_append(out, size, "Next: gpubench accept --tests pairs on %s, with a sound node",
-                    hosts);
-    else if (m->layout->backend == BACKEND_CUDA)
-        text_append(out, size, "Next: gpubench doctor on %s", hosts);
-    else
-        text_append(out, size, "Next: check dmesg on %s", hosts);
-    text_append(out, size, "%s.",
-                fault->outcome == RESULT_TIMEOUT ? ", or raise --timeout if the work is just slow"
-                                                 : "");
+    if (!confined || m->transport != TRANSPORT_NCCL || fault->phase != PHASE_CONNECT)
+        return;
+    fault->failure.cause = CAUSE_CONFINED_TASKS;
+    for (int i = 0; i < fault->count; i++)
+        fault->blamed[i].failure.cause = CAUSE_CONFINED_TASKS;
+}
+
+/* A line for each of the first lanes. */
+static void name_lanes(struct fault *fault, int most)
+{
+    for (int i = 0; i < fault->count && i < most; i++) {
+        char who[256];
+        lane_describe(&fault->layout->lanes[fault->blamed[i].position], who, sizeof who);
+        TEXT_ADD(fault->text, "%s%s: %s", i ? "\n" : "", who, fault->blamed[i].what);
+    }
 }
 
 struct fault blame(const struct measurement *m, enum phase phase, const struct lane_status *lanes,
@@ -135,40 +192,43 @@ struct fault blame(const struct measurement *m, enum phase phase, const struct l
     enum evidence strongest = NONE;
     int arrived = 0;
     for (int i = 0; i < count; i++) {
-        enum evidence evidence = evidence_of(&lanes[i], longest);
+        const enum evidence evidence = evidence_of(&lanes[i], longest);
         strongest = evidence > strongest ? evidence : strongest;
         arrived += evidence == NONE;
     }
 
-    struct fault fault = {.phase = phase, .phase_name = phase_name(phase), .layout = m->layout};
-    fault.outcome = strongest == WRONG     ? RESULT_WRONG
-                    : strongest == REFUSAL ? RESULT_SKIPPED
-                    : strongest <= STOPPED ? RESULT_TIMEOUT
-                                           : RESULT_CRASHED;
-    fault.positions = allocate((size_t)count, sizeof *fault.positions);
-    char label[96], where[192], who[256];
+    struct fault fault = {.outcome = outcome_of(strongest), .phase = phase, .layout = m->layout};
+    fault.blamed = allocate((size_t)count, sizeof *fault.blamed);
+    char label[96], where[192];
     measurement_label(m, label, sizeof label);
-    TEXT_SET(where, "%s (%s), mode %s", label, fault.phase_name, mode_names[m->mode]);
+    TEXT_SET(where, "%s (%s), mode %s", label, phase_name(phase), mode_names[m->mode]);
     for (int i = 0; i < count; i++) {
         if (evidence_of(&lanes[i], longest) != strongest)
             continue;
-        if (fault.count == 0)
-            fault.cause = strongest == CRASH || strongest == LOST ? STATUS_OK : lanes[i].status;
-        fault.positions[fault.count++] = i;
-        if (fault.count > LANES_NAMED || (strongest == REFUSAL && fault.count > 1))
-            continue;
-        lane_describe(&m->layout->lanes[i], who, sizeof who);
-        TEXT_ADD(fault.text, "%s%s: ", fault.count > 1 ? "\n" : "", who);
-        if (strongest == REFUSAL)
-            TEXT_ADD(fault.text, "%s", lanes[i].text);
-        else
-            describe(&lanes[i], strongest, lanes[i].text[0] ? lanes[i].text : ending, where,
-                     fault.text, sizeof fault.text);
+        struct blamed_lane *blamed = &fault.blamed[fault.count++];
+        blamed->position = i;
+        blamed->failure = failure_of(&lanes[i], strongest);
+        describe(&lanes[i], strongest, lanes[i].text[0] ? lanes[i].text : ending, where,
+                 blamed->what, sizeof blamed->what);
     }
+    if (strongest != CRASH && strongest != LOST)
+        fault.status = lanes[fault.blamed[0].position].status;
+    fault.failure = fault.blamed[0].failure;
+    TEXT_SET(fault.what, "%s", fault.blamed[0].what);
+    name_lanes(&fault, strongest == REFUSAL ? 1 : LANES_NAMED);
+    if (strongest == REFUSAL)
+        return fault;
+
     const bool spreads = strongest == PEER_ERROR && m->transport == TRANSPORT_NCCL;
     if (spreads)
         add_partners(m, &fault, count);
-    if (strongest != REFUSAL)
-        advise(m, &fault, arrived, spreads && fault.count > 1, fault.text, sizeof fault.text);
+    const bool suspects = spreads && fault.count > 1;
+    if (fault.count > LANES_NAMED && !suspects)
+        TEXT_ADD(fault.text, "\nThe report lists %d more ranks.", fault.count - LANES_NAMED);
+    explain_cuda_code(&fault);
+    excuse_confined_tasks(m, &fault);
+    TEXT_ADD(fault.text, "\n");
+    say_how_sure(m, &fault, arrived, suspects);
+    say_next_step(m, &fault, suspects);
     return fault;
 }

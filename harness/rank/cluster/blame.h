@@ -9,6 +9,7 @@
 struct lane_status {
     enum lane_state state;
     enum status status;
+    struct failure failure;
     int signal;
     bool stopped; /* its process */
     double silent_seconds;

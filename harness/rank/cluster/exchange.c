@@ -236,6 +236,7 @@ struct fault exchange_blame(const struct exchange *x, enum phase phase)
         own->stopped = lane->pid && process_inspect(lane->pid, &info) && info.state == 'T';
         if (lane->state >= LANE_DONE) {
             own->status = lane->reply.status;
+            own->failure = lane->reply.failure;
             own->signal = lane->reply.signal;
             TEXT_SET(own->text, "%s", lane->reply.text);
         }

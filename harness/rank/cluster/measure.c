@@ -75,7 +75,7 @@ static void note_hangs(struct hangs *hangs, const struct measurement *m, const s
     } else if (fault->outcome == RESULT_TIMEOUT) {
         bool collective = m->transport && fault->phase >= PHASE_CONNECT;
         for (int i = 0; i < fault->count; i++)
-            hangs->in_a_row[fault->positions[i]][collective]++;
+            hangs->in_a_row[fault->blamed[i].position][collective]++;
     }
 }
 
@@ -109,7 +109,7 @@ static void skip_alike(struct record *record, const struct measurement *m,
                        const struct fault *fault)
 {
     struct fault copy = *fault;
-    copy.positions = NULL;
+    copy.blamed = NULL;
     copy.count = 0;
     for (int i = 0; i < record->plan->count; i++) {
         const struct measurement *other = &record->plan->items[i];

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "rank/cluster/watchdog.h"
-#include "rank/doctor/diagnosis.h"
 #include "shared/base/clock.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
@@ -73,11 +72,12 @@ static void stop_daemon(struct session *session, bool keep_logs)
     session->daemon_running = false;
 }
 
-static void take_error(struct session *session, const char *text)
+static void take_error(struct session *session, const char *text, const struct lane *lane,
+                       struct failure failure)
 {
     if (session->cluster->rank == 0)
         log_message("%s", text);
-    json_add_text(session->record->errors, NULL, text);
+    record_add_error(session->record, text, lane->node.host, failure);
 }
 
 /* False if the workers did not leave in good order. */
@@ -91,14 +91,22 @@ static bool stop_workers(struct session *session, bool orderly)
     const struct exchange x = {session->cluster, workers, &started, NULL};
     if (orderly && !exchange_order(&x, &(struct order){.phase = PHASE_SHUTDOWN}, 0)) {
         struct fault fault = exchange_blame(&x, PHASE_SHUTDOWN);
-        take_error(session, fault.text);
-        free(fault.positions);
+        take_error(session, fault.text, &fault.layout->lanes[fault.blamed[0].position],
+                   fault.failure);
+        free(fault.blamed);
         orderly = false;
     }
     const struct cluster cluster = patient(session);
-    if (cluster_agree(&cluster, workers_close(workers, orderly)) == STATUS_OK)
+    int position = 0;
+    const enum status closed = workers_close(workers, orderly, &position);
+    if (cluster_agree(&cluster, closed) == STATUS_OK)
         return orderly;
-    take_error(session, failure_text());
+    /* The message is that of the first rank that failed, so take that rank's lane. */
+    int first[] = {closed == STATUS_OK, cluster.rank};
+    MPI_Allreduce(MPI_IN_PLACE, first, 1, MPI_2INT, MPI_MINLOC, MPI_COMM_WORLD);
+    MPI_Bcast(&position, 1, MPI_INT, first[1], MPI_COMM_WORLD);
+    take_error(session, failure_text(), &started.layout->lanes[position],
+               (struct failure){.cause = CAUSE_CRASH});
     return false;
 }
 
@@ -164,21 +172,15 @@ static enum status prove_mode(struct session *session, int end)
     return cluster_agree(&cluster, status);
 }
 
-static struct fault skipped(void)
-{
-    struct fault fault = {.outcome = RESULT_SKIPPED, .phase = PHASE_START};
-    TEXT_SET(fault.text, "%s", failure_text());
-    return fault;
-}
-
 /* A GPU that is hidden from the worker, but not from its rank, is sound. */
 static struct fault blame_start(const struct exchange *x)
 {
     struct fault fault = exchange_blame(x, PHASE_START);
     const struct measurement *m = x->measurement;
-    const struct lane *lane = &m->layout->lanes[fault.positions[0]];
+    const struct lane *lane = &m->layout->lanes[fault.blamed[0].position];
     const bool hidden =
-        strstr(fault.text, GPU_NOT_VISIBLE) || cuda_code_in(fault.text) == CUDA_NO_DEVICE;
+        fault.failure.cause == CAUSE_GPU_HIDDEN ||
+        (fault.failure.library == LIBRARY_CUDA && fault.failure.code == CUDA_NO_DEVICE);
     if (hidden && m->mode == MODE_MPS && lane->node.site_mps_servers >= 0)
         TEXT_SET(fault.text,
                  "the site's MPS daemon on %s does not serve GPU %s: ask its administrator",
@@ -198,7 +200,7 @@ static bool try_start(struct session *session, const struct measurement *m, stru
     if (!workers->base) {
         workers_open(workers, session->base, m, ++session->generation);
         if (m->mode == MODE_MPS && start_daemon(session, m->layout) != STATUS_OK) {
-            *fault = skipped();
+            *fault = fault_skipped(PHASE_START, failure_text());
             return false;
         }
     }
@@ -208,7 +210,7 @@ static bool try_start(struct session *session, const struct measurement *m, stru
     if (!exchange_order(&x, &(struct order){.phase = PHASE_START}, 0))
         *fault = blame_start(&x);
     else if (prove_mode(session, m->lanes) != STATUS_OK)
-        *fault = skipped();
+        *fault = fault_skipped(PHASE_START, failure_text());
     else
         workers->started = m->lanes;
     return workers->started == m->lanes;
@@ -220,12 +222,12 @@ bool session_start(struct session *session, const struct measurement *m, struct 
         struct fault found = {0};
         if (try_start(session, m, &found))
             return true;
-        if (found.cause != STATUS_MPS_STARTING || attempt == START_ATTEMPTS) {
+        if (found.status != STATUS_MPS_STARTING || attempt == START_ATTEMPTS) {
             session_stop(session, STOP_AFTER_FAULT);
             *fault = found;
             return false;
         }
-        free(found.positions);
+        free(found.blamed);
         stop_workers(session, false);
         clock_sleep(START_PAUSE_SECONDS * attempt);
     }

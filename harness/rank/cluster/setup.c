@@ -38,7 +38,8 @@ bool setup_expects_gpus(const struct options *options, const struct discovery *d
     return options->devices[0] || (!discovery->list.hides_all && discovery_has_hardware(discovery));
 }
 
-static enum status diagnosed(const struct discovery *d, const char *where)
+static enum status diagnosed(const struct options *options, const struct discovery *d,
+                             const char *where)
 {
     struct findings findings = {0};
     char text[FAILURE_TEXT_MAX];
@@ -51,13 +52,15 @@ static enum status diagnosed(const struct discovery *d, const char *where)
     return FAIL(broke         ? STATUS_FAULT
                 : asked_badly ? STATUS_USAGE
                               : STATUS_ENVIRONMENT,
-                "%s has no usable GPU: %s\nTo work on the CPU instead: --backend cpu", where, text);
+                "%s has no usable GPU: %s\nTo work on the CPU instead: %s", where, text,
+                options->cpu_switch[0] ? options->cpu_switch : "--backend cpu");
 }
 
-enum status setup_check_gpus(const struct discovery *d, const char *where)
+enum status setup_check_gpus(const struct options *options, const struct discovery *d,
+                             const char *where)
 {
     if (d->probe.gpu_count == 0)
-        return diagnosed(d, where);
+        return diagnosed(options, d, where);
     /* The driver would carry on with fewer; someone who typed --devices wants these. */
     if (d->list_name && d->list_name[0] == '-' &&
         d->probe.gpu_count < visible_entries(d->list_text))
@@ -78,7 +81,8 @@ static enum status choose_backend(const struct cluster *cluster, const struct op
     char where[128];
     TEXT_SET(where, "rank %d on %s", cluster->rank, cluster->host);
     if (any & EXPECTS_GPUS)
-        return cluster_agree(cluster, setup->lenient ? STATUS_OK : setup_check_gpus(d, where));
+        return cluster_agree(cluster,
+                             setup->lenient ? STATUS_OK : setup_check_gpus(options, d, where));
     if (options->backend == BACKEND_AUTO)
         TEXT_SET(setup->backend_note, "%s, so the CPU is used",
                  any & GPUS_HIDDEN ? "CUDA_VISIBLE_DEVICES hides every GPU"

@@ -27,7 +27,8 @@ void setup_discover(const struct options *options, struct setup *setup);
 bool setup_expects_gpus(const struct options *options, const struct discovery *discovery);
 /* Not collective. Fails with the diagnosis unless this process can use the GPUs that it was given.
  */
-enum status setup_check_gpus(const struct discovery *discovery, const char *where);
+enum status setup_check_gpus(const struct options *options, const struct discovery *discovery,
+                             const char *where);
 
 /* With packed_lanes, also packs that many on the first GPU. */
 enum status setup_make(const struct cluster *cluster, const struct options *options,

@@ -128,7 +128,7 @@ void workers_listen(struct workers *workers, double seconds)
         accept_lane(workers);
 }
 
-enum status workers_close(struct workers *workers, bool orderly)
+enum status workers_close(struct workers *workers, bool orderly, int *failed_position)
 {
     for (int i = 0; i < workers->lane_count; i++) {
         file_close(&workers->lanes[i].link);
@@ -145,8 +145,10 @@ enum status workers_close(struct workers *workers, bool orderly)
         if (w->ended || process_end(w->pid, deadline - clock_seconds(), &w->wait_status))
             process_describe_end(w->wait_status, how, sizeof how);
         lane_describe(&workers->like->layout->lanes[w->first_position], who, sizeof who);
-        if (orderly && w->wait_status != 0)
+        if (orderly && w->wait_status != 0) {
             status = FAIL(STATUS_FAULT, "%s: the worker %s in shutdown", who, how);
+            *failed_position = w->first_position;
+        }
     }
     free(workers->lanes);
     free(workers->processes);

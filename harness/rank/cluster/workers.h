@@ -58,8 +58,9 @@ void workers_spawn(struct workers *workers, int end);
 void workers_send(struct lane_link *lane);
 /* Takes what the lanes have sent, waiting up to `seconds` for the first of it. */
 void workers_listen(struct workers *workers, double seconds);
-/* Closes the links and waits for the workers. With `orderly`, fails if one did not end well. */
-enum status workers_close(struct workers *workers, bool orderly);
+/* Closes the links and waits for the workers. With `orderly`, fails if one did not end well, and
+ * gives the position of its first lane. */
+enum status workers_close(struct workers *workers, bool orderly, int *failed_position);
 
 /* The UUIDs of a node's GPUs, the first `own` lanes' first. Returns how many there are. */
 int workers_device_list(const struct layout *layout, const struct lane *on_node,

@@ -32,9 +32,6 @@ static bool nvml_said(const struct survey *survey, int code)
     return survey->error == code;
 }
 
-#define SLURM_REQUEST "srun --gres=gpu:1 (or the same with sbatch)"
-#define PBS_REQUEST "qsub -l select=1:ngpus=1"
-
 /* How to ask for GPUs, if this is a scheduler's job; else NULL. */
 static const char *scheduler_request(const struct discovery *d)
 {

@@ -2,6 +2,7 @@
  * machine, or loads a driver into this process. */
 #pragma once
 
+#include "shared/base/failure.h"
 #include "shared/machine/discover.h"
 
 enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR };

@@ -77,7 +77,7 @@ static enum status become_mpirun(const struct arguments *arguments, int ranks)
     TEXT_SET(count, "%d", ranks);
     TEXT_SET(slots, "localhost:%d", ranks);
     const char *fixed[] = {find_mpirun(), LOCAL_RANKS(count, slots), own,
-                           commands[arguments->command]->name};
+                           commands[arguments->command].name};
     int used = 0;
     for (; used < COUNT_OF(fixed); used++)
         argv[used] = duplicate(fixed[used]);
@@ -134,6 +134,10 @@ static enum status get_ready(const struct invocation *invocation, const struct l
     if (start->arguments.options.help) {
         command_print_help(invocation->command);
         return STATUS_OK;
+    }
+    if (stages->complete) {
+        TRY(stages->complete(&start->arguments));
+        TRY(arguments_check(&start->arguments));
     }
     enum status status = stages->check ? stages->check(start) : STATUS_OK;
     if (status == STATUS_OK)

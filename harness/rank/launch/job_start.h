@@ -20,8 +20,10 @@ struct job_start {
  */
 enum status with_job(const struct invocation *invocation, enum status (*body)(struct job_start *));
 
-/* The first two are optional, and run on rank 0 before MPI starts, which it may never do. */
+/* The first three are optional, and run on rank 0 before MPI starts, which it may never do. */
 struct job_stages {
+    /* Settles further options, once the command line and --config are read. */
+    enum status (*complete)(struct arguments *arguments);
     /* Refuses options that make no sense together. It must not read or write a file. */
     enum status (*check)(struct job_start *start);
     /* Called once, unless there was a usage error. Takes the status so far, and gives the next. */

@@ -13,7 +13,8 @@ enum status local_check_devices(const struct options *options, const struct disc
 {
     char host[HOST_MAX] = "";
     gethostname(host, sizeof host - 1);
-    return setup_expects_gpus(options, discovery) ? setup_check_gpus(discovery, host) : STATUS_OK;
+    return setup_expects_gpus(options, discovery) ? setup_check_gpus(options, discovery, host)
+                                                  : STATUS_OK;
 }
 
 int local_rank_count(const struct options *options, int gpus, int cpus)

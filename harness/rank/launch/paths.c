@@ -4,9 +4,9 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "pure/report/saved.h"
-#include "rank/commands/accept/node_reports.h"
 #include "shared/base/files.h"
 #include "shared/base/output.h"
 #include "shared/base/text.h"
@@ -153,4 +153,14 @@ enum status paths_check(const struct arguments *arguments)
             TRY(output_open(&output, outputs[i]));
     }
     return STATUS_OK;
+}
+
+bool node_report_path(const char *folder, char path[PATH_MAX])
+{
+    char name[HOST_MAX] = "";
+    gethostname(name, sizeof name - 1);
+    text_make_printable(name);
+    for (char *slash = name; (slash = strchr(slash, '/'));)
+        *slash = '_';
+    return text_format(path, PATH_MAX, "%s/%s.json", folder, name);
 }

@@ -8,3 +8,6 @@
 enum status paths_check(const struct arguments *arguments);
 /* The first half, for another node, which has a file of its own under --node-reports. */
 enum status paths_check_overlap(const struct arguments *arguments);
+
+/* FOLDER/HOST.json for this node; false if that is too long. */
+bool node_report_path(const char *folder, char path[PATH_MAX]);

@@ -1,4 +1,5 @@
-/* What a reader needs to know where a report came from, and nothing that could be a secret. */
+#include "rank/launch/provenance.h"
+
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdlib.h>
@@ -7,7 +8,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "rank/record/json.h"
 #include "shared/base/files.h"
 #include "shared/base/nccl_settings.h"
 #include "shared/base/text.h"

@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include "pure/judge/slow/culprits.h"
+#include "pure/render/terminal.h"
 #include "rank/cluster/measure.h"
 #include "rank/cluster/watchdog.h"
+#include "rank/launch/provenance.h"
 #include "rank/record/json.h"
 #include "shared/base/clock.h"
 #include "shared/base/cpus.h"
@@ -58,6 +60,7 @@ cJSON *runner_report(struct runner *runner, bool finished)
     cJSON_AddItemReferenceToObject(report, "warnings", setup->warnings);
     cJSON_AddItemReferenceToObject(report, "notes", runner->record.notes);
     cJSON_AddItemReferenceToObject(report, "errors", runner->record.errors);
+    cJSON_AddItemReferenceToObject(report, "error_details", runner->record.error_details);
     cJSON_AddItemReferenceToObject(report, "ranks", runner->ranks);
     report_add_results(report, &runner->record);
     report_add_comparisons(report, &runner->record);

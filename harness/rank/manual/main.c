@@ -34,13 +34,13 @@ static void write_man(void)
          "[\\fIOPTIONS\\fR]\n"
          ".SH COMMANDS");
     for (int command = 0; command < COMMAND_COUNT; command++) {
-        const struct command_entry *c = commands[command];
+        const struct command_entry *c = &commands[command];
         char title[128];
         TEXT_SET(title, "%s [options] %s", c->name, c->operands ? c->operands : "");
         put_roff(".SS \"", text_trim(title), "\"");
         put_roff("", c->summary, ".");
         put_roff("", c->details, "");
-        for (const struct example *e = command_examples(command); e->line; e++) {
+        for (const struct example *e = c->examples; e->line; e++) {
             put_roff(".TP\n\\fB", e->line, "\\fR");
             put_roff("", e->purpose, "");
         }
@@ -63,7 +63,7 @@ static void write_man(void)
 
 static void write_cases(int command)
 {
-    printf("    %s)\n        options='", commands[command]->name);
+    printf("    %s)\n        options='", commands[command].name);
     EACH_OPTION(entry, command)
     printf(" --%s", entry->name);
     puts("'\n        case $before in");
@@ -98,7 +98,7 @@ static void write_bash(void)
            "        COMPREPLY=($(compgen -W \"$options\" -- \"$word\"))\n"
            "    elif ((COMP_CWORD == 1)); then\n        COMPREPLY=($(compgen -W '");
     for (int command = 0; command < COMMAND_COUNT; command++)
-        printf(" %s", commands[command]->name);
+        printf(" %s", commands[command].name);
     puts("' -- \"$word\"))\n    fi\n}\ncomplete -o default -F _gpubench gpubench");
 }
 
@@ -107,7 +107,7 @@ static void write_markdown(void)
     puts("# Options\n\n`cmake --build build --target options-page` writes this page from the "
          "option table.\n[Reference](reference.md) explains lists, sizes and config files.");
     for (int command = 0; command < COMMAND_COUNT; command++) {
-        const struct command_entry *c = commands[command];
+        const struct command_entry *c = &commands[command];
         printf("\n## %s\n\n`gpubench %s [options]%s%s`: %s.\n\n| Option | Meaning |\n|---|---|\n",
                c->name, c->name, c->operands ? " " : "", c->operands ? c->operands : "",
                c->summary);

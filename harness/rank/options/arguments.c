@@ -45,7 +45,7 @@ static struct suggestion hint(enum command command, const char *name, const char
     struct suggestion out = text_suggest(names, name, before, after);
     for (enum command other = 0; other < COMMAND_COUNT && !out.text[0]; other++)
         if (find(other, name, 0))
-            TEXT_SET(out.text, "; it belongs to gpubench %s", commands[other]->name);
+            TEXT_SET(out.text, "; it belongs to gpubench %s", commands[other].name);
     return out;
 }
 
@@ -84,7 +84,7 @@ static enum status parse_option(struct arguments *arguments, char ***words)
     if (!entry)
         return FAIL(STATUS_USAGE, "unknown option %.*s%s (see gpubench %s --help)", (int)length,
                     word, hint(arguments->command, name, "--", "").text,
-                    commands[arguments->command]->name);
+                    commands[arguments->command].name);
 
     const char *value = word[length]                 ? word + length + 1
                         : entry->kind == OPTION_FLAG ? "true"
@@ -111,7 +111,7 @@ static enum status parse_words(struct arguments *arguments, char **words)
             words++;
         } else if (!options_end && (*words)[0] == '-' && (*words)[1]) {
             TRY(parse_option(arguments, &words));
-        } else if (commands[arguments->command]->operands) {
+        } else if (commands[arguments->command].operands) {
             *operand++ = *words++;
             options_end |= arguments->command == COMMAND_EXEC;
         } else {
@@ -174,8 +174,12 @@ enum status arguments_parse(enum command command, char **words, struct arguments
         cJSON_Delete(config);
         TRY(status);
     }
-    if (commands[command]->complete && !arguments->options.help)
-        TRY(commands[command]->complete(arguments));
+
+    return arguments_check(arguments);
+}
+
+enum status arguments_check(const struct arguments *arguments)
+{
     if (arguments->options.devices[0] && arguments->options.backend == BACKEND_CPU)
         return FAIL(STATUS_USAGE, "--devices names GPUs, and --backend cpu uses none");
     return STATUS_OK;

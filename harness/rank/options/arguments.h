@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "pure/render/sheet.h"
 #include "rank/plan/options.h"
+#include "shared/base/format.h"
 #include "shared/base/json.h"
 
 enum command {
@@ -75,6 +75,8 @@ struct arguments {
 /* `words` follow the command's name and end with NULL. Options may follow operands, except that
  * exec's end where its command starts. The command line wins over --config. */
 enum status arguments_parse(enum command command, char **words, struct arguments *arguments);
+/* Refuses options that contradict each other. Parsing does this; do it again after suggestions. */
+enum status arguments_check(const struct arguments *arguments);
 /* As typed or as --config has it; NULL if it was not given. */
 const char *arguments_given(const struct arguments *arguments, const char *name);
 /* Sets an option as if it had been typed, unless it was. Passes over paths and unknown names. */

@@ -4,11 +4,111 @@
 
 #include "shared/base/text.h"
 
-const struct command_entry *const commands[COMMAND_COUNT] = {
-    [COMMAND_RUN] = &run_command,       [COMMAND_MAP] = &map_command,
-    [COMMAND_EXEC] = &exec_command,     [COMMAND_DOCTOR] = &doctor_command,
-    [COMMAND_TRAIN] = &train_command,   [COMMAND_COMPARE] = &compare_command,
-    [COMMAND_ACCEPT] = &accept_command, [COMMAND_REPORT] = &report_command,
+const struct command_entry commands[COMMAND_COUNT] = {
+    [COMMAND_RUN] =
+        {.name = "run",
+         .summary = "measure, validate and write the scaling report (the default)",
+         .details = "The plain command answers four questions: how the work scales, how the modes "
+                    "compare, what "
+                    "sharing one GPU gives, and what more streams give. With any of --modes, "
+                    "--ranks, --share or "
+                    "--streams it runs every combination instead.",
+         .examples =
+             {{.line = "mpirun -np 4 gpubench",
+               .purpose = "How does this machine scale, and which mode suits it?"},
+              {.line = "gpubench --workloads matmul --dtype bf16,fp8 --modes multi",
+               .purpose = "How fast are the tensor cores?"},
+              {.line = "gpubench --share 2,4 --modes multi,mps --mps-thread-percentage 25,50,100",
+               .purpose = "Does MPS help ranks that share a GPU, and with which setting?"},
+              {.line = "mpirun -np 16 gpubench --pairs",
+               .purpose = "Which GPU, node or link is slow?"},
+              {.line = "gpubench --baseline old.json",
+               .purpose = "Has it become slower? Exit 1 if so."}}},
+    [COMMAND_MAP] = {.name = "map",
+                     .summary = "show which GPU, CPUs and network device each rank gets, and why",
+                     .details = "Under a launcher it shows the job's own ranks.",
+                     .examples = {{.line = "gpubench map --np 8",
+                                   .purpose = "Where would 8 ranks go on this node?"},
+                                  {.line = "mpirun -np 16 gpubench map --json",
+                                   .purpose = "Where do this job's ranks go?"}}},
+    [COMMAND_EXEC] =
+        {.name = "exec",
+         .summary = "run any program on its own GPU, with the CPUs and NIC next to it",
+         .operands = "-- COMMAND...",
+         .details = "Under a launcher it runs the command once for each rank. The command finds "
+                    "its GPU as device "
+                    "0. Arguments, signals and the exit status pass through.",
+         .examples = {{.line = "gpubench exec --np auto -- python train.py",
+                       .purpose = "Run a copy on each GPU."},
+                      {.line = "gpubench exec --np 4 --mps -- ./simulate",
+                       .purpose = "Run 4 copies under MPS."},
+                      {.line = "gpubench exec --gpus 1 --wait -- ./test",
+                       .purpose = "Wait for a free GPU, and hold it while the command runs."}}},
+    [COMMAND_DOCTOR] = {.name = "doctor",
+                        .summary = "say why a GPU cannot be used, and what fixes it",
+                        .details = "It runs a kernel on each GPU and changes nothing. Under a "
+                                   "launcher it covers every node. It "
+                                   "exits 0 only if it found no error.",
+                        .examples = {{.line = "gpubench doctor", .purpose = "Check this node."},
+                                     {.line = "mpirun -np 16 gpubench doctor",
+                                      .purpose = "Check every node of a job."}}},
+    [COMMAND_TRAIN] =
+        {.name = "train",
+         .summary = "train GPT-2 with data parallelism",
+         .details = "Reports the loss at every step, tokens/s, and where a step's time goes. To "
+                    "compare modes and "
+                    "rank counts on generated tokens, use: gpubench run --workloads train",
+         .examples = {{.line = "gpubench train --data book.txt --model tiny",
+                       .purpose = "Train a small model."},
+                      {.line = "mpirun -np 8 gpubench train --data tokens.bin --checkpoint ck",
+                       .purpose = "Train on 8 GPUs, and save as it goes."},
+                      {.line =
+                           "mpirun -np 8 gpubench train --data tokens.bin --checkpoint ck --resume",
+                       .purpose = "Go on from the last checkpoint."}}},
+    [COMMAND_COMPARE] =
+        {.name = "compare",
+         .summary = "say whether a run is slower than its baselines",
+         .operands = "BASELINE... CURRENT",
+         .details =
+             "A baseline is a report or a folder of them; three or more measure the noise between "
+             "runs. A "
+             "result is slower if it is beyond the threshold and noise cannot explain it. It exits "
+             "1 if a "
+             "result is slower, missing or wrong, and 2 if the reports cannot be read or compared.",
+         .on_files = true,
+         .examples = {{.line = "gpubench compare old.json new.json",
+                       .purpose = "Is the new run slower?"},
+                      {.line = "gpubench compare baselines/ new.json -o summary.md",
+                       .purpose = "The same against a folder of earlier runs, as Markdown."}}},
+    [COMMAND_ACCEPT] =
+        {.name = "accept",
+         .summary = "test a cluster, and pass or fail each node",
+         .operands = "[REPORT...]",
+         .details = "Start one rank for each GPU. Given saved reports or a folder of them, it "
+                    "merges and judges "
+                    "those instead, and -o "
+                    "names a file for the verdict. It exits 0 only if every node passed; otherwise "
+                    "3 for a wrong "
+                    "result, 4 for a crash or hang, 5 if no node has a usable GPU, and else 1.",
+         .examples = {{.line = "gpubench accept", .purpose = "Pass or fail this node."},
+                      {.line = "mpirun -np 64 gpubench accept --burn 30m --failed-nodes bad.txt",
+                       .purpose = "Test and burn in a cluster, and list the nodes that fail."},
+                      {.line = "gpubench accept node-reports/",
+                       .purpose = "Judge saved reports."}}},
+    [COMMAND_REPORT] = {.name = "report",
+                        .summary =
+                            "turn saved reports into HTML, Markdown, CSV, JUnit or Prometheus text",
+                        .operands = "FILE...",
+                        .details = "A folder stands for the reports in it. The HTML is one file "
+                                   "that needs no network; it shows "
+                                   "the newest report, and trends over all. It exits 0 whatever "
+                                   "the reports' verdicts are.",
+                        .on_files = true,
+                        .examples = {{.line = "gpubench report results/ -o page.html",
+                                      .purpose =
+                                          "Chart the newest report, and the trends over all."},
+                                     {.line = "gpubench report run.json",
+                                      .purpose = "Print its tables and conclusions again."}}},
 };
 
 const char *typed_value(const struct invocation *invocation, const char *flag,

@@ -1,4 +1,4 @@
-/* A file for each command. A command prints its own failure and returns the exit status. */
+/* The commands as --help and the manual describe them. Their code is in rank/commands/. */
 #pragma once
 
 #include "rank/options/arguments.h"
@@ -9,18 +9,21 @@ struct invocation {
     char **words; /* what follows the command's name */
 };
 
+struct example {
+    const char *line, *purpose;
+};
+
+enum { EXAMPLES_MAX = 6 };
+
 struct command_entry {
     const char *name, *summary;
     const char *operands; /* for the usage line; NULL if it takes none */
     const char *details;
-    enum status (*main)(const struct invocation *invocation);
-    /* Optional: settles further options, once the command line and --config are read. */
-    enum status (*complete)(struct arguments *arguments);
-    bool on_files; /* it needs no launcher */
+    bool on_files;                             /* it needs no launcher */
+    struct example examples[EXAMPLES_MAX + 1]; /* ends with one that has no line */
 };
-extern const struct command_entry run_command, map_command, exec_command, doctor_command,
-    train_command, compare_command, accept_command, report_command;
-extern const struct command_entry *const commands[COMMAND_COUNT];
+
+extern const struct command_entry commands[COMMAND_COUNT];
 
 void command_print_help(enum command command);
 /* An option's value without the parser, which may not have run or come so far; or `otherwise`. */

@@ -5,46 +5,7 @@
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 
-enum { HELP_COLUMN = 26, EXAMPLES_MAX = 6 };
-
-static const struct example examples[COMMAND_COUNT][EXAMPLES_MAX + 1] = {
-    [COMMAND_RUN] = {{"mpirun -np 4 gpubench",
-                      "How does this machine scale, and which mode suits it?"},
-                     {"gpubench --workloads matmul --dtype bf16,fp8 --modes multi",
-                      "How fast are the tensor cores?"},
-                     {"gpubench --share 2,4 --modes multi,mps --mps-thread-percentage 25,50,100",
-                      "Does MPS help ranks that share a GPU, and with which setting?"},
-                     {"mpirun -np 16 gpubench --pairs", "Which GPU, node or link is slow?"},
-                     {"gpubench --baseline old.json", "Has it become slower? Exit 1 if so."}},
-    [COMMAND_MAP] = {{"gpubench map --np 8", "Where would 8 ranks go on this node?"},
-                     {"mpirun -np 16 gpubench map --json", "Where do this job's ranks go?"}},
-    [COMMAND_EXEC] = {{"gpubench exec --np auto -- python train.py", "Run a copy on each GPU."},
-                      {"gpubench exec --np 4 --mps -- ./simulate", "Run 4 copies under MPS."},
-                      {"gpubench exec --gpus 1 --wait -- ./test",
-                       "Wait for a free GPU, and hold it while the command runs."}},
-    [COMMAND_DOCTOR] = {{"gpubench doctor", "Check this node."},
-                        {"mpirun -np 16 gpubench doctor", "Check every node of a job."}},
-    [COMMAND_TRAIN] = {{"gpubench train --data book.txt --model tiny", "Train a small model."},
-                       {"mpirun -np 8 gpubench train --data tokens.bin --checkpoint ck",
-                        "Train on 8 GPUs, and save as it goes."},
-                       {"mpirun -np 8 gpubench train --data tokens.bin --checkpoint ck --resume",
-                        "Go on from the last checkpoint."}},
-    [COMMAND_COMPARE] = {{"gpubench compare old.json new.json", "Is the new run slower?"},
-                         {"gpubench compare baselines/ new.json -o summary.md",
-                          "The same against a folder of earlier runs, as Markdown."}},
-    [COMMAND_ACCEPT] = {{"gpubench accept", "Pass or fail this node."},
-                        {"mpirun -np 64 gpubench accept --burn 30m --failed-nodes bad.txt",
-                         "Test and burn in a cluster, and list the nodes that fail."},
-                        {"gpubench accept node-reports/", "Judge saved reports."}},
-    [COMMAND_REPORT] = {{"gpubench report results/ -o page.html",
-                         "Chart the newest report, and the trends over all."},
-                        {"gpubench report run.json", "Print its tables and conclusions again."}},
-};
-
-const struct example *command_examples(enum command command)
-{
-    return examples[command];
-}
+enum { HELP_COLUMN = 26 };
 
 struct option_help option_help(const struct option_entry *entry)
 {
@@ -92,16 +53,16 @@ static void print_options(enum command command)
 
 void command_print_help(enum command command)
 {
-    const struct command_entry *entry = commands[command];
+    const struct command_entry *entry = &commands[command];
     printf("Usage: %sgpubench %s [options]%s%s\n\nExamples:\n",
            entry->on_files ? "" : "[mpirun -np N] ", command == COMMAND_RUN ? "[run]" : entry->name,
            entry->operands ? " " : "", entry->operands ? entry->operands : "");
-    for (const struct example *example = examples[command]; example->line; example++)
+    for (const struct example *example = entry->examples; example->line; example++)
         printf("  %s\n      %s\n", example->line, example->purpose);
     if (command == COMMAND_RUN) {
         printf("\nCommands (each has its own --help; --version shows the version):\n");
         for (int i = 0; i < COMMAND_COUNT; i++)
-            printf("  %-9s%s\n", commands[i]->name, commands[i]->summary);
+            printf("  %-9s%s\n", commands[i].name, commands[i].summary);
     } else {
         print_wrapped(stdout, "", "\n%s: %s.", entry->name, entry->summary);
     }

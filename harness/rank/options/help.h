@@ -3,12 +3,6 @@
 
 #include "rank/options/commands.h"
 
-struct example {
-    const char *line, *purpose;
-};
-/* Ends with one that has no line. */
-const struct example *command_examples(enum command command);
-
 struct option_help {
     char lead[96];   /* "-o, --output FILE" */
     char text[1024]; /* its choices, its meaning and its default */

@@ -1,3 +1,4 @@
+#include "pure/report/tests.h"
 #include "rank/options/arguments.h"
 #include "rank/plan/plan.h"
 

@@ -3,9 +3,6 @@
 
 #include <limits.h>
 
-/* By enum test; ends with NULL. --tests keeps indices into it as the options' `workloads`. */
-extern const char *const test_names[];
-
 struct accept_options {
     int format, pair_rounds;
     double burn_seconds;

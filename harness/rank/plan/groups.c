@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-const char *const grouping_names[] = {"node", "rail", "node-pairs", "gpu-pairs", NULL};
-
 struct entry {
     int colour, rank, position;
 };

@@ -1,11 +1,8 @@
 /* Ways to split a job into groups that run one collective at the same time. */
 #pragma once
 
+#include "pure/report/grouping.h"
 #include "rank/plan/layout.h"
-
-enum grouping_kind { GROUPS_NODE, GROUPS_RAIL, GROUPS_NODE_PAIRS, GROUPS_GPU_PAIRS, GROUPS_GIVEN };
-/* By enum value, without the last; ends with NULL. */
-extern const char *const grouping_names[];
 
 struct member {
     int group; /* -1 for a lane that sits out */

@@ -6,8 +6,6 @@ const char *const backend_names[] = {"auto", "cuda", "cpu", NULL};
 const char *const mode_names[] = {"multi", "single", "mps", NULL};
 const char *const scaling_names[] = {"weak", "strong", NULL};
 const char *const binding_names[] = {"auto", "none", NULL};
-const char *const dtype_names[] = {"f32", "f64", "tf32", "f16", "bf16", "fp8", "fp8e5m2",
-                                   "i8",  "u8",  "i32",  "u32", "i64",  "u64", NULL};
 const char *const placement_names[] = {"out-of-place", "in-place", NULL};
 const char *const transport_names[] = {"auto", "nccl", "mpi", "nccl-shared", NULL};
 

@@ -5,8 +5,10 @@
 #include <sched.h>
 
 #include "pure/report/compare_options.h"
+#include "pure/report/format.h"
 #include "rank/plan/accept_options.h"
 #include "rank/plan/train_options.h"
+#include "shared/base/names.h"
 #include "shared/machine/discover.h"
 #include "shared/protocol/catalog.h"
 
@@ -15,15 +17,16 @@ enum scaling { SCALING_WEAK, SCALING_STRONG };
 enum binding { BIND_AUTO, BIND_NONE };
 
 /* By enum value; each ends with NULL. TRANSPORT_NONE is called "auto". */
-extern const char *const backend_names[],
-    *const mode_names[], *const scaling_names[], *const binding_names[],
-                                                     *const dtype_names[],
-                                                         *const transport_names[],
-                                                             *const placement_names[];
+extern const char *const backend_names[];
+extern const char *const mode_names[];
+extern const char *const scaling_names[];
+extern const char *const binding_names[];
+extern const char *const transport_names[];
+extern const char *const placement_names[];
 const char *const *workload_names(void);
 const char *const *variant_names(void);
 
-enum { LIST_MAX = 64, LANES_MAX = 65536, NP_AUTO = -1 };
+enum { LIST_MAX = 64, NP_AUTO = -1 };
 
 /* Lists have no repeats. An empty one was not given. */
 struct int_list {
@@ -55,6 +58,7 @@ struct options {
     int backend, np, gpus_per_rank, threads, binding;
     char devices[VISIBLE_TEXT_MAX];
     char topology[PATH_MAX];
+    char cpu_switch[32]; /* how this program is told to use the CPU, if not with --backend cpu */
 
     /* What to measure. Workloads and variants are indices into their lists of names. */
     struct int_list workloads, variants, dtypes, modes, ranks, share, streams;

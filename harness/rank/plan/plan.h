@@ -5,12 +5,12 @@
 #include "rank/plan/groups.h"
 #include "rank/plan/layout.h"
 #include "rank/plan/options.h"
+#include "shared/base/failure.h"
 
 enum { PLAN_MAX = 2000, DEFAULT_PLAN_MAX = 60, DEFAULT_SHARE = 4, REASON_MAX = 1024 };
 
 #define GIVEN_MEMORY_SHARE 0.95 /* what the user asks for gets nearly all */
 
-#define UNCONFINE_REMEDY "use srun --gpus-per-node=N --gpu-bind=none"
 #define CONFINED_FORMAT                                                                            \
     "on %s each task is confined to its own GPU, and this mode needs one process that opens them " \
     "all: " UNCONFINE_REMEDY

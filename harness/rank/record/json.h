@@ -3,10 +3,6 @@
 
 #include "rank/record/record.h"
 
-enum { SCHEMA_VERSION = 1, ID_MAX = 320 };
-
-/* The "run" member: when, how and on what. Takes over `options`. */
-cJSON *report_run(char **argv, cJSON *options, const struct discovery *discovery);
 /* The "ranks" member, in order of rank. */
 cJSON *report_ranks(const struct layout *layout);
 /* Adds "results". */
@@ -19,7 +15,3 @@ void report_add_collective(cJSON *out, const struct measurement *measurement,
                            const struct result *result);
 /* Adds "scaling", "modes", "streams" and "links". */
 void report_add_comparisons(cJSON *report, const struct record *record);
-
-/* Both work from the JSON alone. The second prints the tables, and ends with the conclusions. */
-void print_ranks(const cJSON *ranks, bool with_reasons);
-void print_results(const cJSON *report);

@@ -3,10 +3,15 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "shared/base/text.h"
+
 void record_open(struct record *record, const struct plan *plan)
 {
-    *record = (struct record){plan, allocate((size_t)plan->count, sizeof *record->results),
-                              cJSON_CreateArray(), cJSON_CreateArray()};
+    *record = (struct record){.plan = plan,
+                              .results = allocate((size_t)plan->count, sizeof *record->results),
+                              .errors = cJSON_CreateArray(),
+                              .error_details = cJSON_CreateArray(),
+                              .notes = cJSON_CreateArray()};
     for (int i = 0; i < plan->count; i++)
         record->results[i].status = plan->items[i].skip[0] ? RESULT_SKIPPED : RESULT_PENDING;
 }
@@ -16,7 +21,7 @@ void record_free(struct record *record)
     for (int i = 0; record->plan && i < record->plan->count; i++) {
         struct result *result = &record->results[i];
         if (result->fault)
-            free(result->fault->positions);
+            free(result->fault->blamed);
         free(result->fault);
         free(result->samples);
         free(result->lanes);
@@ -26,6 +31,7 @@ void record_free(struct record *record)
     }
     free(record->results);
     cJSON_Delete(record->errors);
+    cJSON_Delete(record->error_details);
     cJSON_Delete(record->notes);
     *record = (struct record){0};
 }
@@ -116,6 +122,22 @@ void result_end(struct result *result, const struct fault *fault)
     result->sample_count = 0;
 }
 
+struct fault fault_skipped(enum phase phase, const char *reason)
+{
+    struct fault fault = {.outcome = RESULT_SKIPPED, .phase = phase};
+    TEXT_SET(fault.text, "%s", reason);
+    return fault;
+}
+
+void record_add_error(struct record *record, const char *text, const char *host,
+                      struct failure failure)
+{
+    json_add_text(record->errors, NULL, text);
+    cJSON *details = json_add_object(record->error_details, NULL);
+    json_add_text(details, "host", host);
+    failure_write(details, failure);
+}
+
 enum status record_status(const struct record *record)
 {
     bool faulted = cJSON_GetArraySize(record->errors) > 0, got_started = faulted;
@@ -126,7 +148,7 @@ enum status record_status(const struct record *record)
         faulted |= result->status > RESULT_WRONG;
         got_started |= result->status == RESULT_OK ||
                        (result->status > RESULT_WRONG && (result->fault->phase != PHASE_START ||
-                                                          result->fault->cause != STATUS_FAULT));
+                                                          result->fault->status != STATUS_FAULT));
     }
     /* If all that happened is that devices refused to open, there was no usable device. */
     return !faulted ? STATUS_OK : got_started ? STATUS_FAULT : STATUS_ENVIRONMENT;

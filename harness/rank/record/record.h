@@ -1,12 +1,10 @@
 /* What a run has found so far. Every rank keeps outcomes and samples; only rank 0, each lane's. */
 #pragma once
 
+#include "pure/report/format.h"
 #include "rank/plan/plan.h"
 #include "shared/base/json.h"
 #include "shared/protocol/link.h"
-
-/* Samples are taken in this many rounds, with the other results of the same workers in between. */
-enum { ROUNDS = 3 };
 
 enum result_status {
     RESULT_PENDING,
@@ -17,15 +15,30 @@ enum result_status {
     RESULT_TIMEOUT,
 };
 
+enum { WHAT_MAX = 640 };
+
+struct blamed_lane {
+    int position;
+    /* Both are blank for a lane that is only suspected, because it worked with one that failed. */
+    struct failure failure;
+    char what[WHAT_MAX]; /* what happened on it, as a sentence that does not name it */
+};
+
 struct fault {
     enum result_status outcome;
-    enum status cause; /* what the first lane reported, if it did */
+    /* These three are the first failed lane's. The status is STATUS_OK if it reported none. */
+    enum status status;
+    struct failure failure;
+    char what[WHAT_MAX];
     enum phase phase;
-    const char *phase_name;
     const struct layout *layout;
-    int count, *positions; /* of the lanes to blame */
-    char text[FAILURE_TEXT_MAX];
+    int count;
+    struct blamed_lane *blamed;
+    char text[FAILURE_TEXT_MAX]; /* the whole message: who, what, and what to do next */
 };
+
+/* A result that is given up for that reason, with no lane to blame. */
+struct fault fault_skipped(enum phase phase, const char *reason);
 
 struct total {
     double work, device_seconds;
@@ -67,6 +80,7 @@ struct record {
     const struct plan *plan;
     struct result *results; /* one for each measurement */
     cJSON *errors;          /* strings: faults that belong to no result */
+    cJSON *error_details;   /* the same faults as data, in the same order */
     cJSON *notes;           /* strings */
     /* Where this rank's time went: in each phase, and in the windows that became samples. */
     double phase_seconds[PHASE_COUNT], timed_seconds;
@@ -86,6 +100,9 @@ void result_add_latencies(struct result *result, const struct latencies *latenci
 /* The same for the steps that a training check has summed up. */
 void result_add_splits(struct result *result, const struct measurement *measurement,
                        const struct figures *figures);
-/* Ends the result, which takes over the fault's positions. Its figures no longer count. */
+/* Ends the result, which takes over the fault's blamed lanes. Its figures no longer count. */
 void result_end(struct result *result, const struct fault *fault);
+/* A fault that belongs to no result. `host` may be NULL. */
+void record_add_error(struct record *record, const char *text, const char *host,
+                      struct failure failure);
 enum status record_status(const struct record *record);

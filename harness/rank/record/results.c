@@ -1,4 +1,6 @@
 /* The report's "results". */
+#include <string.h>
+
 #include "rank/record/json.h"
 #include "rank/record/training.h"
 
@@ -56,11 +58,19 @@ static void add_mps(cJSON *mps, const struct plan *plan, const struct measuremen
 
 static void add_fault(cJSON *out, const struct fault *fault)
 {
-    json_add_text(out, "phase", fault->phase_name);
-    cJSON *blamed = cJSON_AddArrayToObject(out, "blamed");
+    failure_write(out, fault->failure);
+    json_add_text(out, "what", fault->what);
+    json_add_text(out, "phase", phase_name(fault->phase));
+    cJSON *list = cJSON_AddArrayToObject(out, "blamed");
     for (int i = 0; i < fault->count; i++) {
-        const struct lane *lane = &fault->layout->lanes[fault->positions[i]];
-        json_add_text(report_add_lane(blamed, lane), "pci", lane->place.gpu.pci);
+        const struct blamed_lane *blamed = &fault->blamed[i];
+        const struct lane *lane = &fault->layout->lanes[blamed->position];
+        cJSON *entry = report_add_lane(list, lane);
+        json_add_text(entry, "pci", lane->place.gpu.pci);
+        if (blamed->failure.cause)
+            failure_write(entry, blamed->failure);
+        if (blamed->what[0] && strcmp(blamed->what, fault->what) != 0)
+            json_add_text(entry, "what", blamed->what);
     }
 }
 

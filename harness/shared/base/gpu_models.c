@@ -48,3 +48,8 @@ int gpu_f32_width(int capability)
             return widths[i].width;
     return 0;
 }
+
+bool gpu_is_beside_grace(const char *name)
+{
+    return strstr(name, "GH200") || strstr(name, " GB");
+}

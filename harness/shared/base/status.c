@@ -7,7 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "shared/base/failure.h"
+
 static _Thread_local char message[FAILURE_TEXT_MAX];
+static _Thread_local struct failure attached;
 
 void failure_set(const char *format, ...)
 {
@@ -17,6 +20,29 @@ void failure_set(const char *format, ...)
     vsnprintf(fresh, sizeof fresh, format, arguments);
     va_end(arguments);
     memcpy(message, fresh, sizeof message);
+    attached = (struct failure){0};
+}
+
+void failure_prefix(const char *format, ...)
+{
+    const struct failure kept = attached;
+    char prefix[sizeof message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(prefix, sizeof prefix, format, arguments);
+    va_end(arguments);
+    failure_set("%s: %s", prefix, message);
+    attached = kept;
+}
+
+void failure_attach(struct failure failure)
+{
+    attached = failure;
+}
+
+struct failure failure_attached(void)
+{
+    return attached;
 }
 
 const char *failure_text(void)

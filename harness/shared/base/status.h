@@ -21,6 +21,8 @@ enum { FAILURE_TEXT_MAX = 2048 };
 
 /* Sets the calling thread's message. The arguments may include failure_text(). */
 void failure_set(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Puts what was being done, and a colon, before the message. Its cause stays: see failure.h. */
+void failure_prefix(const char *format, ...) __attribute__((format(printf, 1, 2)));
 const char *failure_text(void);
 
 #define FAIL(status, ...) (failure_set(__VA_ARGS__), (status))

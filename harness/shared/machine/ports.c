@@ -1,13 +1,14 @@
-/* InfiniBand and RoCE ports, as Linux shows them under /sys/class/infiniband. */
+#include "shared/machine/ports.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "pure/judge/accept/criteria.h"
-#include "rank/commands/accept/facts.h"
 #include "shared/base/files.h"
+#include "shared/base/names.h"
 #include "shared/base/text.h"
 #include "shared/machine/system.h"
+#include "shared/machine/watch.h"
 
 static void add_port(cJSON *ports, const char *path)
 {

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "shared/base/status.h"
+#include "shared/base/failure.h"
 
 enum { GPUS_MAX = 64, UUID_MAX = 48, GPU_NAME_MAX = 96, PCI_MAX = 20, LIBRARIES_MAX = 6 };
 
@@ -34,6 +34,7 @@ struct library {
 /* What came of running a kernel on one device. */
 struct device_check {
     enum status status;
+    struct failure failure;
     char text[400];
 };
 

@@ -5,8 +5,11 @@
 #include <limits.h>
 #include <sched.h>
 
-#include "lane/backend/comm.h"
+#include "shared/base/failure.h"
+#include "shared/base/names.h"
+#include "shared/machine/probe.h"
 #include "shared/protocol/catalog.h"
+#include "shared/protocol/handles.h"
 
 /* In the run directory: a rank's socket, and the file that every worker holds a shared lock on. */
 #define LINK_SOCKET_FORMAT "%s/rank-%d"
@@ -14,52 +17,6 @@
 
 /* A worker whose link has closed gets this long to finish what it has queued, and then to exit. */
 enum { WORKER_DRAIN_SECONDS = 2, WORKER_EXIT_SECONDS = 30 };
-
-/* The orders, which are also the phases that a fault is reported in. */
-enum phase {
-    PHASE_START,     /* open the device */
-    PHASE_PREPARE,   /* allocate and fill */
-    PHASE_CONNECT,   /* make the communicator and use it once */
-    PHASE_TUNE,      /* the first lane, alone, tries the workload's choices */
-    PHASE_WARM_UP,   /* steps */
-    PHASE_POISON,    /* overwrite the output with NaN */
-    PHASE_MEASURE,   /* steps */
-    PHASE_GAPLESS,   /* steps, from a graph */
-    PHASE_LATENCY,   /* steps, each timed by itself */
-    PHASE_ONCE,      /* one plain step, for an operation that overwrites its input */
-    PHASE_VALIDATE,  /* check what they wrote */
-    PHASE_OPEN_DATA, /* these five are training's, and name a file or folder */
-    PHASE_LOAD_WEIGHTS,
-    PHASE_RESUME,
-    PHASE_SAVE,
-    PHASE_EVALUATE,
-    PHASE_RELEASE,
-    PHASE_SHUTDOWN,
-    PHASE_COUNT
-};
-
-static inline const char *phase_name(enum phase phase)
-{
-    static const char *const names[PHASE_COUNT] = {"start-up",
-                                                   "prepare",
-                                                   "NCCL connect",
-                                                   "tuning",
-                                                   "warm-up",
-                                                   "poisoning",
-                                                   "measure",
-                                                   "measure from a graph",
-                                                   "measure latency",
-                                                   "a single operation",
-                                                   "validate",
-                                                   "opening the data",
-                                                   "loading the weights",
-                                                   "loading the checkpoint",
-                                                   "saving",
-                                                   "evaluation",
-                                                   "release",
-                                                   "shutdown"};
-    return names[phase];
-}
 
 /* The worst that NVML showed: the lowest clocks, the highest power and temperature. 0 is unknown.
  */
@@ -196,5 +153,6 @@ struct reply {
     bool arrived; /* REPLY_ALIVE: it now waits for the others in NCCL */
     struct step_losses losses;
     struct comm_id id;
+    struct failure failure; /* unless the status is STATUS_OK */
     char text[400];
 };

@@ -20,6 +20,7 @@ enum status cuda_status(cudaError_t code, const char *call)
     if (code == cudaSuccess)
         return STATUS_OK;
     failure_set("%s: %s (CUDA error %d)", call, cudaGetErrorString(code), (int)code);
+    failure_attach(failure_of_code(LIBRARY_CUDA, (int)code));
     if (code == cudaErrorMpsServerNotReady)
         return STATUS_MPS_STARTING;
     if (code >= cudaErrorMpsConnectionFailed && code <= cudaErrorMpsMaxConnectionsReached)
@@ -47,7 +48,9 @@ enum status device_open(const char *uuid, int threads, struct device **device)
         **device = (struct device){ordinal, gpu.processors};
         return STATUS_OK;
     }
-    return FAIL(STATUS_FAULT, "%s " GPU_NOT_VISIBLE, uuid);
+    failure_set("%s is not among the GPUs that the worker can open", uuid);
+    failure_attach((struct failure){.cause = CAUSE_GPU_HIDDEN});
+    return STATUS_FAULT;
 }
 
 void device_close(struct device *device)
@@ -75,7 +78,7 @@ enum status device_allocate(struct device *device, uint64_t bytes, void **memory
     (void)device;
     enum status status = CUDA(cudaMalloc, memory, bytes);
     if (status != STATUS_OK)
-        failure_set("cannot allocate %s: %s", format_bytes(bytes).text, failure_text());
+        failure_prefix("cannot allocate %s", format_bytes(bytes).text);
     return status;
 }
 
@@ -88,7 +91,7 @@ enum status pinned_allocate(uint64_t bytes, void **memory)
 {
     enum status status = CUDA(cudaHostAlloc, memory, bytes, cudaHostAllocDefault);
     if (status != STATUS_OK)
-        failure_set("cannot pin %s of host memory: %s", format_bytes(bytes).text, failure_text());
+        failure_prefix("cannot pin %s of host memory", format_bytes(bytes).text);
     return status;
 }
 

@@ -19,6 +19,7 @@ static enum status nccl_status(ncclResult_t code, const char *call)
     const char *detail = ncclGetLastError(NULL);
     failure_set("%s: %s (NCCL error %d)%s%s", call, ncclGetErrorString(code), (int)code,
                 *detail ? ": " : "", detail);
+    failure_attach(failure_of_code(LIBRARY_NCCL, (int)code));
     return code == ncclRemoteError || code == ncclSystemError ? STATUS_PEER : STATUS_FAULT;
 }
 #define NCCL(function, ...) nccl_status(function(__VA_ARGS__), #function)

@@ -4,8 +4,9 @@ enum status blas_status(cublasStatus_t code, const char *call)
 {
     if (code == CUBLAS_STATUS_SUCCESS)
         return STATUS_OK;
-    return FAIL(code == CUBLAS_STATUS_NOT_SUPPORTED ? STATUS_UNSUPPORTED : STATUS_FAULT,
-                "%s: %s (cuBLAS error %d)", call, cublasLtGetStatusString(code), (int)code);
+    failure_set("%s: %s (cuBLAS error %d)", call, cublasLtGetStatusString(code), (int)code);
+    failure_attach(failure_of_code(LIBRARY_CUBLAS, (int)code));
+    return code == CUBLAS_STATUS_NOT_SUPPORTED ? STATUS_UNSUPPORTED : STATUS_FAULT;
 }
 
 enum status descriptors_prefer(struct descriptors *d, uint64_t workspace_bytes)

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "pure/report/describe.h"
-#include "rank/plan/options.h"
 #include "shared/base/text.h"
 #include "shared/base/units.h"
 
@@ -15,18 +14,6 @@ const char *const tolerable_causes[] = {"slow",        "below-floor", "throttled
                                         "narrow-pcie", "gpu-count",   "nvlink-down", "port-count",
                                         "port-rate",   "port-lost",   "counter",     "xid",
                                         "version",     "sockets",     NULL};
-const char *const counter_names[] = {"ecc_uncorrected",
-                                     "ecc_corrected",
-                                     "nvlink_recoveries",
-                                     "nvlink_errors",
-                                     "pcie_replays",
-                                     "link_downed",
-                                     "link_error_recovery",
-                                     "symbol_error",
-                                     "port_rcv_errors",
-                                     "local_link_integrity_errors",
-                                     "excessive_buffer_overrun_errors",
-                                     NULL};
 static const char *const version_names[] = {"driver", "cuda", "cublaslt", "nccl", "gpubench", NULL};
 
 /* A NAME is compared with what a machine reports. Checking it also tidies it. */

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "pure/report/tests.h"
+#include "shared/base/names.h"
 
 enum { CRITERIA_VERSION = 1 };
 #define DEFAULT_OUTLIER_PERCENT 10.0
 
-/* The causes that "tolerate" may name, and the counters that "counters" may. */
-extern const char *const tolerable_causes[], *const counter_names[];
+/* The causes that "tolerate" may name. */
+extern const char *const tolerable_causes[];
 
 /* A NULL tree is no criteria. One that has passed this check has only known keys, each with a value
  * of its type and range. */

@@ -31,3 +31,7 @@ double power_allowance(const struct figure *figure);
 /* The name of a reason, other than the power limit, for which the clocks were held down; or NULL.
  */
 const char *harmful_throttle(const struct figure *figure);
+
+/* Criteria that this fleet meets with some room to spare; the caller deletes them. The reports are
+ * those that the verdict is on. */
+cJSON *criteria_from(const cJSON *acceptance, const cJSON *const *reports, int count);

@@ -3,9 +3,8 @@
 #include <string.h>
 
 #include "pure/judge/accept/judge.h"
-#include "rank/plan/plan.h"
+#include "shared/base/causes.h"
 #include "shared/base/text.h"
-#include "shared/protocol/link.h"
 
 static struct problem problem_of(const cJSON *result, enum grade grade)
 {

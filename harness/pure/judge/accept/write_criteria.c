@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "pure/judge/accept/fleet.h"
-#include "pure/render/acceptance.h"
+#include "pure/judge/accept/judge.h"
 #include "shared/base/text.h"
 
 #define FLOOR_SHARE 0.9 /* of the median */

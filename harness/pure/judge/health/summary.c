@@ -2,10 +2,8 @@
 
 #include <string.h>
 
-#include "shared/base/log.h"
 #include "shared/base/text.h"
 
-enum { HOSTS_NAMED = 8, NODES_LISTED = 16 };
 static const char *const severities[] = {"error", "warning", "note"};
 
 static cJSON *find_with(const cJSON *list, const char *key, const char *text)
@@ -108,60 +106,4 @@ cJSON *doctor_summarise(const cJSON *ranks)
                 cJSON_AddItemToArray(sorted, cJSON_Duplicate(finding, true));
     cJSON_Delete(found);
     return summary;
-}
-
-static void print_node(const cJSON *node)
-{
-    const cJSON *gpus = json_member(node, "gpus"), *item = NULL;
-    char text[512] = "";
-    int healthy = 0;
-    cJSON_ArrayForEach (item, gpus)
-        healthy += cJSON_IsTrue(json_member(item, "kernel_ran"));
-    if (gpus->child)
-        TEXT_SET(text, "a kernel ran right on %d of %d GPU%s (%s)", healthy,
-                 cJSON_GetArraySize(gpus), text_plural(cJSON_GetArraySize(gpus)),
-                 json_text(gpus->child, "name"));
-    else
-        TEXT_SET(text, "no usable GPU");
-    cJSON_ArrayForEach (item, json_member(node, "versions"))
-        if (cJSON_IsString(item))
-            TEXT_ADD(text, "; %s %s", item->string, item->valuestring);
-    print_wrapped(stdout, "", "%s: %s", json_text(node, "host"), text);
-}
-
-static void print_finding(const cJSON *finding, int nodes)
-{
-    const cJSON *hosts = json_member(finding, "hosts"), *host = NULL;
-    const int count = cJSON_GetArraySize(hosts);
-    char where[1024] = "";
-    int named = 0;
-    cJSON_ArrayForEach (host, hosts)
-        if (named++ < HOSTS_NAMED)
-            TEXT_ADD(where, "%s%s", named > 1 ? ", " : "", host->valuestring);
-    if (count > HOSTS_NAMED)
-        TEXT_ADD(where, " and %d more", count - HOSTS_NAMED);
-    if (count == nodes && nodes > 1)
-        TEXT_SET(where, "all %d nodes", nodes);
-    print_wrapped(stdout, "", "\n%s (%s) on %s:", json_text(finding, "severity"),
-                  json_text(finding, "cause"), where);
-    print_wrapped(stdout, "  ", "%s.", json_text(finding, "evidence"));
-    print_wrapped(stdout, "  Fix: ", "%s", json_text(finding, "fix"));
-}
-
-void doctor_print(const cJSON *summary)
-{
-    const cJSON *item = NULL;
-    int nodes = 0, errors = 0, warnings = 0;
-    cJSON_ArrayForEach (item, json_member(summary, "nodes"))
-        if (nodes++ < NODES_LISTED)
-            print_node(item);
-    if (nodes > NODES_LISTED)
-        printf("... and %d more nodes, which --json lists\n", nodes - NODES_LISTED);
-    cJSON_ArrayForEach (item, json_member(summary, "findings")) {
-        print_finding(item, nodes);
-        errors += json_is(item, "severity", "error");
-        warnings += json_is(item, "severity", "warning");
-    }
-    printf("\n%s: %d error%s and %d warning%s on %d node%s.\n", errors ? "NOT HEALTHY" : "Healthy",
-           errors, text_plural(errors), warnings, text_plural(warnings), nodes, text_plural(nodes));
 }

@@ -7,4 +7,3 @@
  * Gives {"status", "nodes", "findings"}, where equal findings have become one with their "hosts",
  * the gravest first, and nodes whose versions differ from most have been pointed out. */
 cJSON *doctor_summarise(const cJSON *ranks);
-void doctor_print(const cJSON *summary);

@@ -7,8 +7,8 @@
 
 #include "pure/judge/regression/noise.h"
 #include "pure/report/describe.h"
+#include "pure/report/format.h"
 #include "pure/report/match.h"
-#include "rank/record/record.h"
 #include "shared/base/statistics.h"
 #include "shared/base/text.h"
 

@@ -2,7 +2,6 @@
  * describes; every format is made from that. */
 #pragma once
 
-#include "pure/render/sheet.h"
 #include "pure/report/compare_options.h"
 #include "pure/report/runs.h"
 
@@ -18,7 +17,3 @@ cJSON *compare_runs(const struct runs *baselines, const struct run *current,
 /* Parts of that. The first adds "changes"; the second, "summary", "notes" and "verdict". */
 void compare_add_changes(cJSON *answer, const struct runs *baselines, const cJSON *current);
 void compare_conclude(cJSON *answer, const struct runs *baselines, const cJSON *current);
-
-/* These take any tree, since one may come from a file. The caller frees the sheet. */
-struct sheet compare_sheet(const cJSON *answer);
-void compare_print(const cJSON *answer, FILE *out);

@@ -6,7 +6,7 @@
 
 #include "pure/judge/slow/groups.h"
 #include "pure/report/describe.h"
-#include "rank/plan/plan.h"
+#include "pure/report/format.h"
 #include "shared/base/text.h"
 
 /* Host MPI shares its cores and memory with all else on the node, and varies more. */

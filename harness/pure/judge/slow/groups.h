@@ -1,7 +1,7 @@
 /* A report's groups as plain arrays, and which of them are slower than their likes. */
 #pragma once
 
-#include "rank/plan/groups.h"
+#include "pure/report/grouping.h"
 #include "shared/base/json.h"
 
 struct ranked {

@@ -5,6 +5,7 @@
 #include "pure/judge/accept/judge.h"
 #include "pure/render/acceptance.h"
 #include "pure/report/saved.h"
+#include "rank/commands/accept/accept.h"
 #include "rank/commands/accept/failed_list.h"
 #include "rank/commands/accept/live_test.h"
 #include "rank/launch/paths.h"
@@ -193,9 +194,10 @@ static enum status accept_job(struct job_start *start)
     return test_live(start, inputs->criteria);
 }
 
-static enum status accept_main(const struct invocation *invocation)
+enum status accept_main(const struct invocation *invocation)
 {
-    static const struct job_stages stages = {check_options, prepare, accept_job};
+    static const struct job_stages stages = {
+        .check = check_options, .prepare = prepare, .body = accept_job};
     struct inputs inputs = {0};
     const enum status status = with_job_stages(invocation, &stages, &inputs);
     /* Some mistakes, such as an --np that the launcher contradicts, show only once the job has
@@ -209,11 +211,3 @@ static enum status accept_main(const struct invocation *invocation)
     free(inputs.reports);
     return status;
 }
-
-const struct command_entry accept_command = {
-    "accept", "test a cluster, and pass or fail each node", "[REPORT...]",
-    "Start one rank for each GPU. Given saved reports or a folder of them, it merges and judges "
-    "those instead, and -o "
-    "names a file for the verdict. It exits 0 only if every node passed; otherwise 3 for a wrong "
-    "result, 4 for a crash or hang, 5 if no node has a usable GPU, and else 1.",
-    accept_main};

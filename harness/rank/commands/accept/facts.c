@@ -4,10 +4,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "pure/judge/accept/criteria.h"
 #include "rank/launch/examination.h"
 #include "shared/base/clock.h"
+#include "shared/base/names.h"
 #include "shared/base/text.h"
+#include "shared/machine/ports.h"
 #include "shared/machine/system.h"
 
 /* Counters, links and Xids belong to the whole GPU, also where it is cut into MIG devices. */

@@ -23,8 +23,3 @@ void facts_open(struct facts *facts, const struct cluster *cluster,
 /* Collective. Rank 0 gets the nodes as they stand now, and deletes them; the others get NULL. */
 cJSON *facts_gather(struct facts *facts);
 void facts_close(struct facts *facts);
-
-/* The RDMA ports of this node, with their counters as they stand. The caller deletes them. */
-cJSON *ports_read(void);
-/* The same, with each counter's rise since `before`. */
-cJSON *ports_since(const cJSON *before);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "rank/launch/paths.h"
 #include "shared/base/clock.h"
 #include "shared/base/files.h"
 #include "shared/base/index.h"
@@ -83,16 +84,6 @@ cJSON *report_split(const cJSON *report)
     free(parts.objects);
     json_index_free(&parts.hosts);
     return list;
-}
-
-bool node_report_path(const char *folder, char path[PATH_MAX])
-{
-    char name[sizeof((struct cluster){0}).host] = "";
-    gethostname(name, sizeof name - 1);
-    text_make_printable(name);
-    for (char *slash = name; (slash = strchr(slash, '/'));)
-        *slash = '_';
-    return text_format(path, PATH_MAX, "%s/%s.json", folder, name);
 }
 
 static enum status open_own(const char *folder, const char *host, struct output *output)

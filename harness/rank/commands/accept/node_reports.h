@@ -8,8 +8,6 @@
  * and figures. The caller deletes the list. */
 cJSON *report_split(const cJSON *report);
 
-/* FOLDER/HOST.json for this node; false if that is too long. */
-bool node_report_path(const char *folder, char path[PATH_MAX]);
 /* Collective. On a node's first rank, checks that its file can be written. */
 enum status node_report_open(const struct cluster *cluster, const char *folder,
                              struct output *output);

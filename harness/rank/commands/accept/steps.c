@@ -208,7 +208,7 @@ void step_fail(struct live_test *live, enum test test, struct fault *fault)
     const bool alone = works_alone(test);
     const int count = refused && (!alone || fault->count == live->layout.count) ? 0 : fault->count;
     for (int i = 0; i < count; i++) {
-        const int position = live->positions[fault->positions[i]];
+        const int position = live->positions[fault->blamed[i].position];
         const struct lane *lane = &live->all->lanes[position];
         if (!(TEST_BIT(test) & NETWORK_TESTS))
             live->exclusions[position] |= EXCLUDED_UNFIT;

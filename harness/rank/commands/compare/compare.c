@@ -1,7 +1,9 @@
 /* gpubench compare: baselines and a run, to a verdict. */
 #include "pure/judge/regression/compare.h"
 
+#include "pure/render/regression.h"
 #include "pure/report/saved.h"
+#include "rank/commands/compare/compare.h"
 #include "rank/launch/offline.h"
 #include "shared/base/deliver.h"
 
@@ -52,17 +54,7 @@ static enum status compare_files(const struct arguments *arguments, int count)
     return status;
 }
 
-static enum status compare_main(const struct invocation *invocation)
+enum status compare_main(const struct invocation *invocation)
 {
     return with_files(invocation, compare_files);
 }
-
-const struct command_entry compare_command = {
-    "compare",
-    "say whether a run is slower than its baselines",
-    "BASELINE... CURRENT",
-    "A baseline is a report or a folder of them; three or more measure the noise between runs. A "
-    "result is slower if it is beyond the threshold and noise cannot explain it. It exits 1 if a "
-    "result is slower, missing or wrong, and 2 if the reports cannot be read or compared.",
-    compare_main,
-    .on_files = true};

@@ -1,5 +1,7 @@
 /* gpubench doctor: every rank examines what it can see, and rank 0 gives one account. */
+#include "rank/commands/doctor/doctor.h"
 #include "pure/judge/health/summary.h"
+#include "pure/render/terminal.h"
 #include "rank/launch/examination.h"
 #include "rank/launch/job_start.h"
 #include "shared/base/clock.h"
@@ -30,13 +32,7 @@ static enum status doctor_job(struct job_start *start)
                                        : STATUS_ENVIRONMENT;
 }
 
-static enum status doctor_main(const struct invocation *invocation)
+enum status doctor_main(const struct invocation *invocation)
 {
     return with_job(invocation, doctor_job);
 }
-
-const struct command_entry doctor_command = {
-    "doctor", "say why a GPU cannot be used, and what fixes it", NULL,
-    "It runs a kernel on each GPU and changes nothing. Under a launcher it covers every node. It "
-    "exits 0 only if it found no error.",
-    doctor_main};

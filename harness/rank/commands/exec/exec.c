@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "rank/cluster/guard.h"
+#include "rank/commands/exec/exec.h"
 #include "rank/commands/exec/supervise.h"
 #include "rank/launch/local.h"
 #include "rank/leases/lease.h"
@@ -206,7 +207,7 @@ static int start_command(struct execution *e)
     return end;
 }
 
-static enum status exec_main(const struct invocation *invocation)
+enum status exec_main(const struct invocation *invocation)
 {
     struct execution *e = allocate(1, sizeof *e);
     e->launcher = launcher_detect();
@@ -245,9 +246,3 @@ static enum status exec_main(const struct invocation *invocation)
     free(e);
     return (enum status)pass_on_end(end);
 }
-
-const struct command_entry exec_command = {
-    "exec", "run any program on its own GPU, with the CPUs and NIC next to it", "-- COMMAND...",
-    "Under a launcher it runs the command once for each rank. The command finds its GPU as device "
-    "0. Arguments, signals and the exit status pass through.",
-    exec_main};

@@ -2,8 +2,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "rank/launch/local.h"
+#include "pure/render/terminal.h"
+#include "rank/commands/map/map.h"
 #include "rank/launch/job_start.h"
+#include "rank/launch/local.h"
 #include "rank/leases/lease.h"
 #include "rank/record/json.h"
 #include "shared/base/log.h"
@@ -88,11 +90,7 @@ static enum status map_job(struct job_start *start)
     return STATUS_OK;
 }
 
-static enum status map_main(const struct invocation *invocation)
+enum status map_main(const struct invocation *invocation)
 {
     return with_job(invocation, map_job);
 }
-
-const struct command_entry map_command = {
-    "map", "show which GPU, CPUs and network device each rank gets, and why", NULL,
-    "Under a launcher it shows the job's own ranks.", map_main};

@@ -11,7 +11,6 @@
 #include "shared/machine/launcher.h"
 
 #define LONGEST_SILENCE_SECONDS 600.0
-#define CPU_ADVICE "--backend cpu"
 
 struct dropin {
     struct flags flags;
@@ -89,6 +88,7 @@ static enum dropin_status place(struct dropin *d)
     options->backend = d->flags.on_cpu ? BACKEND_CPU : BACKEND_CUDA;
     options->gpus_per_rank = d->flags.threads * d->flags.gpus;
     options->threads = 1;
+    TEXT_SET(options->cpu_switch, "GPUBENCH_BACKEND=cpu");
     options->timeout_seconds = timeout_of(&d->flags);
     d->start.cluster.patience_seconds = 3 * options->timeout_seconds + 10;
     setup_discover(options, setup);
@@ -99,9 +99,6 @@ static enum dropin_status place(struct dropin *d)
                                choose_cta_policy(&d->flags, setup->discovery->probe.nccl_version));
     if (status == STATUS_OK)
         status = runner_place(&d->runner, &d->start, NULL);
-    const char *advice = status == STATUS_OK ? NULL : strstr(failure_text(), CPU_ADVICE);
-    if (advice)
-        failure_set("%.*sGPUBENCH_BACKEND=cpu", (int)(advice - failure_text()), failure_text());
     if (status != STATUS_OK)
         return status == STATUS_USAGE ? DROPIN_CANNOT : DROPIN_CUDA;
 
@@ -178,13 +175,15 @@ static enum dropin_status fit_sizes(struct dropin *d)
 
 static enum dropin_status explain(struct fault *fault)
 {
-    free(fault->positions);
+    free(fault->blamed);
     failure_set("%s", fault->text);
-    if (fault->outcome == RESULT_TIMEOUT || fault->outcome == RESULT_SKIPPED)
-        return fault->outcome == RESULT_TIMEOUT ? DROPIN_TIMEOUT : DROPIN_CANNOT;
-    return strstr(fault->text, "NCCL error")   ? DROPIN_NCCL
-           : strstr(fault->text, "CUDA error") ? DROPIN_CUDA
-                                               : DROPIN_INTERNAL;
+    if (fault->outcome == RESULT_TIMEOUT)
+        return DROPIN_TIMEOUT;
+    if (fault->outcome == RESULT_SKIPPED)
+        return DROPIN_CANNOT;
+    if (fault->failure.library == LIBRARY_NCCL)
+        return DROPIN_NCCL;
+    return fault->failure.library == LIBRARY_CUDA ? DROPIN_CUDA : DROPIN_INTERNAL;
 }
 
 static enum dropin_status sweep_sizes(struct dropin *d, struct measurement m, struct row row)

@@ -87,7 +87,7 @@ static bool check(struct trial *t, int pass, double *wrong)
         struct fault fault = exchange_blame(&t->exchange, PHASE_VALIDATE);
         if (t->exchange.cluster->rank == 0)
             log_message("%s", fault.text);
-        free(fault.positions);
+        free(fault.blamed);
     }
     return true;
 }

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "rank/record/json.h"
+#include "rank/launch/provenance.h"
 #include "shared/base/text.h"
 #include "shared/base/units.h"
 

@@ -1,13 +1,14 @@
 /* gpubench report: saved reports, for people and for other programs. */
-#include "rank/record/json.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "pure/judge/regression/compare.h"
 #include "pure/render/acceptance.h"
 #include "pure/render/formats.h"
 #include "pure/render/page.h"
+#include "pure/render/regression.h"
+#include "pure/render/terminal.h"
+#include "rank/commands/report/report.h"
 #include "rank/launch/offline.h"
 #include "shared/base/deliver.h"
 #include "shared/base/log.h"
@@ -98,16 +99,7 @@ static enum status report_files(const struct arguments *arguments, int count)
     return status;
 }
 
-static enum status report_main(const struct invocation *invocation)
+enum status report_main(const struct invocation *invocation)
 {
     return with_files(invocation, report_files);
 }
-
-const struct command_entry report_command = {
-    "report",
-    "turn saved reports into HTML, Markdown, CSV, JUnit or Prometheus text",
-    "FILE...",
-    "A folder stands for the reports in it. The HTML is one file that needs no network; it shows "
-    "the newest report, and trends over all. It exits 0 whatever the reports' verdicts are.",
-    report_main,
-    .on_files = true};

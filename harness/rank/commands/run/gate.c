@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "pure/judge/regression/compare.h"
+#include "pure/render/regression.h"
+#include "pure/render/terminal.h"
 #include "rank/record/json.h"
 #include "shared/base/files.h"
 #include "shared/base/index.h"

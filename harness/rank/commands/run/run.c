@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "rank/commands/run/gate.h"
+#include "rank/commands/run/run.h"
 #include "rank/launch/runner.h"
 
 /* A limit that the site has set applies whether or not we ask for it, so it belongs in the id. */
@@ -39,17 +40,8 @@ static enum status run_job(struct job_start *start)
     return status;
 }
 
-static enum status run_main(const struct invocation *invocation)
+enum status run_main(const struct invocation *invocation)
 {
-    return with_job(invocation, run_job);
+    static const struct job_stages stages = {.complete = gate_complete_options, .body = run_job};
+    return with_job_stages(invocation, &stages, NULL);
 }
-
-const struct command_entry run_command = {
-    "run",
-    "measure, validate and write the scaling report (the default)",
-    NULL,
-    "The plain command answers four questions: how the work scales, how the modes compare, what "
-    "sharing one GPU gives, and what more streams give. With any of --modes, --ranks, --share or "
-    "--streams it runs every combination instead.",
-    run_main,
-    gate_complete_options};

@@ -52,8 +52,7 @@ static bool loaded_as_resolved(struct loop *l)
 {
     if (inputs_confirm(l->runner->start, l->history->inputs) == STATUS_OK)
         return true;
-    l->fault = (struct fault){.outcome = RESULT_SKIPPED};
-    TEXT_SET(l->fault.text, "%s", failure_text());
+    l->fault = fault_skipped(PHASE_RESUME, failure_text());
     return false;
 }
 
@@ -229,7 +228,7 @@ enum status loop_train(struct runner *runner, struct history *history, int *lock
     if (!good && l.root)
         log_message("%s", l.fault.text);
     if (good && history->chunk_count == 0 && l.root) {
-        l.fault = (struct fault){.outcome = RESULT_SKIPPED, .text = "no step was timed"};
+        l.fault = fault_skipped(PHASE_MEASURE, "no step was timed");
         result_end(l.result, &l.fault);
     } else if (!good) {
         result_end(l.result, &l.fault);

@@ -1,4 +1,6 @@
 /* gpubench train: inputs, plan, chunks of steps, report. */
+#include "rank/commands/train/train.h"
+#include "pure/render/terminal.h"
 #include "rank/commands/train/folder.h"
 #include "rank/commands/train/loop.h"
 #include "rank/plan/training.h"
@@ -89,7 +91,7 @@ static enum status train_job(struct job_start *start)
     return status;
 }
 
-static enum status train_main(const struct invocation *invocation)
+enum status train_main(const struct invocation *invocation)
 {
     stop_on(SIGUSR1, 0);
     const enum status status = with_job(invocation, train_job);
@@ -97,9 +99,3 @@ static enum status train_main(const struct invocation *invocation)
         raise(loop_stop_signal); /* whoever sent it should see that it worked */
     return status;
 }
-
-const struct command_entry train_command = {
-    "train", "train GPT-2 with data parallelism", NULL,
-    "Reports the loss at every step, tokens/s, and where a step's time goes. To compare modes and "
-    "rank counts on generated tokens, use: gpubench run --workloads train",
-    train_main};

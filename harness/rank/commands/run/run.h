@@ -1,0 +1,6 @@
+#pragma once
+
+#include "rank/options/commands.h"
+
+/* Prints its own failure, and gives the exit status. */
+enum status run_main(const struct invocation *invocation);

@@ -1,0 +1,439 @@
+#include "shared/base/causes.h"
+
+#include <string.h>
+
+#define REBUILD "cmake -S . -B build -DCMAKE_CUDA_ARCHITECTURES=native && cmake --build build"
+#define RESET "sudo dmesg | grep Xid; drain the node, then: sudo nvidia-smi --gpu-reset"
+
+const char *const party_names[] = {"hardware", "setup", "job", "build", "other-user", NULL};
+
+const struct cause_row causes[CAUSE_COUNT] = {
+    /* No GPU was given. */
+    [CAUSE_NO_GPU] = {.name = "no-gpu",
+                      .party = PARTY_HARDWARE,
+                      .meaning = "there is no NVIDIA GPU on the node's PCI bus",
+                      .next_step = "run on a GPU node; lspci -d 10de: lists NVIDIA's devices"},
+    [CAUSE_CONTAINER] =
+        {.name = "container",
+         .party = PARTY_JOB,
+         .meaning = "the container was given no GPU",
+         .next_step =
+             "docker run --gpus all, apptainer --nv, or in Kubernetes a limit of nvidia.com/gpu"},
+    [CAUSE_SLURM_ALLOCATION] = {.name = "slurm-allocation",
+                                .party = PARTY_JOB,
+                                .meaning = "the Slurm job was given no GPU",
+                                .next_step = "ask for GPUs: " SLURM_REQUEST},
+    [CAUSE_PBS_ALLOCATION] = {.name = "pbs-allocation",
+                              .party = PARTY_JOB,
+                              .meaning = "the PBS job was given no GPU",
+                              .next_step = "ask for GPUs: " PBS_REQUEST},
+    [CAUSE_CGROUP] =
+        {.name = "cgroup",
+         .party = PARTY_JOB,
+         .meaning = "a device cgroup denies the GPU",
+         .next_step = "ask the scheduler or the container runtime for the GPU (srun --gres=gpu:1, "
+                      "docker run --gpus all); restart a container that has lost it"},
+    [CAUSE_PERMISSIONS] = {.name = "permissions",
+                           .party = PARTY_SETUP,
+                           .meaning = "the user may not open the GPU's device files",
+                           .next_step = "join the group of /dev/nvidia*, and log in again"},
+    [CAUSE_VISIBLE_LIST] =
+        {.name = "visible-list",
+         .party = PARTY_JOB,
+         .meaning = "CUDA_VISIBLE_DEVICES or --devices leaves out GPUs that it was meant to name",
+         .next_step = "correct the list; under a scheduler, ask it for the GPUs instead",
+         .leaves_gpu_untested = true},
+    [CAUSE_DEVICE_ORDER] = {.name = "device-order",
+                            .party = PARTY_JOB,
+                            .meaning = "CUDA and nvidia-smi number the GPUs differently",
+                            .next_step = "export CUDA_DEVICE_ORDER=PCI_BUS_ID"},
+    [CAUSE_CONFINED_TASKS] =
+        {.name = "confined-tasks",
+         .party = PARTY_JOB,
+         .meaning = "each task is confined to its own GPU, which breaks NCCL's peer access",
+         .next_step = UNCONFINE_REMEDY},
+    [CAUSE_GPU_HIDDEN] = {.name = "gpu-hidden",
+                          .party = PARTY_SETUP,
+                          .meaning = "a worker cannot see a GPU that its rank saw",
+                          .next_step = "gpubench doctor"},
+
+    /* The driver. */
+    [CAUSE_NO_DRIVER] = {.name = "no-driver",
+                         .party = PARTY_SETUP,
+                         .meaning = "the driver's library cannot be loaded",
+                         .next_step = "install NVIDIA's driver: sudo apt install nvidia-driver "
+                                      "(Debian), sudo ubuntu-drivers install (Ubuntu)",
+                         .next_step_in_container =
+                             "the driver's libraries come from the host: docker run --gpus all "
+                             "with NVIDIA_DRIVER_CAPABILITIES=compute,utility, or apptainer --nv"},
+    [CAUSE_DRIVER_TOO_OLD] = {.name = "driver-too-old",
+                              .party = PARTY_SETUP,
+                              .meaning = "the driver is too old for this build's CUDA",
+                              .next_step = "install a newer driver (CUDA 12 needs 525, CUDA 13 "
+                                           "needs 580), or rebuild with an older toolkit"},
+    [CAUSE_DRIVER_MISMATCH] =
+        {.name = "driver-mismatch",
+         .party = PARTY_SETUP,
+         .meaning = "the driver's library and its kernel module are of different versions",
+         .next_step = "sudo reboot  (usually the driver was upgraded while loaded)",
+         .next_step_in_container =
+             "remove the image's own libcuda and libnvidia-ml, so that the host's are used; if "
+             "nvidia-smi fails on the host too, reboot the host"},
+    [CAUSE_STUB_LIBRARY] = {.name = "stub-library",
+                            .party = PARTY_JOB,
+                            .meaning =
+                                "the toolkit's link-time stub is loaded in place of the driver",
+                            .next_step = "remove the stubs directory from LD_LIBRARY_PATH"},
+    [CAUSE_FORWARD_COMPATIBILITY] =
+        {.name = "forward-compatibility",
+         .party = PARTY_JOB,
+         .meaning = "a forward-compatibility libcuda is loaded, and this GPU does not support that",
+         .next_step = "remove the cuda/compat directory from LD_LIBRARY_PATH and "
+                      "/etc/ld.so.conf.d, then: sudo ldconfig",
+         .next_step_in_container =
+             "remove the image's cuda/compat directory from LD_LIBRARY_PATH and /etc/ld.so.conf.d "
+             "and run ldconfig, or use an image whose CUDA the host's driver supports"},
+    [CAUSE_KERNEL_MODULE] = {.name = "kernel-module",
+                             .party = PARTY_SETUP,
+                             .meaning = "the driver's kernel module is not loaded",
+                             .next_step =
+                                 "sudo modprobe nvidia  (with Secure Boot it must be signed)",
+                             .on_host = true},
+    [CAUSE_UVM_MODULE] = {.name = "uvm-module",
+                          .party = PARTY_SETUP,
+                          .meaning = "/dev/nvidia-uvm is missing",
+                          .next_step = "sudo nvidia-modprobe -u -c 0",
+                          .on_host = true},
+    [CAUSE_DRIVER_HANG] = {.name = "driver-hang",
+                           .party = PARTY_SETUP,
+                           .meaning = "CUDA or NVML hangs in start-up",
+                           .next_step =
+                               "sudo dmesg | grep NVRM; a driver that hangs usually needs a reboot",
+                           .on_host = true,
+                           .exit_status = STATUS_FAULT},
+    [CAUSE_DRIVER_CRASH] = {.name = "driver-crash",
+                            .party = PARTY_SETUP,
+                            .meaning = "listing the GPUs crashes the process",
+                            .next_step =
+                                "sudo dmesg | grep NVRM; reinstall the driver if it recurs",
+                            .on_host = true,
+                            .exit_status = STATUS_FAULT},
+    [CAUSE_FABRIC_MANAGER] =
+        {.name = "fabric-manager",
+         .party = PARTY_SETUP,
+         .meaning = "the NVSwitch fabric is not up",
+         .next_step =
+             "sudo systemctl restart nvidia-fabricmanager  (its version must equal the driver's)",
+         .next_step_in_container =
+             "Fabric Manager runs on the host, not in this container: have the node's "
+             "administrator start nvidia-fabricmanager, in the driver's version (with the GPU "
+             "Operator, restart the node's driver pod); then restart the container"},
+
+    /* The build. */
+    [CAUSE_NO_CUDA_BACKEND] =
+        {.name = "no-cuda-backend",
+         .party = PARTY_BUILD,
+         .meaning = "gpubench was built without its CUDA backend",
+         .next_step = "install the CUDA toolkit (12 or 13) and NCCL (or set NCCL_HOME, or: pip "
+                      "install nvidia-nccl-cu13), then run scripts/quickstart again"},
+    [CAUSE_LIBRARY_MISSING] =
+        {.name = "library-missing",
+         .party = PARTY_BUILD,
+         .meaning = "the CUDA worker cannot load a library",
+         .next_step = "install that release of the CUDA toolkit, or set CUDA_HOME to it"},
+    [CAUSE_NO_KERNEL_IMAGE] = {.name = "no-kernel-image",
+                               .party = PARTY_BUILD,
+                               .meaning = "this build has no code for the GPU",
+                               .next_step = REBUILD},
+    [CAUSE_PTX] = {.name = "ptx",
+                   .party = PARTY_BUILD,
+                   .meaning = "the GPU needs PTX compiled, which this driver cannot or may not do",
+                   .next_step = "unset CUDA_DISABLE_PTX_JIT, or build for this GPU: " REBUILD},
+
+    /* The GPU is taken or closed. */
+    [CAUSE_COMPUTE_PROHIBITED] = {.name = "compute-prohibited",
+                                  .party = PARTY_SETUP,
+                                  .meaning = "the GPU is in prohibited compute mode",
+                                  .next_step = "sudo nvidia-smi -c DEFAULT",
+                                  .on_host = true},
+    [CAUSE_COMPUTE_EXCLUSIVE] =
+        {.name = "compute-exclusive",
+         .party = PARTY_OTHER_USER,
+         .meaning = "the GPU is in exclusive-process mode, so a second process cannot use it",
+         .next_step = "end the process that holds it, or: sudo nvidia-smi -c DEFAULT",
+         .on_host = true,
+         .holds_gpu = true},
+    [CAUSE_GPU_BUSY] = {.name = "gpu-busy",
+                        .party = PARTY_OTHER_USER,
+                        .meaning = "the GPU is held by another process or closed to compute work",
+                        .next_step = "nvidia-smi -q -d COMPUTE,PIDS"},
+    [CAUSE_LEFTOVER_PROCESS] = {.name = "leftover-process",
+                                .party = PARTY_OTHER_USER,
+                                .meaning = "another process is using the GPU",
+                                .next_step = "sudo fuser -v /dev/nvidia*",
+                                .on_host = true,
+                                .leaves_gpu_untested = true,
+                                .holds_gpu = true},
+    [CAUSE_OUT_OF_MEMORY] =
+        {.name = "out-of-memory",
+         .party = PARTY_OTHER_USER,
+         .meaning = "the GPU's memory is taken",
+         .next_step =
+             "find the holder with: sudo fuser -v /dev/nvidia*  (it may be in another container)",
+         .on_host = true},
+    [CAUSE_MPS] =
+        {.name = "mps",
+         .party = PARTY_SETUP,
+         .meaning = "an MPS daemon is in the way, or has failed",
+         .next_step =
+             "read the logs in $CUDA_MPS_LOG_DIRECTORY, then: echo quit | nvidia-cuda-mps-control"},
+    [CAUSE_MPS_OTHER_USER] =
+        {.name = "mps-other-user",
+         .party = PARTY_OTHER_USER,
+         .meaning = "the MPS server belongs to another user",
+         .next_step = "stay out of it with: export CUDA_MPS_PIPE_DIRECTORY=/nonexistent"},
+    [CAUSE_MIG] = {.name = "mig",
+                   .party = PARTY_SETUP,
+                   .meaning = "the GPU is in MIG mode and has no instance",
+                   .next_step = "sudo nvidia-smi -mig 0  turns it off; sudo nvidia-smi mig -cgi "
+                                "PROFILE -C  makes an instance",
+                   .on_host = true},
+
+    /* The GPU fails. */
+    [CAUSE_WRONG_RESULT] = {.name = "wrong-result",
+                            .party = PARTY_HARDWARE,
+                            .meaning = "a result was wrong",
+                            .next_step = RESET,
+                            .on_host = true,
+                            .exit_status = STATUS_WRONG},
+    [CAUSE_CRASH] = {.name = "crash",
+                     .party = PARTY_HARDWARE,
+                     .meaning = "a worker crashed or failed, and no library gave a reason",
+                     .next_step = "gpubench doctor",
+                     .exit_status = STATUS_FAULT},
+    [CAUSE_HANG] = {.name = "hang",
+                    .party = PARTY_HARDWARE,
+                    .meaning = "a worker made no progress for the whole of --timeout",
+                    .next_step = "gpubench doctor, or raise --timeout if the work is just slow",
+                    .exit_status = STATUS_FAULT},
+    [CAUSE_GPU_HANG] = {.name = "gpu-hang",
+                        .party = PARTY_HARDWARE,
+                        .meaning = "a small kernel hangs",
+                        .next_step = RESET,
+                        .on_host = true,
+                        .exit_status = STATUS_FAULT},
+    [CAUSE_GPU_CRASH] = {.name = "gpu-crash",
+                         .party = PARTY_HARDWARE,
+                         .meaning = "a small kernel crashes the worker",
+                         .next_step = RESET,
+                         .on_host = true,
+                         .exit_status = STATUS_FAULT},
+    [CAUSE_ECC] =
+        {.name = "ecc",
+         .party = PARTY_HARDWARE,
+         .meaning = "the GPU's memory has an uncorrectable error",
+         .next_step =
+             "drain the node, then: sudo nvidia-smi --gpu-reset; replace the GPU if it recurs",
+         .on_host = true},
+    [CAUSE_ROW_REMAP_PENDING] = {.name = "row-remap-pending",
+                                 .party = PARTY_HARDWARE,
+                                 .meaning = "the GPU will remap a row of memory at its next reset",
+                                 .next_step = "drain the node, then: sudo nvidia-smi --gpu-reset",
+                                 .on_host = true},
+    [CAUSE_ROW_REMAP_FAILED] = {.name = "row-remap-failed",
+                                .party = PARTY_HARDWARE,
+                                .meaning = "the GPU could not remap a bad row of memory",
+                                .next_step = "drain the node and have the GPU replaced; sudo "
+                                             "nvidia-bug-report.sh gathers the evidence",
+                                .on_host = true},
+    [CAUSE_NVLINK] =
+        {.name = "nvlink",
+         .party = PARTY_HARDWARE,
+         .meaning = "an NVLink has an uncorrectable error",
+         .next_step = "nvidia-smi nvlink -e; then drain the node and: sudo nvidia-smi --gpu-reset",
+         .on_host = true},
+    [CAUSE_CONTAINED_FAULT] = {.name = "contained-fault",
+                               .party = PARTY_HARDWARE,
+                               .meaning = "the GPU contained a hardware fault",
+                               .next_step = RESET,
+                               .on_host = true},
+    [CAUSE_OFF_THE_BUS] = {.name = "off-the-bus",
+                           .party = PARTY_HARDWARE,
+                           .meaning = "the GPU has fallen off the PCI bus",
+                           .next_step = "sudo dmesg | grep 'Xid.*79'; power-cycle the node",
+                           .on_host = true},
+    [CAUSE_XID] = {.name = "xid",
+                   .party = PARTY_HARDWARE,
+                   .meaning = "the driver raised an Xid during the test",
+                   .next_step = "sudo dmesg | grep Xid",
+                   .on_host = true,
+                   .tolerable = true},
+    [CAUSE_COUNTER] = {.name = "counter",
+                       .party = PARTY_HARDWARE,
+                       .meaning = "an error counter of a GPU or a port rose during the test",
+                       .next_step = "nvidia-smi -q for a GPU; for a port, check its cable",
+                       .tolerable = true},
+    [CAUSE_CUDA_ERROR] = {.name = "cuda-error",
+                          .party = PARTY_HARDWARE,
+                          .meaning = "CUDA gave an error that has no row of its own",
+                          .next_step = "nvidia-smi; sudo dmesg | grep NVRM",
+                          .on_host = true},
+    [CAUSE_CUBLAS_ERROR] = {.name = "cublas-error",
+                            .party = PARTY_HARDWARE,
+                            .meaning = "cuBLAS gave an error",
+                            .next_step = "gpubench doctor"},
+
+    /* Speed. */
+    [CAUSE_SLOW] = {.name = "slow",
+                    .party = PARTY_HARDWARE,
+                    .meaning = "it is slower than comparable GPUs or nodes",
+                    .next_step =
+                        "compare its clocks, temperature and links with theirs: nvidia-smi -q",
+                    .tolerable = true,
+                    .measured_again = true},
+    [CAUSE_BELOW_FLOOR] = {.name = "below-floor",
+                           .party = PARTY_HARDWARE,
+                           .meaning = "it is slower than the built-in floor or the criteria allow",
+                           .next_step = "check its clocks and links with nvidia-smi -q; if it is "
+                                        "slower by design, set a floor in the criteria",
+                           .tolerable = true,
+                           .measured_again = true},
+    [CAUSE_THROTTLED] =
+        {.name = "throttled",
+         .party = PARTY_HARDWARE,
+         .meaning = "heat or a hardware brake held the GPU's clocks down",
+         .next_step =
+             "check its cooling and power supply: nvidia-smi -q -d PERFORMANCE,TEMPERATURE",
+         .tolerable = true,
+         .measured_again = true},
+    [CAUSE_DECAY] = {.name = "decay",
+                     .party = PARTY_HARDWARE,
+                     .meaning = "the GPU slowed down during the burn",
+                     .next_step = "check its cooling",
+                     .tolerable = true},
+    [CAUSE_POWER_LIMIT] = {.name = "power-limit",
+                           .party = PARTY_SETUP,
+                           .meaning = "the GPU's power limit is below its default",
+                           .next_step = "sudo nvidia-smi -pl WATTS",
+                           .on_host = true},
+    [CAUSE_SLOW_LINK] = {.name = "slow-link",
+                         .party = PARTY_HARDWARE,
+                         .meaning =
+                             "one link or rail is slow, and both of its ends work well with others",
+                         .next_step = "check the cables and switch ports between them"},
+
+    /* What the node has. */
+    [CAUSE_GPU_COUNT] = {.name = "gpu-count",
+                         .party = PARTY_HARDWARE,
+                         .meaning = "the node has fewer GPUs than expected",
+                         .next_step = "compare nvidia-smi -L with lspci -d 10de:",
+                         .tolerable = true},
+    [CAUSE_MODEL] = {.name = "model",
+                     .party = PARTY_SETUP,
+                     .meaning = "the GPU is not of a model that the criteria allow",
+                     .next_step = "replace the GPU, or add its model to the criteria"},
+    [CAUSE_NARROW_PCIE] = {.name = "narrow-pcie",
+                           .party = PARTY_HARDWARE,
+                           .meaning = "the GPU's PCIe link never reached its full width under load",
+                           .next_step = "reseat the GPU or its riser",
+                           .tolerable = true},
+    [CAUSE_NVLINK_DOWN] = {.name = "nvlink-down",
+                           .party = PARTY_HARDWARE,
+                           .meaning = "the GPU has fewer active NVLinks than expected",
+                           .next_step = "nvidia-smi nvlink -s",
+                           .tolerable = true},
+    [CAUSE_VERSION] = {.name = "version",
+                       .party = PARTY_SETUP,
+                       .meaning = "a version differs from the other nodes' or from the criteria",
+                       .next_step = "install the same version on every node",
+                       .tolerable = true},
+    [CAUSE_VERSION_MISMATCH] = {.name = "version-mismatch",
+                                .party = PARTY_SETUP,
+                                .meaning = "doctor found a version that differs from most nodes'",
+                                .next_step = "install the same version on every node"},
+
+    /* NCCL and the network. */
+    [CAUSE_NCCL_SETUP] = {.name = "nccl-setup",
+                          .party = PARTY_SETUP,
+                          .meaning = "NCCL gave a system error or refused a setting: a full "
+                                     "/dev/shm, a wrong interface or a bad variable can cause this",
+                          .next_step = "run again with NCCL_DEBUG=WARN"},
+    [CAUSE_NCCL_ERROR] =
+        {.name = "nccl-error",
+         .party = PARTY_HARDWARE,
+         .meaning = "NCCL gave another error, which may come from a peer",
+         .next_step =
+             "run again with NCCL_DEBUG=WARN; gpubench accept --tests pairs narrows it down"},
+    [CAUSE_SHM] = {.name = "shm",
+                   .party = PARTY_SETUP,
+                   .meaning = "/dev/shm is too small for NCCL and MPS",
+                   .next_step = "sudo mount -o remount,size=8G /dev/shm",
+                   .next_step_in_container =
+                       "docker run --shm-size=1g, or in Kubernetes an emptyDir of medium Memory"},
+    [CAUSE_MEMLOCK] = {.name = "memlock",
+                       .party = PARTY_SETUP,
+                       .meaning = "too little memory may be locked for NCCL over InfiniBand",
+                       .next_step = "ulimit -l unlimited; for good, '* - memlock unlimited' in "
+                                    "/etc/security/limits.conf, or docker run --ulimit memlock=-1"},
+    [CAUSE_PORT_COUNT] = {.name = "port-count",
+                          .party = PARTY_HARDWARE,
+                          .meaning = "the node has fewer active RDMA ports than expected",
+                          .next_step = "ibstat shows which port is down; check its cable",
+                          .tolerable = true},
+    [CAUSE_PORT_RATE] = {.name = "port-rate",
+                         .party = PARTY_HARDWARE,
+                         .meaning = "a port runs slower than the same port on other nodes",
+                         .next_step = "ibstat shows its rate; check its cable",
+                         .tolerable = true},
+    [CAUSE_PORT_LOST] = {.name = "port-lost",
+                         .party = PARTY_HARDWARE,
+                         .meaning = "a port went down during the test",
+                         .next_step = "check its cable",
+                         .tolerable = true},
+    [CAUSE_SOCKETS] = {.name = "sockets",
+                       .party = PARTY_SETUP,
+                       .meaning =
+                           "NCCL used TCP sockets, although there is an active InfiniBand port",
+                       .next_step = "check NCCL_IB_DISABLE, NCCL_IB_HCA and NCCL_NET, and that "
+                                    "libibverbs and /dev/infiniband are there, in a container too",
+                       .tolerable = true},
+    [CAUSE_NO_GPUDIRECT] =
+        {.name = "no-gpudirect",
+         .party = PARTY_SETUP,
+         .meaning = "NCCL did not use GPUDirect RDMA, so its data passes through host memory",
+         .next_step = "check nvidia-peermem or DMA-BUF, NCCL_NET_GDR_LEVEL, and that each GPU has "
+                      "a NIC near it"},
+    [CAUSE_RAIL_BELOW_PORT_RATE] = {.name = "rail-below-port-rate",
+                                    .party = PARTY_HARDWARE,
+                                    .meaning = "a rail carries far less than its ports' rate",
+                                    .next_step = "check that rail's cables and switch"},
+
+    /* Gaps in the test. */
+    [CAUSE_NOT_RUN] = {.name = "not-run",
+                       .party = PARTY_JOB,
+                       .meaning = "a required test did not run",
+                       .next_step =
+                           "remove the reason that is given, or name fewer tests with --tests"},
+    [CAUSE_NETWORK_UNKNOWN] =
+        {.name = "network-unknown",
+         .party = PARTY_JOB,
+         .meaning = "NCCL's log did not say which network it used",
+         .next_step = "run again with NCCL_DEBUG=INFO, and look for \"Using network\""},
+    [CAUSE_PARTLY_PAIRED] = {.name = "partly-paired",
+                             .party = PARTY_JOB,
+                             .meaning = "only some of the node's GPUs worked in a pair of nodes",
+                             .next_step = "pair it with a node of its own size"},
+};
+
+enum cause cause_named(const char *name)
+{
+    for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
+        if (strcmp(causes[cause].name, name) == 0)
+            return cause;
+    return CAUSE_NONE;
+}
+
+bool cause_is_nodes_fault(enum cause cause)
+{
+    return causes[cause].party == PARTY_HARDWARE || causes[cause].party == PARTY_SETUP;
+}
