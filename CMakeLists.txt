@@ -53,7 +53,7 @@ foreach(name ${PERF_NAMES})
 endforeach()
 
 if(HAVE_CUDA)
-  add_executable(cuda-facts scripts/cuda-facts.c) # for scripts/gpu-check
+  add_executable(cuda-facts scripts/lib/cuda-facts.c) # for scripts/gpu-check
   target_link_libraries(cuda-facts PRIVATE settings CUDA::cudart)
 else()
   file(REMOVE ${CMAKE_BINARY_DIR}/gpubench-worker-cuda) # from an earlier configuration
@@ -67,4 +67,8 @@ if(GPUBENCH_TESTS)
     add_subdirectory(tests/gpusim)
   endif()
   add_subdirectory(tests/unit)
+  if(CMAKE_C_FLAGS MATCHES "fuzzer-no-link") # as scripts/checks/fuzz sets them
+    add_executable(fuzz tests/fuzz/main.c)
+    target_link_libraries(fuzz PRIVATE rank-side -fsanitize=fuzzer)
+  endif()
 endif()

@@ -1,6 +1,7 @@
 /* The readers of what people type and edit, each as a function of arbitrary text. A target aborts
- * if its reader breaks a promise. scripts/fuzz drives them with libFuzzer, and test_readers.c with
- * seeded mutations. They write only to memory, and open no file that the text names. */
+ * if its reader breaks a promise. scripts/checks/fuzz drives them with libFuzzer, and
+ * test_readers.c with seeded mutations. They write only to memory, and open no file that the text
+ * names. */
 #pragma once
 
 #include <libgen.h>

@@ -157,7 +157,7 @@ enum status paths_check(const struct arguments *arguments)
 
 bool node_report_path(const char *folder, char path[PATH_MAX])
 {
-    char name[HOST_MAX] = "";
+    char name[HOST_NAME_MAX + 1] = "";
     gethostname(name, sizeof name - 1);
     text_make_printable(name);
     for (char *slash = name; (slash = strchr(slash, '/'));)
