@@ -5,33 +5,101 @@
 
 #include "shared/base/status.h"
 
-/* The figures are those collected in Stas Bekman's Machine Learning Engineering,
- * compute/accelerator/README.md. The names are from NVIDIA's open-gpu-kernel-modules. */
+static const struct publication azure_guide = {"Azure's AI benchmarking guide",
+                                               "https://github.com/Azure/AI-benchmarking-guide"};
+static const struct publication azure_checks = {"Azure's node health checks",
+                                                "https://github.com/Azure/azurehpc-health-checks"};
+static const struct publication bekman = {"Stas Bekman's Machine Learning Engineering",
+                                          "https://github.com/stas00/ml-engineering"};
+
+/* They are collected in its compute/accelerator/README.md. */
+const struct publication *const gpu_peaks_source = &bekman;
+
+/* The names are from NVIDIA's open-gpu-kernel-modules. */
 /* clang-format off */
-static const struct gpu_model models[] = {
-    {"NVIDIA A100-PCIE-40GB",   156,   312,  NAN},
-    {"NVIDIA A100 80GB PCIe",   156,   312,  NAN},
-    {"NVIDIA A100-SXM4-40GB",   156,   312,  NAN},
-    {"NVIDIA A100-SXM4-80GB",   156,   312,  NAN},
-    {"NVIDIA L40S",             183,   362,  733},
-    {"NVIDIA H100 PCIe",        378,   756,  1513},
-    {"NVIDIA H100 80GB HBM3",   494.5, 989,  1979},
-    {"NVIDIA H200",             494.5, 989,  1979},
-    {"NVIDIA GH200 120GB",      494.5, 989,  1979},
-    {"NVIDIA GH200 480GB",      494.5, 989,  1979},
-    {"NVIDIA GH200 144G HBM3e", 494.5, 989,  1979},
-    {"NVIDIA B200",             1125,  2250, 4500},
-    {"NVIDIA B300 SXM6 AC",     1125,  2250, 4500},
-    {"NVIDIA GB200",            1250,  2500, 5000},
-    {"NVIDIA GB300",            1250,  2500, 5000},
+const struct gpu_model gpu_models[] = {
+    {.name = "NVIDIA A100-PCIE-40GB", .tf32 = 156, .half = 312, .fp8 = NAN},
+    {.name = "NVIDIA A100 80GB PCIe", .tf32 = 156, .half = 312, .fp8 = NAN},
+    {.name = "NVIDIA A100-SXM4-40GB", .tf32 = 156, .half = 312, .fp8 = NAN,
+     .nvlinks = 12, .pcie_generation = 4, .floors = {
+        {.kind = FLOOR_HOST_COPY, .least = 21,
+         .basis = "the floor of 21", .source = &azure_checks},
+        {.kind = FLOOR_PEER_COPY, .gpus = 8, .least = 210,
+         .basis = "the floor of 235", .source = &azure_checks},
+        {.kind = FLOOR_ALLREDUCE, .gpus = 8, .least = 190,
+         .basis = "the floor of 228, at 8 GiB,", .source = &azure_checks},
+    }},
+    {.name = "NVIDIA A100-SXM4-80GB", .tf32 = 156, .half = 312, .fp8 = NAN,
+     .nvlinks = 12, .pcie_generation = 4, .floors = {
+        {.kind = FLOOR_MEMORY, .least = 1450,
+         .basis = "1700 measured", .source = &azure_guide},
+        {.kind = FLOOR_MATMUL, .least = 210e3,
+         .basis = "253,700 measured in f16", .source = &azure_guide},
+        {.kind = FLOOR_HOST_COPY, .least = 21,
+         .basis = "26 measured", .source = &azure_guide},
+        {.kind = FLOOR_PEER_COPY, .gpus = 8, .least = 210,
+         .basis = "the floor of 238", .source = &azure_checks},
+        {.kind = FLOOR_ALLREDUCE, .gpus = 8, .least = 190,
+         .basis = "228 measured", .source = &azure_guide},
+    }},
+    {.name = "NVIDIA L40S", .tf32 = 183, .half = 362, .fp8 = 733},
+    {.name = "NVIDIA H100 PCIe", .tf32 = 378, .half = 756, .fp8 = 1513},
+    {.name = "NVIDIA H100 80GB HBM3", .tf32 = 494.5, .half = 989, .fp8 = 1979,
+     .nvlinks = 18, .pcie_generation = 5, .floors = {
+        {.kind = FLOOR_MEMORY, .least = 2520,
+         .basis = "2970 measured", .source = &azure_guide},
+        {.kind = FLOOR_MATMUL, .least = 540e3,
+         .basis = "half of the 1,290,100 measured in fp8", .source = &azure_guide},
+        {.kind = FLOOR_HOST_COPY, .least = 43,
+         .basis = "51 measured", .source = &azure_guide},
+        {.kind = FLOOR_PEER_COPY, .gpus = 8, .least = 300,
+         .basis = "the floor of 335", .source = &azure_checks},
+        {.kind = FLOOR_ALLREDUCE, .gpus = 8, .least = 395,
+         .basis = "466 measured", .source = &azure_guide},
+    }},
+    {.name = "NVIDIA H200", .tf32 = 494.5, .half = 989, .fp8 = 1979,
+     .nvlinks = 18, .pcie_generation = 5, .floors = {
+        {.kind = FLOOR_MEMORY, .least = 3520,
+         .basis = "4150 measured", .source = &azure_guide},
+        {.kind = FLOOR_MATMUL, .least = 540e3,
+         .basis = "half of the 1,300,600 measured in fp8", .source = &azure_guide},
+        {.kind = FLOOR_HOST_COPY, .least = 43,
+         .basis = "52 measured", .source = &azure_guide},
+        {.kind = FLOOR_PEER_COPY, .gpus = 8, .least = 300,
+         .basis = "the floor of 335", .source = &azure_checks},
+        {.kind = FLOOR_ALLREDUCE, .gpus = 8, .least = 395,
+         .basis = "468 measured", .source = &azure_guide},
+        {.kind = FLOOR_ALLREDUCE, .gpus = 4, .least = 290,
+         .basis = "363 measured at 8 GiB or more", .source = &bekman},
+    }},
+    {.name = "NVIDIA GH200 120GB", .tf32 = 494.5, .half = 989, .fp8 = 1979, .beside_grace = true},
+    {.name = "NVIDIA GH200 480GB", .tf32 = 494.5, .half = 989, .fp8 = 1979, .beside_grace = true},
+    {.name = "NVIDIA GH200 144G HBM3e", .tf32 = 494.5, .half = 989, .fp8 = 1979, .beside_grace = true},
+    {.name = "NVIDIA B200", .tf32 = 1125, .half = 2250, .fp8 = 4500,
+     .nvlinks = 18, .pcie_generation = 5, .floors = {
+        {.kind = FLOOR_MEMORY, .least = 5600,
+         .basis = "86% of its bus's 7670, the share that an H200 reaches"},
+        {.kind = FLOOR_MATMUL, .least = 1050e3,
+         .basis = "57% of its specification, the share of a GB200", .source = &azure_guide},
+        {.kind = FLOOR_HOST_COPY, .least = 43,
+         .basis = "51 measured on an H100 with the same link", .source = &azure_guide},
+        {.kind = FLOOR_ALLREDUCE, .gpus = 8, .least = 610,
+         .basis = "723 measured", .source = &bekman},
+        {.kind = FLOOR_ALLREDUCE, .gpus = 4, .least = 530,
+         .basis = "673 measured at 8 GiB or more", .source = &bekman},
+    }},
+    {.name = "NVIDIA B300 SXM6 AC", .tf32 = 1125, .half = 2250, .fp8 = 4500},
+    {.name = "NVIDIA GB200", .tf32 = 1250, .half = 2500, .fp8 = 5000, .beside_grace = true},
+    {.name = "NVIDIA GB300", .tf32 = 1250, .half = 2500, .fp8 = 5000, .beside_grace = true},
+    {0},
 };
 /* clang-format on */
 
 const struct gpu_model *gpu_model_find(const char *name)
 {
-    for (int i = 0; i < COUNT_OF(models); i++)
-        if (strcmp(models[i].name, name) == 0)
-            return &models[i];
+    for (const struct gpu_model *model = gpu_models; model->name; model++)
+        if (strcmp(model->name, name) == 0)
+            return model;
     return NULL;
 }
 
@@ -51,5 +119,9 @@ int gpu_f32_width(int capability)
 
 bool gpu_is_beside_grace(const char *name)
 {
+    const struct gpu_model *model = gpu_model_find(name);
+    if (model)
+        return model->beside_grace;
+    /* These families have more names than the table lists, and so do their MIG devices. */
     return strstr(name, "GH200") || strstr(name, " GB");
 }

@@ -52,7 +52,7 @@ struct floor floor_for(const struct fleet *fleet, const struct figure *figure)
             strictest = rule;
     if (!strictest)
         return TEST_BIT(figure->kind.test) & NETWORK_TESTS ? network_floor(fleet, figure)
-                                                           : table_floor(figure);
+                                                           : model_floor(figure);
     return (struct floor){json_number(strictest, "min"), strictest, "the criteria"};
 }
 

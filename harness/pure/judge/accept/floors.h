@@ -10,11 +10,9 @@ struct floor {
 };
 
 struct floor floor_for(const struct fleet *fleet, const struct figure *figure);
-/* The table's part of that. */
-struct floor table_floor(const struct figure *figure);
-bool table_knows(const char *model);
-/* How many NVLinks every GPU of that model has; 0 if the table does not say. */
-int table_nvlinks(const char *model);
+/* The built-in floor for a test within a node, from the table of GPU models. */
+struct floor model_floor(const struct figure *figure);
+bool model_has_floors(const char *name);
 /* The built-in floor for one of the NETWORK_TESTS. */
 struct floor network_floor(const struct fleet *fleet, const struct figure *figure);
 

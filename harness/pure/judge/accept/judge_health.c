@@ -4,6 +4,7 @@
 
 #include "pure/judge/accept/floors.h"
 #include "pure/judge/accept/judge.h"
+#include "shared/base/gpu_models.h"
 #include "shared/base/text.h"
 
 /* Errors that the hardware has put right are expected now and then. A shorter test gets a whole
@@ -132,8 +133,7 @@ static void judge_gpu(struct fleet *fleet, struct node *node, const cJSON *facts
     cJSON_ArrayForEach (xid, json_member(gpu, "xids"))
         judge_xid(fleet, node, device, xid->valueint);
     /* An idle link may narrow to save power, and beside a Grace CPU, PCIe carries no data. */
-    const bool beside_grace = strstr(device->name, "GH200") || strstr(device->name, " GB");
-    if (width > 0 && width < most && device->measured && !beside_grace)
+    if (width > 0 && width < most && device->measured && !gpu_is_beside_grace(device->name))
         fleet_problem(
             fleet, node,
             (struct problem){GRADE_FAIL, TEST_HEALTH, "narrow-pcie", device, "lanes", width, most},

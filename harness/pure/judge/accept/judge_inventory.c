@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pure/judge/accept/floors.h"
 #include "pure/judge/accept/judge.h"
 #include "pure/judge/health/summary.h"
+#include "shared/base/gpu_models.h"
 #include "shared/base/text.h"
 
 enum { AMOUNT_MAX = 2048 };
@@ -210,7 +210,8 @@ static void judge_nvlinks(struct fleet *fleet, const struct family *family, stru
     const int own = json_int(device->facts, "nvlinks");
     const int usual = census_expects(&family->nvlinks, own);
     /* A virtual machine with one GPU has its links turned off. */
-    const int built = node_width(node) > 1 ? table_nvlinks(device->name) : 0;
+    const struct gpu_model *model = gpu_model_find(device->name);
+    const int built = model && node_width(node) > 1 ? model->nvlinks : 0;
     const int expected = own < usual ? usual : built;
     if (own >= expected)
         return;

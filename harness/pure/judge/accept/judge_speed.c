@@ -209,7 +209,7 @@ static bool judge_kind(struct fleet *fleet, struct subject *subjects, int count,
         if (is_low(&subjects[i]))
             judge_subject(fleet, &subjects[i], subjects, count);
     summarise(fleet, subjects, &crowd);
-    if (!table_knows(kind->model) && subjects->best->node && subjects->best->node->on_gpu)
+    if (!model_has_floors(kind->model) && subjects->best->node && subjects->best->node->on_gpu)
         fleet_note(fleet, "The built-in table has no floors for %s.", kind->model);
     free(values);
     return judged;
