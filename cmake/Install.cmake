@@ -8,7 +8,10 @@ add_custom_command(OUTPUT ${manual}/gpubench.1 ${manual}/gpubench.bash DEPENDS g
                    COMMAND gpubench-manual man ${manual}/gpubench.1
                    COMMAND gpubench-manual bash ${manual}/gpubench.bash)
 add_custom_target(manual-pages ALL DEPENDS ${manual}/gpubench.1 ${manual}/gpubench.bash)
-add_custom_target(options-page COMMAND gpubench-manual markdown ${CMAKE_SOURCE_DIR}/docs/options.md)
+add_custom_target(doc-pages
+                  COMMAND gpubench-manual options ${CMAKE_SOURCE_DIR}/docs/options.md
+                  COMMAND gpubench-manual causes ${CMAKE_SOURCE_DIR}/docs/causes.md
+                  COMMAND gpubench-manual gpus ${CMAKE_SOURCE_DIR}/docs/gpus.md)
 
 # gpubench finds its workers beside its real path, so bin/ has only a link. Links are relative, and
 # so the installation can be moved.

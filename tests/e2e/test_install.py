@@ -54,7 +54,7 @@ def test_it_runs_for_another_user_and_shadows_nothing(bench, prefix):
     assert json.loads((prefix / "share/gpubench/report.schema.json").read_text())["properties"]
 
 
-def test_the_manual_the_completion_and_the_options_page_follow_the_table(bench, prefix):
+def test_the_manual_and_the_completion_follow_the_option_table(bench, prefix):
     page = prefix / "share/man/man1/gpubench.1"
     manual = bench.call(["groff", "-man", "-ww", "-Tascii", "-P-cbou", page])
     assert manual.stderr == "" and "--pair-rounds N" in manual.stdout
@@ -71,11 +71,12 @@ def test_the_manual_the_completion_and_the_options_page_follow_the_table(bench, 
     assert complete("exec", "--rot") == ["--rotate"] and complete("run", "--rot") == []
     assert complete("report", "--format", "=", "ht") == ["html"]
 
-    bench.call([BUILD / "gpubench-manual", "markdown", "options.md"])
-    stale = "run: cmake --build build --target options-page"
-    assert (bench.directory / "options.md").read_text() == (
-        ROOT / "docs/options.md"
-    ).read_text(), stale
+
+@pytest.mark.parametrize("page", ["options", "causes", "gpus"])
+def test_a_page_that_is_made_from_a_table_is_not_stale(bench, page):
+    bench.call([BUILD / "gpubench-manual", page, "page.md"])
+    made, kept = (bench.directory / "page.md").read_text(), (ROOT / f"docs/{page}.md").read_text()
+    assert made == kept, "run: cmake --build build --target doc-pages"
 
 
 def test_three_runs_by_two_users_leave_each_other_alone(bench, prefix):
