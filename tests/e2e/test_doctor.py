@@ -29,7 +29,7 @@ def sysroot(bench):
 
 def examine(bench, under, status=5, env=None, timeout=20):
     run = bench.call([*under, GPUBENCH, "doctor", "--json", "--timeout", timeout], status, env)
-    assert all(finding["evidence"] and finding["fix"] for finding in run.json["findings"])
+    assert all(f["evidence"] and f["fix"] and "pci" in f for f in run.json["findings"])
     return run
 
 
@@ -102,6 +102,41 @@ def test_it_survives_what_it_examines(bench, sysroot, fault, status, cause):
     assert causes(run) == [cause]
     if ":" in fault:
         assert [gpu["kernel_ran"] for gpu in run.json["nodes"][0]["gpus"]] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("fault", "gpu", "library", "code"),
+    [
+        ("launch=209:1", 1, "cuda", 209),
+        ("context=999:0", 0, "cuda", 999),
+        ("ecc=3:1", 1, None, None),
+        ("init=802", None, "cuda", 802),
+        ("nvml=18", None, "nvml", 18),
+    ],
+)
+def test_a_finding_has_its_gpu_and_code_as_data(bench, sysroot, fault, gpu, library, code):
+    report = examine(bench, simulator(2, fault)).json
+    (finding,) = [f for f in report["findings"] if f["severity"] == "error"]
+    assert finding["pci"] == (None if gpu is None else report["nodes"][0]["gpus"][gpu]["pci"])
+    assert (finding.get("library"), finding.get("code")) == (library, code)
+
+
+def test_a_kernel_that_never_ran_gave_no_wrong_result(bench, sysroot):
+    under = simulator(1)
+    for name in "gpubench", "gpubench-helper":
+        shutil.copy(BUILD / name, bench.directory)
+    worker = bench.directory / "gpubench-worker-cuda"
+    worker.write_text(
+        f'#!/bin/sh\n[ "$1" = check ] && set -- check GPU-gone\nexec "{BUILD / worker.name}" "$@"\n'
+    )
+    worker.chmod(0o755)
+    run = bench.call([*under, bench.directory / "gpubench", "doctor", "--json"], 5)
+    assert causes(run) == ["gpu-hidden"] and "doctor" not in fixes(run)
+
+
+def test_one_closed_gpu_does_not_hide_another(bench, sysroot):
+    run = examine(bench, simulator(2, "exclusive", "busy=5:0", "context=46:1"))
+    assert causes(run) == ["compute-exclusive", "gpu-busy"]
 
 
 @pytest.mark.parametrize(

@@ -38,32 +38,30 @@ bool setup_expects_gpus(const struct options *options, const struct discovery *d
     return options->devices[0] || (!discovery->list.hides_all && discovery_has_hardware(discovery));
 }
 
-static enum status diagnosed(const struct options *options, const struct discovery *d,
-                             const char *where)
+static enum status explain_no_gpu(const struct options *options, const struct discovery *d,
+                                  const char *where)
 {
     struct findings findings = {0};
     char text[FAILURE_TEXT_MAX];
     diagnose_access(d, &findings);
     findings_describe(&findings, SEVERITY_ERROR, text, sizeof text);
     findings_free(&findings);
-    bool broke = d->probed.answer == ANSWER_HUNG || d->probed.answer == ANSWER_CRASHED;
-    bool asked_badly =
-        d->list_name && d->list_name[0] == '-' && d->list.problem[0] && d->survey.count > 0;
-    return FAIL(broke         ? STATUS_FAULT
-                : asked_badly ? STATUS_USAGE
-                              : STATUS_ENVIRONMENT,
-                "%s has no usable GPU: %s\nTo work on the CPU instead: %s", where, text,
+    failure_set("%s has no usable GPU: %s\nTo work on the CPU instead: %s", where, text,
                 options->cpu_switch[0] ? options->cpu_switch : "--backend cpu");
+    if (d->probed.answer == ANSWER_HUNG || d->probed.answer == ANSWER_CRASHED)
+        return STATUS_FAULT;
+    if (discovery_list_is_option(d) && d->list.problem[0] && d->survey.count > 0)
+        return STATUS_USAGE;
+    return STATUS_ENVIRONMENT;
 }
 
 enum status setup_check_gpus(const struct options *options, const struct discovery *d,
                              const char *where)
 {
     if (d->probe.gpu_count == 0)
-        return diagnosed(options, d, where);
+        return explain_no_gpu(options, d, where);
     /* The driver would carry on with fewer; someone who typed --devices wants these. */
-    if (d->list_name && d->list_name[0] == '-' &&
-        d->probe.gpu_count < visible_entries(d->list_text))
+    if (discovery_list_is_option(d) && d->probe.gpu_count < visible_entries(d->list_text))
         return FAIL(STATUS_USAGE, "--devices %s: %s finds only %d of them%s%s", d->list_text, where,
                     d->probe.gpu_count, d->list.problem[0] ? "; " : "", d->list.problem);
     return STATUS_OK;
@@ -246,10 +244,7 @@ static enum status check_own_gpus(const struct cluster *cluster, const struct se
             survey_find(survey, place->gpu.uuid))
             diagnose_gpu(survey_find(survey, place->gpu.uuid), &findings);
     }
-    bool closed = false;
-    for (int i = 0; i < findings.count; i++)
-        closed |= findings.items[i].severity == SEVERITY_ERROR &&
-                  text_starts(findings.items[i].cause, "compute-");
+    const bool closed = findings_show_closed_gpu(&findings, NULL);
     findings_describe(&findings, SEVERITY_WARNING, out, size);
     findings_free(&findings);
     if (closed && !setup->only_placing)

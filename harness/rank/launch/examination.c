@@ -33,16 +33,33 @@ static void add_versions(cJSON *versions, const struct discovery *d)
     json_add_text(versions, "gpubench", GPUBENCH_VERSION);
 }
 
-static void add_findings(cJSON *list, const struct findings *findings)
+static void add_gpus(cJSON *gpus, const struct probe *probe, const bool *own, const bool *healthy)
 {
-    static const char *const severities[] = {"note", "warning", "error"};
-    for (const struct finding *f = findings->items; f < findings->items + findings->count; f++) {
-        cJSON *out = json_add_object(list, NULL);
-        json_add_text(out, "severity", severities[f->severity]);
-        json_add_text(out, "cause", f->cause);
-        json_add_text(out, "evidence", f->evidence);
-        json_add_text(out, "fix", f->fix);
+    for (int i = 0; i < probe->gpu_count; i++) {
+        if (!own[i])
+            continue;
+        cJSON *gpu = json_add_object(gpus, NULL);
+        json_add_text(gpu, "name", probe->gpus[i].name);
+        json_add_text(gpu, "uuid", probe->gpus[i].uuid);
+        json_add_text(gpu, "pci", probe->gpus[i].pci);
+        cJSON_AddBoolToObject(gpu, "kernel_ran", healthy[i]);
     }
+}
+
+static void diagnose_gpus(const struct discovery *d, const bool *own, double seconds, bool *healthy,
+                          struct findings *findings)
+{
+    if (d->probe.gpu_count == 0) { /* NVML may know why CUDA shows none */
+        for (int i = 0; i < d->list.count; i++)
+            diagnose_gpu(&d->survey.gpus[d->list.gpus[i]], findings);
+        return;
+    }
+    for (int i = 0; i < d->probe.gpu_count; i++) {
+        const struct installed_gpu *installed = survey_find(&d->survey, d->probe.gpus[i].uuid);
+        if (own[i] && installed)
+            diagnose_gpu(installed, findings);
+    }
+    diagnose_by_kernel(d, own, seconds, healthy, findings);
 }
 
 enum status examine_rank(const struct cluster *cluster, const struct discovery *d, double seconds,
@@ -53,33 +70,15 @@ enum status examine_rank(const struct cluster *cluster, const struct discovery *
     choose_own_gpus(cluster, &d->probe, own);
     if (d->backend == BACKEND_CUDA)
         diagnose_access(d, &findings);
-    for (int i = 0; i < d->probe.gpu_count; i++)
-        if (own[i] && survey_find(&d->survey, d->probe.gpus[i].uuid))
-            diagnose_gpu(survey_find(&d->survey, d->probe.gpus[i].uuid), &findings);
-    for (int i = 0; d->probe.gpu_count == 0 && i < d->list.count; i++)
-        diagnose_gpu(&d->survey.gpus[d->list.gpus[i]], &findings);
-    enum status status = STATUS_OK;
-    if (d->probe.gpu_count)
-        status = diagnose_by_kernel(d, own, seconds, healthy, &findings);
+    diagnose_gpus(d, own, seconds, healthy, &findings);
     if (d->backend == BACKEND_CUDA && discovery_has_hardware(d))
         diagnose_limits(&findings);
-    if (!status &&
-        (findings_have(&findings, "driver-hang") || findings_have(&findings, "driver-crash")))
-        status = STATUS_FAULT;
 
     json_add_text(account, "host", cluster->host);
     add_versions(json_add_object(account, "versions"), d);
-    cJSON *gpus = cJSON_AddArrayToObject(account, "gpus");
-    for (int i = 0; i < d->probe.gpu_count; i++) {
-        if (!own[i])
-            continue;
-        cJSON *gpu = json_add_object(gpus, NULL);
-        json_add_text(gpu, "name", d->probe.gpus[i].name);
-        json_add_text(gpu, "uuid", d->probe.gpus[i].uuid);
-        json_add_text(gpu, "pci", d->probe.gpus[i].pci);
-        cJSON_AddBoolToObject(gpu, "kernel_ran", healthy[i]);
-    }
-    add_findings(cJSON_AddArrayToObject(account, "findings"), &findings);
+    add_gpus(cJSON_AddArrayToObject(account, "gpus"), &d->probe, own, healthy);
+    findings_write(&findings, cJSON_AddArrayToObject(account, "findings"));
+    const enum status status = findings_exit_status(&findings);
     findings_free(&findings);
     return status;
 }

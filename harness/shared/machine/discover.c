@@ -193,6 +193,11 @@ enum status discover_cpu(double seconds, struct discovery *discovery)
     }
 }
 
+bool discovery_list_is_option(const struct discovery *discovery)
+{
+    return discovery->list_name && strcmp(discovery->list_name, "--devices") == 0;
+}
+
 bool discovery_has_hardware(const struct discovery *discovery)
 {
     return discovery->probe.gpu_count > 0 || discovery->survey.count > 0 ||

@@ -37,6 +37,8 @@ void discover_without_cuda(struct discovery *discovery);
 enum status discover_cpu(double seconds, struct discovery *discovery);
 struct outcome discover_survey(double seconds, struct survey *survey);
 
+/* True if the visible list is the user's --devices, and not CUDA_VISIBLE_DEVICES. */
+bool discovery_list_is_option(const struct discovery *discovery);
 /* True if the node shows any sign of an NVIDIA GPU, usable or not. */
 bool discovery_has_hardware(const struct discovery *discovery);
 const struct installed_gpu *survey_find(const struct survey *survey, const char *uuid);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "shared/base/failure.h"
 #include "shared/base/text.h"
 
 static const char *const severities[] = {"error", "warning", "note"};
@@ -72,7 +73,8 @@ static void compare_versions(const cJSON *nodes, const char *name, cJSON *findin
         cJSON *finding = cJSON_CreateObject();
         /* NCCL refuses to connect ranks of different versions. */
         json_add_text(finding, "severity", strcmp(name, "nccl") == 0 ? "error" : "warning");
-        json_add_text(finding, "cause", "version-mismatch");
+        failure_write(finding, (struct failure){.cause = CAUSE_VERSION_MISMATCH});
+        json_add_text(finding, "pci", NULL);
         TEXT_SET(text, "%s is %s here, and %s on %d other node%s", name, version_of(node, name),
                  usual, most, text_plural(most));
         json_add_text(finding, "evidence", text);

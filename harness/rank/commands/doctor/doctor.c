@@ -22,14 +22,18 @@ static enum status doctor_job(struct job_start *start)
         return STATUS_OK;
 
     cJSON *summary = doctor_summarise(accounts);
-    (start->arguments.options.json ? json_print : doctor_print)(summary);
+    if (options->json)
+        json_print(summary);
+    else
+        doctor_print(summary);
     const bool healthy = json_is(summary, "status", "ok");
     cJSON_Delete(summary);
     cJSON_Delete(accounts);
-    return seen & 1U << STATUS_WRONG   ? STATUS_WRONG
-           : seen & 1U << STATUS_FAULT ? STATUS_FAULT
-           : healthy                   ? STATUS_OK
-                                       : STATUS_ENVIRONMENT;
+    if (seen & (1U << STATUS_WRONG))
+        return STATUS_WRONG;
+    if (seen & (1U << STATUS_FAULT))
+        return STATUS_FAULT;
+    return healthy ? STATUS_OK : STATUS_ENVIRONMENT;
 }
 
 enum status doctor_main(const struct invocation *invocation)
