@@ -4,19 +4,19 @@
 
 #include "pure/render/tables.h"
 #include "pure/report/describe.h"
+#include "pure/report/families.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 
 static bool is_plain(const struct row *row)
 {
-    return json_member(row->result, "algbw") && json_is(row->result, "mode", "multi") &&
-           json_int(row->result, "streams") == 1;
+    return json_member(row->json, "algbw") && row_in_mode(row, "multi") && row->streams == 1;
 }
 
 int widest_collective(const struct view *view)
 {
     int widest = 0;
-    for (const struct row *row = view->rows; row < view->rows + view->count; row++)
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++)
         if (is_plain(row) && row->ranks > widest)
             widest = row->ranks;
     return widest;
@@ -24,7 +24,7 @@ int widest_collective(const struct view *view)
 
 bool collective_tables_show(const struct row *row, int widest)
 {
-    return json_member(row->result, "groups") || (is_plain(row) && row->ranks == widest);
+    return json_member(row->json, "groups") || (is_plain(row) && row->ranks == widest);
 }
 
 static void add_microseconds(struct table *table, double value)
@@ -40,10 +40,10 @@ static void print_sizes(const struct view *view)
     struct table table = {
         {{"workload", TABLE_LABEL}, {"algbw"}, {"busbw"}, {"time"}, {"p50"}, {"p99"}}};
     const int widest = widest_collective(view);
-    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
         if (!is_plain(row) || row->ranks != widest)
             continue;
-        const cJSON *result = row->result, *latency = json_member(result, "latency");
+        const cJSON *result = row->json, *latency = json_member(result, "latency");
         const int decimals = row->value < 1 ? 4 : 2;
         table_add_row(&table);
         table_add_cell(&table, "%s%s", result_label(result),
@@ -62,7 +62,7 @@ static void print_sizes(const struct view *view)
 /* All rounds of pairs make one row. */
 static void key_of_grouping(const struct row *row, char *key, size_t size)
 {
-    const cJSON *result = row->result;
+    const cJSON *result = row->json;
     if (json_member(result, "groups"))
         text_format(key, size, "%s\n%s\n%s\n%d", result_label(result),
                     json_text(result, "grouping"), json_text(result, "mode"),
@@ -71,11 +71,11 @@ static void key_of_grouping(const struct row *row, char *key, size_t size)
 
 static void add_grouping(struct table *table, struct family rounds)
 {
-    const cJSON *slowest = NULL, *group = NULL, *first = rounds.rows[0]->result;
+    const cJSON *slowest = NULL, *group = NULL, *first = rounds.rows[0]->json;
     double *values = NULL, fastest = 0;
     int count = 0;
     for (int i = 0; i < rounds.count; i++) {
-        cJSON_ArrayForEach (group, json_member(rounds.rows[i]->result, "groups")) {
+        cJSON_ArrayForEach (group, json_member(rounds.rows[i]->json, "groups")) {
             values = grow_array(values, count, sizeof *values);
             const double value = values[count++] = json_number(group, "value");
             fastest = fmax(fastest, value);
@@ -118,8 +118,8 @@ static void print_groups(const struct view *view)
 static void print_network(const struct view *view)
 {
     const cJSON *network = NULL;
-    for (int i = view->count - 1; i >= 0 && !network; i--)
-        network = json_member(view->rows[i].result, "network");
+    for (int i = view->row_count - 1; i >= 0 && !network; i--)
+        network = json_member(view->rows[i].json, "network");
     if (!network)
         return;
     const cJSON *direct = json_member(network, "gpudirect_rdma");

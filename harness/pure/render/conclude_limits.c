@@ -12,18 +12,18 @@
 static void key_of_workload(const struct row *row, char *key, size_t size)
 {
     const bool own_kernel =
-        json_is(row->result, "workload", "matmul") && !json_is(row->result, "variant", "vendor");
+        json_is(row->json, "workload", "matmul") && !json_is(row->json, "variant", "vendor");
     if (row_shows_gpu_speed(row) && !own_kernel)
         write_workload_key(row, key, size);
 }
 
 static void conclude_workload(const struct row *row, struct conclusions *out)
 {
-    const cJSON *lane = slowest_lane(row);
-    const char *unit = json_text(row->result, "unit");
+    const cJSON *lane = slowest_entry(row)->json;
+    const char *unit = row->unit;
     const double value = json_number(lane, "value"), peak = json_number(lane, "peak");
     char text[SENTENCE_MAX];
-    TEXT_SET(text, "%s reaches %s%s", result_label(row->result), describe_rate(value, unit).text,
+    TEXT_SET(text, "%s reaches %s%s", row->label, describe_rate(value, unit).text,
              row->ranks > 1 ? " on the slowest GPU" : "");
     if (peak > 0)
         TEXT_ADD(text, ": %.0f%% of the peak.", 100 * value / peak);
@@ -40,8 +40,8 @@ static void conclude_throttles(const struct view *view, struct conclusions *out)
     for (int r = 0; r < COUNT_OF(reasons); r++) {
         const cJSON *lane = NULL, *first = NULL;
         int count = 0;
-        for (int i = 0; i < view->count; i++) {
-            cJSON_ArrayForEach (lane, json_member(view->rows[i].result, "per_rank"))
+        for (int i = 0; i < view->row_count; i++) {
+            cJSON_ArrayForEach (lane, json_member(view->rows[i].json, "per_rank"))
                 if (lane_throttled_by(lane, reasons[r]))
                     break;
             first = first ? first : lane;
@@ -59,8 +59,8 @@ void conclude_limits(const struct view *view, struct conclusions *out)
 {
     struct families workloads = families_make(view, key_of_workload);
     for (int i = 0; i < workloads.count; i++)
-        conclude_workload(most_telling_row(workloads.items[i]), out);
-    if (!view->on_gpu && cJSON_GetArraySize(json_member(view->report, "modes")) > 0)
+        conclude_workload(largest_row(workloads.items[i]), out);
+    if (!view->on_gpu && cJSON_GetArraySize(json_member(view->json, "modes")) > 0)
         conclusions_add(out, TOPIC, "Not known: this run used the CPU, and no GPU.");
     families_free(&workloads);
     conclude_throttles(view, out);

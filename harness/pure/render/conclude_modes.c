@@ -3,6 +3,8 @@
 
 #include "pure/render/conclusions.h"
 #include "pure/report/describe.h"
+#include "pure/report/differences.h"
+#include "pure/report/families.h"
 #include "shared/base/text.h"
 
 /* The answers differ between these two, so each gets its own. */
@@ -35,14 +37,14 @@ static const char *situation_text(const struct view *view, enum situation situat
 
 static int rival_of(const struct row *row)
 {
-    if (!json_is(row->result, "mode", "mps"))
+    if (!row_in_mode(row, "mps"))
         return SINGLE;
-    return (int)fmin(100, fmax(0, row_mps_percentage(row)));
+    return (int)fmin(100, fmax(0, row->mps_percentage));
 }
 
 static void tally_add(struct tally *tally, const struct row *row)
 {
-    const struct difference difference = row_difference(row, row->mode);
+    const struct difference difference = row_difference(row, row->by_mode);
     tally->count++;
     tally->kinds[difference.kind]++;
     if (difference.kind == DIFFERENCE_FASTER || difference.kind == DIFFERENCE_SLOWER)
@@ -81,8 +83,8 @@ static void hold_contest(const struct view *view, enum situation situation, bool
                          struct contest *contest)
 {
     *contest = (struct contest){0};
-    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
-        if (!row->mode.entry || situation_of(view, row) != situation ||
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
+        if (!row->by_mode.base || situation_of(view, row) != situation ||
             (only_mps && rival_of(row) == SINGLE))
             continue;
         tally_add(&contest->each[rival_of(row)], row);
@@ -99,8 +101,8 @@ static void hold_contest(const struct view *view, enum situation situation, bool
 static struct description case_of(const struct row *row, double ratio)
 {
     struct description out;
-    TEXT_SET(out.text, "%s for %s on %d rank%s", describe_ratio(ratio).text,
-             result_label(row->result), row->ranks, text_plural(row->ranks));
+    TEXT_SET(out.text, "%s for %s on %d rank%s", describe_ratio(ratio).text, row->label, row->ranks,
+             text_plural(row->ranks));
     return out;
 }
 
@@ -132,10 +134,10 @@ static void add_no_answer(const struct tally *tally, const char *finding, const 
 static void add_winner(const struct contest *contest, char *text)
 {
     const struct tally *winner = contest->winner;
-    text_append(text, SENTENCE_MAX, "use %s. ", json_text(winner->gain->result, "mode"));
-    if (row_mps_percentage(winner->gain))
+    text_append(text, SENTENCE_MAX, "use %s. ", winner->gain->mode);
+    if (winner->gain->mps_percentage)
         text_append(text, SENTENCE_MAX, "With %d%% of the threads it",
-                    row_mps_percentage(winner->gain));
+                    winner->gain->mps_percentage);
     else
         text_append(text, SENTENCE_MAX, "It");
     text_append(text, SENTENCE_MAX, " beats multi in %d of %d comparison%s, and is %s.",
@@ -146,8 +148,7 @@ static void add_winner(const struct contest *contest, char *text)
     for (const struct tally *other = contest->each; other < contest->each + RIVALS; other++) {
         if ((other == single) != (winner == single) && other->gain && !other->loss &&
             merit(winner) - merit(other) < log1p(SMALLEST_DIFFERENCE)) {
-            text_append(text, SENTENCE_MAX, " Mode %s does as well.",
-                        json_text(other->gain->result, "mode"));
+            text_append(text, SENTENCE_MAX, " Mode %s does as well.", other->gain->mode);
             break;
         }
     }
@@ -161,15 +162,15 @@ static void add_mode_answer(const struct contest *contest, char *text)
         add_winner(contest, text);
     } else if (all->gain) {
         const struct tally *mixed = &contest->each[rival_of(all->gain)];
-        const char *mode = json_text(all->gain->result, "mode");
+        const char *mode = all->gain->mode;
         text_append(text, SENTENCE_MAX, "use %s for most work. Against multi, %s is %s, but %s.",
-                    merit(mixed) > 0 ? mode : "multi", describe_mode(all->gain->result).text,
+                    merit(mixed) > 0 ? mode : "multi", describe_mode(all->gain->json).text,
                     case_of(all->gain, all->gain_ratio).text,
                     case_of(mixed->loss, mixed->loss_ratio).text);
         add_doubts(all, text);
     } else if (all->loss) {
         text_append(text, SENTENCE_MAX, "use multi. No mode was clearly faster, and %s is %s.",
-                    describe_mode(all->loss->result).text,
+                    describe_mode(all->loss->json).text,
                     case_of(all->loss, all->loss_ratio).text);
         add_doubts(all, text);
     } else if (unclear_in(all)) {
@@ -204,7 +205,7 @@ static void add_mps_answer(const struct contest *contest, char *text)
     } else if (all->loss) {
         text_append(text, SENTENCE_MAX, "MPS %s, and %s is %s.",
                     unclear_in(all) ? "showed no clear gain" : "does not help",
-                    describe_mode(all->loss->result).text,
+                    describe_mode(all->loss->json).text,
                     case_of(all->loss, all->loss_ratio).text);
         add_doubts(all, text);
     } else {
@@ -237,9 +238,8 @@ void conclude_modes(const struct view *view, struct conclusions *out)
 
 static void key_of_sweep(const struct row *row, char *key, size_t size)
 {
-    if (row->ok && json_is(row->result, "mode", "mps") && row->ranks > row->devices)
-        text_format(key, size, "%s\n%d\n%d", result_label(row->result), row->devices,
-                    json_int(row->result, "streams"));
+    if ((row->status == ROW_OK) && row_in_mode(row, "mps") && row->ranks > row->devices)
+        text_format(key, size, "%s\n%d\n%d", row->label, row->devices, row->streams);
 }
 
 static struct description setting_of(const struct row *row)
@@ -247,8 +247,8 @@ static struct description setting_of(const struct row *row)
     struct description out;
     TEXT_SET(out.text, "%d ranks on %d GPU%s with ", row->ranks, row->devices,
              text_plural(row->devices));
-    if (row_mps_percentage(row))
-        TEXT_ADD(out.text, "--mps-thread-percentage %d", row_mps_percentage(row));
+    if (row->mps_percentage)
+        TEXT_ADD(out.text, "--mps-thread-percentage %d", row->mps_percentage);
     else
         TEXT_ADD(out.text, "no thread limit");
     return out;
@@ -259,8 +259,7 @@ static bool is_simpler(const struct row *a, const struct row *b)
 {
     if (a->ranks != b->ranks)
         return a->ranks < b->ranks;
-    return row_mps_percentage(b) &&
-           (!row_mps_percentage(a) || row_mps_percentage(a) > row_mps_percentage(b));
+    return b->mps_percentage && (!a->mps_percentage || a->mps_percentage > b->mps_percentage);
 }
 
 /* One workload's ways to share GPUs under MPS: rank counts and thread percentages. */
@@ -281,12 +280,11 @@ static void conclude_sweep(struct family sweep, struct conclusions *out)
             simplest = row;
     }
     char text[SENTENCE_MAX];
-    TEXT_SET(text, "For %s, the best MPS setting is %s", result_label(best->result),
-             setting_of(best).text);
-    const struct row *base = best->scaling.base;
+    TEXT_SET(text, "For %s, the best MPS setting is %s", best->label, setting_of(best).text);
+    const struct row *base = best->by_scale.base;
     if (base && base != best)
         TEXT_ADD(text, ": %.1f times the rate of %d rank%s in mode %s", best->value / base->value,
-                 base->ranks, text_plural(base->ranks), describe_mode(base->result).text);
+                 base->ranks, text_plural(base->ranks), describe_mode(base->json).text);
     TEXT_ADD(text, ".");
     if (simplest != best)
         TEXT_ADD(text, " %s do as well.", setting_of(simplest).text);
@@ -301,18 +299,18 @@ static void explain_no_answer(const struct view *view, struct conclusions *out)
 {
     const struct row *first = NULL;
     bool measured = false;
-    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
-        if (json_is(row->result, "mode", "mps")) {
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
+        if (row_in_mode(row, "mps")) {
             first = first ? first : row;
-            measured |= row->ok;
+            measured |= (row->status == ROW_OK);
         }
     }
     if (measured)
         conclusions_add(out, "MPS",
                         "This run has nothing to compare MPS with. That takes the same GPU work "
                         "in both modes: --modes multi,mps.");
-    else if (first && json_is(first->result, "status", "skipped"))
-        conclusions_add(out, "MPS", "Not measured: %s.", json_text(first->result, "reason"));
+    else if (first && first->status == ROW_SKIPPED)
+        conclusions_add(out, "MPS", "Not measured: %s.", first->reason);
     else if (first)
         conclusions_add(out, "MPS", "Not measured: its results failed.");
 }

@@ -3,6 +3,7 @@
 
 #include "pure/render/conclusions.h"
 #include "pure/report/describe.h"
+#include "pure/report/differences.h"
 #include "pure/report/gpus.h"
 #include "shared/base/text.h"
 
@@ -22,17 +23,15 @@ struct point {
 
 static double share_of_ideal(const struct row *row)
 {
-    return json_number(row->scaling.entry,
-                       row_is_collective(row) ? "bandwidth_kept" : "efficiency");
+    return json_number(row->by_scale.json, row->collective ? "bandwidth_kept" : "efficiency");
 }
 
 /* A result with more GPUs or cores than its baseline, which is in the same mode. */
 static bool adds_hardware(const struct row *row)
 {
-    const struct row *base = row->scaling.base;
+    const struct row *base = row->by_scale.base;
     return base && row->devices > base->devices && share_of_ideal(row) > 0 &&
-           json_is(base->result, "mode", json_text(row->result, "mode")) &&
-           row_mps_percentage(base) == row_mps_percentage(row);
+           row_in_mode(base, row->mode) && base->mps_percentage == row->mps_percentage;
 }
 
 static void key_of_workload(const struct row *row, char *key, size_t size)
@@ -43,15 +42,15 @@ static void key_of_workload(const struct row *row, char *key, size_t size)
 
 static struct point point_of(const struct view *view, const struct row *row)
 {
-    const struct row *base = row->scaling.base;
+    const struct row *base = row->by_scale.base;
     const struct range own = row_range(row), theirs = row_range(base);
     const double share = share_of_ideal(row), scale = share * base->value / row->value;
     struct point point = {
         row, share, {scale * own.low / theirs.high, scale * own.high / theirs.low}};
-    const bool noisy = fmax(row_unsteadiness(row), row_unsteadiness(base)) > LARGEST_QUIET_NOISE;
+    const bool noisy = fmax(row_variation(row), row_variation(base)) > LARGEST_QUIET_NOISE;
     /* Sharing a GPU, a smaller part that fits the cache, and more links can all pass the ideal. */
-    const bool may_pass_ideal = (view->on_gpu && row->ranks > row->devices) ||
-                                json_is(row->result, "scaling", "strong") || row_is_collective(row);
+    const bool may_pass_ideal =
+        (view->on_gpu && row->ranks > row->devices) || row->strong || row->collective;
     if (noisy && point.range.low < GOOD_SHARE && point.range.high >= GOOD_SHARE)
         point.grade = NOISY;
     else if (share > IMPLAUSIBLE_SHARE && !may_pass_ideal)
@@ -67,8 +66,8 @@ static struct description hardware_of(const struct view *view, const struct row 
     struct description out;
     TEXT_SET(out.text, "%d %s%s", row->devices, view->on_gpu ? "GPU" : "core",
              text_plural(row->devices));
-    if (json_int(row->result, "nodes") > 1)
-        TEXT_ADD(out.text, " in %d nodes", json_int(row->result, "nodes"));
+    if (row->nodes > 1)
+        TEXT_ADD(out.text, " in %d nodes", row->nodes);
     if (row->ranks > row->devices)
         TEXT_ADD(out.text, " with %d ranks", row->ranks);
     return out;
@@ -77,9 +76,9 @@ static struct description hardware_of(const struct view *view, const struct row 
 /* "4 GPUs give 3.9 times the rate of 1 GPU (98% efficiency)". */
 static struct description figures_of(const struct view *view, struct point point)
 {
-    const struct row *row = point.row, *base = row->scaling.base;
+    const struct row *row = point.row, *base = row->by_scale.base;
     struct description out = hardware_of(view, row);
-    if (row_is_collective(row))
+    if (row->collective)
         TEXT_ADD(out.text, " keep %.0f%% of the bus bandwidth of %s", 100 * point.share,
                  hardware_of(view, base).text);
     else
@@ -100,7 +99,7 @@ static struct course follow(const struct view *view, struct family family, const
     struct course course = {0};
     for (int i = 0; i < family.count; i++) {
         const struct row *row = family.rows[i];
-        if (row->scaling.base != base ||
+        if (row->by_scale.base != base ||
             (course.widest.row && row->devices <= course.widest.row->devices))
             continue;
         course.widest = point_of(view, row);
@@ -132,8 +131,7 @@ static void add_what_is_clear(const struct view *view, const struct course *cour
     }
     if (widest.grade == POOR && widest.row != poor.row)
         text_append(text, SENTENCE_MAX,
-                    row_is_collective(widest.row) ? " %s keep %.0f%%."
-                                                  : " %s have %.0f%% efficiency.",
+                    widest.row->collective ? " %s keep %.0f%%." : " %s have %.0f%% efficiency.",
                     hardware_of(view, widest.row).text, 100 * widest.share);
     if (course->dip.row)
         text_append(text, SENTENCE_MAX, " It dips to %.0f%% on %s.", 100 * course->dip.share,
@@ -152,21 +150,21 @@ static void add_what_is_unclear(const struct view *view, struct point point, cha
     else
         text_append(text, SENTENCE_MAX, " (anywhere from %.0f%% to %.0f%% %s).",
                     100 * point.range.low, 100 * point.range.high,
-                    row_is_collective(point.row) ? "of its bus bandwidth" : "efficiency");
+                    point.row->collective ? "of its bus bandwidth" : "efficiency");
 }
 
 static void conclude_workload(const struct view *view, struct family family,
                               struct conclusions *out)
 {
-    const struct row *base = most_telling_row(family)->scaling.base;
+    const struct row *base = largest_row(family)->by_scale.base;
     const struct course course = follow(view, family, base);
     const bool partly_clear = course.last_good.row || course.first_poor.row;
     if (!course.widest.row)
         return;
     char text[SENTENCE_MAX];
-    TEXT_SET(text, "%s", result_label(base->result));
-    if (!json_is(base->result, "mode", "multi"))
-        TEXT_ADD(text, " in mode %s", describe_mode(base->result).text);
+    TEXT_SET(text, "%s", base->label);
+    if (!row_in_mode(base, "multi"))
+        TEXT_ADD(text, " in mode %s", describe_mode(base->json).text);
     if (partly_clear)
         add_what_is_clear(view, &course, text);
     if (course.widest.grade == NOISY || course.widest.grade == IMPLAUSIBLE) {
@@ -184,8 +182,8 @@ void conclude_scaling(const struct view *view, struct conclusions *out)
 
     int most_ranks = 0, most_devices = 0;
     bool swept = false;
-    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
-        if (!row->scaling.base || row->scaling.base == row)
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
+        if (!row->by_scale.base || row->by_scale.base == row)
             continue;
         swept = true;
         if (!row_shares_one_gpu(row) &&

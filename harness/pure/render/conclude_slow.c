@@ -6,6 +6,7 @@
 #include "pure/judge/slow/culprits.h"
 #include "pure/render/conclusions.h"
 #include "pure/report/describe.h"
+#include "pure/report/differences.h"
 #include "pure/report/gpus.h"
 #include "pure/report/grouping.h"
 #include "shared/base/text.h"
@@ -50,7 +51,7 @@ static int by_model_then_fastest(const void *first, const void *second)
 static void compare_model(struct inquiry *q, const struct row *row, const struct entrant *entrants,
                           int count)
 {
-    const double expected = entrants[(count - 1) / 4].value, noise = row_unsteadiness(row);
+    const double expected = entrants[(count - 1) / 4].value, noise = row_variation(row);
     q->compared |= count > 1;
     for (const struct entrant *e = entrants; e < entrants + count; e++) {
         const double shortfall = 1 - e->value / expected;
@@ -69,7 +70,7 @@ static void compare_model(struct inquiry *q, const struct row *row, const struct
 
 static void compare_gpus(struct inquiry *q, const struct row *row)
 {
-    const cJSON *lanes = json_member(row->result, "per_rank"), *lane = NULL;
+    const cJSON *lanes = json_member(row->json, "per_rank"), *lane = NULL;
     struct entrant *entrants = allocate((size_t)cJSON_GetArraySize(lanes), sizeof *entrants);
     int count = 0;
     cJSON_ArrayForEach (lane, lanes) {
@@ -92,20 +93,20 @@ static void key_of_workload(const struct row *row, char *key, size_t size)
 {
     /* Pageable copies and those of all GPUs at once say more about the host. */
     const bool own_link =
-        row->ok && json_member(row->result, "alone") &&
-        (json_is(row->result, "variant", "h2d") || json_is(row->result, "variant", "d2h"));
+        (row->status == ROW_OK) && json_member(row->json, "alone") &&
+        (json_is(row->json, "variant", "h2d") || json_is(row->json, "variant", "d2h"));
     if ((row_shows_gpu_speed(row) || own_link) && row->ranks > 1)
         write_workload_key(row, key, size);
 }
 
 static void add_finding(const struct finding *f, struct conclusions *out)
 {
-    const char *unit = json_text(f->row->result, "unit");
+    const char *unit = f->row->unit;
     char text[SENTENCE_MAX];
     TEXT_SET(text, "GPU %s (rank %d on %s) %s %s than the faster GPUs in %s: %s against %s.",
              json_text(f->device, "pci"), json_int(f->lane, "rank"), json_text(f->lane, "host"),
              f->beyond_noise ? "is" : "seemed", describe_ratio(1 - f->shortfall).text,
-             result_label(f->row->result), describe_rate(json_number(f->lane, "value"), unit).text,
+             f->row->label, describe_rate(json_number(f->lane, "value"), unit).text,
              describe_rate(f->expected, unit).text);
     if (f->beyond_noise)
         conclusions_add(out, TOPIC_SLOW, "%s Next: gpubench accept on %s.", text,
@@ -116,7 +117,7 @@ static void add_finding(const struct finding *f, struct conclusions *out)
 
 static void conclude_gpus(const struct view *view, struct conclusions *out)
 {
-    const cJSON *ranks = json_member(view->report, "ranks"), *rank = NULL;
+    const cJSON *ranks = json_member(view->json, "ranks"), *rank = NULL;
     struct inquiry q = {.count = cJSON_GetArraySize(ranks)};
     q.findings = allocate((size_t)q.count, sizeof *q.findings);
     int position = 0;
@@ -124,7 +125,7 @@ static void conclude_gpus(const struct view *view, struct conclusions *out)
         q.findings[position++].device = json_member(rank, "device");
     struct families workloads = families_make(view, key_of_workload);
     for (int i = 0; i < workloads.count; i++)
-        compare_gpus(&q, most_telling_row(workloads.items[i]));
+        compare_gpus(&q, largest_row(workloads.items[i]));
 
     const int before = out->count;
     for (int clear = 1; clear >= 0; clear--)
@@ -145,32 +146,32 @@ static void conclude_stragglers(const struct view *view, struct conclusions *out
 {
     const struct row *worst = NULL;
     double most = 1;
-    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
-        const double ratio = json_number(json_member(row->result, "straggler"), "ratio");
-        if (row->ranks <= row->devices && ratio > most + row_unsteadiness(row)) {
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
+        const double ratio = json_number(json_member(row->json, "straggler"), "ratio");
+        if (row->ranks <= row->devices && ratio > most + row_variation(row)) {
             most = ratio;
             worst = row;
         }
     }
     if (!worst)
         return;
-    const cJSON *straggler = json_member(worst->result, "straggler");
+    const cJSON *straggler = json_member(worst->json, "straggler");
     conclusions_add(out, TOPIC_SLOW,
                     "In %s, rank %d on %s computes %s than the others, who wait for it.",
-                    result_label(worst->result), json_int(straggler, "rank"),
-                    json_text(straggler, "host"), describe_ratio(1 / most).text);
+                    worst->label, json_int(straggler, "rank"), json_text(straggler, "host"),
+                    describe_ratio(1 / most).text);
 }
 
 static void conclude_shared_links(const struct view *view, struct conclusions *out)
 {
     const struct row *measured = NULL;
     const int before = out->count;
-    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
         const cJSON *lane = NULL;
         int ranks[RANKS_NAMED], count = 0;
         char list[128];
-        measured = row->link.entry ? row : measured;
-        cJSON_ArrayForEach (lane, json_member(row->link.entry, "per_rank"))
+        measured = row->by_link.base ? row : measured;
+        cJSON_ArrayForEach (lane, json_member(row->by_link.json, "per_rank"))
             if (json_number(lane, "kept") < SHARED_LINK_BELOW && count < RANKS_NAMED)
                 ranks[count++] = json_int(lane, "rank");
         text_ranges(list, sizeof list, ranks, count);
@@ -178,7 +179,7 @@ static void conclude_shared_links(const struct view *view, struct conclusions *o
             conclusions_add(out, "Links",
                             "In %s, rank%s %s slowed beside the others: a shared link, or host "
                             "memory.",
-                            result_label(row->result), text_plural(count), list);
+                            row->label, text_plural(count), list);
     }
     if (measured && out->count == before)
         conclusions_add(out, "Links",
@@ -192,14 +193,14 @@ static void conclude_groups(const struct view *view, struct conclusions *out)
     const char *label = NULL; /* of the first that can be judged */
     int counts[GROUPS_GIVEN] = {0};
     bool any = false;
-    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
-        const int kind = text_index(grouping_names, json_text(row->result, "grouping"));
-        any |= json_member(row->result, "groups") != NULL;
-        if (!groups_can_be_judged(row->result))
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
+        const int kind = text_index(grouping_names, row->grouping);
+        any |= json_member(row->json, "groups") != NULL;
+        if (!groups_can_be_judged(row->json))
             continue;
-        label = label ? label : result_label(row->result);
-        if (kind >= 0 && strcmp(label, result_label(row->result)) == 0)
-            counts[kind] += cJSON_GetArraySize(json_member(row->result, "groups"));
+        label = label ? label : row->label;
+        if (kind >= 0 && strcmp(label, row->label) == 0)
+            counts[kind] += cJSON_GetArraySize(json_member(row->json, "groups"));
     }
     /* Two like groups, or the pairs of three nodes or of four GPUs. */
     const bool enough = counts[GROUPS_NODE] > 1 || counts[GROUPS_RAIL] > 1 ||
@@ -214,7 +215,7 @@ static void conclude_groups(const struct view *view, struct conclusions *out)
 
 void conclude_slow_parts(const struct view *view, struct conclusions *out)
 {
-    const cJSON *culprits = json_member(view->report, "culprits"), *finding = NULL;
+    const cJSON *culprits = json_member(view->json, "culprits"), *finding = NULL;
     cJSON_ArrayForEach (finding, culprits)
         conclusions_add(out, TOPIC_SLOW, "%s.", json_text(finding, "text"));
     conclude_stragglers(view, out);
@@ -222,6 +223,6 @@ void conclude_slow_parts(const struct view *view, struct conclusions *out)
     conclude_shared_links(view, out);
     if (cJSON_GetArraySize(culprits) == 0)
         conclude_groups(view, out);
-    cJSON_ArrayForEach (finding, json_member(view->report, "fabric"))
+    cJSON_ArrayForEach (finding, json_member(view->json, "fabric"))
         conclusions_add(out, "Warning", "%s", json_text(finding, "text"));
 }

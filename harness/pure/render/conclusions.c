@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "pure/report/describe.h"
+#include "pure/report/differences.h"
 #include "shared/base/text.h"
 
 void conclusions_add(struct conclusions *conclusions, const char *topic, const char *format, ...)
@@ -33,11 +34,10 @@ static void conclude_failures(const struct view *view, const char *status, const
 {
     const cJSON *blamed = NULL;
     int count = 0;
-    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
-        if (!json_is(row->result, "status", status) &&
-            !json_is(row->result, "status", other_status))
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
+        if (!json_is(row->json, "status", status) && !json_is(row->json, "status", other_status))
             continue;
-        blamed = blamed ? blamed : cJSON_GetArrayItem(json_member(row->result, "blamed"), 0);
+        blamed = blamed ? blamed : cJSON_GetArrayItem(json_member(row->json, "blamed"), 0);
         count++;
     }
     char where[256] = "";
@@ -51,11 +51,11 @@ static void conclude_failures(const struct view *view, const char *status, const
 static void conclude_gaps(const struct view *view, struct conclusions *out)
 {
     int measured = 0;
-    for (int i = 0; i < view->count; i++)
-        measured += view->rows[i].ok;
+    for (int i = 0; i < view->row_count; i++)
+        measured += view->rows[i].status == ROW_OK;
     conclude_failures(view, "wrong", "wrong", "gave wrong numbers", out);
     conclude_failures(view, "crashed", "timeout", "crashed or hung", out);
-    const bool incomplete = json_is(view->report, "status", "incomplete");
+    const bool incomplete = json_is(view->json, "status", "incomplete");
     if (measured && (out->count || incomplete))
         conclusions_add(out, "Partial",
                         "%sWhat follows covers only the %d result%s that %s measured.",
@@ -68,12 +68,12 @@ static void conclude_noise(const struct view *view, struct conclusions *out)
     const struct row *worst = NULL;
     int noisy = 0, measured = 0;
     double most = 0;
-    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
-        const double unsteadiness = row->ok ? row_unsteadiness(row) : 0;
-        measured += row->ok;
-        noisy += unsteadiness > LARGEST_QUIET_NOISE;
-        if (unsteadiness > most) {
-            most = unsteadiness;
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
+        const double variation = (row->status == ROW_OK) ? row_variation(row) : 0;
+        measured += (row->status == ROW_OK);
+        noisy += variation > LARGEST_QUIET_NOISE;
+        if (variation > most) {
+            most = variation;
             worst = row;
         }
     }
@@ -82,14 +82,13 @@ static void conclude_noise(const struct view *view, struct conclusions *out)
                         "%s%d of %d result%s varied by more than %.0f%% between rounds (the worst: "
                         "%s, by %.0f%%). For firmer answers, stop other work or raise --time.",
                         4 * noisy >= measured ? "The machine was noisy: " : "", noisy, measured,
-                        text_plural(measured), 100 * LARGEST_QUIET_NOISE,
-                        result_label(worst->result), 100 * most);
+                        text_plural(measured), 100 * LARGEST_QUIET_NOISE, worst->label, 100 * most);
 }
 
 static void conclude_brevity(const struct view *view, struct conclusions *out)
 {
-    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
-        if (row->mode.entry && row_difference(row, row->mode).kind == DIFFERENCE_TOO_SHORT) {
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
+        if (row->by_mode.base && row_difference(row, row->by_mode).kind == DIFFERENCE_TOO_SHORT) {
             conclusions_add(out, "Time",
                             "Modes are judged only in a whole run with a --time of 0.6 or more.");
             return;
@@ -108,7 +107,7 @@ static bool has_topic(const struct conclusions *conclusions, const char *topic)
 struct conclusions conclusions_draw(const struct view *view)
 {
     struct conclusions out = {0};
-    if (json_member(view->report, "acceptance"))
+    if (json_member(view->json, "acceptance"))
         return out;
     conclude_gaps(view, &out);
     conclude_noise(view, &out);

@@ -11,17 +11,17 @@ enum { MATRIX_MAX = 16 };
 static void key_of_label(const struct row *row, char *key, size_t size)
 {
     if (row_shows_gpu_speed(row))
-        text_format(key, size, "%s", result_label(row->result));
+        text_format(key, size, "%s", row->label);
 }
 
 static void add_limit(struct table *table, const struct row *row)
 {
     static const char *const readings[] = {"sm_mhz", "watts", "celsius"};
-    const cJSON *lane = slowest_lane(row), *state = json_member(lane, "telemetry");
-    const char *unit = json_text(row->result, "unit");
+    const cJSON *lane = slowest_entry(row)->json, *state = json_member(lane, "telemetry");
+    const char *unit = row->unit;
     const double value = json_number(lane, "value"), peak = json_number(lane, "peak");
     table_add_row(table);
-    table_add_cell(table, "%s", result_label(row->result));
+    table_add_cell(table, "%s", row->label);
     table_add_cell(table, "%d", json_int(lane, "rank"));
     table_add_cell(table, "%s", describe_rate(value, unit).text);
     if (isnan(peak))
@@ -53,9 +53,9 @@ static void print_limits(const struct view *view)
     struct families labels = families_make(view, key_of_label);
     bool bursts = false;
     for (int i = 0; i < labels.count; i++) {
-        const struct row *row = most_telling_row(labels.items[i]);
+        const struct row *row = largest_row(labels.items[i]);
         add_limit(&table, row);
-        bursts |= !isnan(json_number(slowest_lane(row), "gapless_value"));
+        bursts |= !isnan(json_number(slowest_entry(row)->json, "gapless_value"));
     }
     families_free(&labels);
     table_print(&table,
@@ -67,20 +67,21 @@ static void print_limits(const struct view *view)
 
 static void add_link(struct table *table, const struct row *together)
 {
-    const double alone = json_number(slowest_lane(together->link.base), "value");
+    const struct view_entry *slowest = slowest_entry(together->by_link.base);
+    const double alone = slowest ? slowest->value : NAN;
     table_add_row(table);
-    table_add_cell(table, "%s", result_label(together->result));
+    table_add_cell(table, "%s", together->label);
     table_add_cell(table, "%s", describe_rate(alone, "GB/s").text);
     table_add_cell(table, "%s", describe_rate(together->value, "GB/s").text);
-    table_add_cell(table, "%.0f%%", 100 * json_number(together->link.entry, "kept"));
+    table_add_cell(table, "%.0f%%", 100 * json_number(together->by_link.json, "kept"));
 }
 
 static void print_links(const struct view *view)
 {
     struct table table = {
         {{"workload", TABLE_LABEL}, {"slowest alone"}, {"all together"}, {"kept"}}};
-    for (const struct row *row = view->rows; row < view->rows + view->count; row++)
-        if (row->link.entry)
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++)
+        if (row->by_link.base)
             add_link(&table, row);
     table_print(&table,
                 "Do GPUs share their way to the host? (kept: the share of its own rate alone that "
@@ -133,7 +134,7 @@ void print_device_tables(const struct view *view)
 {
     print_limits(view);
     print_links(view);
-    for (int i = 0; i < view->count; i++)
-        if (cJSON_GetArraySize(json_member(view->rows[i].result, "pairs")) > 0)
-            print_matrix(view->rows[i].result);
+    for (int i = 0; i < view->row_count; i++)
+        if (cJSON_GetArraySize(json_member(view->rows[i].json, "pairs")) > 0)
+            print_matrix(view->rows[i].json);
 }

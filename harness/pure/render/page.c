@@ -9,6 +9,8 @@
 #include "pure/render/formats.h"
 #include "pure/render/heat.h"
 #include "pure/report/describe.h"
+#include "pure/report/differences.h"
+#include "pure/report/gpus.h"
 #include "pure/report/match.h"
 #include "pure/report/view.h"
 #include "shared/base/text.h"
@@ -35,12 +37,13 @@ static struct dot dot_of(const cJSON *result, char *chart, char *series, double 
 static void draw_scaling(const struct page *page)
 {
     struct dots dots = {0};
-    for (const struct row *row = page->view.rows; row < page->view.rows + page->view.count; row++) {
-        if (!row->scaling.base || row->ranks < 1 || row->scaling.base->ranks < 1)
+    for (const struct row *row = page->view.rows; row < page->view.rows + page->view.row_count;
+         row++) {
+        if (!row->by_scale.base || row->ranks < 1 || row->by_scale.base->ranks < 1)
             continue;
-        const cJSON *result = row->result, *base = row->scaling.base->result;
+        const cJSON *result = row->json, *base = row->by_scale.base->json;
         const int streams = json_int(base, "streams");
-        const bool collective = !isnan(json_number(row->scaling.entry, "bandwidth_kept"));
+        const bool collective = !isnan(row->by_scale.bandwidth_kept);
         const bool shares = row_shares_one_gpu(row);
         char chart[512];
         TEXT_SET(chart, "%s%s", result_label(base), describe_extras(base).text);
@@ -74,23 +77,23 @@ static void draw_scaling(const struct page *page)
 
 static void key_of_mode_baseline(const struct row *row, char *key, size_t size)
 {
-    if (row->mode.base)
-        text_format(key, size, "%s", json_text(row->mode.base->result, "id"));
+    if (row->by_mode.base)
+        text_format(key, size, "%s", row->by_mode.base->id);
 }
 
 static void key_of_stream_baseline(const struct row *row, char *key, size_t size)
 {
-    if (row->streams.base)
-        text_format(key, size, "%s", json_text(row->streams.base->result, "id"));
+    if (row->by_streams.base)
+        text_format(key, size, "%s", row->by_streams.base->id);
 }
 
 static struct bar bar_of(const struct row *row, bool by_mode)
 {
-    const int mode = colour_of_mode(json_text(row->result, "mode"));
-    const int streams = json_int(row->result, "streams");
+    const int mode = colour_of_mode(row->mode);
+    const int streams = row->streams;
     struct bar bar = {.value = row->value, .colour = mode < 0 ? 0 : mode};
     if (by_mode)
-        bar.name = describe_mode(row->result);
+        bar.name = describe_mode(row->json);
     else
         TEXT_SET(bar.name.text, "%d stream%s", streams, text_plural(streams));
     return bar;
@@ -98,19 +101,20 @@ static struct bar bar_of(const struct row *row, bool by_mode)
 
 static void draw_baseline(FILE *out, struct family family, bool by_mode)
 {
-    const struct row *base = by_mode ? family.rows[0]->mode.base : family.rows[0]->streams.base;
+    const struct row *base =
+        by_mode ? family.rows[0]->by_mode.base : family.rows[0]->by_streams.base;
     struct bar bars[BARS_MAX] = {bar_of(base, by_mode)};
     int count = 1;
     for (; count <= family.count && count < BARS_MAX; count++) {
         const struct row *row = family.rows[count - 1];
         bars[count] = bar_of(row, by_mode);
         bars[count].remark =
-            describe_difference(row_difference(row, by_mode ? row->mode : row->streams));
+            describe_difference(row_difference(row, by_mode ? row->by_mode : row->by_streams));
     }
     char title[512];
-    TEXT_SET(title, "%s, %s", result_label(base->result),
-             (by_mode ? describe_ranks : describe_setting)(base->result).text);
-    draw_bars(out, title, json_text(base->result, "unit"), bars, count);
+    TEXT_SET(title, "%s, %s", base->label,
+             (by_mode ? describe_ranks : describe_setting)(base->json).text);
+    draw_bars(out, title, base->unit, bars, count);
 }
 
 /* A chart for each baseline, with a bar for it and for each result that is set against it. */

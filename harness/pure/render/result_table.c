@@ -7,6 +7,8 @@
 #include "pure/render/tables.h"
 #include "pure/render/terminal.h"
 #include "pure/report/describe.h"
+#include "pure/report/differences.h"
+#include "pure/report/gpus.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 
@@ -24,7 +26,7 @@ struct section {
 
 static const struct row *smaller_run(const struct row *row)
 {
-    return row->scaling.base == row ? NULL : row->scaling.base;
+    return row->by_scale.base == row ? NULL : row->by_scale.base;
 }
 
 static const struct row *in_sharing(const struct row *row)
@@ -36,29 +38,29 @@ static const struct row *in_sharing(const struct row *row)
 static const struct row *in_scaling(const struct row *row)
 {
     const struct row *base = row_shares_one_gpu(row) ? NULL : smaller_run(row);
-    return base && json_is(base->result, "mode", json_text(row->result, "mode")) ? base : NULL;
+    return base && row_in_mode(base, row->mode) ? base : NULL;
 }
 
 static const struct row *in_modes(const struct row *row)
 {
-    return in_sharing(row) ? NULL : row->mode.base;
+    return in_sharing(row) ? NULL : row->by_mode.base;
 }
 
 static const struct row *in_streams(const struct row *row)
 {
-    return row->streams.base;
+    return row->by_streams.base;
 }
 
 static void add_difference(struct table *table, const struct row *row, struct comparison against)
 {
-    if (against.entry)
+    if (against.base)
         table_add_cell(table, "%s", describe_difference(row_difference(row, against)).text);
 }
 
 static void finish_scaling(struct table *table, const struct row *row, bool is_base)
 {
-    const double kept = json_number(row->scaling.entry, "bandwidth_kept");
-    const double efficiency = json_number(row->scaling.entry, "efficiency");
+    const double kept = row->by_scale.bandwidth_kept;
+    const double efficiency = row->by_scale.efficiency;
     if (is_base)
         return;
     if (!isnan(kept)) {
@@ -66,7 +68,7 @@ static void finish_scaling(struct table *table, const struct row *row, bool is_b
         table_add_cell(table, "%.0f%% kept", 100 * kept);
         return;
     }
-    table_add_cell(table, "%.2fx", json_number(row->scaling.entry, "speedup"));
+    table_add_cell(table, "%.2fx", row->by_scale.speedup);
     if (!isnan(efficiency))
         table_add_cell(table, "%.0f%%", 100 * efficiency);
 }
@@ -75,29 +77,29 @@ static void finish_modes(struct table *table, const struct row *row, bool is_bas
 {
     table_skip_cell(table);
     if (!is_base)
-        add_difference(table, row, row->mode);
+        add_difference(table, row, row->by_mode);
 }
 
 static void finish_sharing(struct table *table, const struct row *row, bool is_base)
 {
     if (is_base)
         return;
-    table_add_cell(table, "%.2fx", json_number(row->scaling.entry, "speedup"));
-    add_difference(table, row, row->mode);
+    table_add_cell(table, "%.2fx", row->by_scale.speedup);
+    add_difference(table, row, row->by_mode);
 }
 
 static void finish_streams(struct table *table, const struct row *row, bool is_base)
 {
-    table_add_cell(table, "%d", json_int(row->result, "streams"));
+    table_add_cell(table, "%d", row->streams);
     if (!is_base)
-        add_difference(table, row, row->streams);
+        add_difference(table, row, row->by_streams);
 }
 
 static void finish_others(struct table *table, const struct row *row, bool is_base)
 {
     (void)is_base;
-    if (!isnan(json_number(row->result, "percent_of_peak")))
-        table_add_cell(table, "%.0f%%", json_number(row->result, "percent_of_peak"));
+    if (!isnan(json_number(row->json, "percent_of_peak")))
+        table_add_cell(table, "%.0f%%", json_number(row->json, "percent_of_peak"));
 }
 
 static struct description label_of(const struct section *section, const cJSON *result)
@@ -146,30 +148,29 @@ static void print_lines(const struct view *view, const struct section *section,
                            {section->titles[1], section->last_fit}}};
     bool only_multi = true;
     for (int i = 0; i < count; i++)
-        only_multi &= json_is(lines[i].row->result, "mode", "multi");
+        only_multi &= row_in_mode(lines[i].row, "multi");
     for (int i = 0; i < count; i++) {
         const struct row *row = lines[i].row;
-        const struct description label = label_of(section, row->result);
+        const struct description label = label_of(section, row->json);
         const bool is_base = row == lines[i].base;
         const bool repeats =
-            !is_base && strcmp(label.text, label_of(section, lines[i - 1].row->result).text) == 0;
+            !is_base && strcmp(label.text, label_of(section, lines[i - 1].row->json).text) == 0;
         table_add_row(&table);
         table_add_cell(&table, "%s", repeats ? "" : label.text);
-        table_add_cell(&table, "%s", only_multi ? "" : describe_mode(row->result).text);
+        table_add_cell(&table, "%s", only_multi ? "" : describe_mode(row->json).text);
         table_add_cell(&table, "%d", row->ranks);
         if (section->hides_devices)
             table_skip_cell(&table);
         else
             table_add_cell(&table, "%d", row->devices);
-        if (json_member(row->result, "latency_us"))
-            table_add_cell(&table, "%.4g us each", json_number(row->result, "latency_us"));
+        if (json_member(row->json, "latency_us"))
+            table_add_cell(&table, "%.4g us each", json_number(row->json, "latency_us"));
         else
-            table_add_cell(&table, "%s",
-                           describe_rate(row->value, json_text(row->result, "unit")).text);
-        if (isnan(json_number(row->result, "spread")))
+            table_add_cell(&table, "%s", describe_rate(row->value, row->unit).text);
+        if (isnan(json_number(row->json, "spread")))
             table_skip_cell(&table);
         else
-            table_add_cell(&table, "%.1f%%", 100 * json_number(row->result, "spread"));
+            table_add_cell(&table, "%.1f%%", 100 * json_number(row->json, "spread"));
         section->finish_row(&table, row, is_base);
     }
     table_print(&table, section->heading, stdout);
@@ -178,10 +179,10 @@ static void print_lines(const struct view *view, const struct section *section,
 /* Each baseline, followed by the rows that are compared with it. Marks them as shown. */
 static void print_section(const struct view *view, const struct section *section, bool *shown)
 {
-    struct line *lines = allocate(2 * (size_t)view->count, sizeof *lines);
-    bool *listed_as_base = allocate((size_t)view->count, sizeof *listed_as_base);
+    struct line *lines = allocate(2 * (size_t)view->row_count, sizeof *lines);
+    bool *listed_as_base = allocate((size_t)view->row_count, sizeof *listed_as_base);
     int count = 0;
-    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
         const struct row *base = section->base_of(row);
         if (!base || base == row)
             continue;
@@ -199,13 +200,14 @@ static void print_section(const struct view *view, const struct section *section
 
 static void print_others(const struct view *view, const bool *shown)
 {
-    struct line *lines = allocate((size_t)view->count, sizeof *lines);
+    struct line *lines = allocate((size_t)view->row_count, sizeof *lines);
     const int widest = widest_collective(view);
     int count = 0;
     bool any_shown = false;
-    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
         any_shown |= shown[row - view->rows];
-        if (row->ok && !shown[row - view->rows] && !collective_tables_show(row, widest))
+        if ((row->status == ROW_OK) && !shown[row - view->rows] &&
+            !collective_tables_show(row, widest))
             lines[count++] = (struct line){row, row};
     }
     const struct section others = {.heading = any_shown ? "Other results" : "Results",
@@ -218,8 +220,8 @@ static void print_others(const struct view *view, const bool *shown)
 static void print_questions(const struct view *view)
 {
     bool strong = false;
-    for (int i = 0; i < view->count; i++)
-        strong |= json_is(view->rows[i].result, "scaling", "strong");
+    for (int i = 0; i < view->row_count; i++)
+        strong |= json_is(view->rows[i].json, "scaling", "strong");
     const struct section sections[] = {
         {.heading = strong ? "How does it scale? (strong: the ranks divide the size)"
                            : "How does it scale? (weak: every rank gets the size)",
@@ -245,7 +247,7 @@ static void print_questions(const struct view *view)
          .finish_row = finish_streams,
          .shows_streams = true},
     };
-    bool *shown = allocate((size_t)view->count, sizeof *shown);
+    bool *shown = allocate((size_t)view->row_count, sizeof *shown);
     for (int i = 0; i < COUNT_OF(sections); i++)
         print_section(view, &sections[i], shown);
     print_others(view, shown);
@@ -256,22 +258,22 @@ static void print_questions(const struct view *view)
 static void key_of_problem(const struct row *row, char *key, size_t size)
 {
     const cJSON *lane = NULL;
-    if (row->ok)
+    if ((row->status == ROW_OK))
         return;
-    text_format(key, size, "%s", json_text(row->result, "status"));
-    if (json_is(row->result, "status", "skipped"))
-        text_append(key, size, " %s", json_text(row->result, "reason"));
-    cJSON_ArrayForEach (lane, json_member(row->result, "blamed"))
+    text_format(key, size, "%s", json_text(row->json, "status"));
+    if (row->status == ROW_SKIPPED)
+        text_append(key, size, " %s", row->reason);
+    cJSON_ArrayForEach (lane, json_member(row->json, "blamed"))
         text_append(key, size, " %d", json_int(lane, "rank"));
 }
 
 static void print_problem(struct family alike)
 {
-    const cJSON *first = alike.rows[0]->result;
+    const cJSON *first = alike.rows[0]->json;
     const bool skipped = json_is(first, "status", "skipped");
     const char *mode = json_text(first, "mode");
     for (int i = 0; i < alike.count; i++)
-        if (!json_is(alike.rows[i]->result, "mode", mode))
+        if (!row_in_mode(alike.rows[i], mode))
             mode = "";
     char what[160];
     if (alike.count > 1)
@@ -288,10 +290,10 @@ static void print_footnotes(const struct view *view)
 {
     int measured = 0, skipped = 0;
     bool mixed = false;
-    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
         mixed |= view->on_gpu && in_scaling(row) && row->ranks > row->devices;
-        measured += row->ok;
-        skipped += json_is(row->result, "status", "skipped");
+        measured += (row->status == ROW_OK);
+        skipped += row->status == ROW_SKIPPED;
     }
     if (measured)
         print_wrapped(stdout, "",
@@ -305,10 +307,10 @@ static void print_footnotes(const struct view *view)
         print_problem(problems.items[i]);
     families_free(&problems);
     const cJSON *error = NULL;
-    cJSON_ArrayForEach (error, json_member(view->report, "errors"))
+    cJSON_ArrayForEach (error, json_member(view->json, "errors"))
         print_wrapped(stdout, "FAILED: ", "%s", cJSON_IsString(error) ? error->valuestring : "");
     printf("%d result%s measured and validated, %d skipped, %d failed.\n", measured,
-           text_plural(measured), skipped, view->count - measured - skipped);
+           text_plural(measured), skipped, view->row_count - measured - skipped);
 }
 
 /* Each topic is named once, with its sentences beside it. */

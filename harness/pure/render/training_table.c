@@ -4,20 +4,21 @@
 #include "pure/render/tables.h"
 #include "pure/render/terminal.h"
 #include "pure/report/describe.h"
+#include "pure/report/families.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 
 static void key_of_model(const struct row *row, char *key, size_t size)
 {
-    if (json_member(row->result, "step"))
-        text_format(key, size, "%s", result_label(row->result));
+    if (json_member(row->json, "step"))
+        text_format(key, size, "%s", row->label);
 }
 
 static void add_row(struct table *table, const struct row *row)
 {
     static const char *const parts[] = {"compute_seconds", "communication_seconds",
                                         "waiting_seconds"};
-    const cJSON *result = row->result, *straggler = json_member(result, "straggler");
+    const cJSON *result = row->json, *straggler = json_member(result, "straggler");
     table_add_row(table);
     table_add_cell(table, "%s", describe_mode(result).text);
     table_add_cell(table, "%d", row->ranks);
@@ -57,7 +58,7 @@ static void print_steps(const struct view *view, struct family model)
     TEXT_SET(heading,
              "Where does a step of %s go? (ms; communication is the part that computing does not "
              "hide)",
-             result_label(model.rows[0]->result));
+             model.rows[0]->label);
     table_print(&table, heading, stdout);
 }
 
@@ -88,8 +89,8 @@ void print_training_tables(const struct view *view)
     for (int i = 0; i < models.count; i++)
         print_steps(view, models.items[i]);
     families_free(&models);
-    if (json_member(view->report, "training"))
-        print_summary(json_member(view->report, "training"));
+    if (json_member(view->json, "training"))
+        print_summary(json_member(view->json, "training"));
 }
 
 void print_training(const cJSON *report)

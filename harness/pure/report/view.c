@@ -1,172 +1,298 @@
 #include "pure/report/view.h"
 
 #include <math.h>
-#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "pure/report/format.h"
+#include "shared/base/index.h"
 #include "shared/base/text.h"
+
+const char *const row_status_names[] = {"ok", "skipped", "wrong", "crashed", "timeout", NULL};
+
+/* Zeroed room for an item for each one of the list. */
+static void *room_for(const cJSON *list, size_t item_bytes)
+{
+    return allocate((size_t)cJSON_GetArraySize(list), item_bytes);
+}
+
+static const char *text_of(const cJSON *item)
+{
+    return cJSON_IsString(item) ? item->valuestring : "";
+}
+
+static double *read_samples(const cJSON *owner, int *count)
+{
+    const cJSON *list = json_member(owner, "samples"), *item = NULL;
+    double *samples = room_for(list, sizeof *samples);
+    cJSON_ArrayForEach (item, list)
+        samples[(*count)++] = cJSON_GetNumberValue(item);
+    return samples;
+}
+
+static void read_entries(struct row *row)
+{
+    const cJSON *list = json_member(row->json, "per_rank"), *item = NULL;
+    row->entries = room_for(list, sizeof *row->entries);
+    cJSON_ArrayForEach (item, list)
+        row->entries[row->entry_count++] = (struct view_entry){.json = item,
+                                                               .rank = json_int(item, "rank"),
+                                                               .host = json_text(item, "host"),
+                                                               .uuid = json_text(item, "uuid"),
+                                                               .value = json_number(item, "value"),
+                                                               .peak = json_number(item, "peak")};
+}
+
+static void read_pairs(struct row *row)
+{
+    const cJSON *list = json_member(row->json, "pairs"), *item = NULL;
+    row->pairs = room_for(list, sizeof *row->pairs);
+    cJSON_ArrayForEach (item, list)
+        row->pairs[row->pair_count++] =
+            (struct view_pair){.host = json_text(item, "host"),
+                               .from = json_int(item, "from"),
+                               .to = json_int(item, "to"),
+                               .value = json_number(item, "value"),
+                               .direct = cJSON_IsTrue(json_member(item, "direct"))};
+}
+
+static struct view_group read_group(const cJSON *json)
+{
+    const cJSON *ranks = json_member(json, "ranks"), *hosts = json_member(json, "hosts");
+    const cJSON *item = NULL;
+    struct view_group group = {.json = json,
+                               .name = json_text(json, "name"),
+                               .value = json_number(json, "value"),
+                               .limit = json_number(json, "limit"),
+                               .ranks = room_for(ranks, sizeof *group.ranks),
+                               .hosts = room_for(hosts, sizeof *group.hosts)};
+    cJSON_ArrayForEach (item, ranks)
+        group.ranks[group.rank_count++] = item->valueint;
+    cJSON_ArrayForEach (item, hosts)
+        group.hosts[group.host_count++] = text_of(item);
+    group.samples = read_samples(json, &group.sample_count);
+    return group;
+}
+
+static void read_groups(struct row *row)
+{
+    const cJSON *list = json_member(row->json, "groups"), *item = NULL;
+    row->grouping = json_text(row->json, "grouping");
+    const int kind = text_index(grouping_names, row->grouping);
+    row->grouping_kind = kind < 0 ? GROUPS_GIVEN : (enum grouping_kind)kind;
+    row->groups = room_for(list, sizeof *row->groups);
+    cJSON_ArrayForEach (item, list)
+        row->groups[row->group_count++] = read_group(item);
+}
+
+static void read_failure(struct row *row)
+{
+    const cJSON *failed = row_failed(row) ? row->json : NULL;
+    const cJSON *list = json_member(failed, "blamed"), *item = NULL;
+    row->failure = failure_read(failed);
+    row->what = json_text(failed, "what");
+    row->phase = json_text(failed, "phase");
+    row->blamed = room_for(list, sizeof *row->blamed);
+    cJSON_ArrayForEach (item, list) {
+        const char *what = json_text(item, "what");
+        row->blamed[row->blamed_count++] = (struct view_blamed){.json = item,
+                                                                .rank = json_int(item, "rank"),
+                                                                .host = json_text(item, "host"),
+                                                                .uuid = json_text(item, "uuid"),
+                                                                .failure = failure_read(item),
+                                                                .what = *what ? what : row->what};
+    }
+}
+
+static struct comparison comparison_of(const cJSON *json, const struct row *base)
+{
+    return (struct comparison){.base = base,
+                               .json = json,
+                               .speedup = json_number(json, "speedup"),
+                               .efficiency = json_number(json, "efficiency"),
+                               .bandwidth_kept = json_number(json, "bandwidth_kept"),
+                               .ratio = json_number(json, "ratio"),
+                               .noise = json_number(json, "noise")};
+}
+
+static struct row read_row(const cJSON *json, bool on_gpu)
+{
+    const int status = text_index(row_status_names, json_text(json, "status"));
+    struct row row = {
+        .json = json,
+        .id = json_text(json, "id"),
+        .label = json_text(json, "label"),
+        .workload = json_text(json, "workload"),
+        .variant = json_text(json, "variant"),
+        .dtype = json_text(json, "dtype"),
+        .mode = json_text(json, "mode"),
+        .transport = json_text(json, "transport"),
+        .unit = json_text(json, "unit"),
+        .size = json_number(json, "size"),
+        .ranks = json_int(json, "ranks"),
+        .gpus = json_int(json, "gpus"),
+        .cores = json_int(json, "cores"),
+        .nodes = json_int(json, "nodes"),
+        .streams = json_int(json, "streams"),
+        .mps_percentage = json_int(json_member(json, "mps"), "thread_percentage"),
+        .alone = json_member(json, "alone"),
+        .strong = json_is(json, "scaling", "strong"),
+        .spilled = json_number(json_member(json, "memory"), "spilled_bytes") > 0,
+        .status = status < 0 ? ROW_CRASHED : (enum row_status)status,
+        .reason = json_text(json, "reason"),
+        .remark = json_text(json, "remark"),
+        .value = json_number(json, "value"),
+        .window_seconds = json_number(json, "window_seconds"),
+        .rounds = json_int(json, "rounds"),
+    };
+    if (!*row.label)
+        row.label = row.workload;
+    row.devices = on_gpu ? row.gpus : row.cores;
+    /* Work that also computes has a transport too, but not this unit. */
+    row.collective =
+        *row.transport && (strcmp(row.unit, "GB/s") == 0 || json_member(json, "in_place"));
+    row.samples = read_samples(json, &row.sample_count);
+    read_entries(&row);
+    read_pairs(&row);
+    read_groups(&row);
+    read_failure(&row);
+    row.by_scale = row.by_mode = row.by_streams = row.by_link = comparison_of(NULL, NULL);
+    return row;
+}
 
 static struct row *measured_row(const struct view *view, const struct json_index *ids,
                                 const char *id)
 {
     const int position = json_index_position(ids, id);
-    return position >= 0 && view->rows[position].ok ? &view->rows[position] : NULL;
+    return position >= 0 && view->rows[position].status == ROW_OK ? &view->rows[position] : NULL;
 }
 
-static void link_rows(const struct view *view, const struct json_index *ids, const char *list,
-                      size_t member)
+static void read_comparisons(const struct view *view)
 {
-    const cJSON *entry = NULL;
-    cJSON_ArrayForEach (entry, json_member(view->report, list)) {
-        struct row *row = measured_row(view, ids, json_text(entry, "id"));
-        const struct row *base = measured_row(view, ids, json_text(entry, "baseline"));
-        if (row && base)
-            *(struct comparison *)((char *)row + member) = (struct comparison){entry, base};
+    static const char *const lists[] = {"scaling", "modes", "streams", "links"};
+    struct json_index ids = json_index_make(json_member(view->json, "results"), "id");
+    const cJSON *item = NULL;
+    for (int i = 0; i < COUNT_OF(lists); i++) {
+        cJSON_ArrayForEach (item, json_member(view->json, lists[i])) {
+            struct row *row = measured_row(view, &ids, json_text(item, "id"));
+            const struct row *base = measured_row(view, &ids, json_text(item, "baseline"));
+            if (!row || !base)
+                continue;
+            struct comparison *by_list[] = {&row->by_scale, &row->by_mode, &row->by_streams,
+                                            &row->by_link};
+            *by_list[i] = comparison_of(item, base);
+        }
     }
+    json_index_free(&ids);
+}
+
+static void read_ranks(struct view *view)
+{
+    const cJSON *list = json_member(view->json, "ranks"), *item = NULL;
+    view->ranks = room_for(list, sizeof *view->ranks);
+    cJSON_ArrayForEach (item, list) {
+        const cJSON *device = json_member(item, "device");
+        view->ranks[view->rank_count++] =
+            (struct view_rank){.json = item,
+                               .number = json_int(item, "rank"),
+                               .host = json_text(item, "host"),
+                               .nic = json_text(item, "nic"),
+                               .device_name = json_text(device, "name"),
+                               .uuid = json_text(device, "uuid"),
+                               .pci = json_text(device, "pci")};
+    }
+}
+
+static int by_host_then_number(const void *first, const void *second)
+{
+    const struct view_rank *a = *(struct view_rank *const *)first;
+    const struct view_rank *b = *(struct view_rank *const *)second;
+    const int order = strcmp(a->host, b->host);
+    return order ? order : a->number - b->number;
+}
+
+/* Fills by_number and each rank's node. A number that no job could have gets neither. */
+static void index_ranks(struct view *view)
+{
+    struct view_rank **sorted = allocate((size_t)view->rank_count, sizeof(struct view_rank *));
+    int count = 0;
+    for (struct view_rank *rank = view->ranks; rank < view->ranks + view->rank_count; rank++) {
+        if (rank->number < 0 || rank->number >= LANES_MAX)
+            continue;
+        sorted[count++] = rank;
+        if (rank->number >= view->rank_end)
+            view->rank_end = rank->number + 1;
+    }
+    qsort(sorted, (size_t)count, sizeof(struct view_rank *), by_host_then_number);
+    view->by_number = allocate((size_t)view->rank_end, sizeof(struct view_rank *));
+    for (int i = 0; i < count; i++) {
+        const bool same_host = i > 0 && strcmp(sorted[i]->host, sorted[i - 1]->host) == 0;
+        sorted[i]->node = same_host ? sorted[i - 1]->node : sorted[i]->number;
+        view->by_number[sorted[i]->number] = sorted[i];
+    }
+    free(sorted);
+}
+
+static void read_errors(struct view *view)
+{
+    const cJSON *list = json_member(view->json, "errors"), *item = NULL;
+    const cJSON *details = cJSON_GetArrayItem(json_member(view->json, "error_details"), 0);
+    view->errors = room_for(list, sizeof *view->errors);
+    cJSON_ArrayForEach (item, list) {
+        view->errors[view->error_count++] = (struct view_error){.text = text_of(item),
+                                                                .host = json_text(details, "host"),
+                                                                .failure = failure_read(details)};
+        details = details ? details->next : NULL;
+    }
+}
+
+static enum report_status status_of(const cJSON *report)
+{
+    if (json_is(report, "status", "ok"))
+        return REPORT_OK;
+    return json_is(report, "status", "failed") ? REPORT_FAILED : REPORT_INCOMPLETE;
 }
 
 struct view view_make(const cJSON *report)
 {
     const cJSON *results = json_member(report, "results"), *result = NULL;
-    struct json_index ids = json_index_make(results, "id");
-    struct view view = {report, json_is(report, "backend", "cuda"),
-                        allocate((size_t)ids.count, sizeof *view.rows)};
+    struct view view = {.json = report,
+                        .status = status_of(report),
+                        .on_gpu = json_is(report, "backend", "cuda"),
+                        .when = json_text(json_member(report, "run"), "when"),
+                        .rows = room_for(results, sizeof *view.rows)};
     cJSON_ArrayForEach (result, results)
-        view.rows[view.count++] =
-            (struct row){.result = result,
-                         .ok = json_is(result, "status", "ok"),
-                         .ranks = json_int(result, "ranks"),
-                         .devices = json_int(result, view.on_gpu ? "gpus" : "cores"),
-                         .value = json_number(result, "value")};
-    link_rows(&view, &ids, "scaling", offsetof(struct row, scaling));
-    link_rows(&view, &ids, "modes", offsetof(struct row, mode));
-    link_rows(&view, &ids, "streams", offsetof(struct row, streams));
-    link_rows(&view, &ids, "links", offsetof(struct row, link));
-    json_index_free(&ids);
+        view.rows[view.row_count++] = read_row(result, view.on_gpu);
+    read_comparisons(&view);
+    read_ranks(&view);
+    index_ranks(&view);
+    read_errors(&view);
     return view;
 }
 
 void view_free(struct view *view)
 {
+    for (int i = 0; i < view->row_count; i++) {
+        const struct row *row = &view->rows[i];
+        for (int j = 0; j < row->group_count; j++) {
+            free(row->groups[j].ranks);
+            free(row->groups[j].hosts);
+            free(row->groups[j].samples);
+        }
+        free(row->samples);
+        free(row->entries);
+        free(row->pairs);
+        free(row->groups);
+        free(row->blamed);
+    }
     free(view->rows);
+    free(view->ranks);
+    free(view->by_number);
+    free(view->errors);
     *view = (struct view){0};
 }
 
-bool row_is_collective(const struct row *row)
+const struct view_rank *view_rank_numbered(const struct view *view, int number)
 {
-    return *json_text(row->result, "transport") && !json_member(row->result, "model");
-}
-
-bool row_shares_one_gpu(const struct row *row)
-{
-    return json_int(row->result, "gpus") == 1 && row->ranks > 1 && !row_is_collective(row);
-}
-
-int row_mps_percentage(const struct row *row)
-{
-    return json_int(json_member(row->result, "mps"), "thread_percentage");
-}
-
-static double shorter_window(const struct row *a, const struct row *b)
-{
-    return fmin(json_number(a->result, "window_seconds"), json_number(b->result, "window_seconds"));
-}
-
-/* The stored verdict is not used: the first release called some noisy results the same. */
-struct difference row_difference(const struct row *row, struct comparison comparison)
-{
-    return difference_judge(row->value / comparison.base->value,
-                            json_number(comparison.entry, "noise"),
-                            shorter_window(row, comparison.base));
-}
-
-/* The caller frees the samples. Where they do not divide into its rounds, each is a round. */
-static struct series series_of(const struct row *row)
-{
-    const cJSON *list = json_member(row->result, "samples"), *sample = NULL;
-    double *samples = allocate((size_t)cJSON_GetArraySize(list), sizeof *samples);
-    int count = 0;
-    cJSON_ArrayForEach (sample, list)
-        samples[count++] = cJSON_GetNumberValue(sample);
-    const int rounds = json_int(row->result, "rounds");
-    return (struct series){samples, count,
-                           rounds > 0 && count > 0 && count % rounds == 0 ? rounds : count};
-}
-
-struct difference rows_difference(const struct row *row, const struct row *base)
-{
-    const struct series a = series_of(base), b = series_of(row);
-    const double noise = noise_between(a, b);
-    free((void *)a.samples);
-    free((void *)b.samples);
-    return difference_judge(row->value / base->value, noise, shorter_window(row, base));
-}
-
-struct range row_range(const struct row *row)
-{
-    const struct series series = series_of(row);
-    const struct range range = range_of_rounds(series);
-    free((void *)series.samples);
-    return range;
-}
-
-double row_unsteadiness(const struct row *row)
-{
-    const struct range range = row_range(row);
-    return (range.high - range.low) / row->value;
-}
-
-struct keyed {
-    char *key;
-    const struct row *row;
-};
-
-static int by_key(const void *first, const void *second)
-{
-    const struct keyed *a = first, *b = second;
-    const int order = strcmp(a->key, b->key);
-    return order ? order : (int)(a->row - b->row);
-}
-
-static int by_first_row(const void *first, const void *second)
-{
-    const struct family *a = first, *b = second;
-    return (int)(a->rows[0] - b->rows[0]);
-}
-
-struct families families_make(const struct view *view, family_key *write_key)
-{
-    const size_t most = (size_t)view->count;
-    struct keyed *keyed = allocate(most, sizeof *keyed);
-    int count = 0;
-    for (const struct row *row = view->rows; row < view->rows + view->count; row++) {
-        char key[FAMILY_KEY_MAX];
-        key[0] = '\0';
-        write_key(row, key, sizeof key);
-        if (key[0])
-            keyed[count++] = (struct keyed){duplicate(key), row};
-    }
-    qsort(keyed, (size_t)count, sizeof *keyed, by_key);
-
-    struct families families = {allocate(most, sizeof(struct family)), 0,
-                                allocate(most, sizeof(struct row *))};
-    for (int i = 0; i < count; i++) {
-        if (i == 0 || strcmp(keyed[i - 1].key, keyed[i].key) != 0)
-            families.items[families.count++].rows = &families.storage[i];
-        families.storage[i] = keyed[i].row;
-        families.items[families.count - 1].count++;
-    }
-    qsort(families.items, (size_t)families.count, sizeof *families.items, by_first_row);
-    for (int i = 0; i < count; i++)
-        free(keyed[i].key);
-    free(keyed);
-    return families;
-}
-
-void families_free(struct families *families)
-{
-    free(families->items);
-    free(families->storage);
-    *families = (struct families){0};
+    return number >= 0 && number < view->rank_end ? view->by_number[number] : NULL;
 }
