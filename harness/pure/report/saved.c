@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "pure/report/first_release.h"
 #include "pure/report/format.h"
 #include "shared/base/files.h"
 #include "shared/base/index.h"
@@ -235,12 +236,14 @@ enum status report_load(const char *path, cJSON **report)
     TRY(json_read_file(path, REPORT_LIMIT_BYTES, report));
     make_harmless(*report);
     make_time_utc(*report);
-    enum status status = report_check(path, *report);
+    const enum status status = report_check(path, *report);
     if (status != STATUS_OK) {
         cJSON_Delete(*report);
         *report = NULL;
+        return status;
     }
-    return status;
+    first_release_add_members(*report);
+    return STATUS_OK;
 }
 
 static int is_report_name(const struct dirent *entry)

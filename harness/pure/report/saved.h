@@ -6,9 +6,10 @@
 
 #define REPORT_LIMIT_BYTES GIB
 
-/* Reads the file and checks it as below. Every text and key in it has been through
- * text_make_one_line, except that a "reason" keeps its line feeds: it has a line for each rank that
- * failed, and must be shown indented. The caller deletes *report, which a failure leaves NULL. */
+/* Reads the file, checks it as below, and adds the members that the first release lacked. Every
+ * text and key in it has been through text_make_one_line, except that a "reason" keeps its line
+ * feeds: it has a line for each rank that failed, and must be shown indented. The caller deletes
+ * *report, which a failure leaves NULL. */
 enum status report_load(const char *path, cJSON **report);
 
 /* Passes a report of a version that we can read, in which every member that saved.c lists has its

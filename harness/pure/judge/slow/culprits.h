@@ -11,5 +11,6 @@ cJSON *culprits_find(const cJSON *report);
 /* Ranks that take turns on a GPU or a core are slow by design. */
 bool groups_can_be_judged(const cJSON *result);
 
-/* What slows everybody: {"cause", "hosts", "text"} for each. */
+/* What slows everybody: {"cause", "hosts", "what", "text"} for each. The text is "what" after the
+ * hosts' names. */
 cJSON *fabric_check(const cJSON *report);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "pure/judge/slow/culprits.h"
+#include "shared/base/causes.h"
 #include "shared/base/text.h"
 #include "shared/base/units.h"
 
@@ -11,17 +12,17 @@
 #define RAIL_LEAST_BYTES (64 * MIB)
 enum { HOSTS_NAMED = 4 };
 
-static bool has_cause(const cJSON *findings, const char *cause)
+static bool has_cause(const cJSON *findings, enum cause cause)
 {
     const cJSON *finding = NULL;
     cJSON_ArrayForEach (finding, findings)
-        if (json_is(finding, "cause", cause))
+        if (json_is(finding, "cause", causes[cause].name))
             return true;
     return false;
 }
 
 /* Takes over `hosts`, and adds nothing if there are none. */
-static void add_finding(cJSON *findings, const char *cause, cJSON *hosts, const char *what)
+static void add_finding(cJSON *findings, enum cause cause, cJSON *hosts, const char *what)
 {
     char text[1024] = "on ";
     const cJSON *host = NULL;
@@ -38,8 +39,9 @@ static void add_finding(cJSON *findings, const char *cause, cJSON *hosts, const 
         TEXT_ADD(text, " and %d more", count - HOSTS_NAMED);
     TEXT_ADD(text, ": %s", what);
     cJSON *out = json_add_object(findings, NULL);
-    json_add_text(out, "cause", cause);
+    json_add_text(out, "cause", causes[cause].name);
     cJSON_AddItemToObject(out, "hosts", hosts);
+    json_add_text(out, "what", what);
     json_add_text(out, "text", text);
 }
 
@@ -60,15 +62,15 @@ static cJSON *with_infiniband(const cJSON *hosts, const cJSON *ranks)
 
 static void check_network(cJSON *findings, const cJSON *network, const cJSON *ranks)
 {
-    if (!has_cause(findings, "sockets"))
-        add_finding(findings, "sockets",
+    if (!has_cause(findings, CAUSE_SOCKETS))
+        add_finding(findings, CAUSE_SOCKETS,
                     with_infiniband(json_member(network, "hosts_on_sockets"), ranks),
                     "NCCL used TCP sockets, although there is an active InfiniBand port. Check "
                     "NCCL_IB_DISABLE, NCCL_IB_HCA and NCCL_NET, and that libibverbs and "
                     "/dev/infiniband are there, in a container too.");
-    if (!has_cause(findings, "no-gpudirect") && !json_is(network, "name", "Socket"))
+    if (!has_cause(findings, CAUSE_NO_GPUDIRECT) && !json_is(network, "name", "Socket"))
         add_finding(
-            findings, "no-gpudirect",
+            findings, CAUSE_NO_GPUDIRECT,
             cJSON_Duplicate(json_member(network, "hosts_without_gpudirect"), true),
             "NCCL did not use GPUDirect RDMA, so its data passes through host memory. Check "
             "nvidia-peermem or DMA-BUF, NCCL_NET_GDR_LEVEL, and that each GPU has a NIC near it.");
@@ -90,7 +92,7 @@ static void check_rails(cJSON *findings, const cJSON *result)
                  "for it.",
                  json_text(rail, "name"), value, json_text(result, "label"), 100 * value / limit,
                  limit);
-        add_finding(findings, "rail-below-port-rate",
+        add_finding(findings, CAUSE_RAIL_BELOW_PORT_RATE,
                     cJSON_Duplicate(json_member(rail, "hosts"), true), text);
     }
 }
