@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,165 +10,148 @@
 
 #include "pure/report/first_release.h"
 #include "pure/report/format.h"
+#include "pure/report/view.h"
 #include "shared/base/files.h"
 #include "shared/base/index.h"
+#include "shared/base/schema.h"
 #include "shared/base/text.h"
 
 /* Keeps sums, squares and ratios of rates finite. */
 #define RATE_LEAST 1e-30
 #define RATE_MOST 1e30
 
-enum kind { TEXT, NAME, COUNT, RATE, OBJECT, TEXTS, COUNTS, RATES, OBJECTS };
+static bool is_name(const cJSON *value)
+{
+    return cJSON_IsString(value) && value->valuestring[0];
+}
 
-/* Lists of rules end with one that has no key. An optional member may also be null. */
-struct rule {
-    const char *key;
-    enum kind kind;
-    bool required;
-    const struct rule *inside; /* for an object, or each object of a list */
-    const char *const *words;  /* that a text may be */
-};
+static bool is_count(const cJSON *value)
+{
+    return schema_is_whole(value, 0x1p53);
+}
 
-#define RULES(...) ((const struct rule[]){__VA_ARGS__, {0}})
+static bool is_rate(const cJSON *value)
+{
+    const double number = cJSON_GetNumberValue(value);
+    return number >= RATE_LEAST && number <= RATE_MOST;
+}
+
+static const struct schema_type name_type = {.fits = is_name,
+                                             .wanted = "a string that is not empty"};
+static const struct schema_type count_type = {.fits = is_count, .wanted = "a whole number from 0"};
+static const struct schema_type rate_type = {.fits = is_rate,
+                                             .wanted = "a number from 1e-30 to 1e30"};
+
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static const struct rule lane_rules[] = {
-    {"rank", COUNT, true}, {"host", TEXT}, {"uuid", TEXT}, {"value", RATE}, {0}};
+static const struct schema_key entry_keys[] = {
+    {"rank", &count_type, .required = true},
+    {"host", &schema_text},
+    {"uuid", &schema_text},
+    {"value", &rate_type},
+    {0},
+};
 
-static const struct rule result_rules[] = {
-    {"id", NAME, true},
-    {"status", NAME, true, .words = WORDS("ok", "skipped", "wrong", "crashed", "timeout")},
-    {"workload", NAME, true},
-    {"unit", NAME, true},
-    {"label", TEXT},
-    {"variant", TEXT},
-    {"dtype", TEXT},
-    {"mode", TEXT},
-    {"transport", TEXT},
-    {"reason", TEXT},
-    {"size", COUNT},
-    {"shape", COUNTS},
-    {"ranks", COUNT},
-    {"gpus", COUNT},
-    {"nodes", COUNT},
-    {"streams", COUNT},
-    {"rounds", COUNT},
-    {"value", RATE},
-    {"samples", RATES},
-    {"per_rank", OBJECTS, false, lane_rules},
-    {"blamed", OBJECTS, false, lane_rules},
-    {"pairs", OBJECTS, false, RULES({"from", COUNT, true}, {"to", COUNT, true}, {"value", RATE})},
-    {"groups", OBJECTS, false, RULES({"ranks", COUNTS}, {"hosts", TEXTS}, {"value", RATE})},
-    {0}};
+static const struct schema_key pair_keys[] = {
+    {"from", &count_type, .required = true},
+    {"to", &count_type, .required = true},
+    {"value", &rate_type},
+    {0},
+};
 
-static const struct rule measured_rules[] = {{"value", RATE, true}, {"samples", RATES, true}, {0}};
-static const struct rule ratio_rules[] = {{"id", NAME, true}, {"baseline", NAME, true}, {0}};
+static const struct schema_key group_keys[] = {
+    {"ranks", &count_type, .number = SCHEMA_LIST},
+    {"hosts", &schema_text, .number = SCHEMA_LIST},
+    {"value", &rate_type},
+    {0},
+};
 
-static const struct rule report_rules[] = {
-    {"status", NAME, true, .words = WORDS("ok", "failed", "incomplete")},
-    {"backend", NAME, true, .words = WORDS("cuda", "cpu")},
-    {"run", OBJECT, true,
-     RULES({"when", TEXT}, {"options", OBJECT}, {"software", OBJECT}, {"environment", OBJECT})},
-    {"ranks", OBJECTS, true,
-     RULES({"rank", COUNT, true}, {"host", TEXT},
-           {"device", OBJECT, true, RULES({"name", TEXT}, {"uuid", TEXT}, {"pci", TEXT})})},
-    {"results", OBJECTS, true, result_rules},
-    {"scaling", OBJECTS, false, ratio_rules},
-    {"modes", OBJECTS, false, ratio_rules},
-    {"streams", OBJECTS, false, ratio_rules},
-    {"links", OBJECTS, false, ratio_rules},
-    {"warnings", TEXTS},
-    {"notes", TEXTS},
-    {"errors", TEXTS},
-    {0}};
+static const struct schema_key result_keys[] = {
+    {"id", &name_type, .required = true},
+    {"status", &name_type, .required = true, .words = row_status_names},
+    {"workload", &name_type, .required = true},
+    {"unit", &name_type, .required = true},
+    {"label", &schema_text},
+    {"variant", &schema_text},
+    {"dtype", &schema_text},
+    {"mode", &schema_text},
+    {"transport", &schema_text},
+    {"reason", &schema_text},
+    {"size", &count_type},
+    {"shape", &count_type, .number = SCHEMA_LIST},
+    {"ranks", &count_type},
+    {"gpus", &count_type},
+    {"nodes", &count_type},
+    {"streams", &count_type},
+    {"rounds", &count_type},
+    {"value", &rate_type},
+    {"samples", &rate_type, .number = SCHEMA_LIST},
+    {"per_rank", &schema_object, .number = SCHEMA_LIST, .inside = entry_keys},
+    {"blamed", &schema_object, .number = SCHEMA_LIST, .inside = entry_keys},
+    {"pairs", &schema_object, .number = SCHEMA_LIST, .inside = pair_keys},
+    {"groups", &schema_object, .number = SCHEMA_LIST, .inside = group_keys},
+    {0},
+};
 
-static bool is_list(enum kind kind)
-{
-    return kind >= TEXTS;
-}
+/* Of a result whose status is "ok". */
+static const struct schema_key measured_keys[] = {
+    {"value", &rate_type, .required = true},
+    {"samples", &rate_type, .number = SCHEMA_LIST, .required = true, .if_empty = "is empty"},
+    {0},
+};
 
-static bool fits(const cJSON *item, enum kind kind)
-{
-    const double number = cJSON_IsNumber(item) ? item->valuedouble : NAN;
-    switch (kind) {
-    case NAME:
-        return cJSON_IsString(item) && item->valuestring[0];
-    case TEXT:
-    case TEXTS:
-        return cJSON_IsString(item);
-    case COUNT:
-    case COUNTS:
-        return number >= 0 && number <= 0x1p53 && number == floor(number);
-    case RATE:
-    case RATES:
-        return number >= RATE_LEAST && number <= RATE_MOST;
-    default:
-        return cJSON_IsObject(item);
-    }
-}
+static const struct schema_key comparison_keys[] = {
+    {"id", &name_type, .required = true},
+    {"baseline", &name_type, .required = true},
+    {0},
+};
 
-static enum status check_members(const cJSON *object, const struct rule *rules);
+static const struct schema_key run_keys[] = {
+    {"when", &schema_text},
+    {"options", &schema_object},
+    {"software", &schema_object},
+    {"environment", &schema_object},
+    {0},
+};
 
-/* A failure's text starts with the rest of the path to the member, which the callers add to. */
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the rules
-static enum status check_item(const cJSON *item, const struct rule *rule)
-{
-    static const char *const wanted[] = {[TEXT] = "a string",
-                                         [TEXTS] = "a string",
-                                         [NAME] = "a string that is not empty",
-                                         [COUNT] = "a whole number from 0",
-                                         [COUNTS] = "a whole number from 0",
-                                         [RATE] = "a number from 1e-30 to 1e30",
-                                         [RATES] = "a number from 1e-30 to 1e30",
-                                         [OBJECT] = "an object",
-                                         [OBJECTS] = "an object"};
-    if (!fits(item, rule->kind))
-        return FAIL(STATUS_USAGE, " must be %s", wanted[rule->kind]);
-    if (rule->words && text_index(rule->words, item->valuestring) < 0) {
-        char choices[128];
-        text_join(choices, sizeof choices, rule->words, ", ");
-        return FAIL(STATUS_USAGE, " must be one of %s", choices);
-    }
-    if (rule->inside && check_members(item, rule->inside) != STATUS_OK)
-        return FAIL(STATUS_USAGE, ".%s", failure_text());
-    return STATUS_OK;
-}
+static const struct schema_key device_keys[] = {
+    {"name", &schema_text},
+    {"uuid", &schema_text},
+    {"pci", &schema_text},
+    {0},
+};
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the rules
-static enum status check_members(const cJSON *object, const struct rule *rules)
-{
-    for (const struct rule *rule = rules; rule->key; rule++) {
-        const cJSON *member = json_member(object, rule->key), *item = NULL;
-        if (!member && rule->required)
-            return FAIL(STATUS_USAGE, "%s is missing", rule->key);
-        if (!member || (cJSON_IsNull(member) && !rule->required))
-            continue;
-        if (!is_list(rule->kind)) {
-            if (check_item(member, rule) != STATUS_OK)
-                return FAIL(STATUS_USAGE, "%s%s", rule->key, failure_text());
-            continue;
-        }
-        if (!cJSON_IsArray(member))
-            return FAIL(STATUS_USAGE, "%s must be a list", rule->key);
-        int position = 0;
-        cJSON_ArrayForEach (item, member) {
-            if (check_item(item, rule) != STATUS_OK)
-                return FAIL(STATUS_USAGE, "%s[%d]%s", rule->key, position, failure_text());
-            position++;
-        }
-    }
-    return STATUS_OK;
-}
+static const struct schema_key rank_keys[] = {
+    {"rank", &count_type, .required = true},
+    {"host", &schema_text},
+    {"device", &schema_object, .required = true, .inside = device_keys},
+    {0},
+};
 
+static const struct schema_key report_keys[] = {
+    {"status", &name_type, .required = true, .words = WORDS("ok", "failed", "incomplete")},
+    {"backend", &name_type, .required = true, .words = WORDS("cuda", "cpu")},
+    {"run", &schema_object, .required = true, .inside = run_keys},
+    {"ranks", &schema_object, .number = SCHEMA_LIST, .required = true, .inside = rank_keys},
+    {"results", &schema_object, .number = SCHEMA_LIST, .required = true, .inside = result_keys},
+    {"scaling", &schema_object, .number = SCHEMA_LIST, .inside = comparison_keys},
+    {"modes", &schema_object, .number = SCHEMA_LIST, .inside = comparison_keys},
+    {"streams", &schema_object, .number = SCHEMA_LIST, .inside = comparison_keys},
+    {"links", &schema_object, .number = SCHEMA_LIST, .inside = comparison_keys},
+    {"warnings", &schema_text, .number = SCHEMA_LIST},
+    {"notes", &schema_text, .number = SCHEMA_LIST},
+    {"errors", &schema_text, .number = SCHEMA_LIST},
+    {0},
+};
+
+/* A failure's text starts with the path from the result to the member. */
 static enum status check_result(const cJSON *result, const struct json_index *by_id)
 {
     if (json_index_find(by_id, json_text(result, "id")) != result)
-        return FAIL(STATUS_USAGE, "id is that of an earlier result: %s", json_text(result, "id"));
+        return FAIL(STATUS_USAGE, ".id is that of an earlier result: %s", json_text(result, "id"));
     if (!json_is(result, "status", "ok"))
         return STATUS_OK;
-    TRY(check_members(result, measured_rules));
-    return json_member(result, "samples")->child ? STATUS_OK
-                                                 : FAIL(STATUS_USAGE, "samples is empty");
+    return schema_check_part(result, measured_keys, SCHEMA_BY_PROGRAM);
 }
 
 enum status report_check(const char *name, const cJSON *report)
@@ -177,7 +159,7 @@ enum status report_check(const char *name, const cJSON *report)
     const cJSON *version = json_member(report, "schema_version");
     if (!version)
         return FAIL(STATUS_USAGE, "%s is not a gpubench report: it has no schema_version", name);
-    if (!fits(version, COUNT) || version->valuedouble < 1)
+    if (!is_count(version) || version->valuedouble < 1)
         return FAIL(STATUS_USAGE, "%s: schema_version must be a whole number from 1", name);
     if (version->valuedouble > SCHEMA_VERSION)
         return FAIL(STATUS_USAGE,
@@ -186,8 +168,7 @@ enum status report_check(const char *name, const cJSON *report)
                     name, version->valuedouble, SCHEMA_VERSION);
     if (!json_member(report, "results"))
         return FAIL(STATUS_USAGE, "%s is not a gpubench report: it has no results", name);
-    if (check_members(report, report_rules) != STATUS_OK)
-        return FAIL(STATUS_USAGE, "%s: %s", name, failure_text());
+    TRY(schema_check(name, report, report_keys, SCHEMA_BY_PROGRAM));
 
     const cJSON *result = json_member(report, "results")->child;
     struct json_index by_id = json_index_make(json_member(report, "results"), "id");
@@ -195,7 +176,7 @@ enum status report_check(const char *name, const cJSON *report)
     for (; result && check_result(result, &by_id) == STATUS_OK; result = result->next)
         position++;
     json_index_free(&by_id);
-    return result ? FAIL(STATUS_USAGE, "%s: results[%d].%s", name, position, failure_text())
+    return result ? FAIL(STATUS_USAGE, "%s: results[%d]%s", name, position, failure_text())
                   : STATUS_OK;
 }
 
