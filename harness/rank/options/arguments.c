@@ -13,18 +13,20 @@ static bool takes(enum command command, const struct option_entry *entry)
     return entry->commands & (1U << command);
 }
 
-static const struct option_entry *find(enum command command, const char *name, char letter)
+const struct option_entry *option_named(enum command command, const char *name)
 {
     for (const struct option_entry *entry = option_table; entry->name; entry++)
-        if (takes(command, entry) &&
-            (name ? strcmp(entry->name, name) == 0 : entry->letter == letter))
+        if (takes(command, entry) && strcmp(entry->name, name) == 0)
             return entry;
     return NULL;
 }
 
-const struct option_entry *option_named(enum command command, const char *name)
+static const struct option_entry *option_with_letter(enum command command, char letter)
 {
-    return find(command, name, 0);
+    for (const struct option_entry *entry = option_table; entry->name; entry++)
+        if (takes(command, entry) && entry->letter == letter)
+            return entry;
+    return NULL;
 }
 
 const char *arguments_given(const struct arguments *arguments, const char *name)
@@ -44,13 +46,13 @@ static struct suggestion hint(enum command command, const char *name, const char
             names[count++] = entry->name;
     struct suggestion out = text_suggest(names, name, before, after);
     for (enum command other = 0; other < COMMAND_COUNT && !out.text[0]; other++)
-        if (find(other, name, 0))
+        if (option_named(other, name))
             TEXT_SET(out.text, "; it belongs to gpubench %s", commands[other].name);
     return out;
 }
 
-static enum status give(struct arguments *arguments, const struct option_entry *entry,
-                        const char *text)
+static enum status set_given(struct arguments *arguments, const struct option_entry *entry,
+                             const char *text)
 {
     TRY(option_set(entry, text, &arguments->options));
     char **given = &arguments->given[entry - option_table];
@@ -65,7 +67,7 @@ enum status arguments_suggest(struct arguments *arguments, const char *name, con
     if (!entry || entry->kind == OPTION_PATH || strcmp(name, "help") == 0 ||
         arguments->given[entry - option_table])
         return STATUS_OK;
-    if (give(arguments, entry, text) != STATUS_OK)
+    if (set_given(arguments, entry, text) != STATUS_OK)
         return FAIL(STATUS_USAGE, "\"%s\": %s", name, failure_text());
     return STATUS_OK;
 }
@@ -78,23 +80,27 @@ static enum status parse_option(struct arguments *arguments, char ***words)
     const size_t length = strcspn(word, "=");
     char name[64];
     TEXT_SET(name, "%.*s", (int)length - 1 - is_long, word + 1 + is_long);
-    const struct option_entry *entry = is_long       ? find(arguments->command, name, 0)
-                                       : length == 2 ? find(arguments->command, NULL, name[0])
-                                                     : NULL;
+    const struct option_entry *entry = NULL;
+    if (is_long)
+        entry = option_named(arguments->command, name);
+    else if (length == 2)
+        entry = option_with_letter(arguments->command, name[0]);
     if (!entry)
         return FAIL(STATUS_USAGE, "unknown option %.*s%s (see gpubench %s --help)", (int)length,
                     word, hint(arguments->command, name, "--", "").text,
                     commands[arguments->command].name);
 
-    const char *value = word[length]                 ? word + length + 1
-                        : entry->kind == OPTION_FLAG ? "true"
-                                                     : NULL;
-    if (!value && **words && !text_starts(**words, "--"))
+    const char *value = NULL;
+    if (word[length] == '=')
+        value = word + length + 1;
+    else if (entry->kind == OPTION_FLAG)
+        value = "true";
+    else if (**words && !text_starts(**words, "--"))
         value = *(*words)++;
     if (!value)
         return FAIL(STATUS_USAGE, "--%s needs a value: --%s %s", entry->name, entry->name,
                     entry->placeholder);
-    if (give(arguments, entry, value) != STATUS_OK)
+    if (set_given(arguments, entry, value) != STATUS_OK)
         return FAIL(STATUS_USAGE, "--%s: %s", entry->name, failure_text());
     return STATUS_OK;
 }
@@ -124,11 +130,17 @@ static enum status parse_words(struct arguments *arguments, char **words)
     return STATUS_OK;
 }
 
-static enum status config_text(const cJSON *value, char *out, size_t size)
+/* A value that the command line overrides is only checked. */
+static enum status apply_config_value(struct arguments *arguments, const struct option_entry *entry,
+                                      const cJSON *value)
 {
-    return json_as_typed(value, out, size)
-               ? STATUS_OK
-               : FAIL(STATUS_USAGE, "the value must be a short string, a number or a list of them");
+    char text[2 * PATH_MAX] = "";
+    struct options unused = {0};
+    if (!json_as_typed(value, text, sizeof text))
+        return FAIL(STATUS_USAGE, "the value must be a short string, a number or a list of them");
+    if (arguments->given[entry - option_table])
+        return option_set(entry, text, &unused);
+    return set_given(arguments, entry, text);
 }
 
 static enum status apply_config(struct arguments *arguments, const char *path, const cJSON *config)
@@ -139,7 +151,7 @@ static enum status apply_config(struct arguments *arguments, const char *path, c
     const cJSON *value = NULL;
     cJSON_ArrayForEach (value, config) {
         const char *key = value->string;
-        const struct option_entry *entry = find(arguments->command, key, 0);
+        const struct option_entry *entry = option_named(arguments->command, key);
         if (!entry)
             return FAIL(STATUS_USAGE, "%s: unknown key \"%s\"%s", path, key,
                         hint(arguments->command, key, "\"", "\"").text);
@@ -149,11 +161,7 @@ static enum status apply_config(struct arguments *arguments, const char *path, c
             return FAIL(STATUS_USAGE, "%s: \"%s\" is given twice", path, key);
         seen[entry - option_table] = true;
 
-        char text[2 * PATH_MAX] = "";
-        struct options overridden = {0};
-        if (config_text(value, text, sizeof text) != STATUS_OK ||
-            (arguments->given[entry - option_table] ? option_set(entry, text, &overridden)
-                                                    : give(arguments, entry, text)) != STATUS_OK)
+        if (apply_config_value(arguments, entry, value) != STATUS_OK)
             return FAIL(STATUS_USAGE, "%s: \"%s\": %s", path, key, failure_text());
     }
     return STATUS_OK;
@@ -200,8 +208,7 @@ cJSON *arguments_echo(const struct arguments *arguments)
     cJSON *echo = cJSON_CreateObject();
     for (const struct option_entry *entry = option_table; entry->name; entry++) {
         const char *given = arguments->given[entry - option_table];
-        /* Without the paths, a run from the echo does not overwrite the report that it came from.
-         */
+        /* Paths are left out, or a run from the echo would overwrite the echo's own report. */
         if (takes(arguments->command, entry) && entry->kind != OPTION_PATH &&
             (given || entry->preset))
             json_add_text(echo, entry->name, given ? given : entry->preset);

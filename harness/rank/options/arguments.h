@@ -24,13 +24,12 @@ enum option_kind {
     OPTION_FLAG,
     OPTION_WORD,  /* one of `words`, kept as its index */
     OPTION_WORDS, /* a list of them */
-    OPTION_COUNT, /* from 1 to `limit` */
-    OPTION_INDEX, /* from 0 to `limit` */
+    OPTION_COUNT, /* from 1 to `most` */
+    OPTION_INDEX, /* from 0 to `most` */
     OPTION_REAL,  /* the same, as a double */
-    OPTION_TEXT,  /* up to `limit` bytes with its NUL */
     OPTION_COUNT_OR_AUTO,
     OPTION_COUNTS,
-    OPTION_BYTES, /* from `limit` upwards */
+    OPTION_BYTES, /* from `least_bytes` upwards */
     OPTION_SIZES,
     OPTION_SHAPES,
     OPTION_SECONDS,
@@ -45,13 +44,14 @@ struct option_entry {
     const char *name;
     unsigned commands; /* a bit for each that takes it */
     enum option_kind kind;
-    size_t offset; /* in struct options */
-    const char *placeholder, *help;
-    const char *preset; /* the default, as it would be typed; NULL if it is worked out */
-    const char *const *words;
-    const char *const *(*find_words)(void);
-    int limit;
-    char letter;
+    size_t offset;           /* in struct options */
+    const char *placeholder; /* stands for the value in --help; NULL for a flag */
+    const char *help;
+    const char *preset;       /* the default, as it would be typed; NULL if it is worked out */
+    const char *const *words; /* the choices; ends with NULL */
+    const char *const *(*find_words)(void); /* for choices that are not a constant */
+    int most, least_bytes;
+    char letter; /* of the short form */
 };
 
 enum { OPTIONS_MAX = 160 };

@@ -9,10 +9,8 @@ const struct command_entry commands[COMMAND_COUNT] = {
         {.name = "run",
          .summary = "measure, validate and write the scaling report (the default)",
          .details = "The plain command answers four questions: how the work scales, how the modes "
-                    "compare, what "
-                    "sharing one GPU gives, and what more streams give. With any of --modes, "
-                    "--ranks, --share or "
-                    "--streams it runs every combination instead.",
+                    "compare, what sharing one GPU gives, and what more streams give. With any of "
+                    "--modes, --ranks, --share or --streams it runs every combination instead.",
          .examples =
              {{.line = "mpirun -np 4 gpubench",
                .purpose = "How does this machine scale, and which mode suits it?"},
@@ -36,8 +34,7 @@ const struct command_entry commands[COMMAND_COUNT] = {
          .summary = "run any program on its own GPU, with the CPUs and NIC next to it",
          .operands = "-- COMMAND...",
          .details = "Under a launcher it runs the command once for each rank. The command finds "
-                    "its GPU as device "
-                    "0. Arguments, signals and the exit status pass through.",
+                    "its GPU as device 0. Arguments, signals and the exit status pass through.",
          .examples = {{.line = "gpubench exec --np auto -- python train.py",
                        .purpose = "Run a copy on each GPU."},
                       {.line = "gpubench exec --np 4 --mps -- ./simulate",
@@ -46,18 +43,18 @@ const struct command_entry commands[COMMAND_COUNT] = {
                        .purpose = "Wait for a free GPU, and hold it while the command runs."}}},
     [COMMAND_DOCTOR] = {.name = "doctor",
                         .summary = "say why a GPU cannot be used, and what fixes it",
-                        .details = "It runs a kernel on each GPU and changes nothing. Under a "
-                                   "launcher it covers every node. It "
-                                   "exits 0 only if it found no error.",
+                        .details =
+                            "It runs a kernel on each GPU and changes nothing. Under a launcher it "
+                            "covers every node. It exits 0 only if it found no error.",
                         .examples = {{.line = "gpubench doctor", .purpose = "Check this node."},
                                      {.line = "mpirun -np 16 gpubench doctor",
                                       .purpose = "Check every node of a job."}}},
     [COMMAND_TRAIN] =
         {.name = "train",
          .summary = "train GPT-2 with data parallelism",
-         .details = "Reports the loss at every step, tokens/s, and where a step's time goes. To "
-                    "compare modes and "
-                    "rank counts on generated tokens, use: gpubench run --workloads train",
+         .details =
+             "Reports the loss at every step, tokens/s, and where a step's time goes. To compare "
+             "modes and rank counts on generated tokens, use: gpubench run --workloads train",
          .examples = {{.line = "gpubench train --data book.txt --model tiny",
                        .purpose = "Train a small model."},
                       {.line = "mpirun -np 8 gpubench train --data tokens.bin --checkpoint ck",
@@ -69,12 +66,10 @@ const struct command_entry commands[COMMAND_COUNT] = {
         {.name = "compare",
          .summary = "say whether a run is slower than its baselines",
          .operands = "BASELINE... CURRENT",
-         .details =
-             "A baseline is a report or a folder of them; three or more measure the noise between "
-             "runs. A "
-             "result is slower if it is beyond the threshold and noise cannot explain it. It exits "
-             "1 if a "
-             "result is slower, missing or wrong, and 2 if the reports cannot be read or compared.",
+         .details = "A baseline is a report or a folder of them; three or more measure the noise "
+                    "between runs. A result is slower if it is beyond the threshold and noise "
+                    "cannot explain it. It exits 1 if a result is slower, missing or wrong, and 2 "
+                    "if the reports cannot be read or compared.",
          .on_files = true,
          .examples = {{.line = "gpubench compare old.json new.json",
                        .purpose = "Is the new run slower?"},
@@ -85,11 +80,9 @@ const struct command_entry commands[COMMAND_COUNT] = {
          .summary = "test a cluster, and pass or fail each node",
          .operands = "[REPORT...]",
          .details = "Start one rank for each GPU. Given saved reports or a folder of them, it "
-                    "merges and judges "
-                    "those instead, and -o "
-                    "names a file for the verdict. It exits 0 only if every node passed; otherwise "
-                    "3 for a wrong "
-                    "result, 4 for a crash or hang, 5 if no node has a usable GPU, and else 1.",
+                    "merges and judges those instead, and -o names a file for the verdict. It "
+                    "exits 0 only if every node passed; otherwise 3 for a wrong result, 4 for a "
+                    "crash or hang, 5 if no node has a usable GPU, and else 1.",
          .examples = {{.line = "gpubench accept", .purpose = "Pass or fail this node."},
                       {.line = "mpirun -np 64 gpubench accept --burn 30m --failed-nodes bad.txt",
                        .purpose = "Test and burn in a cluster, and list the nodes that fail."},
@@ -100,9 +93,8 @@ const struct command_entry commands[COMMAND_COUNT] = {
                             "turn saved reports into HTML, Markdown, CSV, JUnit or Prometheus text",
                         .operands = "FILE...",
                         .details = "A folder stands for the reports in it. The HTML is one file "
-                                   "that needs no network; it shows "
-                                   "the newest report, and trends over all. It exits 0 whatever "
-                                   "the reports' verdicts are.",
+                                   "that needs no network; it shows the newest report, and trends "
+                                   "over all. It exits 0 whatever the reports' verdicts are.",
                         .on_files = true,
                         .examples = {{.line = "gpubench report results/ -o page.html",
                                       .purpose =

@@ -12,7 +12,9 @@ struct option_help option_help(const struct option_entry *entry)
     struct option_help out = {"", ""};
     if (entry->letter)
         TEXT_SET(out.lead, "-%c, ", entry->letter);
-    TEXT_ADD(out.lead, "--%s%s%s", entry->name, *entry->placeholder ? " " : "", entry->placeholder);
+    TEXT_ADD(out.lead, "--%s", entry->name);
+    if (entry->placeholder)
+        TEXT_ADD(out.lead, " %s", entry->placeholder);
     if (option_words(entry))
         text_join(out.text, sizeof out.text, option_words(entry), ", ");
     TEXT_ADD(out.text, "%s%s", out.text[0] ? ": " : "", entry->help);
@@ -45,8 +47,10 @@ static void print_options(enum command command)
     for (const struct option_entry *entry = option_table; entry->name; entry++) {
         if (option_named(command, entry->name) != entry)
             continue;
-        if (option_heading(entry) != heading)
-            printf("\n%s:\n", heading = option_heading(entry));
+        if (option_heading(entry) != heading) {
+            heading = option_heading(entry);
+            printf("\n%s:\n", heading);
+        }
         print_option(entry);
     }
 }

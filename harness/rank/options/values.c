@@ -22,28 +22,28 @@ static enum status parse_word(const struct option_entry *entry, const char *text
     return FAIL(STATUS_USAGE, "'%s' is not one of %s", text, choices);
 }
 
-static enum status parse_count(const char *text, int limit, int *count)
+static enum status parse_count(const char *text, int most, int *count)
 {
     int64_t value = 0;
-    TRY(parse_integer(text, 1, limit, &value));
+    TRY(parse_integer(text, 1, most, &value));
     *count = (int)value;
     return STATUS_OK;
 }
 
-static enum status parse_index(const char *text, int limit, int *index)
+static enum status parse_index(const char *text, int most, int *index)
 {
     int64_t value = 0;
-    TRY(parse_integer(text, 0, limit, &value));
+    TRY(parse_integer(text, 0, most, &value));
     *index = (int)value;
     return STATUS_OK;
 }
 
-static enum status parse_real(const char *text, int limit, double *value)
+static enum status parse_real(const char *text, int most, double *value)
 {
     char *end = NULL;
     *value = strtod(text, &end);
-    if (*end || text[strspn(text, "0123456789.eE+-")] || !(*value >= 0 && *value <= limit))
-        return FAIL(STATUS_USAGE, "'%s' is not a number from 0 to %d", text, limit);
+    if (*end || text[strspn(text, "0123456789.eE+-")] || !(*value >= 0 && *value <= most))
+        return FAIL(STATUS_USAGE, "'%s' is not a number from 0 to %d", text, most);
     return STATUS_OK;
 }
 
@@ -65,8 +65,9 @@ static enum status parse_shape(const char *text, struct extent *extent)
         good = count < 3 && parse_count(part, EDGE_MAX, &edges[count]) == STATUS_OK;
     if (!good || count == 2)
         return FAIL(STATUS_USAGE, "'%s' is not N or MxNxK with each from 1 to %d", text, EDGE_MAX);
-    extent->shape = (struct shape){(uint64_t)edges[0], (uint64_t)edges[count == 3 ? 1 : 0],
-                                   (uint64_t)edges[count - 1]};
+    if (count == 1)
+        edges[1] = edges[2] = edges[0];
+    extent->shape = (struct shape){.m = edges[0], .n = edges[1], .k = edges[2]};
     return STATUS_OK;
 }
 
@@ -147,7 +148,7 @@ static enum status add_item(const struct option_entry *entry, const char *text, 
     if (entry->kind == OPTION_WORDS || entry->kind == OPTION_COUNTS) {
         int value = 0;
         TRY(entry->kind == OPTION_WORDS ? parse_word(entry, text, &value)
-                                        : parse_count(text, entry->limit, &value));
+                                        : parse_count(text, entry->most, &value));
         list_add(field, value);
         return STATUS_OK;
     }
@@ -171,6 +172,21 @@ static enum status parse_list(const struct option_entry *entry, const char *text
     return status;
 }
 
+static enum status parse_flag(const char *text, bool *flag)
+{
+    *flag = strcmp(text, "true") == 0;
+    if (!*flag && strcmp(text, "false") != 0)
+        return FAIL(STATUS_USAGE, "'%s' is neither true nor false", text);
+    return STATUS_OK;
+}
+
+static enum status parse_percent(const char *text, double *percent)
+{
+    if (parse_decimal(text, "", 100, percent) || parse_decimal(text, "%", 100, percent))
+        return STATUS_OK;
+    return FAIL(STATUS_USAGE, "'%s' is not a percentage from 0 to 100", text);
+}
+
 enum status option_set(const struct option_entry *entry, const char *text, struct options *options)
 {
     void *field = (char *)options + entry->offset;
@@ -178,39 +194,30 @@ enum status option_set(const struct option_entry *entry, const char *text, struc
         return FAIL(STATUS_USAGE, "the value is empty");
     switch (entry->kind) {
     case OPTION_FLAG:
-        *(bool *)field = strcmp(text, "true") == 0;
-        return *(bool *)field || strcmp(text, "false") == 0
-                   ? STATUS_OK
-                   : FAIL(STATUS_USAGE, "'%s' is neither true nor false", text);
+        return parse_flag(text, field);
     case OPTION_WORD:
         return parse_word(entry, text, field);
     case OPTION_COUNT_OR_AUTO:
         *(int *)field = NP_AUTO;
-        return strcmp(text, "auto") == 0 ? STATUS_OK : parse_count(text, entry->limit, field);
+        return strcmp(text, "auto") == 0 ? STATUS_OK : parse_count(text, entry->most, field);
     case OPTION_COUNT:
-        return parse_count(text, entry->limit, field);
+        return parse_count(text, entry->most, field);
     case OPTION_INDEX:
-        return parse_index(text, entry->limit, field);
+        return parse_index(text, entry->most, field);
     case OPTION_REAL:
-        return parse_real(text, entry->limit, field);
-    case OPTION_TEXT:
-        return text_format(field, (size_t)entry->limit, "%s", text)
-                   ? STATUS_OK
-                   : FAIL(STATUS_USAGE, "it is longer than %d bytes", entry->limit - 1);
+        return parse_real(text, entry->most, field);
     case OPTION_BYTES:
-        return parse_large_size(text, entry->limit, field);
+        return parse_large_size(text, entry->least_bytes, field);
     case OPTION_MEMORY_LIMIT:
-        return parse_memory_limit(text, entry->limit, field);
+        return parse_memory_limit(text, entry->least_bytes, field);
     case OPTION_PERCENT:
-        return parse_decimal(text, "", 100, field) || parse_decimal(text, "%", 100, field)
-                   ? STATUS_OK
-                   : FAIL(STATUS_USAGE, "'%s' is not a percentage from 0 to 100", text);
+        return parse_percent(text, field);
     case OPTION_SECONDS:
         return parse_seconds(text, field);
     case OPTION_PATH:
-        return text_format(field, PATH_MAX, "%s", text)
-                   ? STATUS_OK
-                   : FAIL(STATUS_USAGE, "the path is too long");
+        if (!text_format(field, PATH_MAX, "%s", text))
+            return FAIL(STATUS_USAGE, "the path is too long");
+        return STATUS_OK;
     case OPTION_DEVICES:
         return visible_expand(text, field, VISIBLE_TEXT_MAX);
     default:
