@@ -16,7 +16,7 @@
 #include "pure/judge/accept/judge.h"
 #include "pure/judge/regression/compare.h"
 #include "pure/render/acceptance.h"
-#include "pure/render/page.h"
+#include "pure/render/html_report.h"
 #include "pure/render/regression.h"
 #include "pure/render/terminal.h"
 #include "pure/report/saved.h"

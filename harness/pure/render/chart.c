@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pure/render/formats.h"
+#include "pure/render/sheet_formats.h"
 #include "shared/base/text.h"
 
 enum { WIDTH = 320, HEIGHT = 180, LEFT = 44, RIGHT = 304, TOP = 10, BOTTOM = 148 };

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "pure/render/chart.h"
-#include "pure/render/formats.h"
 #include "pure/render/heat.h"
+#include "pure/render/sheet_formats.h"
 #include "pure/report/describe.h"
 #include "shared/base/index.h"
 #include "shared/base/text.h"

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pure/render/formats.h"
 #include "pure/render/regression.h"
+#include "pure/render/sheet_formats.h"
 #include "pure/render/table.h"
 #include "shared/base/text.h"
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pure/render/formats.h"
+#include "pure/render/sheet_formats.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "pure/render/acceptance.h"
-#include "pure/render/formats.h"
-#include "pure/render/page.h"
+#include "pure/render/html_report.h"
 #include "pure/render/regression.h"
+#include "pure/render/sheet_formats.h"
 #include "pure/render/terminal.h"
 #include "rank/commands/report/report.h"
 #include "rank/launch/offline.h"

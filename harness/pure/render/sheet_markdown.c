@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pure/render/formats.h"
+#include "pure/render/sheet_formats.h"
 #include "shared/base/text.h"
 
 /* GitHub refuses a summary of more than 1 MiB. */

@@ -1,7 +1,7 @@
 /* One page that needs nothing else: no script, font or picture, and a policy that forbids them. */
 #include <stdlib.h>
 
-#include "pure/render/formats.h"
+#include "pure/render/sheet_formats.h"
 
 static const char style[] =
     ":root{color-scheme:light dark;--ink:#1b2430;--soft:#586474;--line:#d9dee5;--page:#f5f6f8;"

@@ -1,7 +1,7 @@
 /* The tables about single GPUs: their limits, their state and their copies. */
 #include <math.h>
 
-#include "pure/render/tables.h"
+#include "pure/render/report_tables.h"
 #include "pure/report/describe.h"
 #include "pure/report/gpus.h"
 #include "shared/base/text.h"

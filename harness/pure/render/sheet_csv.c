@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "pure/render/formats.h"
+#include "pure/render/sheet_formats.h"
 
 static void put_text(FILE *out, const char *text)
 {

@@ -5,9 +5,9 @@
 
 #include "pure/render/acceptance.h"
 #include "pure/render/conclusions.h"
-#include "pure/render/formats.h"
-#include "pure/render/page.h"
+#include "pure/render/html_report.h"
 #include "pure/render/regression.h"
+#include "pure/render/sheet_formats.h"
 #include "pure/report/describe.h"
 #include "shared/base/index.h"
 #include "shared/base/text.h"

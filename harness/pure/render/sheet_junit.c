@@ -1,5 +1,5 @@
 /* JUnit XML, in the part that Jenkins, GitLab and GitHub's actions all read. */
-#include "pure/render/formats.h"
+#include "pure/render/sheet_formats.h"
 
 static void put_part(FILE *out, const char *separator, const char *text)
 {

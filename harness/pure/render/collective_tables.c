@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "pure/render/tables.h"
+#include "pure/render/report_tables.h"
 #include "pure/report/describe.h"
 #include "pure/report/families.h"
 #include "shared/base/log.h"

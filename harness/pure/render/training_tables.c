@@ -1,7 +1,7 @@
 /* The tables about training, and the train command's summary. */
 #include <math.h>
 
-#include "pure/render/tables.h"
+#include "pure/render/report_tables.h"
 #include "pure/render/terminal.h"
 #include "pure/report/describe.h"
 #include "pure/report/families.h"

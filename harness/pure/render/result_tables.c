@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "pure/render/conclusions.h"
-#include "pure/render/tables.h"
+#include "pure/render/report_tables.h"
 #include "pure/render/terminal.h"
 #include "pure/report/describe.h"
 #include "pure/report/differences.h"

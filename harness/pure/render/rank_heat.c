@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "pure/render/chart.h"
-#include "pure/render/formats.h"
+#include "pure/render/sheet_formats.h"
 #include "pure/report/describe.h"
 #include "shared/base/statistics.h"
 #include "shared/base/text.h"

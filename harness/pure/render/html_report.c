@@ -1,13 +1,13 @@
 /* The HTML report: the verdict, a section for each question, and the table. */
-#include "pure/render/page.h"
+#include "pure/render/html_report.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "pure/render/chart.h"
-#include "pure/render/formats.h"
 #include "pure/render/heat.h"
+#include "pure/render/sheet_formats.h"
 #include "pure/report/describe.h"
 #include "pure/report/differences.h"
 #include "pure/report/gpus.h"

@@ -1,7 +1,7 @@
 /* Prometheus's text format, with no timestamps, as node_exporter's textfile collector needs it. */
 #include <math.h>
 
-#include "pure/render/formats.h"
+#include "pure/render/sheet_formats.h"
 
 static void put_label(FILE *out, const char *key, const char *text, char *separator)
 {
