@@ -76,6 +76,12 @@ folder(rank/manual USES rank/options)
 
 target_compile_definitions(rank-launch PRIVATE BUILD_MPIEXEC="${MPIEXEC_EXECUTABLE}")
 
+# The ranks' side of the workloads, which shared/protocol declares: see lane/workloads/catalog.c.
+target_compile_definitions(lane-workloads PRIVATE LANE_SIDE)
+add_library(workloads-for-ranks OBJECT $<TARGET_PROPERTY:lane-workloads,SOURCES>)
+target_link_libraries(workloads-for-ranks PRIVATE shared-protocol)
+target_link_libraries(rank-plan INTERFACE $<TARGET_OBJECTS:workloads-for-ranks>)
+
 # Each backend has its kernels.
 file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/kernels/cpu/*.c)
 target_sources(lane-backend-cpu PRIVATE ${sources})

@@ -172,7 +172,7 @@ TEST(copies_and_launches_of_any_size)
         assert_ok(job_open(&job, device, &task));
         run(&job, 3);
         assert_ok(job_validate(&job));
-        job.operations += 2; /* a launch that never happened */
+        job.operation_count += 2; /* a launch that never happened */
         assert_int_equal(job_validate(&job), STATUS_WRONG);
         job_close(&job);
     }
@@ -199,7 +199,7 @@ TEST(work_that_was_not_done_is_wrong)
     assert_ok(job_open(&job, device, &task));
     assert_int_equal(job_validate(&job), STATUS_WRONG);
     run(&job, 1);
-    job.operations++; /* claim a slot that is still poisoned */
+    job.operation_count++; /* claim a slot that is still poisoned */
     assert_int_equal(job_validate(&job), STATUS_WRONG);
     job_close(&job);
 }

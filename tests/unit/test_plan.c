@@ -1,6 +1,6 @@
 #include "layouts.h"
 #include "rank/options/arguments.h"
-#include "rank/plan/peak.h"
+#include "shared/protocol/peak.h"
 
 static struct arguments arguments;
 static struct layout spread, packed;
@@ -39,7 +39,7 @@ static const struct measurement *find(const char *wanted)
 {
     for (int i = 0; i < plan.count; i++) {
         char id[320];
-        measurement_id(&plan, &plan.items[i], id, sizeof id);
+        measurement_id(&plan, &plan.items[i], id);
         if (strcmp(id, wanted) == 0)
             return &plan.items[i];
     }
@@ -88,7 +88,7 @@ TEST(the_default_set_stays_within_its_limit_with_distinct_ids)
         assert_in_range(plan.count, 20, DEFAULT_PLAN_MAX + 2); /* bf16 on one rank and on all */
         for (int i = 0; i < plan.count; i++) {
             char id[320];
-            measurement_id(&plan, &plan.items[i], id, sizeof id);
+            measurement_id(&plan, &plan.items[i], id);
             assert_ptr_equal(find(id), &plan.items[i]);
             if (!plan.items[i].layout->packed && plan.items[i].lanes > most)
                 most = plan.items[i].lanes;
@@ -208,13 +208,13 @@ TEST(an_h100s_limits_are_the_published_ones_and_a_stranger_has_none)
     gpu->memory_bytes_per_second = 2e3 * 2619000 * 5120 / 8;
     gpu->link_generation = 5;
     gpu->link_width = 16;
-    assert_true(isnan(peak_of(&plan.items[3], 0).rate));
+    assert_true(isnan(measurement_peak(&plan.items[3], 0).rate));
     TEXT_SET(gpu->name, "NVIDIA H100 80GB HBM3");
-    assert_float_equal(peak_of(&plan.items[0], 0).rate, 3350, 5);
-    assert_float_equal(peak_of(&plan.items[1], 0).rate, 67000, 100);
-    assert_true(isnan(peak_of(&plan.items[2], 0).rate));
-    assert_float_equal(peak_of(&plan.items[3], 0).rate, 989000, 1);
-    assert_float_equal(peak_of(&plan.items[4], 0).rate, 126, 0.1);
+    assert_float_equal(measurement_peak(&plan.items[0], 0).rate, 3350, 5);
+    assert_float_equal(measurement_peak(&plan.items[1], 0).rate, 67000, 100);
+    assert_true(isnan(measurement_peak(&plan.items[2], 0).rate));
+    assert_float_equal(measurement_peak(&plan.items[3], 0).rate, 989000, 1);
+    assert_float_equal(measurement_peak(&plan.items[4], 0).rate, 126, 0.1);
 }
 
 TEST(other_models_have_their_limits_but_a_slice_of_one_has_no_tensor_peak)
@@ -234,7 +234,8 @@ TEST(other_models_have_their_limits_but_a_slice_of_one_has_no_tensor_peak)
     for (int i = 0; i < COUNT_OF(gpus); i++) {
         TEXT_SET(gpu->name, "%s", gpus[i].name);
         gpu->capability = gpus[i].capability;
-        const double f32 = peak_of(&plan.items[0], 0).rate, bf16 = peak_of(&plan.items[1], 0).rate;
+        const double f32 = measurement_peak(&plan.items[0], 0).rate,
+                     bf16 = measurement_peak(&plan.items[1], 0).rate;
         assert_true(fabs(f32 - 2 * gpus[i].f32_width * gpu->processors) < 1);
         assert_true(gpus[i].bf16_teraflops ? bf16 == 1e3 * gpus[i].bf16_teraflops : isnan(bf16));
     }

@@ -1,8 +1,8 @@
 /* What ranks work out about training before it starts. */
 #include "layouts.h"
-#include "rank/plan/peak.h"
 #include "rank/plan/training.h"
 #include "shared/gpt2/tokens.h"
+#include "shared/protocol/peak.h"
 
 TEST(presets_have_the_published_sizes_and_tensors_do_not_overlap)
 {
@@ -52,9 +52,9 @@ TEST(the_peak_is_in_tokens_and_only_for_known_gpus)
 {
     struct layout layout = make_layout(1, 1, 1, false);
     const struct measurement m = planned(&layout, PRESET_GPT2, 8);
-    assert_true(isnan(peak_of(&m, 0).rate));
+    assert_true(isnan(measurement_peak(&m, 0).rate));
     TEXT_SET(layout.lanes[0].place.gpu.name, "NVIDIA H100 80GB HBM3");
-    assert_true(fabs(peak_of(&m, 0).rate - 989e12 / 855166464) < 1);
+    assert_true(fabs(measurement_peak(&m, 0).rate - 989e12 / 855166464) < 1);
     free(layout.lanes);
 }
 

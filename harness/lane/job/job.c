@@ -71,11 +71,6 @@ enum status job_add_stream(struct job *job)
     return event_create(&job->joins[job->stream_count++]);
 }
 
-bool job_is(const struct job *job, const char *variant)
-{
-    return strcmp(workload_catalog[job->task.workload].variant, variant) == 0;
-}
-
 struct pattern job_pattern(const struct job *job, float first, float second)
 {
     return (struct pattern){JOB_SEED + (uint32_t)job->task.position, 23, first, second};
@@ -101,8 +96,8 @@ static enum status poison(struct job *job)
 
 static enum status restore(struct job *job)
 {
-    if (job->workload->restore)
-        TRY(job->workload->restore(job));
+    if (job->operations->restore)
+        TRY(job->operations->restore(job));
     return stream_wait(job->streams[0]);
 }
 
@@ -111,7 +106,7 @@ static enum status check(struct job *job, struct slots written, struct tally *ta
     static const struct tally blank = {0, UINT64_MAX};
     *tally = blank;
     TRY(stream_upload(job->streams[0], job->tally, &blank, sizeof blank));
-    TRY(job->workload->validate(job, written, job->tally));
+    TRY(job->operations->validate(job, written, job->tally));
     TRY(stream_download(job->streams[0], tally, job->tally, sizeof *tally));
     return stream_wait(job->streams[0]);
 }
@@ -125,8 +120,10 @@ enum status job_open_linked(struct job *job, struct device *device, const struct
                             int link, struct pool *pool)
 {
     *job = (struct job){.task = *task, .device = device, .link = link, .choices = 1};
-    job->workload = workload_operations(task);
-    job->state = allocate(1, job->workload->state_bytes);
+    job->operations = workload_operations[task->workload];
+    if (task->spilled)
+        job->operations = job->operations->spilled;
+    job->state = allocate(1, job->operations->state_bytes);
     if (task->registered_bytes) {
         job->pool = pool;
         TRY(pool_reset(pool, task->registered_bytes));
@@ -138,8 +135,8 @@ enum status job_open_linked(struct job *job, struct device *device, const struct
     TRY(job_allocate(job, sizeof *job->tally, (void **)&job->tally));
     /* Lanes meet by reducing it, which can come before any check. */
     TRY(stream_set(job->streams[0], job->tally, 0, sizeof *job->tally));
-    TRY(job->workload->prepare(job));
-    if (job->workload->handle_order)
+    TRY(job->operations->prepare(job));
+    if (job->operations->handle_order)
         return STATUS_OK;
     TRY(poison(job));
     TRY(stream_wait(job->streams[0]));
@@ -148,7 +145,7 @@ enum status job_open_linked(struct job *job, struct device *device, const struct
      * could deadlock once a collective is in flight. */
     struct tally tally;
     struct slots first = {1, job->output.slots.stride, job->output.slots.length};
-    if (!task->spilled && !workload_catalog[task->workload].shaped)
+    if (!task->spilled && !task->extent.shape.m) /* those are checked only whole */
         first.length = smaller(first.length, PROOF_ELEMENTS);
     TRY(check(job, first, &tally));
     if (tally.right != 0 || (first.length && tally.first_wrong != 0))
@@ -165,8 +162,8 @@ enum status job_poison(struct job *job)
 enum status job_validate(struct job *job)
 {
     struct slots written = job->output.slots;
-    if (job->operations < written.count)
-        written.count = job->operations;
+    if (job->operation_count < written.count)
+        written.count = job->operation_count;
     struct tally tally;
     TRY(check(job, written, &tally));
     uint64_t total = written.count * written.length;
@@ -184,7 +181,7 @@ enum status job_validate(struct job *job)
 
 void job_close(struct job *job)
 {
-    if (!job->workload)
+    if (!job->operations)
         return;
     if (job->recording)
         graph_destroy(job->recording);
@@ -192,8 +189,8 @@ void job_close(struct job *job)
         munmap(job->staged_memory, job->staged_bytes);
         close(job->staged_fd);
     }
-    if (job->workload->release)
-        job->workload->release(job);
+    if (job->operations->release)
+        job->operations->release(job);
     static void (*const frees[])(void *) = {device_free, pinned_free, free};
     for (int i = 0; i < job->allocation_count; i++)
         if (!job->allocations[i].registrable)

@@ -5,7 +5,7 @@
 #include "lane/backend/comm.h"
 #include "lane/backend/gpu.h"
 #include "lane/job/pool.h"
-#include "shared/protocol/catalog.h"
+#include "shared/protocol/workload.h"
 
 enum { JOB_SEED = 2026, JOB_ALLOCATIONS_MAX = STREAMS_MAX + 16 };
 
@@ -22,7 +22,7 @@ struct buffer {
 
 struct job {
     struct task task;
-    const struct workload *workload;
+    const struct operations *operations;
     struct device *device;
     int link;          /* to the rank */
     struct pool *pool; /* the lane's, if the task registers its buffers */
@@ -30,20 +30,22 @@ struct job {
     struct stream *streams[2 * STREAMS_MAX];
     struct comm *comm; /* on NCCL transports */
     int choice;        /* below `choices` */
+    int part;          /* 0 for whole steps, or the part to run alone */
     int peer;          /* local index of the GPU to copy from, in pairs */
 
     /* Set by the workload. */
     void *state;
     struct buffer output;
     const struct buffer *collective_input, *also_poisoned;
+    bool waits_each_step;
     bool staged;         /* the latest copies between GPUs went through the host */
     double work;         /* bytes or floating-point operations in one operation */
     double idle_seconds; /* spent waiting for other lanes, since the latest window opened */
     int choices;         /* ways to do the same operation, if there are several */
 
     struct event *start, *end, *joins[2 * STREAMS_MAX];
-    uint64_t operations;     /* in the latest window */
-    struct graph *recording; /* what a step replays, if the task asks for that */
+    uint64_t operation_count; /* in the latest window */
+    struct graph *recording;  /* what a step replays, if the task asks for that */
     struct tally *tally;
     uint64_t wrong_elements; /* at the latest validation */
     void *staged_memory;     /* shared with the rank, on the mpi transport */
@@ -72,7 +74,7 @@ enum status job_host_buffer(struct job *job, uint64_t length, uint64_t element_b
                             struct buffer *buffer);
 /* The timed window covers it too. */
 enum status job_add_stream(struct job *job);
-bool job_is(const struct job *job, const char *variant);
+
 /* Noise of this lane's own, with all the bits of an f32 that still add exactly. */
 struct pattern job_pattern(const struct job *job, float first, float second);
 enum status job_fill(struct job *job, const struct buffer *buffer, struct pattern pattern);

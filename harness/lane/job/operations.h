@@ -1,10 +1,10 @@
-/* A workload knows its arithmetic and nothing of timing, statistics or output. */
+/* The lane's side of a workload: its arithmetic. shared/protocol/workload.h has the ranks' side. */
 #pragma once
 
 #include "lane/job/job.h"
 #include "shared/protocol/link.h"
 
-struct workload {
+struct operations {
     /* Allocates and fills the inputs, and sets the job's output and its work per operation. */
     enum status (*prepare)(struct job *job);
     /* Optional: called once the job has its communicator, by all its lanes together. */
@@ -21,8 +21,9 @@ struct workload {
     enum status (*handle_order)(struct job *job, const struct order *order, struct reply *reply);
     /* Optional: frees what the job does not own. Called after a failed prepare too. */
     void (*release)(struct job *job);
-    size_t state_bytes;             /* of job->state, which starts zeroed */
-    const struct workload *spilled; /* the same in tiles, for a task over its memory limit */
+    size_t state_bytes;               /* of job->state, which starts zeroed */
+    const struct operations *spilled; /* the same in tiles, for a task over its memory limit */
 };
 
-const struct workload *workload_operations(const struct task *task);
+/* By index in the catalog. */
+extern const struct operations *const workload_operations[];

@@ -16,15 +16,18 @@ static enum status finish(struct job *job, struct stream *stream)
     return job->comm ? comm_wait(job->comm, stream) : stream_wait(stream);
 }
 
-/* Lanes get their orders tens of microseconds apart, which is several small collectives. They
- * leave this together. The tally is free to use until the next check. */
-static enum status meet(struct job *job)
+/* Lanes get their orders tens of microseconds apart, which is several small collectives. The tally
+ * is free to use until the next check. */
+enum status timing_meet(struct job *job)
 {
     if (!job->comm)
         return STATUS_OK;
-    const struct collective_call call = {
-        COLLECTIVE_ALLREDUCE, DTYPE_I32, OP_MAX, job->task.call.rank,
-        job->task.call.ranks, .count = 1};
+    const struct collective_call call = {.kind = COLLECTIVE_ALLREDUCE,
+                                         .dtype = DTYPE_I32,
+                                         .op = OP_MAX,
+                                         .rank = job->task.call.rank,
+                                         .ranks = job->task.call.ranks,
+                                         .count = 1};
     TRY(comm_run(job->comm, job->streams[0], &call, job->tally, job->tally));
     return comm_wait(job->comm, job->streams[0]);
 }
@@ -38,7 +41,7 @@ static enum status queue_step(struct job *job, int fused, int *slot)
         TRY(comm_group_begin());
     for (int call = 0; call == 0 || call < fused; call++) {
         for (int stream = 0; stream < job->task.streams; stream++)
-            TRY(job->workload->step(job, stream, (*slot)++));
+            TRY(job->operations->step(job, stream, (*slot)++));
         *slot = *slot < job->task.slots ? *slot : 0;
     }
     return fused ? comm_group_end() : STATUS_OK;
@@ -48,7 +51,7 @@ static enum status queue_step(struct job *job, int fused, int *slot)
 static enum status queue_steps(struct job *job, uint64_t steps, struct window *window)
 {
     const struct collective_settings *settings = &job->task.collective;
-    const bool waits = workload_catalog[job->task.workload].serial || settings->blocking;
+    const bool waits = job->waits_each_step || settings->blocking;
     for (int slot = 0; steps > 0; steps--) {
         TRY(job->recording ? graph_launch(job->recording, job->streams[0])
                            : queue_step(job, settings->fused, &slot));
@@ -56,7 +59,7 @@ static enum status queue_steps(struct job *job, uint64_t steps, struct window *w
             TRY(finish(job, job->streams[stream]));
         if (settings->blocking == BLOCK_AND_MEET || settings->blocking == BLOCK_AND_MEET_UNTIMED) {
             const double before = clock_seconds();
-            TRY(meet(job));
+            TRY(timing_meet(job));
             window->start += settings->blocking == BLOCK_AND_MEET ? 0 : clock_seconds() - before;
         }
     }
@@ -107,8 +110,8 @@ static enum status close_window(struct job *job, struct window *window)
 
 enum status timing_run(struct job *job, uint64_t steps, struct window *window)
 {
-    job->operations = timing_operations(job, steps);
-    TRY(meet(job));
+    job->operation_count = timing_operations(job, steps);
+    TRY(timing_meet(job));
     TRY(open_window(job, window));
     TRY(queue_steps(job, steps, window));
     return close_window(job, window);
@@ -117,7 +120,7 @@ enum status timing_run(struct job *job, uint64_t steps, struct window *window)
 enum status timing_run_once(struct job *job)
 {
     struct window unused;
-    job->operations = (uint64_t)job->task.streams;
+    job->operation_count = (uint64_t)job->task.streams;
     TRY(open_window(job, &unused));
     TRY(queue_step(job, 0, &(int){0}));
     return close_window(job, &unused);
@@ -127,7 +130,7 @@ static enum status time_each(struct job *job, uint64_t steps, struct event *cons
                              struct latencies *latencies)
 {
     int slot = 0;
-    TRY(meet(job));
+    TRY(timing_meet(job));
     TRY(event_record(marks[0], job->streams[0]));
     for (uint64_t step = 0; step < steps; step++) {
         TRY(queue_step(job, 0, &slot));
@@ -146,7 +149,7 @@ enum status timing_run_each(struct job *job, uint64_t steps, struct latencies *l
 {
     struct event *marks[LATENCIES_MAX + 1] = {0};
     enum status status = STATUS_OK;
-    job->operations = steps;
+    job->operation_count = steps;
     for (uint64_t i = 0; i <= steps && status == STATUS_OK; i++)
         status = event_create(&marks[i]);
     if (status == STATUS_OK)
@@ -170,7 +173,7 @@ enum status timing_run_gapless(struct job *job, uint64_t *steps, struct window *
     /* A whole turn of the slots, or a replay would find its data in the cache. */
     uint64_t recorded = round_up(GRAPH_STEPS, (uint64_t)job->task.slots);
     recorded = *steps < recorded ? *steps : recorded;
-    job->operations = *steps = round_up(*steps, recorded);
+    job->operation_count = *steps = round_up(*steps, recorded);
     struct graph *graph = NULL;
     enum status status = record(job, recorded, &graph);
     if (status == STATUS_OK)

@@ -9,6 +9,8 @@
 /* Once set, loops queue no more work. */
 extern atomic_bool timing_cancelled;
 
+/* The lanes of an NCCL communicator leave this together. Without one it does nothing. */
+enum status timing_meet(struct job *job);
 /* A step is one operation on each stream. Returns when the device has finished them all. */
 enum status timing_run(struct job *job, uint64_t steps, struct window *window);
 

@@ -68,9 +68,9 @@ static enum status connect_lanes(struct lane *lane)
         lane->communicators[lane->communicator_count++] = made;
         job->comm = made.comm;
     }
-    if (job->workload->connect)
-        TRY(job->workload->connect(job));
-    if (job->workload->handle_order)
+    if (job->operations->connect)
+        TRY(job->operations->connect(job));
+    if (job->operations->handle_order)
         return STATUS_OK;
     TRY(timing_run_once(job)); /* NCCL connects at the first collective */
     return job->task.collective.graph_steps ? timing_record(job) : STATUS_OK;
@@ -95,6 +95,7 @@ static enum status run_steps(struct lane *lane, const struct order *order, struc
     uint64_t steps = order->steps;
     enum status status = STATUS_OK;
     job->choice = order->choice < job->choices ? order->choice : 0;
+    job->part = order->part;
     job->peer = order->turn.peer;
     job->idle_seconds = 0;
     if (job->task.transport == TRANSPORT_MPI && job->collective_input) {
@@ -102,7 +103,7 @@ static enum status run_steps(struct lane *lane, const struct order *order, struc
         status = staging_run(lane->link, job, &answer);
         figures->window = answer.window;
         reply->latencies = answer.latencies;
-        job->operations = timing_operations(job, steps);
+        job->operation_count = timing_operations(job, steps);
     } else if (order->phase == PHASE_ONCE) {
         status = timing_run_once(job);
     } else if (order->phase == PHASE_LATENCY) {
@@ -132,7 +133,7 @@ static bool has_turn(const struct task *task, struct turn turn)
 static enum status carry_out(struct lane *lane, const struct order *order, struct reply *reply)
 {
     struct job *job = &lane->job;
-    if (order->phase > PHASE_PREPARE && order->phase < PHASE_RELEASE && !job->workload)
+    if (order->phase > PHASE_PREPARE && order->phase < PHASE_RELEASE && !job->operations)
         return FAIL(STATUS_FAULT, "the lane has no task");
     switch (order->phase) {
     case PHASE_START:
@@ -152,8 +153,8 @@ static enum status carry_out(struct lane *lane, const struct order *order, struc
     case PHASE_TUNE:
         return job->task.position == 0 ? timing_tune(job) : STATUS_OK;
     case PHASE_POISON:
-        return job->workload->handle_order ? job->workload->handle_order(job, order, reply)
-                                           : job_poison(job);
+        return job->operations->handle_order ? job->operations->handle_order(job, order, reply)
+                                             : job_poison(job);
     case PHASE_WARM_UP:
     case PHASE_MEASURE:
     case PHASE_GAPLESS:
@@ -161,14 +162,14 @@ static enum status carry_out(struct lane *lane, const struct order *order, struc
     case PHASE_ONCE:
         return run_steps(lane, order, reply);
     case PHASE_VALIDATE:
-        return job->workload->handle_order ? job->workload->handle_order(job, order, reply)
-                                           : job_validate(job);
+        return job->operations->handle_order ? job->operations->handle_order(job, order, reply)
+                                             : job_validate(job);
     case PHASE_OPEN_DATA:
     case PHASE_LOAD_WEIGHTS:
     case PHASE_RESUME:
     case PHASE_SAVE:
     case PHASE_EVALUATE:
-        return job->workload->handle_order(job, order, reply);
+        return job->operations->handle_order(job, order, reply);
     case PHASE_RELEASE:
         job_close(job);
         return STATUS_OK;
@@ -185,7 +186,7 @@ void lane_serve(int link)
     while (socket_receive(link, &order, sizeof order, NULL)) {
         struct reply reply = {0};
         char name[96];
-        const struct workload_info *info =
+        const struct catalog_row *info =
             &workload_catalog[order.phase == PHASE_PREPARE ? order.task.workload
                                                            : lane.job.task.workload];
         if (order.phase == PHASE_START || order.phase == PHASE_SHUTDOWN)

@@ -103,7 +103,11 @@ static enum status serve(const char *directory, const char *generation, char **l
 
 static enum status check_device(const char *uuid)
 {
-    const struct task vecadd = {.extent.bytes = 64 * KIB, .streams = 1, .slots = 1, .lanes = 1};
+    const struct task vecadd = {.workload = workload_find("vecadd", NULL),
+                                .extent.bytes = 64 * KIB,
+                                .streams = 1,
+                                .slots = 1,
+                                .lanes = 1};
     static struct device *device; /* the process ends straight afterwards */
     static struct job job;
     struct window window;

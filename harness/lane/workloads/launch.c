@@ -1,5 +1,34 @@
 /* Launches of a kernel that only counts itself, plain or from a graph. In the latency variants the
  * timing loop waits after every step. */
+#include "shared/protocol/workload.h"
+
+static bool measures_latency(const struct task *task)
+{
+    return task_is(task, "latency") || task_is(task, "graph_latency");
+}
+
+static uint64_t launch_slot_bytes(const struct task *task)
+{
+    return task_buffer_bytes(task, sizeof(uint64_t));
+}
+
+static void launch_add_figures(const struct task *task, const struct measured_lane *lanes,
+                               cJSON *result)
+{
+    (void)lanes;
+    if (measures_latency(task))
+        json_add_figure(result, "latency_us",
+                        1e6 * task->lanes * task->streams / json_number(result, "value"));
+}
+
+const struct workload launch_workload = {
+    .unit = "launches/s",
+    .applies = applies_to_gpus,
+    .slot_bytes = launch_slot_bytes,
+    .add_figures = launch_add_figures,
+};
+
+#ifdef LANE_SIDE
 #include "kernels/count.h"
 #include "lane/job/operations.h"
 
@@ -13,8 +42,9 @@ static enum status count(struct job *job, int stream)
 static enum status launch_prepare(struct job *job)
 {
     struct graph **graphs = job->state;
-    const bool graphed = job_is(job, "graph_rate") || job_is(job, "graph_latency");
-    job->work = job_is(job, "graph_rate") ? KERNELS_IN_A_GRAPH : 1;
+    const bool graphed = task_is(&job->task, "graph_rate") || task_is(&job->task, "graph_latency");
+    job->work = task_is(&job->task, "graph_rate") ? KERNELS_IN_A_GRAPH : 1;
+    job->waits_each_step = measures_latency(&job->task);
     TRY(job_buffer(job, 1, sizeof(uint64_t), &job->output));
     for (int stream = 0; graphed && stream < job->task.streams; stream++) {
         TRY(graph_begin(job->streams[stream]));
@@ -34,7 +64,7 @@ static enum status launch_step(struct job *job, int stream, int slot)
 
 static enum status launch_validate(struct job *job, struct slots written, struct tally *tally)
 {
-    uint64_t launches = job->operations / (uint64_t)job->task.streams * (uint64_t)job->work;
+    uint64_t launches = job->operation_count / (uint64_t)job->task.streams * (uint64_t)job->work;
     return LAUNCH(kernel_count_check, job_queue(job, 0), job->output.data, written, launches,
                   tally);
 }
@@ -46,10 +76,11 @@ static void launch_release(struct job *job)
         graph_destroy(graphs[stream]);
 }
 
-const struct workload launch_workload = {
+const struct operations launch_operations = {
     .prepare = launch_prepare,
     .step = launch_step,
     .validate = launch_validate,
     .release = launch_release,
     .state_bytes = STREAMS_MAX * sizeof(struct graph *),
 };
+#endif

@@ -1,4 +1,81 @@
 /* C = A B, counted as 2 m n k operations. */
+#include "kernels/verify.h"
+#include "shared/protocol/workload.h"
+
+#define WORKSPACE_BYTES (32 * MIB) /* what cuBLAS's manual advises for Hopper and later */
+
+static enum status matmul_applies(const struct task *task, const struct hardware *hardware)
+{
+    if (workload_at(task->workload)->f32_only && task->dtype != DTYPE_F32 &&
+        task->dtype <= DTYPE_FP8)
+        return FAIL(STATUS_UNSUPPORTED, "the %s variant is f32 only: use --variants vendor",
+                    workload_catalog[task->workload].variant);
+    return hardware_multiplies(hardware, task->dtype);
+}
+
+static struct extent matmul_large_extent(const struct task *task, const struct hardware *hardware)
+{
+    (void)task;
+    return (struct extent){.shape = filling_shape(hardware)};
+}
+
+static uint64_t product_bytes(const struct task *task)
+{
+    return task->extent.shape.m * task->extent.shape.n * dtype_bytes(dtype_of_product(task->dtype));
+}
+
+static uint64_t matmul_slot_bytes(const struct task *task)
+{
+    const struct shape s = task->extent.shape;
+    const uint64_t width = dtype_bytes(task->dtype);
+    return round_up(s.m * s.k * width, SLOT_ALIGNMENT_BYTES) +
+           round_up(s.k * s.n * width, SLOT_ALIGNMENT_BYTES) +
+           round_up(product_bytes(task), SLOT_ALIGNMENT_BYTES);
+}
+
+/* The vendor's scratch memory for each stream. Together they take at most an eighth of a limit. */
+static uint64_t workspace_bytes_for(const struct task *task)
+{
+    if (!task_is(task, "vendor"))
+        return 0;
+    if (!task->memory_limit_bytes)
+        return WORKSPACE_BYTES;
+    const uint64_t share = task->memory_limit_bytes / 8 / (uint64_t)task_pipelines(task);
+    return smaller(WORKSPACE_BYTES, share - share % SLOT_ALIGNMENT_BYTES);
+}
+
+static double matmul_fixed_bytes(const struct task *task)
+{
+    const uint64_t reference_bytes = sizeof(double[PERIOD_A][PERIOD_B]);
+    return (double)workspace_bytes_for(task) * task_pipelines(task) + (double)reference_bytes;
+}
+
+static struct extent matmul_tile(const struct task *task, uint64_t edge)
+{
+    const struct shape s = task->extent.shape;
+    return (struct extent){.shape = {.m = smaller(edge, s.m), .n = smaller(edge, s.n), .k = s.k}};
+}
+
+static struct peak matmul_peak(const struct task *task, const struct gpu *gpu)
+{
+    return arithmetic_peak(gpu, task->dtype);
+}
+
+static void matmul_name(const struct task *task, struct task_names *names)
+{
+    names->size_bytes = product_bytes(task);
+}
+
+#define MATMUL_WORKLOAD                                                                            \
+    .unit = "GFLOP/s", .options = TAKES_SHAPE | TAKES_DTYPE, .divides = true, .one_kernel = true,  \
+    .applies = matmul_applies, .large_extent = matmul_large_extent,                                \
+    .slot_bytes = matmul_slot_bytes, .fixed_bytes = matmul_fixed_bytes, .tile = matmul_tile,       \
+    .peak = matmul_peak, .name = matmul_name
+
+const struct workload vendor_matmul_workload = {MATMUL_WORKLOAD, .shows_tensor_cores = true};
+const struct workload own_matmul_workload = {MATMUL_WORKLOAD, .f32_only = true};
+
+#ifdef LANE_SIDE
 #include "lane/workloads/matmul.h"
 
 #include "kernels/matmul.h"
@@ -8,7 +85,7 @@ enum status matmul_begin(struct job *job)
     struct matmul *x = job->state;
     const struct shape s = job->task.extent.shape;
     const uint64_t reference_bytes = sizeof(double[PERIOD_A][PERIOD_B]);
-    const uint64_t workspace_bytes = task_workspace_bytes(&job->task);
+    const uint64_t workspace_bytes = workspace_bytes_for(&job->task);
     job->work = 2.0 * (double)s.m * (double)s.n * (double)s.k;
     for (int i = 0; i < job->stream_count && workspace_bytes; i++)
         TRY(job_allocate(job, workspace_bytes, &x->workspaces[i]));
@@ -22,10 +99,10 @@ enum status multiplier_open(struct job *job, int stream, int edge, struct shape 
     struct matmul *x = job->state;
     struct multiplier *multiplier = &x->multipliers[stream][edge];
     *multiplier = (struct multiplier){job->streams[stream], shape};
-    if (job_is(job, "vendor"))
+    if (task_is(&job->task, "vendor"))
         return gemm_create(multiplier->stream, job->task.dtype, shape, x->workspaces[stream],
-                           task_workspace_bytes(&job->task), &multiplier->vendor);
-    multiplier->own = job_is(job, "tiled") ? kernel_matmul_tiled : kernel_matmul_naive;
+                           workspace_bytes_for(&job->task), &multiplier->vendor);
+    multiplier->own = task_is(&job->task, "tiled") ? kernel_matmul_tiled : kernel_matmul_naive;
     return STATUS_OK;
 }
 
@@ -82,11 +159,11 @@ static enum status matmul_validate(struct job *job, struct slots written, struct
                   matmul_tolerance(job->task.dtype, job->task.extent.shape), x->reference, tally);
 }
 
-const struct workload matmul_workload = {
-    .prepare = matmul_prepare,
-    .step = matmul_step,
-    .validate = matmul_validate,
-    .release = matmul_release,
-    .state_bytes = sizeof(struct matmul),
-    .spilled = &matmul_spilled_workload,
-};
+#define MATMUL_OPERATIONS                                                                          \
+    .prepare = matmul_prepare, .step = matmul_step, .validate = matmul_validate,                   \
+    .release = matmul_release, .state_bytes = sizeof(struct matmul),                               \
+    .spilled = &matmul_spilled_operations
+
+const struct operations vendor_matmul_operations = {MATMUL_OPERATIONS};
+const struct operations own_matmul_operations = {MATMUL_OPERATIONS};
+#endif

@@ -28,4 +28,4 @@ enum status multiplier_run(const struct multiplier *multiplier, int choice, cons
                            const void *b, void *c);
 void matmul_release(struct job *job);
 
-extern const struct workload matmul_spilled_workload;
+extern const struct operations matmul_spilled_operations;

@@ -2,6 +2,7 @@
  * B in panels of columns and C in tiles, each contiguous. The tiles of C go round the pipelines; a
  * pipeline uploads its panels, multiplies over the whole depth and downloads the tile, while the
  * others do the same out of step with it. */
+#ifdef LANE_SIDE
 #include "lane/workloads/matmul.h"
 
 struct tile {
@@ -107,10 +108,11 @@ static enum status spilled_validate(struct job *job, struct slots written, struc
     return STATUS_OK;
 }
 
-const struct workload matmul_spilled_workload = {
+const struct operations matmul_spilled_operations = {
     .prepare = spilled_prepare,
     .step = spilled_step,
     .validate = spilled_validate,
     .release = matmul_release,
     .state_bytes = sizeof(struct matmul),
 };
+#endif

@@ -1,5 +1,37 @@
 /* Copies from one GPU to another. The lane leaves its data on each other GPU of the node, and
  * fetches it back from the one whose turn it is. */
+#include "shared/protocol/workload.h"
+
+static enum status peer_applies(const struct task *task, const struct hardware *hardware)
+{
+    TRY(applies_to_gpus(task, hardware));
+    if (hardware->most_gpus_on_node < 2)
+        return FAIL(STATUS_UNSUPPORTED, "copies between GPUs need two GPUs on a node");
+    return STATUS_OK;
+}
+
+static struct extent peer_large_extent(const struct task *task, const struct hardware *hardware)
+{
+    (void)task;
+    return (struct extent){.bytes = smaller(filling_bytes(hardware), COPY_BYTES)};
+}
+
+/* A GPU holds its own buffer, and one for each other GPU to read. */
+static uint64_t peer_slot_bytes(const struct task *task)
+{
+    return (uint64_t)task->node_gpus * round_up(task->extent.bytes, SLOT_ALIGNMENT_BYTES);
+}
+
+const struct workload peer_workload = {
+    .unit = "GB/s",
+    .options = TAKES_SIZE,
+    .teamwork = WORKS_IN_PAIRS,
+    .applies = peer_applies,
+    .large_extent = peer_large_extent,
+    .slot_bytes = peer_slot_bytes,
+};
+
+#ifdef LANE_SIDE
 #include "lane/job/operations.h"
 
 static enum status peer_prepare(struct job *job)
@@ -44,10 +76,11 @@ static void peer_release(struct job *job)
             peer_close(peers[local_index]);
 }
 
-const struct workload peer_workload = {
+const struct operations peer_operations = {
     .prepare = peer_prepare,
     .step = peer_step,
     .validate = peer_validate,
     .release = peer_release,
     .state_bytes = GPUS_MAX * sizeof(struct peer *),
 };
+#endif

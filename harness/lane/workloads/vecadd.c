@@ -1,4 +1,44 @@
 /* c = a + b, counted as three buffers moved. */
+#include "shared/protocol/workload.h"
+
+/* Large enough for the link's full rate, and small enough that the pipeline fills at once. */
+#define TILE_BYTES (32 * MIB)
+
+static struct extent vecadd_large_extent(const struct task *task, const struct hardware *hardware)
+{
+    (void)task;
+    return (struct extent){.bytes = filling_bytes(hardware)};
+}
+
+static uint64_t vecadd_slot_bytes(const struct task *task)
+{
+    return 3 * round_up(task->extent.bytes, SLOT_ALIGNMENT_BYTES);
+}
+
+static struct extent vecadd_tile(const struct task *task, uint64_t edge)
+{
+    return (struct extent){
+        .bytes = smaller(edge * sizeof(float), smaller(TILE_BYTES, task->extent.bytes))};
+}
+
+static struct peak vecadd_peak(const struct task *task, const struct gpu *gpu)
+{
+    /* Spilled, two buffers go up the link while the third comes down. */
+    return task->spilled ? link_peak(gpu, 1.5) : memory_peak(gpu);
+}
+
+const struct workload vecadd_workload = {
+    .unit = "GB/s",
+    .options = TAKES_SIZE,
+    .divides = true,
+    .one_kernel = true,
+    .large_extent = vecadd_large_extent,
+    .slot_bytes = vecadd_slot_bytes,
+    .tile = vecadd_tile,
+    .peak = vecadd_peak,
+};
+
+#ifdef LANE_SIDE
 #include "kernels/vecadd.h"
 #include "lane/job/operations.h"
 
@@ -101,17 +141,18 @@ static enum status spilled_validate(struct job *job, struct slots written, struc
     return STATUS_OK;
 }
 
-static const struct workload spilled_workload = {
+static const struct operations spilled_operations = {
     .prepare = spilled_prepare,
     .step = spilled_step,
     .validate = spilled_validate,
     .state_bytes = sizeof(struct vecadd),
 };
 
-const struct workload vecadd_workload = {
+const struct operations vecadd_operations = {
     .prepare = vecadd_prepare,
     .step = vecadd_step,
     .validate = vecadd_validate,
     .state_bytes = sizeof(struct vecadd),
-    .spilled = &spilled_workload,
+    .spilled = &spilled_operations,
 };
+#endif

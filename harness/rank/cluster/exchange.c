@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "rank/cluster/watchdog.h"
 #include "shared/base/clock.h"
@@ -28,6 +29,14 @@ static int own_lanes(const struct exchange *x)
     return count;
 }
 
+static unsigned request_flag(enum reply_kind kind)
+{
+    if (kind == REPLY_WANT_ID)
+        return SOME_WANT_ID;
+    return kind == REPLY_WANT_SUM ? SOME_WANT_SUM : SOME_WANT_COLLECTIVE;
+}
+
+/* How this rank's lanes stand. One that has been silent for longer than allowed has failed. */
 static unsigned lane_flags(const struct exchange *x, double allowed_seconds)
 {
     unsigned flags = 0;
@@ -36,13 +45,11 @@ static unsigned lane_flags(const struct exchange *x, double allowed_seconds)
         if (lane->state == LANE_ASKING && lane->reply.kind == REPLY_ALIVE)
             lane->state = LANE_WORKING;
         if (lane->state == LANE_ASKING && lane->reply.kind == REPLY_WANT_SUM)
-            host_sums_map(x->sums, i, lane);
+            host_sums_map(&x->host->sums, i, lane);
         if (lane->state == LANE_WORKING)
             flags |= clock_seconds() - lane->since > allowed_seconds ? SOME_FAILED : SOME_WORKING;
         else if (lane->state == LANE_ASKING)
-            flags |= lane->reply.kind == REPLY_WANT_ID    ? SOME_WANT_ID
-                     : lane->reply.kind == REPLY_WANT_SUM ? SOME_WANT_SUM
-                                                          : SOME_WANT_COLLECTIVE;
+            flags |= request_flag(lane->reply.kind);
         else if (lane->state >= LANE_FAILED)
             flags |= SOME_FAILED;
     }
@@ -77,12 +84,12 @@ static void serve(const struct exchange *x, unsigned wanted, double seconds)
     if (wanted & SOME_WANT_ID) {
         pass_ids(x, lanes, count);
     } else {
-        const struct member first = count ? member_of(x, lanes[0]) : (struct member){-1};
-        if (*x->active == MPI_COMM_NULL)
-            MPI_Comm_split(MPI_COMM_WORLD, first.group + 1, first.rank, x->active);
+        const struct member first = count ? member_of(x, lanes[0]) : (struct member){.group = -1};
+        if (x->host->ranks == MPI_COMM_NULL)
+            MPI_Comm_split(MPI_COMM_WORLD, first.group + 1, first.rank, &x->host->ranks);
         watchdog_expect(seconds + x->cluster->patience_seconds);
         if (count > 0)
-            host_collective(*x->active, x->measurement, lanes, count);
+            host_collective(x->host->ranks, x->measurement, lanes, count);
     }
     for (int i = 0; i < count; i++)
         workers_send(lanes[i]);
@@ -129,27 +136,28 @@ static void send_order(const struct exchange *x, const struct order *order)
 static unsigned await_lanes(const struct exchange *x, double allowed_seconds, double until)
 {
     unsigned own = 0;
-    do /* listen before judging: this process may have been suspended */
+    do {
+        /* Listen before judging, since this process may have been suspended. */
         workers_listen(x->workers, own ? until - clock_seconds() : 0);
-    while ((own = lane_flags(x, allowed_seconds)) & SOME_WORKING && !(own & SOME_FAILED) &&
-           clock_seconds() < until);
+        own = lane_flags(x, allowed_seconds);
+    } while (own & SOME_WORKING && !(own & SOME_FAILED) && clock_seconds() < until);
     return own;
 }
 
-/* Training asks for several sums in each step, so the ranks that have lanes serve them among
+/* Lanes ask for several sums in each step, so the ranks that have lanes serve them among
  * themselves. They return to the others well before those would give up on them. */
 static unsigned serve_sums(const struct exchange *x, double allowed_seconds)
 {
     const double until = clock_seconds() + x->workers->base->options->timeout_seconds / 2;
     const int count = own_lanes(x);
-    if (*x->active == MPI_COMM_NULL)
-        MPI_Comm_split(MPI_COMM_WORLD, count > 0, 0, x->active);
+    if (x->host->ranks == MPI_COMM_NULL)
+        MPI_Comm_split(MPI_COMM_WORLD, count > 0, 0, &x->host->ranks);
     while (count > 0) {
         watchdog_expect(x->cluster->patience_seconds);
         const unsigned own = await_lanes(x, allowed_seconds, until);
-        const unsigned all = host_sums_meet(*x->active, own ? own : SOME_DONE);
+        const unsigned all = host_sums_meet(x->host->ranks, own ? own : SOME_DONE);
         if (all == SOME_WANT_SUM)
-            host_sums_add(x->sums, *x->active, x->workers->lanes, count);
+            host_sums_add(&x->host->sums, x->host->ranks, x->workers->lanes, count);
         else if (all == (SOME_WANT_SUM | SOME_DONE))
             return SOME_FAILED;
         else
@@ -158,13 +166,15 @@ static unsigned serve_sums(const struct exchange *x, double allowed_seconds)
     return 0;
 }
 
-bool exchange_order(const struct exchange *x, const struct order *order, double seconds)
+bool exchange_order(const struct exchange *x, const struct order *order)
 {
+    const double seconds = order->seconds;
     const double allowed = seconds + x->workers->base->options->timeout_seconds;
     if (order->phase == PHASE_MEASURE)
         cluster_barrier(x->cluster); /* ranks wake from their sleep milliseconds apart */
     const double start = clock_seconds();
-    const bool sums = x->sums && workload_catalog[x->measurement->workload].trains &&
+    const bool sums = x->host &&
+                      workload_at(x->measurement->workload)->teamwork == WORKS_AND_SUMS &&
                       x->measurement->transport == TRANSPORT_MPI;
     /* Ranks sleep until the lanes are due. A host collective's lanes ask for their ranks at once.
      */
@@ -192,19 +202,18 @@ bool exchange_order(const struct exchange *x, const struct order *order, double 
     }
     /* The window opens at the barrier, not when a lane gets round to it. In a collective
      * the lanes, or the ranks, have met again since. */
-    for (int i = 0; i < own_lanes(x) && !workload_catalog[x->measurement->workload].collective; i++)
+    for (int i = 0; i < own_lanes(x) && !measurement_is_collective(x->measurement); i++)
         x->workers->lanes[i].reply.figures.window.start = start;
     return true;
 }
 
-struct figures *exchange_figures(const struct exchange *x)
+void exchange_figures(const struct exchange *x, struct figures *all)
 {
-    const size_t count = (size_t)x->measurement->lanes;
-    struct figures *all = allocate(count, sizeof *all);
+    const size_t bytes = (size_t)x->measurement->lanes * sizeof *all;
+    memset(all, 0, bytes);
     for (int i = 0; i < own_lanes(x); i++)
         all[x->workers->lanes[i].position] = x->workers->lanes[i].reply.figures;
-    cluster_merge(x->cluster, all, count * sizeof *all);
-    return all;
+    cluster_merge(x->cluster, all, bytes);
 }
 
 struct latencies exchange_latencies(const struct exchange *x)
@@ -245,24 +254,4 @@ struct fault exchange_blame(const struct exchange *x, enum phase phase)
     struct fault fault = blame(x->measurement, phase, all, count);
     free(all);
     return fault;
-}
-
-bool exchange_give(const struct exchange *x, struct order order, struct fault *fault)
-{
-    if (exchange_order(x, &order, order.seconds))
-        return true;
-    *fault = exchange_blame(x, order.phase);
-    return false;
-}
-
-bool exchange_all_right(const struct exchange *x, const struct figures *figures, enum phase phase,
-                        struct fault *fault)
-{
-    for (int i = 0; i < x->measurement->lanes; i++) {
-        if (figures[i].wrong) {
-            *fault = exchange_blame(x, phase);
-            return false;
-        }
-    }
-    return true;
 }

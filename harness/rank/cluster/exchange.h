@@ -7,25 +7,24 @@
 #include "rank/cluster/cluster.h"
 #include "rank/cluster/host_sums.h"
 
+/* What the mpi transport keeps from order to order of one task. */
+struct host_transport {
+    MPI_Comm ranks; /* those of the lane's group; made when first needed */
+    struct host_sums sums;
+};
+
 struct exchange {
     const struct cluster *cluster;
     struct workers *workers;
     const struct measurement *measurement;
-    MPI_Comm *active;       /* for the mpi transport; made when first needed, freed by the caller */
-    struct host_sums *sums; /* for training on it; closed by the caller */
+    struct host_transport *host; /* NULL for the orders to start and to shut down */
 };
 
-/* Gives the order to the measurement's lanes; PHASE_START goes only to those that need it.
- * `seconds` is how long it should take. False if a lane failed or hung. */
-bool exchange_order(const struct exchange *exchange, const struct order *order, double seconds);
-
-/* The same for an order that holds its own `seconds`; on failure, it says who is to blame. */
-bool exchange_give(const struct exchange *exchange, struct order order, struct fault *fault);
-/* After an order: an entry for each of the measurement's lanes. The caller frees it. */
-struct figures *exchange_figures(const struct exchange *exchange);
-/* False if those figures show a wrong result; it then says who is to blame. */
-bool exchange_all_right(const struct exchange *exchange, const struct figures *figures,
-                        enum phase phase, struct fault *fault);
+/* Gives the order to the measurement's lanes; PHASE_START goes only to those that need it. False if
+ * a lane failed or hung. */
+bool exchange_order(const struct exchange *exchange, const struct order *order);
+/* After an order: fills an entry for each of the measurement's lanes. */
+void exchange_figures(const struct exchange *exchange, struct figures *figures);
 /* After a failure or a wrong result. */
 struct fault exchange_blame(const struct exchange *exchange, enum phase phase);
 

@@ -29,7 +29,7 @@ void host_sums_map(struct host_sums *sums, int index, struct lane_link *lane)
     }
     lane->state = LANE_FAILED;
     lane->reply.status = STATUS_FAULT;
-    TEXT_SET(lane->reply.text, "the rank cannot map the lane's gradients: %s", strerror(errno));
+    TEXT_SET(lane->reply.text, "the rank cannot map the lane's shared memory: %s", strerror(errno));
 }
 
 unsigned host_sums_meet(MPI_Comm ranks, unsigned flags)
@@ -60,8 +60,10 @@ void host_sums_add(const struct host_sums *sums, MPI_Comm ranks, struct lane_lin
         for (int i = 1; i < count; i++)
             memcpy(sums->lanes[i].data + offset, total, (size_t)floats * sizeof *total);
     }
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
+        lanes[i].order.window.end = clock_seconds();
         workers_send(&lanes[i]);
+    }
 }
 
 void host_sums_close(struct host_sums *sums)

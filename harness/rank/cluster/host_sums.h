@@ -1,5 +1,5 @@
-/* Training on the mpi transport: ranks sum their lanes' gradients where those lie, in memory that
- * each lane shares with its rank. Only the ranks that have lanes take part. */
+/* Sums on the mpi transport, such as training's: ranks sum their lanes' floats where those lie, in
+ * memory that each lane shares with its rank. Only the ranks that have lanes take part. */
 #pragma once
 
 #include <mpi.h>
@@ -18,7 +18,7 @@ struct host_sums {
 void host_sums_map(struct host_sums *sums, int index, struct lane_link *lane);
 /* The OR of the ranks' flags. They sleep while they wait, but only briefly. */
 unsigned host_sums_meet(MPI_Comm ranks, unsigned flags);
-/* All lanes of all the ranks have asked for the same stretch. Answers them. */
+/* All lanes of all the ranks have asked for the same range. Answers them. */
 void host_sums_add(const struct host_sums *sums, MPI_Comm ranks, struct lane_link *lanes,
                    int count);
 void host_sums_close(struct host_sums *sums);

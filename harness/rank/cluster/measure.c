@@ -60,8 +60,8 @@ static bool given_up(const struct hangs *hangs, const struct measurement *m, str
             continue;
         char who[256];
         lane_describe(&m->layout->lanes[i], who, sizeof who);
-        *fault = (struct fault){.outcome = RESULT_SKIPPED, .phase = PHASE_MEASURE};
-        TEXT_SET(fault->text, "%s keeps hanging: leave it out with --devices", who);
+        *fault = fault_skipped(PHASE_MEASURE, who);
+        TEXT_ADD(fault->text, " keeps hanging: leave it out with --devices");
         return true;
     }
     return false;
@@ -92,8 +92,8 @@ static void forgive(struct hangs *hangs)
 static int earlier_choice(const struct record *record, const struct measurement *m)
 {
     const struct task task = measurement_task(m, 0);
-    if (!workload_catalog[m->workload].spills || task.spilled)
-        return 0; /* only whole vecadds and matmuls have choices */
+    if (!workload_at(m->workload)->one_kernel || task.spilled)
+        return 0;
     for (int i = 0; i < record->plan->count; i++) {
         const struct task other = measurement_task(&record->plan->items[i], 0);
         if (record->results[i].rounds > 0 && !other.spilled && other.workload == task.workload &&
@@ -108,15 +108,27 @@ static int earlier_choice(const struct record *record, const struct measurement 
 static void skip_alike(struct record *record, const struct measurement *m,
                        const struct fault *fault)
 {
-    struct fault copy = *fault;
-    copy.blamed = NULL;
-    copy.count = 0;
+
     for (int i = 0; i < record->plan->count; i++) {
         const struct measurement *other = &record->plan->items[i];
         if (record->results[i].status == RESULT_PENDING && other->lanes >= m->lanes &&
             measurements_share_workers(m, other))
-            result_end(&record->results[i], &copy);
+            result_end(&record->results[i], fault);
     }
+}
+
+static void take_fault(struct session *session, struct hangs *hangs, const struct measurement *m,
+                       struct result *result, struct fault *fault)
+{
+    /* MPS that worked in an earlier round and now refuses has broken. */
+    if (fault->outcome == RESULT_SKIPPED && fault->count && result->rounds > 0)
+        fault->outcome = RESULT_CRASHED;
+    if (fault->outcome != RESULT_SKIPPED && session->cluster->rank == 0)
+        log_message("%s", fault->text);
+    note_hangs(hangs, m, fault);
+    result_end(result, fault);
+    if (fault->outcome == RESULT_SKIPPED && fault->phase == PHASE_START)
+        skip_alike(session->record, m, fault);
 }
 
 static void take_round(struct session *session, struct hangs *hangs, const struct measurement *m,
@@ -129,28 +141,12 @@ static void take_round(struct session *session, struct hangs *hangs, const struc
     }
     if (result->rounds == 0)
         result->choice = earlier_choice(session->record, m);
-    const double start = clock_seconds();
-    const bool started = session_start(session, m, &fault);
-    session->record->phase_seconds[PHASE_START] += clock_seconds() - start;
-    if (started && round_take(session, m, result, &fault)) {
-        result->status = RESULT_OK;
-        result->rounds++;
-        result->mps_evidence = session->mps_evidence;
+    struct driver driver;
+    if (round_take(&driver, session, m, result))
         note_hangs(hangs, m, NULL);
-        return;
-    }
-    /* MPS that worked in an earlier round and now refuses has broken. */
-    if (fault.outcome == RESULT_SKIPPED && fault.count && result->rounds > 0)
-        fault.outcome = RESULT_CRASHED;
-    if (fault.outcome != RESULT_SKIPPED && session->cluster->rank == 0)
-        log_message("%s", fault.text);
-    if (fault.outcome != RESULT_WRONG || m->mode == MODE_MPS)
-        session_stop(session,
-                     fault.outcome == RESULT_SKIPPED ? STOP_AFTER_REFUSAL : STOP_AFTER_FAULT);
-    note_hangs(hangs, m, &fault);
-    result_end(result, &fault);
-    if (fault.outcome == RESULT_SKIPPED && fault.phase == PHASE_START)
-        skip_alike(session->record, m, &fault);
+    else
+        take_fault(session, hangs, m, result, &driver.fault);
+    driver_close(&driver);
 }
 
 void measure_plan(struct session *session, void (*changed)(void *context), void *context)
@@ -164,8 +160,8 @@ void measure_plan(struct session *session, void (*changed)(void *context), void 
         while (end < plan->count &&
                measurements_share_workers(&plan->items[first], &plan->items[end]))
             end++;
-        for (int turn = 0; turn < ROUNDS * (end - first); turn++) {
-            const int i = first + turn % (end - first);
+        for (int taken = 0; taken < ROUNDS * (end - first); taken++) {
+            const int i = first + taken % (end - first);
             if (!is_open(&session->record->results[i]))
                 continue;
             if (session->cluster->rank == 0)

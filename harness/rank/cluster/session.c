@@ -88,8 +88,9 @@ static bool stop_workers(struct session *session, bool orderly)
         return orderly;
     struct measurement started = *workers->like;
     started.lanes = workers->started;
-    const struct exchange x = {session->cluster, workers, &started, NULL};
-    if (orderly && !exchange_order(&x, &(struct order){.phase = PHASE_SHUTDOWN}, 0)) {
+    const struct exchange x = {
+        .cluster = session->cluster, .workers = workers, .measurement = &started};
+    if (orderly && !exchange_order(&x, &(struct order){.phase = PHASE_SHUTDOWN})) {
         struct fault fault = exchange_blame(&x, PHASE_SHUTDOWN);
         take_error(session, fault.text, &fault.layout->lanes[fault.blamed[0].position],
                    fault.failure);
@@ -131,8 +132,8 @@ static enum mps_state ask_nvml(const struct session *session, const struct lane_
     return state;
 }
 
-/* The driver carries on without a word when it cannot reach MPS, and joins a daemon without one
- * when it can. A mode's name is only given to workers that are shown to be in it. */
+/* CUDA silently runs without MPS when it cannot reach the daemon, and silently joins one that it
+ * finds. So a result gets a mode's name only if its workers are shown to be in that mode. */
 static enum status prove_lane(const struct session *session, const struct lane_link *lane,
                               unsigned *evidence)
 {
@@ -166,9 +167,11 @@ static enum status prove_mode(struct session *session, int end)
         if (workers->lanes[i].position >= workers->started && workers->lanes[i].position < end)
             status = prove_lane(session, &workers->lanes[i], &evidence);
     evidence = cluster_combine(&cluster, evidence, clock_seconds());
-    session->mps_evidence = evidence & BY_CLIENT_LIST ? "get_client_list"
-                            : evidence                ? "cudaDevAttrMpsEnabled"
-                                                      : NULL;
+    session->mps_evidence = NULL;
+    if (evidence & BY_CLIENT_LIST)
+        session->mps_evidence = "get_client_list";
+    else if (evidence & BY_ATTRIBUTE)
+        session->mps_evidence = "cudaDevAttrMpsEnabled";
     return cluster_agree(&cluster, status);
 }
 
@@ -196,7 +199,7 @@ static struct fault blame_start(const struct exchange *x)
 static bool try_start(struct session *session, const struct measurement *m, struct fault *fault)
 {
     struct workers *workers = &session->workers;
-    const struct exchange x = {session->cluster, workers, m, NULL};
+    const struct exchange x = {.cluster = session->cluster, .workers = workers, .measurement = m};
     if (!workers->base) {
         workers_open(workers, session->base, m, ++session->generation);
         if (m->mode == MODE_MPS && start_daemon(session, m->layout) != STATUS_OK) {
@@ -207,7 +210,7 @@ static bool try_start(struct session *session, const struct measurement *m, stru
     if (m->lanes <= workers->started)
         return true;
     workers_spawn(workers, m->lanes);
-    if (!exchange_order(&x, &(struct order){.phase = PHASE_START}, 0))
+    if (!exchange_order(&x, &(struct order){.phase = PHASE_START}))
         *fault = blame_start(&x);
     else if (prove_mode(session, m->lanes) != STATUS_OK)
         *fault = fault_skipped(PHASE_START, failure_text());

@@ -24,3 +24,9 @@ bool session_start(struct session *session, const struct measurement *measuremen
 /* After a refusal or a fault the workers are not asked to leave; after a fault, MPS's logs stay. */
 enum stop { STOP_IN_ORDER, STOP_AFTER_REFUSAL, STOP_AFTER_FAULT };
 void session_stop(struct session *session, enum stop how);
+
+/* Not collective. */
+static inline bool session_has_workers(const struct session *session)
+{
+    return session->workers.base != NULL;
+}

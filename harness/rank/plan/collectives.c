@@ -69,7 +69,7 @@ void plan_expand_collectives(struct plan *plan)
     const int count = plan->count;
     int widest = 0;
     for (int i = 0; i < count; i++)
-        if (workload_catalog[plain[i].workload].collective && plain[i].lanes > widest)
+        if (measurement_is_collective(&plain[i]) && plain[i].lanes > widest)
             widest = plain[i].lanes;
     if (widest > 1)
         make_groupings(plan, widest);
@@ -87,12 +87,12 @@ void plan_expand_collectives(struct plan *plan)
             for (int i = first; i < end; i++) {
                 struct measurement grouped = plain[i];
                 grouped.grouping = g;
-                if (workload_catalog[grouped.workload].collective)
+                if (measurement_is_collective(&grouped))
                     add_settings(plan, grouped);
             }
         }
         for (int i = first; i < end; i++) {
-            if (workload_catalog[plain[i].workload].collective)
+            if (measurement_is_collective(&plain[i]))
                 add_settings(plan, plain[i]);
             else
                 add(plan, &plain[i]);

@@ -10,7 +10,7 @@
 #include "rank/plan/train_options.h"
 #include "shared/base/names.h"
 #include "shared/machine/discover.h"
-#include "shared/protocol/catalog.h"
+#include "shared/protocol/workload.h"
 
 enum mode { MODE_MULTI, MODE_SINGLE, MODE_MPS, MODE_COUNT };
 enum scaling { SCALING_WEAK, SCALING_STRONG };

@@ -33,7 +33,8 @@ int plan_packed_lanes(const struct options *options, enum backend backend)
     return grid_given(options) ? list_largest(&options->share) : DEFAULT_SHARE;
 }
 
-/* Doubles within the first node, then multiplies the nodes by `factor`, and ends with all. */
+/* Doubles within the first node, then multiplies the nodes by `factor`, and ends with all. A factor
+ * above 64 thins out the counts within the first node too. */
 static struct int_list rank_counts(const struct layout *layout, int factor)
 {
     struct int_list counts = {0};
@@ -66,78 +67,106 @@ static void add_one(struct plan *plan, const struct measurement *m)
     for (int i = 0; i < plan->count; i++)
         if (same_measurement(&plan->items[i], m))
             return;
-    plan->items[plan->count++] = *m;
+    if (plan->count <= PLAN_MAX) /* one too many shows that the plan is too long */
+        plan->items[plan->count++] = *m;
 }
 
+static void add_size_classes(struct plan *plan, const struct grid *grid, struct measurement m)
+{
+    const bool given = measurement_extent_is_given(&m);
+    m.extent = m.given;
+    m.size_class = given ? SIZE_GIVEN : SIZE_LARGE;
+    if (given || grid->large)
+        add_one(plan, &m);
+    m.size_class = SIZE_SMALL;
+    if (!given && grid->small && !workload_at(m.workload)->large_only)
+        add_one(plan, &m);
+}
+
+/* Each --size with each --shape, as far as the workload takes them. */
 static void add_sizes(struct plan *plan, const struct grid *grid, struct measurement m)
 {
-    const struct options *options = plan->options;
-    const struct extent_list *given =
-        workload_catalog[m.workload].shaped ? &options->shapes : &options->sizes;
-    if (workload_catalog[m.workload].sizeless) {
-        m.size_class = SIZE_GIVEN;
-        if (workload_catalog[m.workload].trains)
-            plan_add_training(plan, &m);
-        if (plan->count <= PLAN_MAX)
-            add_one(plan, &m);
-        return;
-    }
-    for (int i = 0; i < (given->count ? given->count : 2) && plan->count <= PLAN_MAX; i++) {
-        m.size_class = given->count ? SIZE_GIVEN : (enum size_class)i;
-        m.extent = given->count ? given->values[i] : (struct extent){0};
-        if (given->count || (i == SIZE_LARGE ? grid->large : grid->small))
-            add_one(plan, &m);
+    const struct options *o = plan->options;
+    const unsigned takes = workload_at(m.workload)->options;
+    const int sizes = takes & TAKES_SIZE ? o->sizes.count : 0;
+    const int shapes = takes & TAKES_SHAPE ? o->shapes.count : 0;
+    if (takes & TAKES_MODEL)
+        plan_add_training(plan, &m);
+    for (int i = 0; i == 0 || i < sizes; i++) {
+        for (int j = 0; (j == 0 || j < shapes) && plan->count <= PLAN_MAX; j++) {
+            m.given.bytes = sizes ? o->sizes.values[i].bytes : 0;
+            m.given.shape = shapes ? o->shapes.values[j].shape : (struct shape){0};
+            add_size_classes(plan, grid, m);
+        }
     }
 }
 
-static struct int_list dtypes_of(const struct plan *plan, const struct grid *grid, int workload)
+static struct int_list dtypes_of(const struct plan *plan, const struct grid *grid, int index)
 {
     const struct options *options = plan->options;
-    const struct workload_info *info = &workload_catalog[workload];
-    if (grid->tensor_cores && !info->any_dtype)
-        return (struct int_list){0};
+    const struct workload *workload = workload_at(index);
     if (grid->tensor_cores)
         return LIST(layout_has_bf16(plan->spread) ? DTYPE_BF16 : DTYPE_F16);
-    if (options->dtypes.count &&
-        (info->collective || info->trains ||
-         (info->shaped && (info->any_dtype || variants_given(options, workload)))))
+    if (options->dtypes.count && workload->options & TAKES_DTYPE &&
+        (!workload->f32_only || variants_given(options, index)))
         return options->dtypes;
-    return LIST(info->trains ? training_dtype(plan->spread) : DTYPE_F32);
+    return LIST(workload->prefers_bf16 ? training_dtype(plan->spread) : DTYPE_F32);
+}
+
+static bool grid_has_workload(const struct options *options, const struct grid *grid, int index)
+{
+    const struct workload *workload = workload_at(index);
+    const bool headline = workload_is_headline(index) || variants_given(options, index);
+    if (!workload_selected(options, index) || !(headline ? grid->headline : grid->other_variants))
+        return false;
+    if (grid->tensor_cores)
+        return workload->shows_tensor_cores;
+    if (workload->needs_two_ranks)
+        return grid->collective;
+    if (workload->teamwork == WORKS_IN_TURNS || workload->teamwork == WORKS_IN_PAIRS)
+        return grid->copies;
+    return grid->compute;
+}
+
+/* False for the combinations of a grid that would show nothing. */
+static bool is_worth_measuring(const struct grid *grid, const struct measurement *m)
+{
+    const struct workload *workload = workload_at(m->workload);
+    if (workload->teamwork == WORKS_IN_PAIRS) /* one process has to see both GPUs */
+        return grid->alone && m->mode == MODE_SINGLE;
+    if (grid->alone) /* one GPU alone is the same as all together */
+        return m->mode == MODE_MULTI && m->lanes > 1;
+    /* One rank has nobody to talk to. Say so only where that leaves no result at all. */
+    const bool lonely = workload->needs_two_ranks && m->lanes == 1;
+    if (lonely && list_largest(&grid->ranks) > 1)
+        return false;
+    const bool mode_matters = !lonely && !measurement_runs_in_ranks(m);
+    return mode_matters || m->mode == MODE_MULTI || !grid->needs_comparison;
+}
+
+static void add_workload(struct plan *plan, const struct grid *grid, struct measurement m)
+{
+    const struct workload *workload = workload_at(m.workload);
+    plan_choose_transport(plan, &m);
+    if (!is_worth_measuring(grid, &m))
+        return;
+    m.divided = plan->options->scaling == SCALING_STRONG && workload->divides;
+    if (workload->one_stream)
+        m.streams = 1;
+    const struct int_list dtypes = dtypes_of(plan, grid, m.workload);
+    for (int i = 0; i < dtypes.count; i++) {
+        m.dtype = (enum dtype)dtypes.values[i];
+        if (measurement_is_collective(&m) && m.dtype == DTYPE_TF32)
+            m.dtype = DTYPE_F32; /* which is how it is stored */
+        add_sizes(plan, grid, m);
+    }
 }
 
 static void add_workloads(struct plan *plan, const struct grid *grid, struct measurement m)
 {
-    const struct options *options = plan->options;
-    for (m.workload = 0; m.workload < workload_count; m.workload++) {
-        const struct workload_info *info = &workload_catalog[m.workload];
-        bool headline = workload_is_headline(m.workload) || variants_given(options, m.workload);
-        if (!workload_selected(options, m.workload) ||
-            !(info->collective   ? grid->collective
-              : info->each_alone ? grid->copies
-                                 : grid->compute) ||
-            !(headline ? grid->headline : grid->other_variants))
-            continue;
-        /* Pairs need one process that sees both GPUs. One GPU alone is the same as all together. */
-        if (grid->alone ? m.mode != (info->in_pairs ? MODE_SINGLE : MODE_MULTI) ||
-                              (!info->in_pairs && m.lanes == 1)
-                        : info->in_pairs)
-            continue;
-        /* One rank has nobody to talk to. Say so only where that leaves no result at all. */
-        if (info->collective && m.lanes == 1 && list_largest(&grid->ranks) > 1)
-            continue;
-        plan_choose_transport(plan, &m);
-        if (grid->needs_comparison && m.mode != MODE_MULTI && info->collective &&
-            (m.transport == TRANSPORT_MPI || m.lanes == 1))
-            continue;
-        m.divided = options->scaling == SCALING_STRONG && info->spills;
-        const struct int_list dtypes = dtypes_of(plan, grid, m.workload);
-        for (int i = 0; i < dtypes.count; i++) {
-            m.dtype = (enum dtype)dtypes.values[i];
-            if (info->collective && m.dtype == DTYPE_TF32)
-                m.dtype = DTYPE_F32; /* which is how it is stored */
-            add_sizes(plan, grid, m);
-        }
-    }
+    for (m.workload = 0; m.workload < workload_count; m.workload++)
+        if (grid_has_workload(plan->options, grid, m.workload))
+            add_workload(plan, grid, m);
 }
 
 static void add_grid(struct plan *plan, struct grid grid)
@@ -168,8 +197,12 @@ static void add_grid(struct plan *plan, struct grid grid)
 /* Copies with that many ranks: each GPU alone, and with `together`, all at once. */
 static void add_copies(struct plan *plan, int lanes, struct int_list streams, bool together)
 {
-    struct grid grid = {LIST(MODE_MULTI),      LIST(lanes),    streams,
-                        .large = true,         .copies = true, .headline = true,
+    struct grid grid = {.modes = LIST(MODE_MULTI),
+                        .ranks = LIST(lanes),
+                        .streams = streams,
+                        .large = true,
+                        .copies = true,
+                        .headline = true,
                         .other_variants = true};
     if (together)
         add_grid(plan, grid);
@@ -180,8 +213,13 @@ static void add_copies(struct plan *plan, int lanes, struct int_list streams, bo
 
 static void add_questions(struct plan *plan, int factor)
 {
-    const struct grid base = {LIST(MODE_MULTI), LIST(1),         LIST(1),         .large = true,
-                              .small = true,    .compute = true, .headline = true};
+    const struct grid base = {.modes = LIST(MODE_MULTI),
+                              .ranks = LIST(1),
+                              .streams = LIST(1),
+                              .large = true,
+                              .small = true,
+                              .compute = true,
+                              .headline = true};
     struct grid alone = base, scale = base, modes = base, share = base;
     alone.streams = LIST(1, 4);                          /* what more streams give */
     alone.large = plan->spread->backend == BACKEND_CUDA; /* the CPU takes them in turn anyway */
@@ -211,7 +249,10 @@ static void add_questions(struct plan *plan, int factor)
 /* How many results the questions come to for the plain command. Uses an empty plan's room. */
 static int count_questions(const struct plan *plan, int factor)
 {
-    struct plan trial = {&(struct options){0}, plan->spread, plan->packed, 0, plan->items};
+    struct plan trial = {.options = &(struct options){0},
+                         .spread = plan->spread,
+                         .packed = plan->packed,
+                         .items = plan->items};
     add_questions(&trial, factor);
     return trial.count;
 }
@@ -232,21 +273,26 @@ static void add_default_set(struct plan *plan)
     struct int_list ranks = rank_counts(plan->spread, factor);
     if (ranks.count > room)
         ranks = LIST(1, plan->spread->count);
-    add_grid(plan, (struct grid){LIST(MODE_MULTI), ranks, LIST(1), .large = true, .compute = true,
-                                 .headline = true, .tensor_cores = true});
+    add_grid(plan, (struct grid){.modes = LIST(MODE_MULTI),
+                                 .ranks = ranks,
+                                 .streams = LIST(1),
+                                 .large = true,
+                                 .compute = true,
+                                 .headline = true,
+                                 .tensor_cores = true});
 }
 
 static void add_given_grid(struct plan *plan)
 {
     const struct options *o = plan->options;
     struct grid grid = {.modes = o->modes.count ? o->modes : ALL_MODES,
-                        .ranks = o->ranks.count   ? o->ranks
-                                 : o->share.count ? LIST(1)
-                                                  : rank_counts(plan->spread, 2),
+                        .ranks = o->ranks,
                         .streams = o->streams.count ? o->streams : LIST(1),
                         .needs_comparison = !o->modes.count};
     grid.large = grid.small = grid.compute = grid.copies = grid.headline = grid.other_variants =
         true;
+    if (!o->ranks.count)
+        grid.ranks = o->share.count ? LIST(1) : rank_counts(plan->spread, 2);
     if (plan_has_groups(o)) { /* the question is who is slow, not how it scales */
         grid.modes = o->modes.count ? o->modes : LIST(MODE_MULTI);
         grid.ranks = o->ranks.count ? o->ranks : LIST(plan->spread->count);
@@ -281,7 +327,7 @@ bool measurements_share_workers(const struct measurement *a, const struct measur
 }
 
 /* A total order, since every rank must sort alike. */
-static int by_turn(const void *first, const void *second)
+static int by_running_order(const void *first, const void *second)
 {
     const struct measurement *a = first, *b = second;
     const int keys[] = {compare_workers(a, b),
@@ -303,20 +349,20 @@ static int by_turn(const void *first, const void *second)
 enum status plan_make(const struct options *options, const struct layout *spread,
                       const struct layout *packed, struct plan *plan)
 {
-    *plan = (struct plan){options, spread, packed, 0, NULL};
+    *plan = (struct plan){.options = options, .spread = spread, .packed = packed};
     TRY(plan_check_options(plan));
     plan->items = allocate(PLAN_MAX + 1, sizeof *plan->items);
     if (grid_given(options))
         add_given_grid(plan);
     else
         add_default_set(plan);
-    qsort(plan->items, (size_t)plan->count, sizeof *plan->items, by_turn);
+    qsort(plan->items, (size_t)plan->count, sizeof *plan->items, by_running_order);
     plan_expand_collectives(plan);
     if (plan->count > PLAN_MAX)
         return FAIL(STATUS_USAGE, "these options make more than %d results; split the run",
                     PLAN_MAX);
     for (int i = 0; i < plan->count; i++)
-        plan_check_feasible(&plan->items[i]);
+        plan_check_feasible(&plan->items[i], true);
     return plan_choose_sizes(plan);
 }
 

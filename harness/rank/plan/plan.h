@@ -22,6 +22,7 @@ struct measurement {
     enum dtype dtype;
     enum size_class size_class;
     struct extent extent; /* for each lane, or with `divided`, for all together */
+    struct extent given;  /* the parts of that which the user chose */
     bool divided;
     bool alone; /* a node's GPUs, or its pairs of them, take turns */
     struct memory_limit memory_limit;
@@ -55,15 +56,28 @@ enum status plan_make(const struct options *options, const struct layout *spread
                       const struct layout *packed, struct plan *plan);
 void plan_free(struct plan *plan);
 
+static inline bool measurement_is_collective(const struct measurement *measurement)
+{
+    return workload_at(measurement->workload)->teamwork == WORKS_AS_COLLECTIVE;
+}
+
 /* True if the same workers can take both. */
 bool measurements_share_workers(const struct measurement *a, const struct measurement *b);
 struct task measurement_task(const struct measurement *measurement, int position);
 
+/* The same without what follows from its size: its share of that, its slots and its memory. */
+struct task measurement_settings(const struct measurement *measurement, int position);
+struct hardware measurement_hardware(const struct measurement *measurement, int position);
+/* In the workload's unit. */
+struct peak measurement_peak(const struct measurement *measurement, int position);
+/* Takes those parts of the extent that the workload needs and the user left open. */
+void measurement_fill_extent(struct measurement *measurement, struct extent extent);
+/* True if the user has given all the parts that the workload needs. */
+bool measurement_extent_is_given(const struct measurement *measurement);
 struct member measurement_member(const struct measurement *measurement, int position);
 /* True if a second operation would find its input changed by the first. */
 bool measurement_overwrites_input(const struct measurement *measurement);
-/* The catalog's variant, or a reduction's operation. */
-const char *measurement_variant(const struct measurement *measurement);
+
 /* True for a collective on the mpi transport, which the workers' mode has no bearing on. */
 bool measurement_runs_in_ranks(const struct measurement *measurement);
 bool measurement_spills(const struct measurement *measurement);
@@ -73,8 +87,8 @@ bool measurement_is_limited(const struct measurement *measurement);
 int measurement_peers(const struct measurement *measurement);
 
 /* Every setting that shapes the figure. */
-void measurement_id(const struct plan *plan, const struct measurement *measurement, char *out,
-                    size_t size);
+void measurement_id(const struct plan *plan, const struct measurement *measurement,
+                    char id[ID_MAX]);
 /* "matmul tiled 1024", "vecadd 1 GiB". */
 void measurement_label(const struct measurement *measurement, char *out, size_t size);
 
@@ -85,9 +99,10 @@ enum status plan_check_options(struct plan *plan);
 void plan_choose_transport(const struct plan *plan, struct measurement *measurement);
 bool plan_has_groups(const struct options *options);
 void plan_expand_collectives(struct plan *plan);
-/* Only what the type, the operation and the buffers demand of the transport. */
-void plan_check_collective(struct measurement *measurement);
-void plan_check_feasible(struct measurement *measurement);
+/* Says in `skip` why it cannot run. With `advise`, also which of run's options would let it. */
+void plan_check_feasible(struct measurement *measurement, bool advise);
+/* The part of that which the workload and its groups have a say in. */
+void plan_check_workload(struct measurement *measurement);
 /* In that share of the free memory. If it does not, `why` (of REASON_MAX) says what it needs. */
 bool plan_fits(const struct plan *plan, const struct measurement *measurement, double share,
                char *why);

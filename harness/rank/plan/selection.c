@@ -21,46 +21,46 @@ bool variants_given(const struct options *options, int workload)
     return false;
 }
 
-bool workload_selected(const struct options *options, int workload)
+bool workload_selected(const struct options *options, int index)
 {
-    const struct workload_info *info = &workload_catalog[workload];
-    int headline = workload;
-    while (!workload_is_headline(headline))
-        headline--;
-    const bool opt_in_workload = workload_catalog[headline].opt_in;
-    if (!options->workloads.count && plan_has_groups(options) && !info->collective)
+    const struct catalog_row *row = &workload_catalog[index];
+    const bool opt_in_workload = workload_catalog[workload_find(row->name, NULL)].opt_in;
+    if (options->workloads.count) {
+        if (!list_has(&options->workloads, text_index(workload_names(), row->name)))
+            return false;
+    } else if (opt_in_workload) {
         return false;
-    if (options->workloads.count
-            ? !list_has(&options->workloads, text_index(workload_names(), info->name))
-            : opt_in_workload)
+    } else if (plan_has_groups(options)) {
+        return row->workload->teamwork == WORKS_AS_COLLECTIVE;
+    }
+    if (variants_given(options, index))
+        return variant_named(options, index);
+    if (row->workload->f32_only && options->dtypes.count && !list_has(&options->dtypes, DTYPE_F32))
         return false;
-    if (variants_given(options, workload))
-        return variant_named(options, workload);
-    if (info->shaped && !info->any_dtype && options->dtypes.count &&
-        !list_has(&options->dtypes, DTYPE_F32))
-        return false;
-    return opt_in_workload || !info->opt_in;
+    return opt_in_workload || !row->opt_in;
 }
 
 enum status plan_check_options(struct plan *plan)
 {
     const struct options *o = plan->options;
-    bool sized = false, shaped = false, collective = false, varied = false, trains = false;
+    unsigned taken = 0;
+    bool collective = false, sums = false, varied = false;
     for (int i = 0; i < workload_count; i++) {
         if (workload_selected(o, i)) {
-            shaped |= workload_catalog[i].shaped;
-            sized |= !workload_catalog[i].shaped && !workload_catalog[i].sizeless;
-            trains |= workload_catalog[i].trains;
+            taken |= workload_at(i)->options;
+            collective |= workload_at(i)->teamwork == WORKS_AS_COLLECTIVE;
+            sums |= workload_at(i)->teamwork == WORKS_AND_SUMS;
             varied |= variant_named(o, i);
-            collective |= workload_catalog[i].collective;
         }
     }
+    const bool sized = taken & TAKES_SIZE, shaped = taken & TAKES_SHAPE,
+               trains = taken & TAKES_MODEL;
     if (list_largest(&o->ranks) > plan->spread->count)
         return FAIL(STATUS_USAGE, "--ranks asks for %d ranks, but the job has %d",
                     list_largest(&o->ranks), plan->spread->count);
-    if (!shaped && !collective && !trains && list_largest(&o->dtypes) != DTYPE_F32)
-        return FAIL(STATUS_USAGE,
-                    "--dtype: only matmul, train and the collectives have types other than f32");
+    if (!(taken & TAKES_DTYPE) && list_largest(&o->dtypes) != DTYPE_F32)
+        return FAIL(STATUS_USAGE, "--dtype: these workloads are f32 only; matmul, train and the "
+                                  "collectives have other types");
     if (plan_has_groups(o) && !collective)
         return FAIL(STATUS_USAGE, "--pairs and --groups need a collective among the workloads");
     if (o->collective.root >= plan->spread->count)
@@ -84,7 +84,7 @@ enum status plan_check_options(struct plan *plan)
         {!trains && (o->train.preset || o->train.batch || o->train.micro_batch ||
                      memcmp(&o->train.shape, &(struct gpt_shape){0}, sizeof shape) != 0),
          "the model and its batch have no effect without --workloads train"},
-        {o->transport && !collective && !trains, "--transport has no effect without a collective"},
+        {o->transport && !collective && !sums, "--transport has no effect without a collective"},
         {!collective && (o->collective.ops.count || o->collective.placements.count ||
                          o->collective.graph || o->collective.registration),
          "--op, --placement, --graph and --register have no effect without a collective"},

@@ -5,10 +5,9 @@
 #include "rank/plan/training.h"
 #include "shared/base/text.h"
 
-#define HOST_COLLECTIVE_BYTES (16 * MIB)
-#define COPY_BYTES (256 * MIB)
 #define SMALLEST_BYTES (4 * KIB)
 enum { SMALL_BYTES_DIVISOR = 1024, SMALL_EDGE_DIVISOR = 16, SMALLEST_EDGE = 16 };
+enum { LARGE_AT_LEAST = 4 }; /* times the smallest size */
 
 /* Default sizes leave room for contexts, libraries and NCCL. */
 #define DEFAULT_MEMORY_SHARE 0.5
@@ -64,91 +63,109 @@ bool plan_fits(const struct plan *plan, const struct measurement *m, double shar
     return true;
 }
 
-static uint64_t power_of_two_from(uint64_t least)
+bool measurement_extent_is_given(const struct measurement *m)
 {
-    uint64_t power = 1;
-    while (power < least)
-        power *= 2;
-    return power;
+    const unsigned options = workload_at(m->workload)->options;
+    return (m->given.bytes || !(options & TAKES_SIZE)) &&
+           (m->given.shape.m || !(options & TAKES_SHAPE));
 }
 
-/* Bytes, or the edge of a square product, that keep the smallest device of the job busy. */
-static uint64_t filling_size(const struct layout *layout, bool shaped)
+void measurement_fill_extent(struct measurement *m, struct extent extent)
 {
-    uint64_t size = UINT64_MAX;
-    for (int i = 0; i < layout->count; i++) {
-        const struct place *place = &layout->lanes[i].place;
-        uint64_t own = 0;
-        if (layout->backend == BACKEND_CUDA)
-            own = shaped ? (uint64_t)fmin(8192, 64 * place->gpu.processors)
-                         : 16 * place->gpu.cache_bytes;
-        else
-            own = shaped ? (uint64_t)fmin(4096, 512 * sqrt(place->threads + 1))
-                         : place->gpu.cache_bytes * 2 / 3;
-        size = own < size ? own : size;
-    }
-    return power_of_two_from(size);
+    const unsigned options = workload_at(m->workload)->options;
+    m->extent = m->given;
+    if (options & TAKES_SIZE && !m->given.bytes)
+        m->extent.bytes = extent.bytes;
+    if (options & TAKES_SHAPE && !m->given.shape.m)
+        m->extent.shape = extent.shape;
 }
 
+/* All variants of a workload have the same default sizes. */
 static bool takes_default(const struct measurement *m, const char *name)
 {
     return m->size_class != SIZE_GIVEN && strcmp(workload_catalog[m->workload].name, name) == 0;
 }
 
-/* Gives the workload's results this large size and the small one to match; true if all fit. */
-static bool apply_size(struct plan *plan, const struct workload_info *info, uint64_t large)
+/* Default products are square. `least` is in multiples of the smallest size. */
+static struct extent extent_from(uint64_t bytes, uint64_t edge, uint64_t least)
 {
-    uint64_t small = large / (info->shaped ? SMALL_EDGE_DIVISOR : SMALL_BYTES_DIVISOR);
-    uint64_t least = info->shaped ? SMALLEST_EDGE : SMALLEST_BYTES;
+    bytes = bytes > least * SMALLEST_BYTES ? bytes : least * SMALLEST_BYTES;
+    edge = edge > least * SMALLEST_EDGE ? edge : least * SMALLEST_EDGE;
+    return (struct extent){.bytes = bytes, .shape = {.m = edge, .n = edge, .k = edge}};
+}
+
+/* What the workload asks for on the smallest device of the job, and on its slowest transport. */
+static struct extent wanted_extent(const struct plan *plan, const char *name)
+{
+    const struct measurement whole_job = {.layout = plan->spread};
+    uint64_t bytes = UINT64_MAX, edge = UINT64_MAX;
+    unsigned transports_seen = 0;
+    for (const struct measurement *m = plan->items; m < plan->items + plan->count; m++) {
+        if (!takes_default(m, name) || transports_seen & 1U << m->transport)
+            continue;
+        transports_seen |= 1U << m->transport;
+        const struct task task = measurement_settings(m, 0);
+        for (int i = 0; i < plan->spread->count; i++) {
+            const struct hardware hardware = measurement_hardware(&whole_job, i);
+            const struct extent own = workload_at(m->workload)->large_extent(&task, &hardware);
+            bytes = smaller(bytes, own.bytes);
+            edge = smaller(edge, own.shape.m);
+        }
+    }
+    return extent_from(bytes, edge, LARGE_AT_LEAST);
+}
+
+/* Gives the workload's results this large size and the small one to match; true if all fit. */
+static bool apply_size(struct plan *plan, const char *name, struct extent large)
+{
+    const struct extent small =
+        extent_from(large.bytes / SMALL_BYTES_DIVISOR, large.shape.m / SMALL_EDGE_DIVISOR, 1);
     bool all_fit = true;
     for (struct measurement *m = plan->items; m < plan->items + plan->count; m++) {
         char why[REASON_MAX];
-        if (!takes_default(m, info->name))
+        if (!takes_default(m, name))
             continue;
-        uint64_t size = m->size_class == SIZE_LARGE ? large : small > least ? small : least;
-        m->extent = info->shaped ? (struct extent){.shape = {size, size, size}}
-                                 : (struct extent){.bytes = size};
-        all_fit = all_fit && (m->skip[0] || (plan_fits(plan, m, DEFAULT_MEMORY_SHARE, why) &&
-                                             !measurement_spills(m)));
+        measurement_fill_extent(m, m->size_class == SIZE_LARGE ? large : small);
+        if (all_fit && !m->skip[0])
+            all_fit = plan_fits(plan, m, DEFAULT_MEMORY_SHARE, why) && !measurement_spills(m);
     }
     return all_fit;
 }
 
-static void choose_default(struct plan *plan, const struct workload_info *info)
+static void choose_default(struct plan *plan, const char *name)
 {
-    uint64_t floor = 4 * (info->shaped ? SMALLEST_EDGE : SMALLEST_BYTES);
-    uint64_t large = filling_size(plan->spread, info->shaped);
-    large = large > floor ? large : floor;
-    if (info->each_alone && large > COPY_BYTES)
-        large = COPY_BYTES;
-    for (const struct measurement *m = plan->items; m < plan->items + plan->count; m++)
-        if (takes_default(m, info->name) && large > HOST_COLLECTIVE_BYTES &&
-            (m->transport == TRANSPORT_MPI || m->transport == TRANSPORT_NCCL_SHARED))
-            large = HOST_COLLECTIVE_BYTES;
-    while (!apply_size(plan, info, large) && large > floor)
-        large /= 2;
+    struct extent large = wanted_extent(plan, name);
+    while (!apply_size(plan, name, large)) {
+        const struct extent half = extent_from(large.bytes / 2, large.shape.m / 2, LARGE_AT_LEAST);
+        if (memcmp(&half, &large, sizeof half) == 0)
+            return;
+        large = half;
+    }
+}
+
+static void ask_workload(struct measurement *m)
+{
+    const struct workload *workload = workload_at(m->workload);
+    for (int i = 0; workload->takes_extent && i < m->lanes && !m->skip[0]; i++) {
+        const struct task task = measurement_settings(m, i);
+        if (workload->takes_extent(&task) != STATUS_OK)
+            TEXT_SET(m->skip, "%s", failure_text());
+    }
 }
 
 /* False if the size is too large, as opposed to unsuitable. */
 static bool check_size(const struct plan *plan, struct measurement *m)
 {
-    uint64_t parts = m->extent.bytes ? m->extent.bytes / sizeof(float) : m->extent.shape.m;
+    const uint64_t parts = m->extent.bytes ? m->extent.bytes / sizeof(float) : m->extent.shape.m;
     char why[REASON_MAX];
-    if (workload_catalog[m->workload].trains)
+    if (workload_at(m->workload)->options & TAKES_MODEL)
         return plan_fit_training(plan, m);
-    if (m->divided && parts < (uint64_t)m->lanes) {
+    if (m->divided && parts < (uint64_t)m->lanes)
         TEXT_SET(m->skip, "it is too small to divide among %d ranks: use a larger size", m->lanes);
+    ask_workload(m);
+    if (m->skip[0])
         return true;
-    }
-    for (int i = 0; workload_catalog[m->workload].collective && i < m->lanes; i++) {
-        const struct member member = measurement_member(m, i);
-        if (member.group >= 0 && !collective_count(workload_catalog[m->workload].kind, m->dtype,
-                                                   m->extent.bytes, member.ranks)) {
-            TEXT_SET(m->skip, "it is too small to give each rank a block: use a larger size");
-            return true;
-        }
-    }
-    if (m->transport == TRANSPORT_MPI && m->extent.bytes / dtype_bytes(m->dtype) > INT_MAX)
+    if (measurement_runs_in_ranks(m) && m->extent.bytes / dtype_bytes(m->dtype) > INT_MAX)
         TEXT_SET(m->skip, "MPI counts elements in an int: use a size under %s",
                  format_bytes(2 * GIB * dtype_bytes(m->dtype)).text);
     else if (!plan_fits(plan, m, GIVEN_MEMORY_SHARE, why))
@@ -165,7 +182,7 @@ enum status plan_choose_sizes(struct plan *plan)
 {
     for (int i = 0; i < workload_count; i++)
         if (workload_is_headline(i))
-            choose_default(plan, &workload_catalog[i]);
+            choose_default(plan, workload_catalog[i].name);
 
     bool too_large[PLAN_MAX] = {0};
     for (int i = 0; i < plan->count; i++)
@@ -179,7 +196,9 @@ enum status plan_choose_sizes(struct plan *plan)
         char label[96];
         measurement_label(m, label, sizeof label);
         if (!runs)
-            return FAIL(m->size_class == SIZE_GIVEN ? STATUS_USAGE : STATUS_ENVIRONMENT,
+            return FAIL(m->size_class == SIZE_GIVEN || m->given.bytes || m->given.shape.m
+                            ? STATUS_USAGE
+                            : STATUS_ENVIRONMENT,
                         "%s cannot run: %s", label, m->skip);
     }
     return STATUS_OK;

@@ -18,25 +18,27 @@ static void count_neighbours(const struct measurement *m, int position, int *nod
     }
 }
 
-/* Enough that none is still in the cache when its turn comes again, as far as the limit allows.
+/* Enough slots that none is still in the cache when it is next used, as far as the limit allows.
  * Host MPI is timed as MPI benchmarks are, on one pair of buffers. */
 static void choose_slots(struct task *task, uint64_t cache_bytes)
 {
-    const struct workload_info *info = &workload_catalog[task->workload];
-    const double slot_bytes = (double)task_slot_bytes(task),
-                 limit = (double)task->memory_limit_bytes;
-    double slots = fmin(SLOTS_MAX, ceil(2 * (double)cache_bytes / slot_bytes));
-    if (task->transport == TRANSPORT_MPI || info->sizeless || !(slots >= 1))
-        slots = 1;
+    const struct workload *workload = workload_at(task->workload);
+    const double slot_bytes = (double)task_slot_bytes(task);
+    double slots = 1;
+    if (task->transport != TRANSPORT_MPI && workload->options & (TAKES_SIZE | TAKES_SHAPE))
+        slots = fmax(1, fmin(SLOTS_MAX, ceil(2 * (double)cache_bytes / slot_bytes)));
     if (task->collective.most_slots)
         slots = fmin(slots, task->collective.most_slots);
     task->slots = (int)round_up((uint64_t)slots, (uint64_t)task->streams);
-    const double excess = limit > 0 ? task_device_bytes(task) - limit : 0;
-    if (excess <= 0)
+    if (!task->memory_limit_bytes)
         return;
-    const double turns = floor((task->slots - excess / slot_bytes) / task->streams);
-    task->spilled = turns < 1 && info->spills;
-    task->slots = task->spilled ? 1 : task->streams * (int)fmax(1, turns);
+
+    const double excess_bytes = task_device_bytes(task) - (double)task->memory_limit_bytes;
+    if (excess_bytes <= 0)
+        return;
+    const double for_each_stream = floor((task->slots - excess_bytes / slot_bytes) / task->streams);
+    task->spilled = for_each_stream < 1 && workload->tile;
+    task->slots = task->spilled ? 1 : task->streams * (int)fmax(1, for_each_stream);
 }
 
 struct member measurement_member(const struct measurement *m, int position)
@@ -53,15 +55,15 @@ static void join_collective(const struct measurement *m, struct task *task)
 {
     const struct member member = measurement_member(m, task->position);
     const enum collective kind = workload_catalog[m->workload].kind;
-    task->call =
-        (struct collective_call){kind,
-                                 m->dtype,
-                                 m->collective.op,
-                                 member.rank,
-                                 member.ranks,
-                                 m->collective.root,
-                                 collective_count(kind, m->dtype, m->extent.bytes, member.ranks)};
-    task->collective = m->collective;
+    task->call = (struct collective_call){
+        .kind = kind,
+        .dtype = m->dtype,
+        .op = m->collective.op,
+        .rank = member.rank,
+        .ranks = member.ranks,
+        .root = m->collective.root,
+        .count = collective_count(kind, m->dtype, m->extent.bytes, member.ranks)};
+
     task->sits_out = member.group < 0;
     task->grouping_key = m->grouping ? grouping_key(m->grouping) : 0;
 }
@@ -75,41 +77,66 @@ static uint64_t registered_bytes(const struct task *task, uint64_t cache_bytes)
     return task_slot_bytes(task) * (uint64_t)task->slots;
 }
 
-struct task measurement_task(const struct measurement *m, int position)
+struct task measurement_settings(const struct measurement *m, int position)
 {
-    const struct lane *lane = &m->layout->lanes[position];
-    const struct memory_limit limit = m->memory_limit;
     struct task task = {.workload = m->workload,
                         .dtype = m->dtype,
                         .transport = m->transport,
                         .extent = m->extent,
                         .streams = m->streams,
+                        .collective = m->collective,
                         .train = m->train,
                         .position = position,
                         .lanes = m->lanes,
-                        .local_index = lane->local_index};
-    if (m->divided) {
-        task.extent.bytes =
-            share_of(m->extent.bytes / sizeof(float), m->lanes, position) * sizeof(float);
-        task.extent.shape.m = share_of(m->extent.shape.m, m->lanes, position);
-    }
+                        .local_index = m->layout->lanes[position].local_index};
     if (m->transport)
         join_collective(m, &task);
+    return task;
+}
+
+struct task measurement_task(const struct measurement *m, int position)
+{
+    const struct gpu *gpu = &m->layout->lanes[position].place.gpu;
+    struct task task = measurement_settings(m, position);
+    if (m->divided) {
+        const uint64_t floats = m->extent.bytes / sizeof(float);
+        task.extent.bytes = share_of(floats, m->lanes, position) * sizeof(float);
+        task.extent.shape.m = share_of(m->extent.shape.m, m->lanes, position);
+    }
     int sharers = 0;
     count_neighbours(m, position, &task.node_gpus, &sharers);
-    /* A CPU has no memory of its own to take a fraction of. */
-    double bytes = (double)limit.bytes + limit.fraction * (double)lane->place.gpu.memory_bytes;
-    task.memory_limit_bytes = bytes > 0 ? (uint64_t)fmax(1, bytes / sharers) : 0;
-    choose_slots(&task, m->fills_limit && task.memory_limit_bytes ? task.memory_limit_bytes
-                                                                  : lane->place.gpu.cache_bytes);
+    /* On the CPU a fraction gives no limit, since it has no memory of its own. */
+    const double limit =
+        (double)m->memory_limit.bytes + m->memory_limit.fraction * (double)gpu->memory_bytes;
+    task.memory_limit_bytes = limit > 0 ? (uint64_t)fmax(1, limit / sharers) : 0;
+    const bool fills = m->fills_limit && task.memory_limit_bytes;
+    choose_slots(&task, fills ? task.memory_limit_bytes : gpu->cache_bytes);
     if (task.collective.registration)
-        task.registered_bytes = registered_bytes(&task, lane->place.gpu.cache_bytes);
+        task.registered_bytes = registered_bytes(&task, gpu->cache_bytes);
     return task;
+}
+
+struct hardware measurement_hardware(const struct measurement *m, int position)
+{
+    const struct place *place = &m->layout->lanes[position].place;
+    return (struct hardware){.gpu = m->layout->backend == BACKEND_CUDA ? &place->gpu : NULL,
+                             .threads = place->threads,
+                             .cache_bytes = place->gpu.cache_bytes,
+                             .most_gpus_on_node = m->usage.most_devices_on_node};
+}
+
+struct peak measurement_peak(const struct measurement *m, int position)
+{
+    const struct workload *workload = workload_at(m->workload);
+    if (m->layout->backend != BACKEND_CUDA || !workload->peak)
+        return PEAK_UNKNOWN;
+    const struct task task = measurement_task(m, position);
+    return workload->peak(&task, &m->layout->lanes[position].place.gpu);
 }
 
 bool measurement_runs_in_ranks(const struct measurement *m)
 {
-    return m->transport == TRANSPORT_MPI && workload_catalog[m->workload].collective;
+    return m->transport == TRANSPORT_MPI && measurement_is_collective(m);
 }
 
 bool measurement_spills(const struct measurement *m)
@@ -130,5 +157,5 @@ bool measurement_is_limited(const struct measurement *m)
 
 int measurement_peers(const struct measurement *m)
 {
-    return workload_catalog[m->workload].in_pairs ? m->usage.most_devices_on_node : 1;
+    return workload_at(m->workload)->teamwork == WORKS_IN_PAIRS ? m->usage.most_devices_on_node : 1;
 }

@@ -16,8 +16,10 @@ enum status training_shape(const struct train_options *options, enum backend bac
 {
     const struct gpt_shape given = options->shape;
     const int usual = backend == BACKEND_CUDA ? PRESET_GPT2 : PRESET_TINY;
-    *shape =
-        saved && !options->preset ? *saved : gpt_presets[options->preset ? options->preset : usual];
+    if (options->preset)
+        *shape = gpt_presets[options->preset];
+    else
+        *shape = saved ? *saved : gpt_presets[usual];
     const struct {
         const char *name;
         int given, *chosen, saved;
@@ -35,7 +37,10 @@ enum status training_shape(const struct train_options *options, enum backend bac
                         dimensions[i].name, dimensions[i].saved, *dimensions[i].chosen,
                         dimensions[i].given ? dimensions[i].name : "model");
     }
-    shape->context = given.context ? given.context : saved ? saved->context : shape->context;
+    if (given.context)
+        shape->context = given.context;
+    else if (saved)
+        shape->context = saved->context;
     shape->positions = saved ? saved->positions : shape->context;
     return gpt_check_shape(*shape);
 }
@@ -61,7 +66,6 @@ void plan_add_training(const struct plan *plan, struct measurement *m)
 {
     const struct options *o = plan->options;
     training_shape(&o->train, m->layout->backend, NULL, &m->train.shape);
-    m->streams = 1;
     m->divided = o->train.batch || o->scaling == SCALING_STRONG;
     const int ranks = m->divided ? plan->spread->count : m->lanes;
     m->train.recipe = training_recipe(m->train.shape, STEPS_LIMIT,
@@ -112,10 +116,15 @@ bool plan_fit_training(const struct plan *plan, struct measurement *m)
 enum status plan_only_training(const struct options *options, const struct layout *layout,
                                const struct train_task *task, struct plan *plan)
 {
-    *plan = (struct plan){options, layout, layout, 1, allocate(1, sizeof *plan->items)};
+    *plan = (struct plan){.options = options,
+                          .spread = layout,
+                          .packed = layout,
+                          .count = 1,
+                          .items = allocate(1, sizeof *plan->items)};
     struct measurement *m = plan->items;
     const char *dtype = train_dtype_names[options->train.dtype];
-    *m = (struct measurement){.dtype = options->train.dtype ? text_index(dtype_names, dtype)
+    *m = (struct measurement){.workload = workload_find("train", NULL),
+                              .dtype = options->train.dtype ? text_index(dtype_names, dtype)
                                                             : (int)training_dtype(layout),
                               .size_class = SIZE_GIVEN,
                               .mode = (enum mode)options->train.mode,
@@ -124,10 +133,9 @@ enum status plan_only_training(const struct options *options, const struct layou
                               .streams = 1,
                               .usage = layout_usage(layout, layout->count),
                               .train = *task};
-    while (!workload_catalog[m->workload].trains)
-        m->workload++;
+
     plan_choose_transport(plan, m);
-    plan_check_feasible(m);
+    plan_check_feasible(m, true);
     if (!m->skip[0])
         plan_fit_training(plan, m);
     return m->skip[0] ? FAIL(STATUS_USAGE, "%s", m->skip) : STATUS_OK;

@@ -26,16 +26,16 @@ static bool same_mode(const struct measurement *a, const struct measurement *b)
 static bool wants_common_baseline(const struct measurement *m)
 {
     return m->layout->backend == BACKEND_CUDA && m->usage.most_on_device > 1 &&
-           (m->usage.devices == 1 || m->mps_thread_percentage) &&
-           !workload_catalog[m->workload].collective;
+           (m->usage.devices == 1 || m->mps_thread_percentage) && !measurement_is_collective(m);
 }
 
 /* Whether b could stand as a's baseline. No ratio crosses transports. */
 static bool comparable(const struct measurement *a, const struct measurement *b, enum axis axis)
 {
-    const bool trains_alone = workload_catalog[b->workload].trains && b->lanes == 1;
+    const bool has_nobody_to_sum_with =
+        workload_at(b->workload)->teamwork == WORKS_AND_SUMS && b->lanes == 1;
     if (a->workload != b->workload || a->dtype != b->dtype ||
-        (a->transport != b->transport && !trains_alone) ||
+        (a->transport != b->transport && !has_nobody_to_sum_with) ||
         memcmp(&a->extent, &b->extent, sizeof a->extent) != 0)
         return false;
     if (a->grouping || b->grouping || a->collective.op != b->collective.op ||
@@ -92,9 +92,9 @@ static cJSON *add_entry(cJSON *list, const struct plan *plan, struct point point
 {
     char id[ID_MAX];
     cJSON *out = json_add_object(list, NULL);
-    measurement_id(plan, point.m, id, sizeof id);
+    measurement_id(plan, point.m, id);
     json_add_text(out, "id", id);
-    measurement_id(plan, base.m, id, sizeof id);
+    measurement_id(plan, base.m, id);
     json_add_text(out, "baseline", id);
     json_add_text(out, "workload", workload_catalog[point.m->workload].name);
     json_add_text(out, "mode", mode_names[point.m->mode]);
@@ -108,7 +108,7 @@ static cJSON *add_entry(cJSON *list, const struct plan *plan, struct point point
 static void add_scaling(cJSON *out, struct point point, struct point base)
 {
     const struct usage now = point.m->usage, then = base.m->usage;
-    const bool collective = workload_catalog[point.m->workload].collective;
+    const bool collective = measurement_is_collective(point.m);
     const double ratio = value_of(point) / value_of(base);
     const double hardware = point.m->layout->backend == BACKEND_CUDA
                                 ? (double)now.devices / then.devices

@@ -1,7 +1,7 @@
 /* A result's figures in the report: its rate, its limit, its memory, and each rank's own. */
-#include "rank/plan/peak.h"
+#include <stdlib.h>
+
 #include "rank/record/json.h"
-#include "rank/record/training.h"
 #include "shared/base/statistics.h"
 
 cJSON *report_add_lane(cJSON *list, const struct lane *lane)
@@ -29,16 +29,20 @@ static void add_telemetry(cJSON *out, struct telemetry seen)
             json_add_text(throttles, NULL, reasons[bit]);
 }
 
-static void add_lanes(cJSON *list, const struct measurement *m, const struct result *result)
+/* Also gives each lane as its workload sees it. */
+static void add_lanes(cJSON *list, const struct measurement *m, const struct result *result,
+                      struct measured_lane *measured)
 {
     const double scale = workload_unit_scale(m->workload);
     for (int i = 0; i < m->lanes; i++) {
         const struct lane_total *own = &result->lanes[i];
+        measured[i] =
+            (struct measured_lane){.gpu = &m->layout->lanes[i].place.gpu, .sums = own->sums};
         if (own->timed.work == 0) /* where GPUs take turns, a second lane on one gets none */
             continue;
-        cJSON *out = report_add_lane(list, &m->layout->lanes[i]);
+        cJSON *out = measured[i].entry = report_add_lane(list, &m->layout->lanes[i]);
         json_add_figure(out, "value", total_rate(own->timed) * scale);
-        json_add_figure(out, "peak", peak_of(m, i).rate);
+        json_add_figure(out, "peak", measurement_peak(m, i).rate);
         if (own->gapless.work > 0)
             json_add_figure(out, "gapless_value", total_rate(own->gapless) * scale);
         if (own->telemetry.samples)
@@ -67,11 +71,11 @@ static void add_peak(cJSON *out, const struct measurement *m, double value)
 {
     double peak = 0;
     for (int i = 0; i < m->lanes; i++)
-        peak += m->layout->lanes[i].place.sharer_index == 0 ? peak_of(m, i).rate : 0;
+        peak += m->layout->lanes[i].place.sharer_index == 0 ? measurement_peak(m, i).rate : 0;
     peak /= m->alone ? m->usage.devices : 1;
     json_add_figure(out, "peak", peak);
     json_add_figure(out, "percent_of_peak", 100 * value / peak);
-    json_add_text(out, "peak_source", isnan(peak) ? "unknown" : peak_of(m, 0).source);
+    json_add_text(out, "peak_source", isnan(peak) ? "unknown" : measurement_peak(m, 0).source);
 }
 
 static void add_memory(cJSON *out, const struct measurement *m, const struct result *result)
@@ -94,9 +98,9 @@ static void add_memory(cJSON *out, const struct measurement *m, const struct res
 
 void report_add_figures(cJSON *out, const struct measurement *m, const struct result *result)
 {
-    const struct workload_info *info = &workload_catalog[m->workload];
+    const struct workload *workload = workload_at(m->workload);
     const double value = median(result->samples, result->sample_count);
-    json_add_text(out, "unit", info->unit);
+    json_add_text(out, "unit", workload->unit);
     json_add_figure(out, "value", value);
     cJSON *samples = cJSON_AddArrayToObject(out, "samples");
     cJSON *lanes = cJSON_AddArrayToObject(out, "per_rank");
@@ -104,14 +108,16 @@ void report_add_figures(cJSON *out, const struct measurement *m, const struct re
         return;
     for (int i = 0; i < result->sample_count; i++)
         json_add_figure(samples, NULL, result->samples[i]);
-    add_lanes(lanes, m, result);
-    if (info->in_pairs)
+    struct measured_lane *measured = allocate((size_t)m->lanes, sizeof *measured);
+    add_lanes(lanes, m, result, measured);
+    if (workload->teamwork == WORKS_IN_PAIRS)
         add_pairs(cJSON_AddArrayToObject(out, "pairs"), m, result);
-    if (info->serial)
-        json_add_figure(out, "latency_us", 1e6 * m->lanes * m->streams / value);
+
     add_peak(out, m, value);
-    if (info->trains)
-        report_add_steps(out, m, result);
+    const struct task task = measurement_settings(m, 0);
+    if (workload->add_figures)
+        workload->add_figures(&task, measured, out);
+    free(measured);
     json_add_figure(out, "spread", spread(result->samples, result->sample_count));
     json_add_count(out, "rounds", result->rounds);
     json_add_figure(out, "window_seconds", result->shortest_window_seconds);

@@ -61,12 +61,12 @@ static void make_totals(struct result *result, const struct measurement *m)
         allocate(peers > 1 ? (size_t)m->lanes * (size_t)peers : 0, sizeof *result->pairs);
 }
 
-void result_add_splits(struct result *result, const struct measurement *m,
-                       const struct figures *figures)
+void result_add_sums(struct result *result, const struct measurement *m,
+                     const struct figures *figures)
 {
     make_totals(result, m);
     for (int i = 0; i < m->lanes; i++)
-        step_split_add(&result->lanes[i].split, figures[i].split);
+        sums_add(&result->lanes[i].sums, figures[i].sums);
 }
 
 void result_add_figures(struct result *result, const struct measurement *m,
@@ -119,6 +119,9 @@ void result_end(struct result *result, const struct fault *fault)
     result->status = fault->outcome;
     result->fault = allocate(1, sizeof *fault);
     *result->fault = *fault;
+    result->fault->blamed = allocate((size_t)fault->count, sizeof *fault->blamed);
+    for (int i = 0; i < fault->count; i++)
+        result->fault->blamed[i] = fault->blamed[i];
     result->sample_count = 0;
 }
 
@@ -150,6 +153,8 @@ enum status record_status(const struct record *record)
                        (result->status > RESULT_WRONG && (result->fault->phase != PHASE_START ||
                                                           result->fault->status != STATUS_FAULT));
     }
+    if (!faulted)
+        return STATUS_OK;
     /* If all that happened is that devices refused to open, there was no usable device. */
-    return !faulted ? STATUS_OK : got_started ? STATUS_FAULT : STATUS_ENVIRONMENT;
+    return got_started ? STATUS_FAULT : STATUS_ENVIRONMENT;
 }

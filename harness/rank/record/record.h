@@ -53,7 +53,7 @@ static inline double total_rate(struct total total)
 struct lane_total {
     struct total timed, gapless;
     struct telemetry telemetry;
-    struct step_split split;
+    struct sums sums;
     uint64_t device_bytes, host_bytes;
     struct network network;
 };
@@ -97,10 +97,10 @@ void result_add_figures(struct result *result, const struct measurement *measure
 double result_add_groups(struct result *result, const struct measurement *measurement,
                          const struct figures *figures, bool keep);
 void result_add_latencies(struct result *result, const struct latencies *latencies, int count);
-/* The same for the steps that a training check has summed up. */
-void result_add_splits(struct result *result, const struct measurement *measurement,
-                       const struct figures *figures);
-/* Ends the result, which takes over the fault's blamed lanes. Its figures no longer count. */
+/* Adds the workload's own sums, from a check that passed. */
+void result_add_sums(struct result *result, const struct measurement *measurement,
+                     const struct figures *figures);
+/* Ends the result with a copy of the fault. Its figures no longer count. */
 void result_end(struct result *result, const struct fault *fault);
 /* A fault that belongs to no result. `host` may be NULL. */
 void record_add_error(struct record *record, const char *text, const char *host,

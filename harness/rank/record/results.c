@@ -2,32 +2,31 @@
 #include <string.h>
 
 #include "rank/record/json.h"
-#include "rank/record/training.h"
 
 static const char *const status_names[] = {NULL, "ok", "skipped", "wrong", "crashed", "timeout"};
 
 static void add_settings(cJSON *out, const struct plan *plan, const struct measurement *m)
 {
-    const struct workload_info *info = &workload_catalog[m->workload];
+    const struct workload *workload = workload_at(m->workload);
+    const struct task task = measurement_settings(m, 0);
+    const struct task_names names = task_names(&task);
     const struct shape s = m->extent.shape;
     const bool on_gpu = m->layout->backend == BACKEND_CUDA;
     char text[ID_MAX];
-    measurement_id(plan, m, text, sizeof text);
+    measurement_id(plan, m, text);
     json_add_text(out, "id", text);
     measurement_label(m, text, sizeof text);
     json_add_text(out, "label", text);
-    json_add_text(out, "workload", info->name);
-    json_add_text(out, "variant", measurement_variant(m));
+    json_add_text(out, "workload", workload_catalog[m->workload].name);
+    json_add_text(out, "variant", names.variant);
     json_add_text(out, "dtype", dtype_names[m->dtype]);
-    json_add_count(out, "size",
-                   (long long)(info->shaped ? s.m * s.n * dtype_bytes(dtype_of_product(m->dtype))
-                                            : m->extent.bytes));
-    if (info->shaped)
+    json_add_count(out, "size", (long long)names.size_bytes);
+    if (workload->options & TAKES_SHAPE)
         cJSON_AddItemToObject(out, "shape",
                               cJSON_CreateIntArray((int[]){(int)s.m, (int)s.n, (int)s.k}, 3));
-    if (info->trains)
-        report_add_model(out, m);
-    json_add_text(out, "scaling", info->spills || info->trains ? scaling_names[m->divided] : NULL);
+    if (workload->add_settings)
+        workload->add_settings(&task, out);
+    json_add_text(out, "scaling", workload->divides ? scaling_names[m->divided] : NULL);
     json_add_text(out, "mode", mode_names[m->mode]);
     json_add_count(out, "ranks", m->lanes);
     json_add_count(out, "gpus", on_gpu ? m->usage.devices : 0);
@@ -101,7 +100,7 @@ void report_add_results(cJSON *report, const struct record *record)
         if (result->fault && result->status != RESULT_SKIPPED)
             add_fault(out, result->fault);
         report_add_figures(out, m, result);
-        if (workload_catalog[m->workload].collective)
+        if (measurement_is_collective(m))
             report_add_collective(out, m, result);
     }
 }

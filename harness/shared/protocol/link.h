@@ -8,8 +8,8 @@
 #include "shared/base/failure.h"
 #include "shared/base/names.h"
 #include "shared/machine/probe.h"
-#include "shared/protocol/catalog.h"
 #include "shared/protocol/handles.h"
+#include "shared/protocol/workload.h"
 
 /* In the run directory: a rank's socket, and the file that every worker holds a shared lock on. */
 #define LINK_SOCKET_FORMAT "%s/rank-%d"
@@ -75,20 +75,6 @@ struct network {
 };
 #define NETWORK_WATCH_VARIABLE "GPUBENCH_WATCH_NETWORK"
 
-/* Sums over training steps. Communication is what computing did not hide; waiting is for slower
- * lanes. */
-struct step_split {
-    double steps, compute_seconds, communication_seconds, waiting_seconds;
-};
-
-static inline void step_split_add(struct step_split *sum, struct step_split more)
-{
-    sum->steps += more.steps;
-    sum->compute_seconds += more.compute_seconds;
-    sum->communication_seconds += more.communication_seconds;
-    sum->waiting_seconds += more.waiting_seconds;
-}
-
 /* Of the global batch, up to the first step that went wrong. */
 struct step_losses {
     int count;
@@ -106,10 +92,11 @@ struct order {
     struct task task;        /* PHASE_PREPARE */
     uint64_t steps;          /* PHASE_WARM_UP, PHASE_MEASURE */
     int choice;              /* the same two */
-    double seconds;          /* that they should take */
+    int part;       /* the same two: 0 for whole steps, or the workload's part to run alone */
+    double seconds; /* that they should take */
     struct turn turn;
     struct comm_id id;          /* answers REPLY_WANT_ID */
-    struct window window;       /* answers REPLY_WANT_COLLECTIVE */
+    struct window window;       /* answers REPLY_WANT_COLLECTIVE; its end, REPLY_WANT_SUM too */
     struct latencies latencies; /* the same, in PHASE_LATENCY */
     char path[PATH_MAX];
 };
@@ -124,9 +111,9 @@ struct figures {
     struct network network;
     uint64_t device_bytes, host_bytes;
     struct telemetry telemetry;
-    struct step_split split; /* training: PHASE_VALIDATE */
-    double loss_sum;         /* PHASE_EVALUATE */
-    bool unsaved;            /* PHASE_SAVE; the text says why */
+    struct sums sums; /* PHASE_VALIDATE */
+    double loss_sum;  /* PHASE_EVALUATE */
+    bool unsaved;     /* PHASE_SAVE; the text says why */
 };
 
 enum reply_kind {
@@ -136,8 +123,8 @@ enum reply_kind {
     REPLY_CRASHED,         /* sent from the signal handler of the thread that faulted */
     REPLY_WANT_ID,         /* every lane gets the id of its group's first */
     REPLY_WANT_COLLECTIVE, /* the ranks take the order's steps on the attached memory */
-    REPLY_WANT_SUM, /* they sum a stretch of it; the lane works on until it needs the answer */
-    REPLY_ALIVE,    /* the lane is getting on with a long order; there is no answer */
+    REPLY_WANT_SUM,        /* they sum a range of it; the lane works on until it needs the answer */
+    REPLY_ALIVE,           /* the lane is getting on with a long order; there is no answer */
 };
 
 struct reply {

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "lane/job/request.h"
 #include "lane/job/staging.h"
 #include "lane/job/timing.h"
 #include "shared/base/clock.h"
@@ -36,9 +37,7 @@ void replicas_close(struct replicas *r)
 static enum status tell(struct replicas *r, const struct reply *message, int attached_fd)
 {
     r->spoke = clock_seconds();
-    return r->link < 0 || socket_send(r->link, message, sizeof *message, attached_fd)
-               ? STATUS_OK
-               : FAIL(STATUS_PEER, "the link closed");
+    return r->link < 0 ? STATUS_OK : lane_send(r->link, message, attached_fd);
 }
 
 static enum status ask(struct replicas *r, const struct offer *offer)
@@ -57,8 +56,7 @@ static enum status take_answer(struct replicas *r, const struct offer *offer)
 {
     struct order answer;
     const float *staged = r->shared + offer->offset;
-    if (!socket_receive(r->link, &answer, sizeof answer, NULL))
-        return FAIL(STATUS_PEER, "the link closed");
+    TRY(lane_await(r->link, &answer));
     return offer->data == staged
                ? STATUS_OK
                : stream_upload(r->side, offer->data, staged, offer->count * sizeof(float));

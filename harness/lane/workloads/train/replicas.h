@@ -3,6 +3,7 @@
  * order. */
 #pragma once
 
+#include "lane/backend/comm.h"
 #include "shared/protocol/link.h"
 
 struct offer {

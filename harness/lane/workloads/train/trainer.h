@@ -11,6 +11,11 @@ struct step_figures {
     double seconds;
 };
 
+/* Sums over steps. Communication is what computing did not hide; waiting is for slower lanes. */
+struct step_split {
+    double steps, compute_seconds, communication_seconds, waiting_seconds;
+};
+
 struct trainer {
     struct train_task task;
     struct model model;

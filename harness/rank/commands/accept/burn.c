@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "pure/judge/accept/judge.h"
+#include "rank/cluster/driver.h"
 #include "rank/commands/accept/live_test.h"
 #include "shared/base/clock.h"
 #include "shared/base/log.h"
@@ -14,48 +15,26 @@ enum { PERIODS = 12 };
 
 struct burn {
     struct live_test *live;
-    struct exchange exchange;
+    const struct cluster *cluster;
+    const struct measurement *m;
+    struct driver driver;
     struct result *result;
-    struct fault fault;
     uint64_t steps, checked; /* operations in a pass, and in all so far */
     double pass_seconds;
     int periods;
     struct total (*history)[PERIODS]; /* by position; on rank 0 */
 };
 
-static bool give(struct burn *b, struct order order)
+static bool take_pass(struct burn *b, uint64_t steps)
 {
-    return exchange_give(&b->exchange, order, &b->fault);
-}
-
-static bool validate(struct burn *b)
-{
-    if (!give(b, (struct order){.phase = PHASE_VALIDATE}))
+    const struct order order = {.phase = PHASE_MEASURE, .steps = steps, .seconds = b->pass_seconds};
+    if (!driver_checked_steps(&b->driver, order))
         return false;
-    struct figures *verdicts = exchange_figures(&b->exchange);
-    const bool right = exchange_all_right(&b->exchange, verdicts, PHASE_VALIDATE, &b->fault);
-    free(verdicts);
-    return right;
-}
-
-/* The caller frees *figures, which a fault leaves NULL. */
-static bool take_pass(struct burn *b, uint64_t steps, double seconds, struct figures **figures)
-{
-    *figures = NULL;
-    if (!give(b, (struct order){.phase = PHASE_POISON}) ||
-        !give(b, (struct order){.phase = PHASE_MEASURE, .steps = steps, .seconds = seconds}))
-        return false;
-    struct figures *taken = exchange_figures(&b->exchange);
-    if (!validate(b)) {
-        free(taken);
-        return false;
-    }
+    double longest = 0;
+    for (int i = 0; i < b->m->lanes; i++)
+        longest = fmax(longest, b->driver.timed[i].window.device_seconds);
+    b->pass_seconds = longest * (double)b->steps / (double)steps;
     b->checked += steps;
-    b->pass_seconds = 0;
-    for (int i = 0; i < b->exchange.measurement->lanes; i++)
-        b->pass_seconds = fmax(b->pass_seconds, taken[i].window.device_seconds);
-    b->pass_seconds *= (double)b->steps / (double)steps;
-    *figures = taken;
     return true;
 }
 
@@ -86,12 +65,11 @@ static void fill_memory(struct burn *b, struct measurement *m)
         choose_memory_limit(m);
     bool takes_part = false;
     for (int i = 0; i < m->lanes; i++)
-        takes_part |= m->layout->lanes[i].place.owner == b->exchange.cluster->rank;
+        takes_part |= m->layout->lanes[i].place.owner == b->cluster->rank;
     b->steps = UINT64_MAX;
     for (int i = 0; i < m->lanes; i++) {
         const uint64_t slots = (uint64_t)measurement_task(m, i).slots;
-        if (m->transport || !takes_part ||
-            m->layout->lanes[i].place.owner == b->exchange.cluster->rank)
+        if (m->transport || !takes_part || m->layout->lanes[i].place.owner == b->cluster->rank)
             b->steps = slots < b->steps ? slots : b->steps;
     }
 }
@@ -99,19 +77,20 @@ static void fill_memory(struct burn *b, struct measurement *m)
 /* A sample is all lanes' work, or for a collective the slowest group's, by the devices' clocks. */
 static void close_period(struct burn *b, const struct figures *sums)
 {
-    const struct measurement *m = b->exchange.measurement;
-    const bool root = b->exchange.cluster->rank == 0;
+    const struct measurement *m = b->m;
+    const bool root = b->cluster->rank == 0;
     double sum = 0, slowest = INFINITY;
     for (int i = 0; i < m->lanes; i++) {
-        const struct total total = {sums[i].work, sums[i].window.device_seconds};
+        const struct total total = {.work = sums[i].work,
+                                    .device_seconds = sums[i].window.device_seconds};
         sum += total_rate(total);
         slowest = fmin(slowest, total_rate(total));
         if (root)
             b->history[i][b->periods] = total;
     }
-    const double rate = m->grouping    ? result_add_groups(b->result, m, sums, root)
-                        : m->transport ? slowest
-                                       : sum;
+    double rate = m->transport ? slowest : sum;
+    if (m->grouping)
+        rate = result_add_groups(b->result, m, sums, root);
     if (root)
         result_add_figures(b->result, m, sums, 0, false);
     result_add_sample(b->result, rate * workload_unit_scale(m->workload),
@@ -137,36 +116,37 @@ static bool is_past(const struct cluster *cluster, double time)
     return cluster_combine(cluster, cluster->rank == 0 && clock_seconds() >= time, clock_seconds());
 }
 
+static bool take_period(struct burn *b, double until)
+{
+    struct figures *sums = allocate((size_t)b->m->lanes, sizeof *sums);
+    while (take_pass(b, b->steps)) {
+        add_pass(sums, b->driver.timed, b->m->lanes);
+        if (is_past(b->cluster, until)) {
+            close_period(b, sums);
+            break;
+        }
+    }
+    free(sums);
+    return !b->driver.failed;
+}
+
 static bool sustain(struct burn *b, double seconds)
 {
-    const struct cluster *cluster = b->exchange.cluster;
-    const int lanes = b->exchange.measurement->lanes;
     const double start = clock_seconds();
     double next_save = start + SAVE_SECONDS;
-    struct figures *figures = NULL;
-    do {
-        struct figures *sums = allocate((size_t)lanes, sizeof *sums);
-        bool good = true;
-        do {
-            good = take_pass(b, b->steps, b->pass_seconds, &figures);
-            if (good)
-                add_pass(sums, figures, lanes);
-            free(figures);
-        } while (good && !is_past(cluster, start + seconds * (b->periods + 1) / PERIODS));
-        if (good)
-            close_period(b, sums);
-        free(sums);
-        if (!good)
+    while (b->periods < PERIODS) {
+        if (!take_period(b, start + seconds * (b->periods + 1) / PERIODS))
             return false;
-        if (is_past(cluster, next_save)) {
+        if (is_past(b->cluster, next_save)) {
             next_save = clock_seconds() + SAVE_SECONDS;
-            if (cluster->rank == 0)
+            if (b->cluster->rank == 0)
                 log_message("burn: all is right after %.0f of %.0f minutes",
                             (clock_seconds() - start) / 60, seconds / 60);
             live_test_judge(b->live);
         }
-    } while (b->periods < HISTORY_LEAST ||
-             (b->periods < PERIODS && !is_past(cluster, start + seconds)));
+        if (b->periods >= HISTORY_LEAST && is_past(b->cluster, start + seconds))
+            break;
+    }
     return true;
 }
 
@@ -178,7 +158,7 @@ static void keep(struct burn *b, double seconds)
     cJSON *about = json_add_object(entry, "burn");
     json_add_figure(about, "seconds", seconds);
     json_add_count(about, "operations_checked", (long long)b->checked);
-    const double scale = workload_unit_scale(b->exchange.measurement->workload);
+    const double scale = workload_unit_scale(b->m->workload);
     int position = 0;
     cJSON_ArrayForEach (lane, json_member(entry, "per_rank")) {
         cJSON *history = cJSON_AddArrayToObject(lane, "history");
@@ -188,46 +168,41 @@ static void keep(struct burn *b, double seconds)
     }
 }
 
-/* One operation comes first: it loads the kernels, and shows how long a pass may take. */
-static bool begin(struct burn *b)
+/* Returns how long the load lasted if it ended in a fault, and otherwise infinity. */
+static double load_lanes(struct burn *b, enum test test, double seconds)
 {
-    const struct measurement *m = b->exchange.measurement;
-    struct figures *figures = NULL;
-    const bool good =
-        session_start(&b->live->runner.session, m, &b->fault) &&
-        give(b, (struct order){.phase = PHASE_PREPARE}) &&
-        (m->transport != TRANSPORT_NCCL || give(b, (struct order){.phase = PHASE_CONNECT})) &&
-        take_pass(b, 1, 0, &figures);
-    free(figures);
-    return good;
+    /* One operation comes first: it loads the kernels, and shows how long a pass may take. */
+    const bool began = driver_open(&b->driver, &b->live->runner.session, b->m) && take_pass(b, 1);
+    const double start = clock_seconds();
+    const bool good = began && sustain(b, seconds) && driver_release(&b->driver);
+    const double lasted = clock_seconds() - start;
+    if (b->periods > 0) /* the figures from before a fault count too */
+        keep(b, lasted);
+    if (!good) {
+        step_fail(b->live, test, &b->driver.fault);
+        keep(b, lasted);
+    }
+    driver_close(&b->driver);
+    return good ? INFINITY : lasted;
 }
 
-/* Returns how long the load lasted if it ended in a fault, and otherwise infinity. */
 static double burn_lanes(struct live_test *live, enum test test, double seconds)
 {
     struct measurement *m = &live->measurement;
-    struct session *session = &live->runner.session;
-    MPI_Comm active = MPI_COMM_NULL;
-    struct burn b = {
-        live, {session->cluster, &session->workers, m, &active}, step_plan(live, test, 0)};
-    b.history = allocate(session->cluster->rank == 0 ? (size_t)m->lanes : 0, sizeof *b.history);
+    struct burn b = {.live = live,
+                     .cluster = live->runner.session.cluster,
+                     .m = m,
+                     .result = step_plan(live, test, 0)};
+    b.history = allocate(b.cluster->rank == 0 ? (size_t)m->lanes : 0, sizeof *b.history);
     fill_memory(&b, m);
-    bool good = m->skip[0] || begin(&b);
-    double lasted = clock_seconds();
-    good = good && (m->skip[0] ||
-                    (sustain(&b, seconds) && give(&b, (struct order){.phase = PHASE_RELEASE})));
-    lasted = clock_seconds() - lasted;
-    if (good || b.periods)
-        keep(&b, lasted);
-    if (!good) {
-        step_fail(live, test, &b.fault);
-        keep(&b, lasted);
-    }
-    if (active != MPI_COMM_NULL)
-        MPI_Comm_free(&active);
+    double lasted = INFINITY;
+    if (m->skip[0])
+        keep(&b, 0);
+    else
+        lasted = load_lanes(&b, test, seconds);
     free(b.history);
     live_test_judge(live);
-    return good ? INFINITY : lasted;
+    return lasted;
 }
 
 /* After a fault the others go on for the time that is left, and for a few passes at least. */

@@ -8,7 +8,7 @@
 
 #define BURN_MEMORY_SHARE 0.9
 
-/* What is known of a lane. */
+/* Why a lane is left out of tests. */
 enum exclusion {
     EXCLUDED_UNFIT = 1,       /* it has no GPU to itself that works */
     EXCLUDED_NODE_FAILED = 2, /* its node has failed, or has a GPU that is unfit */
@@ -64,7 +64,7 @@ struct result *step_plan(struct live_test *live, enum test test, int round);
 /* Not collective. Adds the result as it stands to the report; on rank 0, returns its entry. */
 cJSON *step_keep(struct live_test *live);
 /* Ends the result with the fault, replaces the workers, and marks the lanes that it blames. */
-void step_fail(struct live_test *live, enum test test, struct fault *fault);
+void step_fail(struct live_test *live, enum test test, const struct fault *fault);
 
 /* Takes a burn test for that long. */
 void burn(struct live_test *live, enum test test, double seconds);

@@ -12,18 +12,17 @@ static enum ending measure(struct live_test *live, enum test test, int round)
     struct session *session = &live->runner.session;
     const struct measurement *m = &live->measurement;
     struct result *result = step_plan(live, test, round);
-    struct fault fault = {0};
-    result->choice = workload_catalog[m->workload].spills ? -1 : 0; /* those are tuned */
+    result->choice = workload_at(m->workload)->one_kernel ? -1 : 0; /* -1 asks for tuning */
     while (result->status <= RESULT_OK && result->rounds < ROUNDS) {
-        if (session_start(session, m, &fault) && round_take(session, m, result, &fault)) {
-            result->status = RESULT_OK;
-            result->rounds++;
-        } else {
-            step_fail(live, test, &fault);
-        }
+        struct driver driver;
+        if (!round_take(&driver, session, m, result))
+            step_fail(live, test, &driver.fault);
+        driver_close(&driver);
     }
     step_keep(live);
-    return result->status == RESULT_OK ? ENDED_WELL : m->skip[0] ? ENDED_SKIPPED : ENDED_IN_FAULT;
+    if (result->status == RESULT_OK)
+        return ENDED_WELL;
+    return m->skip[0] ? ENDED_SKIPPED : ENDED_IN_FAULT;
 }
 
 /* Rounds of pairs are spread over the tournament, so that neighbours are not all that meet. */

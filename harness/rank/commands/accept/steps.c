@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pure/report/id.h"
 #include "rank/commands/accept/live_test.h"
 #include "rank/plan/training.h"
 #include "rank/record/json.h"
@@ -51,7 +52,8 @@ bool step_choose_lanes(struct live_test *live, enum test test, const int *only)
         for (; end < all->count && lanes_share_node(&all->lanes[first], &all->lanes[end]); end++)
             if (takes_part(live, end, test, only))
                 chosen[count++] = end;
-        count = tests[test].needs_two && count - before < 2 ? before : count;
+        if (tests[test].needs_two && count - before < 2)
+            count = before;
         nodes += count > before;
     }
     const bool enough = nodes >= (TEST_BIT(test) & NETWORK_TESTS ? 2 : 1) &&
@@ -72,15 +74,6 @@ bool step_choose_lanes(struct live_test *live, enum test test, const int *only)
     return enough;
 }
 
-static int workload_of(enum test test)
-{
-    int i = 0;
-    while (strcmp(workload_catalog[i].name, tests[test].workload) != 0 ||
-           (tests[test].variant && strcmp(workload_catalog[i].variant, tests[test].variant) != 0))
-        i++;
-    return i;
-}
-
 /* What training runs on: the tensor cores. */
 static enum dtype product_type(const struct layout *all)
 {
@@ -96,7 +89,7 @@ static void choose_extent(struct live_test *live, enum test test)
     struct measurement *m = &live->measurement;
     const struct options *options = live->plan.options;
     const struct extent_list *given =
-        workload_catalog[m->workload].shaped ? &options->shapes : &options->sizes;
+        workload_at(m->workload)->options & TAKES_SHAPE ? &options->shapes : &options->sizes;
     struct extent *known = &live->extents[test];
     m->extent = given->count ? given->values[0] : *known;
     m->size_class = m->extent.bytes || m->extent.shape.m ? SIZE_GIVEN : SIZE_LARGE;
@@ -107,19 +100,13 @@ static void choose_extent(struct live_test *live, enum test test)
 /* Under per-task isolation NCCL fails or takes a detour, and sound nodes would be blamed. */
 static void check_feasible(struct measurement *m)
 {
-    static const char *const remedies_of_run[] = {": use --modes", ": use --transport"};
-    plan_check_feasible(m);
+    plan_check_feasible(m, false);
     for (int i = 0; i < m->lanes && m->transport == TRANSPORT_NCCL && !m->skip[0]; i++)
         if (!m->layout->lanes[i].leader_can_open)
             TEXT_SET(m->skip,
                      "on %s each task is confined to its own GPU, which breaks NCCL's peer "
                      "access: " UNCONFINE_REMEDY,
                      m->layout->lanes[i].node.host);
-    for (int i = 0; i < COUNT_OF(remedies_of_run); i++) {
-        char *remedy = strstr(m->skip, remedies_of_run[i]);
-        if (remedy)
-            *remedy = '\0';
-    }
 }
 
 struct result *step_plan(struct live_test *live, enum test test, int round)
@@ -128,22 +115,23 @@ struct result *step_plan(struct live_test *live, enum test test, int round)
     struct measurement *m = &live->measurement;
     const struct layout *layout = &live->layout;
     const enum scope scope = tests[test].scope;
-    const int workload = workload_of(test);
-    const struct workload_info *info = &workload_catalog[workload];
-    const enum mode mode = info->in_pairs ? MODE_SINGLE : MODE_MULTI;
+    const int workload = workload_find(tests[test].workload, tests[test].variant);
+    const unsigned takes = workload_at(workload)->options;
+    const enum teamwork teamwork = workload_at(workload)->teamwork;
+    const enum mode mode = teamwork == WORKS_IN_PAIRS ? MODE_SINGLE : MODE_MULTI;
     /* A burn needs the memory that earlier tests' communicators hold. */
     if (mode != m->mode || live->burning)
         session_stop(&runner->session, STOP_IN_ORDER);
     record_free(&live->record);
     grouping_free(live->grouping);
-    live->grouping =
-        scope == SCOPE_NODE || scope == SCOPE_PAIR
-            ? grouping_make(layout, layout->count,
-                            scope == SCOPE_NODE ? GROUPS_NODE : GROUPS_NODE_PAIRS, round)
-            : NULL;
+    live->grouping = NULL;
+    if (scope == SCOPE_NODE)
+        live->grouping = grouping_make(layout, layout->count, GROUPS_NODE, 0);
+    else if (scope == SCOPE_PAIR)
+        live->grouping = grouping_make(layout, layout->count, GROUPS_NODE_PAIRS, round);
     *m = (struct measurement){.workload = workload,
-                              .dtype = info->shaped ? product_type(live->all) : DTYPE_F32,
-                              .alone = info->each_alone,
+                              .dtype = takes & TAKES_SHAPE ? product_type(live->all) : DTYPE_F32,
+                              .alone = teamwork == WORKS_IN_TURNS || teamwork == WORKS_IN_PAIRS,
                               .memory_limit.fraction = live->burning ? BURN_MEMORY_SHARE : 0,
                               .mode = mode,
                               .layout = layout,
@@ -151,15 +139,19 @@ struct result *step_plan(struct live_test *live, enum test test, int round)
                               .streams = 1,
                               .usage = layout_usage(layout, layout->count),
                               .grouping = live->grouping};
-    live->plan = (struct plan){runner->plan.options, layout, runner->plan.packed, 1, m};
-    if (info->trains) {
+    live->plan = (struct plan){.options = runner->plan.options,
+                               .spread = layout,
+                               .packed = runner->plan.packed,
+                               .count = 1,
+                               .items = m};
+    if (takes & TAKES_MODEL) {
         m->dtype = training_dtype(layout);
         m->size_class = SIZE_GIVEN;
         plan_add_training(&live->plan, m);
     }
     plan_choose_transport(&live->plan, m);
     check_feasible(m);
-    if (info->sizeless)
+    if (takes & TAKES_MODEL)
         plan_choose_sizes(&live->plan);
     else
         choose_extent(live, test);
@@ -182,23 +174,25 @@ cJSON *step_keep(struct live_test *live)
     cJSON *entry = cJSON_DetachItemFromArray(json_member(scratch, "results"), 0);
     cJSON_Delete(scratch);
 
-    char id[ID_MAX + 32];
-    TEXT_SET(id, "%s%s", json_text(entry, "id"), live->burning ? "/burn" : "");
-    const size_t length = strlen(id);
+    char id[ID_MAX];
+    TEXT_SET(id, "%s", json_text(entry, "id"));
+    if (live->burning)
+        id_add(id, "burn");
     int attempt = 1;
     for (const cJSON *other = live->results->child; other; other = other->next) {
-        const char *taken = json_text(other, "id");
-        attempt +=
-            text_starts(taken, id) && (!taken[length] || text_starts(taken + length, "/attempt="));
+        char earlier[ID_MAX];
+        TEXT_SET(earlier, "%s", json_text(other, "id"));
+        id_remove(earlier, "attempt");
+        attempt += strcmp(earlier, id) == 0;
     }
     if (attempt > 1)
-        TEXT_ADD(id, "/attempt=%d", attempt);
+        id_add(id, "attempt=%d", attempt);
     cJSON_ReplaceItemInObjectCaseSensitive(entry, "id", cJSON_CreateString(id));
     cJSON_AddItemToArray(live->results, entry);
     return entry;
 }
 
-void step_fail(struct live_test *live, enum test test, struct fault *fault)
+void step_fail(struct live_test *live, enum test test, const struct fault *fault)
 {
     const bool refused = fault->outcome == RESULT_SKIPPED;
     if (live->runner.start->cluster.rank == 0)

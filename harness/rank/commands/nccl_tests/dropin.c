@@ -29,7 +29,7 @@ int dropin_workload(const char *program)
         const bool split = strcmp(own, "allreduce") == 0 || strcmp(own, "allgather") == 0;
         char theirs[64];
         TEXT_SET(theirs, "%s%s_perf", split ? "all_" : "", own + (split ? strlen("all") : 0));
-        if (!workload_catalog[i].collective || !text_starts(name, theirs))
+        if (workload_at(i)->teamwork != WORKS_AS_COLLECTIVE || !text_starts(name, theirs))
             continue;
         /* Sites build nccl-tests with NAME_SUFFIX=_mpi. */
         const char *suffix = name + strlen(theirs);
@@ -173,29 +173,16 @@ static enum dropin_status fit_sizes(struct dropin *d)
     return DROPIN_OK;
 }
 
-static enum dropin_status explain(struct fault *fault)
-{
-    free(fault->blamed);
-    failure_set("%s", fault->text);
-    if (fault->outcome == RESULT_TIMEOUT)
-        return DROPIN_TIMEOUT;
-    if (fault->outcome == RESULT_SKIPPED)
-        return DROPIN_CANNOT;
-    if (fault->failure.library == LIBRARY_NCCL)
-        return DROPIN_NCCL;
-    return fault->failure.library == LIBRARY_CUDA ? DROPIN_CUDA : DROPIN_INTERNAL;
-}
-
 static enum dropin_status sweep_sizes(struct dropin *d, struct measurement m, struct row row)
 {
     const struct flags *f = &d->flags;
     for (m.extent.bytes = f->least_bytes;;) {
-        struct fault fault;
         for (int i = 0; i < 2; i++) {
             m.collective.in_place =
                 i && collective_works_in_place(workload_catalog[m.workload].kind);
-            if (!row_measure_cell(&d->sweep, &m, &row.cells[i], &fault))
-                return explain(&fault);
+            const enum dropin_status status = row_measure_cell(&d->sweep, &m, &row.cells[i]);
+            if (status != DROPIN_OK)
+                return status;
         }
         if (speaks(d))
             perf_row(&d->sheet, &row);
@@ -211,7 +198,9 @@ static enum dropin_status sweep_sizes(struct dropin *d, struct measurement m, st
 /* One flag's values, from `first` up to `end`. */
 static struct peers values_of(int given, int count, bool applies)
 {
-    return !applies ? peers_of(0, 1) : given == ALL ? peers_of(0, count) : peers_of(given, 1);
+    if (!applies)
+        return peers_of(0, 1);
+    return given == ALL ? peers_of(0, count) : peers_of(given, 1);
 }
 
 /* With `measures` false, only finds out whether anything can run. */
@@ -234,7 +223,7 @@ static enum dropin_status sweep_settings(struct dropin *d, bool measures)
                 m.dtype = dropin_types[type].dtype;
                 m.collective.op = collective_reduces(kind) ? (enum reduction)op : OP_SUM;
                 m.collective.root = root;
-                plan_check_collective(&m);
+                plan_check_workload(&m);
                 if (m.skip[0])
                     failure_set("%s", m.skip);
                 if (m.skip[0] && measures && speaks(d))
@@ -255,8 +244,10 @@ static enum dropin_status start_workers(struct dropin *d)
     record_open(&d->runner.record, &d->runner.plan);
     if (runner_connect(&d->runner) != STATUS_OK)
         return DROPIN_INTERNAL;
-    if (!session_start(session, &d->like, &fault))
-        return explain(&fault);
+    if (!session_start(session, &d->like, &fault)) {
+        free(fault.blamed);
+        return row_explain(&fault);
+    }
     int *pids = allocate((size_t)d->like.lanes, sizeof *pids);
     for (int i = 0; i < session->workers.lane_count; i++)
         pids[session->workers.lanes[i].position] = session->workers.lanes[i].pid;
@@ -274,8 +265,10 @@ static enum dropin_status measure(struct dropin *d)
     enum dropin_status status = start_workers(d);
     if (status != DROPIN_OK)
         return status;
-    d->sweep = (struct sweep){&d->runner.session, &d->flags, MPI_COMM_NULL,
-                              allocate((size_t)d->like.grouping->count, sizeof(double))};
+    d->sweep =
+        (struct sweep){.session = &d->runner.session,
+                       .flags = &d->flags,
+                       .group_sums = allocate((size_t)d->like.grouping->count, sizeof(double))};
     for (int left = d->flags.cycles; status == DROPIN_OK && (left > 0 || !d->flags.cycles);
          left -= left > 0)
         status = sweep_settings(d, true);
@@ -290,8 +283,7 @@ static enum dropin_status measure(struct dropin *d)
         status = FAIL(DROPIN_FAILED, "%s",
                       d->sweep.failed_checks ? "some results are wrong"
                                              : "the average is under 0.9 of NCCL_TESTS_MIN_BW");
-    if (d->sweep.active != MPI_COMM_NULL)
-        MPI_Comm_free(&d->sweep.active);
+
     free(d->sweep.group_sums);
     return status;
 }

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "shared/protocol/catalog.h"
+#include "shared/protocol/workload.h"
 
 enum dropin_status {
     DROPIN_OK = 0,

@@ -2,51 +2,38 @@
 
 #include <stdlib.h>
 
-#include "rank/cluster/exchange.h"
+#include "rank/cluster/driver.h"
 #include "shared/base/log.h"
 
-struct trial {
-    struct sweep *sweep;
-    struct exchange exchange;
-    struct fault *fault;
-    double step_seconds;
-};
-
-static bool give(struct trial *t, enum phase phase, int steps)
+/* Takes one more lane's time into its group's, which starts as 0, as -a says. */
+static double combine(enum average average, double so_far, double own, struct member member)
 {
-    const struct order order = {
-        .phase = phase, .steps = (uint64_t)steps, .seconds = steps * t->step_seconds};
-    return exchange_give(&t->exchange, order, t->fault);
+    switch (average) {
+    case AVERAGE_FIRST:
+        return member.rank == 0 ? own : so_far;
+    case AVERAGE_MEAN:
+        return so_far + own / member.ranks;
+    case AVERAGE_LEAST:
+        return so_far > 0 ? fmin(so_far, own) : own;
+    default:
+        return fmax(so_far, own);
+    }
 }
 
-static bool warm_up(struct trial *t, int steps)
+static void take_times(struct sweep *sweep, const struct driver *driver, double operations,
+                       struct cell *cell)
 {
-    if (!give(t, PHASE_WARM_UP, steps))
-        return false;
-    struct figures *figures = exchange_figures(&t->exchange);
-    t->step_seconds = (figures[0].window.end - figures[0].window.start) / steps;
-    free(figures);
-    return true;
-}
-
-static void take_times(struct trial *t, double operations, struct cell *cell)
-{
-    const struct measurement *m = t->exchange.measurement;
-    const enum average average = (enum average)t->sweep->flags->average;
-    struct figures *figures = exchange_figures(&t->exchange);
+    const struct measurement *m = driver->measurement;
     struct cell *groups = allocate((size_t)m->grouping->count, sizeof *groups);
     int *firsts = allocate((size_t)m->grouping->count, sizeof *firsts);
     for (int i = 0; i < m->lanes; i++) {
         const struct member member = measurement_member(m, i);
-        const double own = (figures[i].window.end - figures[i].window.start) / operations;
+        const struct window window = driver->timed[i].window;
         double *seconds = &groups[member.group].seconds;
-        if (average == AVERAGE_MEAN)
-            *seconds += own / member.ranks;
-        else if (average == AVERAGE_FIRST
-                     ? member.rank == 0
-                     : !*seconds || (own < *seconds) == (average == AVERAGE_LEAST))
-            *seconds = own;
-        firsts[member.group] = member.rank == 0 ? i : firsts[member.group];
+        *seconds = combine((enum average)sweep->flags->average, *seconds,
+                           (window.end - window.start) / operations, member);
+        if (member.rank == 0)
+            firsts[member.group] = i;
     }
     for (int group = 0; group < m->grouping->count; group++) {
         const struct collective_call call = measurement_task(m, firsts[group]).call;
@@ -55,60 +42,82 @@ static void take_times(struct trial *t, double operations, struct cell *cell)
         own->bytes = collective_bytes(call);
         own->algbw = own->bytes ? 1e-9 * (double)own->bytes / own->seconds : 0;
         own->busbw = own->algbw * collective_bus_factor(call);
-        t->sweep->group_sums[group] += own->busbw;
+        sweep->group_sums[group] += own->busbw;
         if (group == 0 || own->busbw < cell->busbw)
             *cell = *own;
     }
-    t->sweep->sum += cell->busbw;
-    t->sweep->cells++;
+    sweep->sum += cell->busbw;
+    sweep->cells++;
     free(firsts);
     free(groups);
-    free(figures);
 }
 
-/* The first check is of the timed calls themselves, wherever they leave something to check. Those
- * of one group may run at once in one buffer, where NCCL keeps partial sums if it is registered. */
-static bool check(struct trial *t, int pass, double *wrong)
+/* A wrong result is counted, and the sweep goes on. The first check is of the timed calls
+ * themselves, unless they were fused: those may run at once in one buffer, where NCCL keeps partial
+ * sums if it is registered. */
+static bool check(struct sweep *sweep, struct driver *driver, int pass, double step_seconds,
+                  double *wrong)
 {
-    const struct measurement *m = t->exchange.measurement;
-    if ((pass > 0 || m->collective.fused || measurement_overwrites_input(m)) &&
-        !(give(t, PHASE_POISON, 0) && give(t, PHASE_ONCE, 1)))
+    const struct measurement *m = driver->measurement;
+    if (driver_check(driver, pass > 0 || m->collective.fused, step_seconds))
+        return true;
+    if (driver->fault.outcome != RESULT_WRONG)
         return false;
-    if (!give(t, PHASE_VALIDATE, 0))
-        return false;
-    struct figures *figures = exchange_figures(&t->exchange);
-    bool failed = false;
-    for (int i = 0; i < m->lanes; i++) {
-        failed |= figures[i].wrong;
-        *wrong += figures[i].wrong ? fmax(1, (double)figures[i].wrong_elements) : 0;
-    }
-    free(figures);
-    if (failed && t->sweep->failed_checks++ == 0) {
-        struct fault fault = exchange_blame(&t->exchange, PHASE_VALIDATE);
-        if (t->exchange.cluster->rank == 0)
-            log_message("%s", fault.text);
-        free(fault.blamed);
-    }
+    for (int i = 0; i < m->lanes; i++)
+        if (driver->answers[i].wrong)
+            *wrong += fmax(1, (double)driver->answers[i].wrong_elements);
+    if (sweep->failed_checks++ == 0 && sweep->session->cluster->rank == 0)
+        log_message("%s", driver->fault.text);
+    driver_forget_fault(driver);
     return true;
 }
 
-bool row_measure_cell(struct sweep *sweep, const struct measurement *m, struct cell *cell,
-                      struct fault *fault)
+static bool measure(struct sweep *sweep, struct driver *driver, struct cell *cell)
 {
     const struct flags *flags = sweep->flags;
-    struct trial t = {
-        sweep, {sweep->session->cluster, &sweep->session->workers, m, &sweep->active}, fault};
-    const bool graphed = m->collective.graph_steps;
+    const bool graphed = driver->measurement->collective.graph_steps;
     const int steps = graphed ? flags->graph_launches : flags->iterations;
-    if (!give(&t, PHASE_PREPARE, 0) ||
-        (m->transport != TRANSPORT_MPI && !give(&t, PHASE_CONNECT, 0)) ||
-        (flags->warm_ups && !warm_up(&t, graphed ? 1 : flags->warm_ups)) ||
-        !give(&t, PHASE_POISON, 0) || !give(&t, PHASE_MEASURE, steps))
+    double step_seconds = 0;
+    if (flags->warm_ups) {
+        const int warm_ups = graphed ? 1 : flags->warm_ups;
+        if (!driver_order(driver,
+                          (struct order){.phase = PHASE_WARM_UP, .steps = (uint64_t)warm_ups}))
+            return false;
+        step_seconds = (driver->timed[0].window.end - driver->timed[0].window.start) / warm_ups;
+    }
+    const struct order timed = {
+        .phase = PHASE_MEASURE, .steps = (uint64_t)steps, .seconds = steps * step_seconds};
+    if (!driver_order(driver, (struct order){.phase = PHASE_POISON}) ||
+        !driver_order(driver, timed))
         return false;
-    take_times(&t, (double)flags->iterations * flags->fused * (graphed ? steps : 1), cell);
+    take_times(sweep, driver, (double)flags->iterations * flags->fused * (graphed ? steps : 1),
+               cell);
     cell->wrong = flags->checks ? 0 : NAN;
     for (int pass = 0; pass < flags->checks; pass++)
-        if (!check(&t, pass, &cell->wrong))
+        if (!check(sweep, driver, pass, step_seconds, &cell->wrong))
             return false;
-    return give(&t, PHASE_RELEASE, 0);
+    return true;
+}
+
+enum dropin_status row_explain(const struct fault *fault)
+{
+    failure_set("%s", fault->text);
+    if (fault->outcome == RESULT_TIMEOUT)
+        return DROPIN_TIMEOUT;
+    if (fault->outcome == RESULT_SKIPPED)
+        return DROPIN_CANNOT;
+    if (fault->failure.library == LIBRARY_NCCL)
+        return DROPIN_NCCL;
+    return fault->failure.library == LIBRARY_CUDA ? DROPIN_CUDA : DROPIN_INTERNAL;
+}
+
+enum dropin_status row_measure_cell(struct sweep *sweep, const struct measurement *m,
+                                    struct cell *cell)
+{
+    struct driver driver;
+    const bool good = driver_open(&driver, sweep->session, m) && measure(sweep, &driver, cell) &&
+                      driver_release(&driver);
+    const struct fault fault = driver.fault; /* closing may set another message */
+    driver_close(&driver);
+    return good ? DROPIN_OK : row_explain(&fault);
 }

@@ -20,12 +20,14 @@ struct row {
 struct sweep {
     struct session *session;
     const struct flags *flags;
-    MPI_Comm active;    /* for the mpi transport */
+
     double *group_sums; /* of each group's own bus bandwidths */
     int cells, failed_checks;
     double sum;
 };
 
 /* Collective. Fills the cell that the measurement's settings stand for. On a fault it says why. */
-bool row_measure_cell(struct sweep *sweep, const struct measurement *measurement, struct cell *cell,
-                      struct fault *fault);
+enum dropin_status row_measure_cell(struct sweep *sweep, const struct measurement *measurement,
+                                    struct cell *cell);
+/* Sets the fault's message as failure_text(), and gives the exit status for it. */
+enum dropin_status row_explain(const struct fault *fault);

@@ -8,6 +8,7 @@
 #include "pure/judge/regression/compare.h"
 #include "pure/render/regression.h"
 #include "pure/render/terminal.h"
+#include "pure/report/id.h"
 #include "rank/record/json.h"
 #include "shared/base/files.h"
 #include "shared/base/index.h"
@@ -68,19 +69,23 @@ enum status gate_complete_options(struct arguments *arguments)
     return status;
 }
 
-/* Zeros if it has no size that an option could have given. */
-static struct extent extent_of(const cJSON *result, bool shaped)
+/* What the id's setting says, read as the option of that name. Zeros if it is absent or bad. */
+static struct extent setting_of(const cJSON *result, const char *name)
 {
-    const char *setting = strchr(json_text(result, "id"), '=');
-    char text[64] = "";
+    char text[64];
     struct options *parsed = allocate(1, sizeof *parsed);
-    if (setting)
-        TEXT_SET(text, "%.*s", (int)strcspn(setting + 1, "/,"), setting + 1);
     struct extent extent = {0};
-    if (option_set(option_named(COMMAND_RUN, shaped ? "shape" : "size"), text, parsed) == STATUS_OK)
-        extent = (shaped ? &parsed->shapes : &parsed->sizes)->values[0];
+    if (id_value(json_text(result, "id"), name, text, sizeof text) &&
+        option_set(option_named(COMMAND_RUN, name), text, parsed) == STATUS_OK)
+        extent = parsed->sizes.count ? parsed->sizes.values[0] : parsed->shapes.values[0];
     free(parsed);
     return extent;
+}
+
+static struct extent extent_of(const cJSON *result)
+{
+    return (struct extent){.bytes = setting_of(result, "size").bytes,
+                           .shape = setting_of(result, "shape").shape};
 }
 
 static double magnitude(struct extent extent)
@@ -89,14 +94,13 @@ static double magnitude(struct extent extent)
 }
 
 /* A workload's two default sizes are the largest and the smallest that the baseline has for it. */
-static void find_sizes(const cJSON *report, const struct workload_info *info,
-                       struct extent sizes[SIZE_GIVEN])
+static void find_sizes(const cJSON *report, const char *workload, struct extent sizes[SIZE_GIVEN])
 {
     const cJSON *result = NULL;
     cJSON_ArrayForEach (result, json_member(report, "results")) {
-        if (!json_is(result, "workload", info->name))
+        if (!json_is(result, "workload", workload))
             continue;
-        const struct extent extent = extent_of(result, info->shaped);
+        const struct extent extent = extent_of(result);
         if (magnitude(extent) > magnitude(sizes[SIZE_LARGE]))
             sizes[SIZE_LARGE] = extent;
         if (!magnitude(sizes[SIZE_SMALL]) || magnitude(extent) < magnitude(sizes[SIZE_SMALL]))
@@ -136,12 +140,12 @@ static enum status adopt_sizes(const struct gate *gate, struct runner *runner)
     const struct cluster *cluster = &runner->start->cluster;
     struct extent(*sizes)[SIZE_GIVEN] = allocate((size_t)workload_count, sizeof *sizes);
     for (int i = 0; cluster->rank == 0 && i < workload_count; i++)
-        find_sizes(runs_newest(&gate->baselines)->report, &workload_catalog[i], sizes[i]);
+        find_sizes(runs_newest(&gate->baselines)->report, workload_catalog[i].name, sizes[i]);
     cluster_merge(cluster, sizes, (size_t)workload_count * sizeof *sizes);
     for (int i = 0; i < runner->plan.count; i++) {
         struct measurement *m = &runner->plan.items[i];
         if (m->size_class < SIZE_GIVEN && magnitude(sizes[m->workload][m->size_class])) {
-            m->extent = sizes[m->workload][m->size_class];
+            measurement_fill_extent(m, sizes[m->workload][m->size_class]);
             m->size_class = SIZE_GIVEN;
         }
     }
@@ -173,7 +177,7 @@ static cJSON **entries_by_plan(const cJSON *answer, const struct plan *plan)
     struct json_index by_id = json_index_make(json_member(answer, "results"), "id");
     for (int i = 0; i < plan->count; i++) {
         char id[ID_MAX];
-        measurement_id(plan, &plan->items[i], id, sizeof id);
+        measurement_id(plan, &plan->items[i], id);
         entries[i] = (cJSON *)json_index_find(&by_id, id);
     }
     json_index_free(&by_id);
@@ -185,8 +189,9 @@ static void add_verdict(struct runner *runner, cJSON *report, bool finished)
     const struct gate *gate = runner->context;
     if (!finished)
         return;
-    cJSON *answer = compare_runs(&gate->baselines, &(struct run){runner->output.path, report},
-                                 &runner->start->arguments.options.compare);
+    cJSON *answer =
+        compare_runs(&gate->baselines, &(struct run){.path = runner->output.path, .report = report},
+                     &runner->start->arguments.options.compare);
     cJSON **entries = entries_by_plan(answer, &runner->plan);
     for (int i = 0; i < runner->plan.count; i++) {
         if (!entries[i] || !gate->measured[i][1])
@@ -273,33 +278,34 @@ void gate_confirm(struct gate *gate, struct runner *runner)
     struct record earlier[GATE_ATTEMPTS - 1] = {0};
     unsigned char *suspects = allocate((size_t)total, 1);
     int count = find_suspects(runner, suspects);
-    for (int turn = 0; turn < COUNT_OF(earlier) && count; turn++) {
+    for (int attempt = 0; attempt < COUNT_OF(earlier) && count; attempt++) {
         if (runner->start->cluster.rank == 0)
             log_message("measuring %d suspect result%s again", count, text_plural(count));
-        record_open(&earlier[turn], &runner->plan);
+        record_open(&earlier[attempt], &runner->plan);
         for (int i = 0; i < total; i++) {
-            suspects[i] = suspects[i] && (turn == 0 || rate_of(&earlier[turn - 1].results[i]));
+            suspects[i] =
+                suspects[i] && (attempt == 0 || rate_of(&earlier[attempt - 1].results[i]));
             if (suspects[i])
-                swap(&results[i], &earlier[turn].results[i]);
+                swap(&results[i], &earlier[attempt].results[i]);
         }
         runner_measure(runner);
         for (int i = 0; i < total; i++) {
             if (suspects[i]) {
-                gate->measured[i][turn] = rate_of(&earlier[turn].results[i]);
-                gate->measured[i][turn + 1] = rate_of(&results[i]);
+                gate->measured[i][attempt] = rate_of(&earlier[attempt].results[i]);
+                gate->measured[i][attempt + 1] = rate_of(&results[i]);
             }
         }
         count = find_suspects(runner, suspects);
     }
     for (int i = 0; count && i < total; i++) {
         const double middle = median(gate->measured[i], GATE_ATTEMPTS);
-        for (int turn = 0; turn < COUNT_OF(earlier); turn++)
+        for (int attempt = 0; attempt < COUNT_OF(earlier); attempt++)
             if (suspects[i] && gate->measured[i][GATE_ATTEMPTS - 1] &&
-                gate->measured[i][turn] == middle)
-                swap(&results[i], &earlier[turn].results[i]);
+                gate->measured[i][attempt] == middle)
+                swap(&results[i], &earlier[attempt].results[i]);
     }
-    for (int turn = 0; turn < COUNT_OF(earlier); turn++)
-        record_free(&earlier[turn]);
+    for (int attempt = 0; attempt < COUNT_OF(earlier); attempt++)
+        record_free(&earlier[attempt]);
     free(suspects);
 }
 

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "rank/record/training.h"
 #include "shared/base/text.h"
 
 enum { SAMPLES_MAX = 10 * ROUNDS };
@@ -53,7 +52,8 @@ void history_report(const struct history *h, const struct measurement *m, cJSON 
     const struct recipe *recipe = &m->train.recipe;
     const cJSON *result = cJSON_GetArrayItem(json_member(report, "results"), 0);
     cJSON *out = json_add_object(report, "training");
-    report_add_model(out, m);
+    const struct task task = measurement_settings(m, 0);
+    workload_at(m->workload)->add_settings(&task, out);
     json_add_text(out, "data", h->options->data);
     json_add_text(out, "init", h->options->init);
     json_add_count(out, "seed", (long long)recipe->seed);

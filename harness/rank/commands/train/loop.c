@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "rank/cluster/round.h"
+#include "rank/cluster/driver.h"
 #include "rank/commands/train/folder.h"
 #include "shared/base/clock.h"
 #include "shared/base/log.h"
@@ -24,48 +24,34 @@ struct loop {
     const struct train_options *options;
     const struct measurement *m;
     struct result *result;
-    struct exchange exchange;
-    struct figures *figures; /* of the latest order */
-    struct fault fault;
+    struct driver driver;
     bool root;
     int *lock_fd;
     int step, saved_step, tried_step;
     double step_seconds, said, reported;
 };
 
-/* False if a lane failed or was wrong. */
-static bool give(struct loop *l, struct order order, const char *path)
+static bool order_on_file(struct loop *l, enum phase phase, const char *path, double seconds)
 {
+    struct order order = {.phase = phase, .seconds = seconds};
     TEXT_SET(order.path, "%s", path);
-    const bool good = exchange_give(&l->exchange, order, &l->fault);
-    free(l->figures);
-    l->figures = good ? exchange_figures(&l->exchange) : NULL;
-    return good && exchange_all_right(&l->exchange, l->figures, order.phase, &l->fault);
-}
-
-static bool phase(struct loop *l, enum phase phase, const char *path)
-{
-    return give(l, (struct order){.phase = phase}, path);
-}
-
-static bool loaded_as_resolved(struct loop *l)
-{
-    if (inputs_confirm(l->runner->start, l->history->inputs) == STATUS_OK)
-        return true;
-    l->fault = fault_skipped(PHASE_RESUME, failure_text());
-    return false;
+    return driver_order(&l->driver, order);
 }
 
 static bool start(struct loop *l)
 {
     const struct train_options *o = l->options;
-    const bool nccl = l->m->transport && l->m->transport != TRANSPORT_MPI;
-    return session_start(&l->runner->session, l->m, &l->fault) && phase(l, PHASE_PREPARE, "") &&
-           (!nccl || phase(l, PHASE_CONNECT, "")) &&
-           (!o->data[0] || phase(l, PHASE_OPEN_DATA, o->data)) &&
-           (o->resume ? phase(l, PHASE_RESUME, o->checkpoint)
-                      : !o->init[0] || phase(l, PHASE_LOAD_WEIGHTS, o->init)) &&
-           loaded_as_resolved(l) && phase(l, PHASE_VALIDATE, "");
+    if (!driver_open(&l->driver, &l->runner->session, l->m))
+        return false;
+    if (o->data[0] && !order_on_file(l, PHASE_OPEN_DATA, o->data, 0))
+        return false;
+    if (o->resume && !order_on_file(l, PHASE_RESUME, o->checkpoint, 0))
+        return false;
+    if (!o->resume && o->init[0] && !order_on_file(l, PHASE_LOAD_WEIGHTS, o->init, 0))
+        return false;
+    if (inputs_confirm(l->runner->start, l->history->inputs) != STATUS_OK)
+        return driver_give_up(&l->driver, PHASE_RESUME, failure_text());
+    return driver_check(&l->driver, false, 0);
 }
 
 static int checkpoint_steps(const struct loop *l)
@@ -103,25 +89,23 @@ static bool run_chunk(struct loop *l)
     const int steps = chunk_steps(l);
     /* The first step loads kernels and touches memory, so it counts only if it is the only one. */
     const bool counts = l->step_seconds > 0 || l->step + steps == m->train.recipe.steps;
-    if (!give(l,
-              (struct order){.phase = PHASE_MEASURE,
-                             .steps = (uint64_t)steps,
-                             .seconds = steps * l->step_seconds},
-              ""))
+    const struct order order = {
+        .phase = PHASE_MEASURE, .steps = (uint64_t)steps, .seconds = steps * l->step_seconds};
+    if (!driver_order(&l->driver, order))
         return false;
-    const double seconds = common_window(m, l->figures);
+    const double seconds = l->driver.seconds;
     const double tokens = steps * m->train.recipe.batch * m->train.shape.context;
     if (l->root && counts)
-        result_add_figures(l->result, m, l->figures, 0, false);
-    const bool sound = phase(l, PHASE_VALIDATE, "");
-    if (l->root && l->figures)
-        history_add_losses(l->history, &l->exchange.workers->lanes[0].reply.losses);
+        result_add_figures(l->result, m, l->driver.timed, 0, false);
+    const bool sound = driver_check(&l->driver, false, 0);
+    if (l->root && (sound || l->driver.fault.outcome == RESULT_WRONG))
+        history_add_losses(l->history, &driver_first_reply(&l->driver)->losses);
     if (!sound)
         return false;
     l->step += steps;
     l->step_seconds = seconds / steps;
     if (l->root && counts) {
-        result_add_splits(l->result, m, l->figures);
+        result_add_sums(l->result, m, l->driver.answers);
         history_add_chunk(l->history, tokens, seconds);
     }
     if (l->root)
@@ -153,18 +137,17 @@ static bool save(struct loop *l)
         return true;
     l->tried_step = l->step;
     const enum status kept = l->root ? folder_keep(folder, l->lock_fd) : STATUS_OK;
-    if (cluster_agree(l->exchange.cluster, kept) != STATUS_OK) {
+    if (cluster_agree(&l->runner->start->cluster, kept) != STATUS_OK) {
         if (l->root)
             say_unsaved(l, failure_text());
         return true;
     }
-    if (!give(l, (struct order){.phase = PHASE_SAVE, .seconds = bytes / DISK_BYTES_PER_SECOND},
-              folder))
+    if (!order_on_file(l, PHASE_SAVE, folder, bytes / DISK_BYTES_PER_SECOND))
         return false;
-    if (!l->figures[0].unsaved)
+    if (!l->driver.answers[0].unsaved)
         l->history->checkpoint_step = l->saved_step = l->step;
     else if (l->root)
-        say_unsaved(l, l->exchange.workers->lanes[0].reply.text);
+        say_unsaved(l, driver_first_reply(&l->driver)->text);
     return true;
 }
 
@@ -175,7 +158,7 @@ static bool asked_to_stop(struct loop *l)
         const char *name;
     } signals[] = {{SIGUSR1, "SIGUSR1"}, {SIGINT, "SIGINT"}, {SIGTERM, "SIGTERM"}};
     const unsigned all =
-        cluster_combine(l->exchange.cluster, 1U << loop_stop_signal, clock_seconds());
+        cluster_combine(&l->runner->start->cluster, 1U << loop_stop_signal, clock_seconds());
     for (int i = 0; i < COUNT_OF(signals); i++)
         if (all >> signals[i].number & 1)
             l->history->stopped_by = signals[i].name;
@@ -184,11 +167,11 @@ static bool asked_to_stop(struct loop *l)
 
 static bool evaluate(struct loop *l)
 {
-    if (!phase(l, PHASE_EVALUATE, l->options->eval))
+    if (!order_on_file(l, PHASE_EVALUATE, l->options->eval, 0))
         return false;
     double sum = 0;
     for (int i = 0; i < l->m->lanes; i++)
-        sum += l->figures[i].loss_sum;
+        sum += l->driver.answers[i].loss_sum;
     l->history->eval_loss = sum / (double)l->history->inputs->eval_tokens;
     return true;
 }
@@ -201,22 +184,21 @@ static bool train(struct loop *l)
     while (l->step < l->m->train.recipe.steps && !asked_to_stop(l))
         if (!run_chunk(l) || (l->step % checkpoint_steps(l) == 0 && !save(l)))
             return false;
-    return save(l) && (!l->options->eval[0] || l->history->stopped_by || evaluate(l)) &&
-           phase(l, PHASE_RELEASE, "");
+    if (!save(l))
+        return false;
+    if (l->options->eval[0] && !l->history->stopped_by && !evaluate(l))
+        return false;
+    return driver_release(&l->driver);
 }
 
 enum status loop_train(struct runner *runner, struct history *history, int *lock_fd)
 {
-    MPI_Comm active = MPI_COMM_NULL;
-    struct host_sums sums = {0};
-    const struct measurement *m = runner->plan.items;
     const int first = history->inputs->first_step, saved = history->options->resume ? first : -1;
-    struct loop l = {runner,
-                     history,
-                     history->options,
-                     m,
-                     runner->record.results,
-                     {&runner->start->cluster, &runner->session.workers, m, &active, &sums},
+    struct loop l = {.runner = runner,
+                     .history = history,
+                     .options = history->options,
+                     .m = runner->plan.items,
+                     .result = runner->record.results,
                      .root = runner->start->cluster.rank == 0,
                      .lock_fd = lock_fd,
                      .step = first,
@@ -224,23 +206,19 @@ enum status loop_train(struct runner *runner, struct history *history, int *lock
                      .tried_step = saved,
                      .reported = clock_seconds()};
     history->checkpoint_step = saved;
-    const bool good = train(&l), refused = !good && l.fault.outcome == RESULT_SKIPPED;
-    if (!good && l.root)
-        log_message("%s", l.fault.text);
-    if (good && history->chunk_count == 0 && l.root) {
-        l.fault = fault_skipped(PHASE_MEASURE, "no step was timed");
-        result_end(l.result, &l.fault);
-    } else if (!good) {
-        result_end(l.result, &l.fault);
+
+    const bool good = train(&l), refused = !good && l.driver.fault.outcome == RESULT_SKIPPED;
+    if (!good) {
+        if (l.root)
+            log_message("%s", l.driver.fault.text);
+        result_end(l.result, &l.driver.fault);
+    } else if (l.root && history->chunk_count == 0) {
+        const struct fault untimed = fault_skipped(PHASE_MEASURE, "no step was timed");
+        result_end(l.result, &untimed);
     }
     history_make_samples(history, l.result);
-    session_stop(&runner->session, good      ? STOP_IN_ORDER
-                                   : refused ? STOP_AFTER_REFUSAL
-                                             : STOP_AFTER_FAULT);
-    free(l.figures);
-    host_sums_close(&sums);
-    if (active != MPI_COMM_NULL)
-        MPI_Comm_free(&active);
+    driver_close(&l.driver);
+    session_stop(&runner->session, STOP_IN_ORDER);
     const bool unsaved = good && l.options->checkpoint[0] && l.saved_step != l.step;
     return refused || unsaved ? STATUS_ENVIRONMENT : STATUS_OK;
 }

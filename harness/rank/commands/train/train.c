@@ -4,7 +4,6 @@
 #include "rank/commands/train/folder.h"
 #include "rank/commands/train/loop.h"
 #include "rank/plan/training.h"
-#include "rank/record/training.h"
 #include "shared/base/files.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
