@@ -39,15 +39,20 @@ enum status staging_share(uint64_t bytes, void **memory, int *fd)
     return STATUS_FAULT;
 }
 
+enum status staging_open(struct job *job, uint64_t bytes)
+{
+    TRY(staging_share(bytes, &job->staged_memory, &job->staged_fd));
+    job->staged_bytes = bytes;
+    return STATUS_OK;
+}
+
 enum status staging_run(int link, struct job *job, struct order *answer)
 {
     const uint64_t output_start =
         job->task.collective.in_place ? 0 : buffer_bytes(job->collective_input);
     const uint64_t bytes = output_start + buffer_bytes(&job->output);
     /* Kept for the job: finding and clearing its pages takes longer than the copies. */
-    if (!job->staged_bytes) {
-        TRY(staging_share(bytes, &job->staged_memory, &job->staged_fd));
-        job->staged_bytes = bytes;
-    }
+    if (!job->staged_bytes)
+        TRY(staging_open(job, bytes));
     return make_trip(link, job, job->staged_memory, job->staged_fd, output_start, answer);
 }

@@ -9,3 +9,5 @@
 enum status staging_run(int link, struct job *job, struct order *answer);
 /* Zeroed memory that the rank can map through the descriptor. */
 enum status staging_share(uint64_t bytes, void **memory, int *fd);
+/* The same as the job's staged_memory and staged_fd, which end with it. */
+enum status staging_open(struct job *job, uint64_t bytes);
