@@ -32,7 +32,7 @@ CPU = f"--backend cpu {VECADD} --modes multi"
         ("--time nan", "not a time"),
         ("--mps-thread-percentage 101", "from 1 to 100"),
         ("--mps-memory-limit 4", "give a unit"),
-        ("--workloads vecadd --dtype f16", "only matmul"),
+        ("--workloads vecadd --dtype f16", "are f32 only"),
         ("--share 2", "on the CPU"),
         ("--devices 0", "uses none"),
         ("--config missing.json", "cannot read missing.json"),

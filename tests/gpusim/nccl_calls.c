@@ -218,6 +218,8 @@ static ncclResult_t issue(void)
                             sizeof *call + (size_t)call->count * sizeof(struct transfer)) ||
              cudaEventRecord(comm->latest, pending_stream))
         code = nccl_refuse(ncclUnhandledCudaError, "the stream is not a sound one of this GPU");
+    else
+        gpusim_queued_collective(pending_stream);
     free(call);
     return code;
 }

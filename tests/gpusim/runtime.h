@@ -54,6 +54,8 @@ void streams_charge_copy(double bytes, bool over_host_link);
 struct device *runtime_device(int ordinal);
 /* Copies the payload. */
 cudaError_t gpusim_enqueue(cudaStream_t stream, operation *run, const void *payload, size_t bytes);
+/* Says that the stream's latest operation is a collective. */
+void gpusim_queued_collective(cudaStream_t stream);
 /* The stream's device, or NULL if it is no stream. */
 const struct device *gpusim_stream_device(cudaStream_t stream);
 const struct device *gpusim_current_device(void);

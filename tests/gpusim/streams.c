@@ -20,6 +20,7 @@ struct work {
     struct work *next;
     operation *run;
     double issued;
+    bool beside_collective; /* one was in flight on another stream when this was issued */
     max_align_t payload[];
 };
 
@@ -27,6 +28,8 @@ struct work {
 struct timeline {
     double model_seconds, own_done, all_done;
     uint32_t random;
+    cudaStream_t collective_stream; /* of the latest collective, which ends with this operation: */
+    uint64_t collective_count;
 };
 
 /* Handles are never freed, so that a stale one is recognised. */
@@ -37,6 +40,7 @@ struct CUstream_st {
     struct timeline *timeline;
     struct work *first, *last;
     uint64_t queued, finished;
+    double concurrent_seconds; /* its own clock, while it runs beside a collective */
 };
 
 struct CUevent_st {
@@ -97,6 +101,13 @@ int gpusim_slowness(const struct device *device)
     return slow > 1 ? slow : slow ? SLOW_FACTOR : 1;
 }
 
+/* As a percentage of its usual time, or 0 if it waits for the collective like any other work. */
+static int concurrent_percent(void)
+{
+    return running->first->beside_collective ? sim_fault("concurrent", running->device->which.gpu)
+                                             : 0;
+}
+
 void gpusim_charge(double bytes, double flops)
 {
     static int products[SIM_GPUS_MAX];
@@ -114,7 +125,12 @@ void gpusim_charge(double bytes, double flops)
     /* Between time slices the GPU idles through a launch; MPS and threads fill that gap. */
     bool sliced = !device->context->mps && sim_contexts_on(device->which, others) > 1;
     double free_at = sim_occupy(device->which.gpu, running->first->issued, sliced ? own : work);
-    t->model_seconds += own;
+    if (concurrent_percent()) {
+        running->concurrent_seconds += own * concurrent_percent() / 100;
+        t->model_seconds = fmax(t->model_seconds, running->concurrent_seconds);
+    } else {
+        t->model_seconds += own;
+    }
     t->own_done = fmax(t->own_done, running->first->issued) + own;
     t->all_done = fmax(t->own_done, free_at);
 }
@@ -151,7 +167,9 @@ void gpusim_corrupt(const struct device *device, void *end)
 {
     static int results[SIM_GPUS_MAX];
     const int gpu = device->which.gpu, once = sim_fault("corrupt-once", gpu);
-    if (sim_fault("corrupt", gpu) || (once && ++results[gpu] == once))
+    const bool beside =
+        running->first->beside_collective && sim_fault("corrupt-beside-collective", gpu);
+    if (beside || sim_fault("corrupt", gpu) || (once && ++results[gpu] == once))
         ((unsigned char *)end)[-1] += 0x25; /* far into the exponent */
 }
 
@@ -178,7 +196,12 @@ static cudaError_t append(cudaStream_t stream, operation *run, const void *paylo
     struct work *work = code ? NULL : malloc(sizeof *work + bytes);
     if (!work)
         return code ? code : cudaErrorMemoryAllocation;
-    *work = (struct work){NULL, run, sim_now()};
+    const struct timeline *t = stream->timeline;
+    const bool beside = t->collective_stream && t->collective_stream != stream &&
+                        t->collective_stream->finished < t->collective_count;
+    *work = (struct work){.run = run, .issued = sim_now(), .beside_collective = beside};
+    if (!stream->first)
+        stream->concurrent_seconds = t->model_seconds;
     memcpy(work->payload, payload, bytes);
     *(stream->first ? &stream->last->next : &stream->first) = work;
     stream->last = work;
@@ -190,6 +213,14 @@ cudaError_t gpusim_enqueue(cudaStream_t stream, operation *run, const void *payl
 {
     runtime_lock();
     return runtime_unlock(append(stream, run, payload, bytes));
+}
+
+void gpusim_queued_collective(cudaStream_t stream)
+{
+    runtime_lock();
+    stream->timeline->collective_stream = stream;
+    stream->timeline->collective_count = stream->queued;
+    runtime_unlock(cudaSuccess);
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned flags)
@@ -272,7 +303,8 @@ cudaError_t cudaEventDestroy(cudaEvent_t event)
 static bool run_record(void *payload, struct device *device)
 {
     (void)device;
-    (*(cudaEvent_t *)payload)->seconds = running->timeline->model_seconds;
+    (*(cudaEvent_t *)payload)->seconds =
+        concurrent_percent() ? running->concurrent_seconds : running->timeline->model_seconds;
     return true;
 }
 
