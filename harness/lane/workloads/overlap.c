@@ -236,14 +236,29 @@ static enum status finish_matmul(struct overlap *o, double *seconds)
 }
 
 /* A step starts with the lanes meeting. Otherwise the allreduce of a lane that is early would seem
- * slow, for waiting until the others' earlier matmuls end. */
+ * slow, because it waits until the others' earlier matmuls end. */
+static enum status meet(struct job *job)
+{
+    const double start = clock_seconds();
+    if (job->task.transport == TRANSPORT_MPI) {
+        const struct float_range spare = {.offset = job->task.extent.bytes / sizeof(float),
+                                          .count = 1};
+        struct order answer;
+        TRY(lane_request(job->link, &(struct reply){.kind = REPLY_WANT_SUM, .sum = spare},
+                         job->staged_fd, &answer));
+    } else {
+        TRY(lane_say_alive(job->link, true));
+        TRY(timing_meet(job));
+        TRY(lane_say_alive(job->link, false));
+    }
+    job->idle_seconds += clock_seconds() - start;
+    return STATUS_OK;
+}
+
 static enum status step_on_nccl(struct job *job, int slot, struct step_seconds *seconds)
 {
     struct overlap *o = job->state;
-    TRY(lane_say_alive(job->link, true));
-    TRY(timing_meet(job));
-    TRY(lane_say_alive(job->link, false));
-
+    TRY(meet(job));
     TRY(queue_timed(&o->allreduce, slot));
     if (job->part == BOTH)
         TRY(queue_timed(&o->matmul, slot));
@@ -264,10 +279,10 @@ static enum status step_on_mpi(struct job *job, int slot, struct step_seconds *s
     struct overlap *o = job->state;
     struct stream *stream = o->allreduce.streams[0];
     const uint64_t count = o->allreduce.task.call.count, bytes = count * sizeof(float);
-    const struct reply meeting = {.kind = REPLY_WANT_SUM, .sum = {.offset = count, .count = 1}};
+
     const struct reply sum = {.kind = REPLY_WANT_SUM, .sum = {.offset = 0, .count = count}};
     struct order answer;
-    TRY(lane_request(job->link, &meeting, job->staged_fd, &answer));
+    TRY(meet(job));
 
     const double start = clock_seconds();
     TRY(stream_download(stream, job->staged_memory,
