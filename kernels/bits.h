@@ -28,13 +28,15 @@ ANYWHERE int dtype_precision(enum dtype dtype)
     }
 }
 
-/* For floating-point types of one or two bytes: the exponents of their smallest normal number, and
- * of the last place of a value. */
+/* For a floating-point type of one or two bytes: the exponent of its smallest normal number. */
 ANYWHERE int small_float_floor(enum dtype dtype)
 {
-    return dtype == DTYPE_BF16 ? -126 : dtype == DTYPE_FP8 ? -6 : -14;
+    if (dtype == DTYPE_BF16)
+        return -126;
+    return dtype == DTYPE_FP8 ? -6 : -14;
 }
 
+/* For the same types: the exponent of the value's last place. */
 ANYWHERE int small_float_place(enum dtype dtype, float value)
 {
     const int exponent = value == 0 ? small_float_floor(dtype) : ilogbf(value);

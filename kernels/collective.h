@@ -127,10 +127,12 @@ ANYWHERE int32_t collective_draw(uint32_t salt, uint64_t index, int32_t range)
     return (int32_t)((uint64_t)collective_noise(salt, index) * (uint32_t)range >> 32);
 }
 
-/* What the ranks hold for one element of a reduction, in whole numbers. One rank, a different one
- * from element to element, holds `common + extra`. It is the first of `holders` ranks in a row
- * that hold `common`, and the rest hold nothing: in a narrow type, that keeps every partial sum
- * among the integers that the type has. No result is zero, or all ones as poison is. */
+/* The ranks' inputs for one element of a reduction, in whole numbers:
+ *   rank `first`, which differs from element to element:  common + extra
+ *   the next holders - 1 ranks, wrapping around:          common
+ *   all other ranks:                                      0
+ * Limiting the holders keeps every partial sum exact, even in a narrow type. No result is zero, or
+ * has all bits set as poison does. */
 struct element {
     int32_t first, holders, common, extra;
     int64_t scale; /* the sign; in a wide type, also a factor that reaches its other bytes */
@@ -160,7 +162,7 @@ ANYWHERE struct element collective_element(struct collective_call call, uint64_t
 }
 
 /* Data that is only moved: any bits but those of infinities and NaNs. */
-ANYWHERE uint64_t collective_cargo(enum dtype dtype, int rank, uint64_t index)
+ANYWHERE uint64_t collective_payload(enum dtype dtype, int rank, uint64_t index)
 {
     const uint64_t bits = (uint64_t)collective_noise(2 * (uint32_t)rank, index) << 32 |
                           collective_noise(2 * (uint32_t)rank + 1, index);
@@ -170,7 +172,7 @@ ANYWHERE uint64_t collective_cargo(enum dtype dtype, int rank, uint64_t index)
 ANYWHERE uint64_t collective_input_at(struct collective_call call, uint64_t index)
 {
     if (!collective_reduces(call.kind))
-        return collective_cargo(call.dtype, call.rank, index);
+        return collective_payload(call.dtype, call.rank, index);
     const struct element e = collective_element(call, index);
     const int32_t place = call.rank - e.first + (call.rank < e.first ? call.ranks : 0);
     int64_t value = ((place < e.holders ? e.common : 0) + (place == 0 ? e.extra : 0)) * e.scale;
@@ -187,9 +189,9 @@ ANYWHERE uint64_t collective_output_at(struct collective_call call, uint64_t ind
 {
     const uint64_t sent = collective_sent_at(call, call.rank);
     if (collective_gathers(call.kind))
-        return collective_cargo(call.dtype, (int)(index / call.count), sent + index % call.count);
+        return collective_payload(call.dtype, (int)(index / call.count), sent + index % call.count);
     if (!collective_reduces(call.kind))
-        return collective_cargo(call.dtype, collective_sources(call).first, sent + index);
+        return collective_payload(call.dtype, collective_sources(call).first, sent + index);
     const struct element e = collective_element(call, sent + index);
     int64_t value = (e.holders * e.common + e.extra) * e.scale;
     if (call.op == OP_MIN)
@@ -206,7 +208,9 @@ ANYWHERE uint64_t collective_output_at(struct collective_call call, uint64_t ind
                               (double)value * dtype_round(call.dtype, 1.0 / call.ranks));
 }
 
-/* Every slot gets the rank's input, or is held against its output. */
+/* data (slots.count, slots.length)
+ * The first gives every slot this rank's input. The second compares each with its expected output.
+ */
 KERNEL_API int kernel_collective_fill(struct queue queue, void *data, struct slots slots,
                                       struct collective_call call);
 KERNEL_API int kernel_collective_check(struct queue queue, const void *data, struct slots slots,

@@ -33,7 +33,8 @@ struct shape {
     uint64_t m, n, k;
 };
 
-/* Equal buffers in one allocation, counted in elements. */
+/* `count` equal buffers in one allocation, each of `length` elements and `stride` elements apart.
+ */
 struct slots {
     uint64_t count, stride, length;
 };

@@ -3,7 +3,7 @@
 
 #include "kernels/kernel.h"
 
-/* The textbook loop: a baseline. */
+/* In both, c (m, n) = a (m, k) b (k, n), row-major. The first is the textbook loop: a baseline. */
 KERNEL_API int kernel_matmul_naive(struct queue queue, const float *a, const float *b, float *c,
                                    struct shape shape);
 KERNEL_API int kernel_matmul_tiled(struct queue queue, const float *a, const float *b, float *c,

@@ -30,8 +30,8 @@ struct adamw {
     float gradient_scale; /* clipping */
     float beta1, beta2, epsilon;
     float step_size, variance_scale; /* the learning rate and 1, each with its bias corrected */
-    float kept;                      /* of a weight after decay */
-    uint64_t first_decayed;
+    float kept;                      /* the share of a weight that weight decay leaves */
+    uint64_t first_decayed;          /* the index from which weights decay */
 };
 
 ANYWHERE void adamw_apply(struct adamw how, bool decays, float gradient, float *weight, float *mean,
@@ -46,16 +46,19 @@ ANYWHERE void adamw_apply(struct adamw how, bool decays, float gradient, float *
     *variance = v;
 }
 
+/* data (count) */
 KERNEL_API int kernel_normal_fill(struct queue queue, float *data, uint64_t count, uint64_t key,
                                   float mean, float deviation);
-/* Both give PARTIAL_SUMS numbers to add up. The checksum is the sum of scramble(word, index) over
- * the data's 64-bit words. */
+/* data (count), partials (PARTIAL_SUMS), which the caller adds up
+ * The checksum is the sum of scramble(word, index) over the data's 64-bit words. */
 KERNEL_API int kernel_sum_squares(struct queue queue, const float *data, uint64_t count,
                                   float *partials);
 KERNEL_API int kernel_checksum(struct queue queue, const float *data, uint64_t count,
                                uint64_t *partials);
-/* Also zeroes the gradients, and rounds the new weights into `narrow` (bf16) unless it is NULL. */
+/* weights, gradients, means, variances and narrow (count)
+ * Also zeroes the gradients, and rounds the new weights into `narrow` (bf16) unless it is NULL. */
 KERNEL_API int kernel_adamw(struct queue queue, struct adamw how, uint64_t count, float *weights,
                             float *gradients, float *means, float *variances, void *narrow);
-/* f32 to bf16. */
+/* data and narrow (count)
+ * Rounds f32 to bf16. */
 KERNEL_API int kernel_narrow(struct queue queue, const float *data, uint64_t count, void *narrow);

@@ -68,8 +68,10 @@ ANYWHERE float pattern_at(struct pattern pattern, uint64_t index)
            pattern.second * noise(~pattern.seed, index, pattern.bits);
 }
 
+/* data (count) */
 KERNEL_API int kernel_pattern_fill(struct queue queue, float *data, uint64_t count,
                                    struct pattern pattern);
+/* data (slots.count, slots.length); every slot should hold the pattern. */
 KERNEL_API int kernel_pattern_check(struct queue queue, const float *data, struct slots slots,
                                     struct pattern pattern, struct tally *tally);
 
@@ -137,10 +139,11 @@ ANYWHERE bool product_matches(struct product product, double value, double expec
            product.absolute_error + product.relative_error * fabs(expected);
 }
 
-/* Every slot gets the same matrix. */
+/* Each slot of data: (lines, depth), or (depth, lines) if lines are columns. All get the same. */
 KERNEL_API int kernel_operand_fill(struct queue queue, void *data, struct slots slots,
                                    struct operand operand);
-/* `reference` is the PERIOD_A x PERIOD_B table, in device memory. */
+/* Each slot of data: (slots.length / columns, columns)
+ * reference (PERIOD_A, PERIOD_B): the table of dot products, in device memory */
 KERNEL_API int kernel_product_check(struct queue queue, const void *data, struct slots slots,
                                     struct product product, const double *reference,
                                     struct tally *tally);

@@ -17,6 +17,7 @@ struct pass {
     struct tally *tally; /* NULL to fill */
 };
 
+/* Counts the elements that are right, or without a tally fills in the input. */
 static inline __attribute__((always_inline)) uint64_t
 count_right(const struct pass *pass, struct collective_call call, uint64_t begin, uint64_t end)
 {
@@ -77,11 +78,12 @@ static int take_slots(struct queue queue, struct slots slots, struct pass pass)
 int kernel_collective_fill(struct queue queue, void *data, struct slots slots,
                            struct collective_call call)
 {
-    return take_slots(queue, slots, (struct pass){data, 0, call, NULL});
+    return take_slots(queue, slots, (struct pass){.data = data, .call = call});
 }
 
 int kernel_collective_check(struct queue queue, const void *data, struct slots slots,
                             struct collective_call call, struct tally *tally)
 {
-    return take_slots(queue, slots, (struct pass){(void *)data, 0, call, tally});
+    return take_slots(queue, slots,
+                      (struct pass){.data = (void *)data, .call = call, .tally = tally});
 }

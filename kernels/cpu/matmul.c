@@ -30,7 +30,8 @@ static void naive_rows(void *context, uint64_t begin, uint64_t end)
 int kernel_matmul_naive(struct queue queue, const float *a, const float *b, float *c,
                         struct shape shape)
 {
-    parallel_for(queue.width, shape.m, 1, naive_rows, &(struct matrices){a, b, c, shape});
+    parallel_for(queue.width, shape.m, 1, naive_rows,
+                 &(struct matrices){.a = a, .b = b, .c = c, .shape = shape});
     return 0;
 }
 
@@ -85,6 +86,7 @@ static void tiled_rows(void *context, uint64_t begin, uint64_t end)
 int kernel_matmul_tiled(struct queue queue, const float *a, const float *b, float *c,
                         struct shape shape)
 {
-    parallel_for(queue.width, shape.m, HEIGHT, tiled_rows, &(struct matrices){a, b, c, shape});
+    parallel_for(queue.width, shape.m, HEIGHT, tiled_rows,
+                 &(struct matrices){.a = a, .b = b, .c = c, .shape = shape});
     return 0;
 }

@@ -1,4 +1,4 @@
-/* Built without fused multiply-adds, so that unlike CPUs round alike. */
+/* Built without fused multiply-adds, so that all kinds of CPU round the same way. */
 #include "kernels/optimizer.h"
 
 #include <string.h>
@@ -35,7 +35,7 @@ int kernel_normal_fill(struct queue queue, float *data, uint64_t count, uint64_t
                        float deviation)
 {
     parallel_for(queue.width, count, WEIGHT_GRANULE, normal_fill,
-                 &(struct fill){data, key, mean, deviation});
+                 &(struct fill){.data = data, .key = key, .mean = mean, .deviation = deviation});
     return 0;
 }
 
@@ -63,7 +63,7 @@ EVERY_VECTOR_WIDTH static void sum_squares(void *context, uint64_t part, uint64_
 int kernel_sum_squares(struct queue queue, const float *data, uint64_t count, float *partials)
 {
     parallel_for(queue.width, PARTIAL_SUMS, 1, sum_squares,
-                 &(struct summing){data, count, partials});
+                 &(struct summing){.data = data, .count = count, .partials = partials});
     return 0;
 }
 
@@ -82,7 +82,8 @@ static void checksum(void *context, uint64_t part, uint64_t end)
 
 int kernel_checksum(struct queue queue, const float *data, uint64_t count, uint64_t *partials)
 {
-    parallel_for(queue.width, PARTIAL_SUMS, 1, checksum, &(struct summing){data, count, partials});
+    parallel_for(queue.width, PARTIAL_SUMS, 1, checksum,
+                 &(struct summing){.data = data, .count = count, .partials = partials});
     return 0;
 }
 
@@ -103,7 +104,11 @@ int kernel_adamw(struct queue queue, struct adamw how, uint64_t count, float *we
                  float *gradients, float *means, float *variances, void *narrow)
 {
     parallel_for(queue.width, count, WEIGHT_GRANULE, adamw,
-                 &(struct update){how, weights, gradients, means, variances});
+                 &(struct update){.how = how,
+                                  .weights = weights,
+                                  .gradients = gradients,
+                                  .means = means,
+                                  .variances = variances});
     return narrow ? NO_BF16_ON_THE_CPU : 0;
 }
 

@@ -4,14 +4,15 @@
 
 #include "kernels/kernel.h"
 
-/* c = a b + addend + bias, row-major. */
+/* c (m, n) = a (m, k) b (k, n) + addend (m, n) + bias (n), row-major. */
 struct small_product {
     struct shape shape;
     const float *a, *b;
     float *c;
     uint64_t a_lead, b_lead, c_lead;
     bool a_transposed, b_transposed;
-    const float *addend, *bias; /* either may be NULL; the addend lies as c does, and may be c */
+    const float *addend,
+        *bias; /* either may be NULL; the addend is laid out as c is, and may be c */
 };
 
 /* False, with nothing done, for shapes and CPUs that are better left to OpenBLAS. */

@@ -48,7 +48,7 @@ WITH_PACKS static void softmax(void *context, uint64_t begin, uint64_t end)
 int kernel_softmax(struct queue queue, struct scores scores, void *data)
 {
     parallel_for(queue.width, (uint64_t)scores.matrices, 1, softmax,
-                 &(struct attention_work){scores, data});
+                 &(struct attention_work){.scores = scores, .data = data});
     return 0;
 }
 
@@ -78,7 +78,8 @@ int kernel_softmax_backward(struct queue queue, struct scores scores, void *grad
                             const void *probabilities)
 {
     parallel_for(queue.width, (uint64_t)scores.matrices, 1, softmax_backward,
-                 &(struct attention_work){scores, gradient, probabilities});
+                 &(struct attention_work){
+                     .scores = scores, .data = gradient, .probabilities = probabilities});
     return 0;
 }
 
@@ -98,6 +99,11 @@ int kernel_cross_entropy(struct queue queue, struct rows rows, int classes, void
                          const int32_t *targets, float scale, float *losses)
 {
     parallel_for(queue.width, (uint64_t)rows.count, 1, cross_entropy,
-                 &(struct loss_work){rows.width, classes, logits, targets, scale, losses});
+                 &(struct loss_work){.width = rows.width,
+                                     .classes = classes,
+                                     .logits = logits,
+                                     .targets = targets,
+                                     .scale = scale,
+                                     .losses = losses});
     return 0;
 }

@@ -39,9 +39,12 @@ WITH_PACKS static void embed(void *context, uint64_t begin, uint64_t end)
 int kernel_embed(struct queue queue, struct rows rows, void *out, const int32_t *tokens,
                  const void *by_token, const void *by_position)
 {
-    return over_rows(
-        queue, embed,
-        (struct work){rows, tokens, .out = out, .by_token = by_token, .by_position = by_position});
+    return over_rows(queue, embed,
+                     (struct work){.rows = rows,
+                                   .tokens = tokens,
+                                   .out = out,
+                                   .by_token = by_token,
+                                   .by_position = by_position});
 }
 
 WITH_PACKS static void embed_backward(void *context, uint64_t begin, uint64_t end)
@@ -62,7 +65,10 @@ int kernel_embed_backward(struct queue queue, struct rows rows, const void *d_ou
                           const int32_t *tokens, float *d_by_token, float *d_by_position)
 {
     return over_columns(queue, embed_backward,
-                        (struct work){rows, tokens, .d_out = d_out, .d_by_token = d_by_token,
+                        (struct work){.rows = rows,
+                                      .tokens = tokens,
+                                      .d_out = d_out,
+                                      .d_by_token = d_by_token,
                                       .d_by_position = d_by_position});
 }
 
@@ -91,7 +97,11 @@ int kernel_norm(struct queue queue, struct rows rows, void *out, float *moments,
                 const void *gain, const void *bias)
 {
     return over_rows(queue, norm,
-                     (struct work){rows, .out = out, .new_moments = moments, .in = in, .gain = gain,
+                     (struct work){.rows = rows,
+                                   .out = out,
+                                   .new_moments = moments,
+                                   .in = in,
+                                   .gain = gain,
                                    .bias = bias});
 }
 
@@ -132,8 +142,14 @@ int kernel_norm_backward(struct queue queue, struct rows rows, const void *d_out
                          const float *moments, const void *in, const void *gain, void *d_in,
                          float *d_gain, float *d_bias)
 {
-    const struct work work = {rows,         .d_out = d_out, .moments = moments, .in = in,
-                              .gain = gain, .d_in = d_in,   .d_gain = d_gain,   .d_bias = d_bias};
+    const struct work work = {.rows = rows,
+                              .d_out = d_out,
+                              .moments = moments,
+                              .in = in,
+                              .gain = gain,
+                              .d_in = d_in,
+                              .d_gain = d_gain,
+                              .d_bias = d_bias};
     over_rows(queue, norm_backward_input, work);
     return over_columns(queue, norm_backward_weights, work);
 }
@@ -153,7 +169,7 @@ WITH_PACKS static void gelu(void *context, uint64_t begin, uint64_t end)
 
 int kernel_gelu(struct queue queue, struct rows rows, void *out, const void *in)
 {
-    return over_rows(queue, gelu, (struct work){rows, .out = out, .in = in});
+    return over_rows(queue, gelu, (struct work){.rows = rows, .out = out, .in = in});
 }
 
 WITH_PACKS static void gelu_backward(void *context, uint64_t begin, uint64_t end)
@@ -174,7 +190,7 @@ int kernel_gelu_backward(struct queue queue, struct rows rows, void *gradient, c
                          float *d_bias)
 {
     return over_columns(queue, gelu_backward,
-                        (struct work){rows, .d_in = gradient, .in = in, .d_bias = d_bias});
+                        (struct work){.rows = rows, .d_in = gradient, .in = in, .d_bias = d_bias});
 }
 
 WITH_PACKS static void bias_backward(void *context, uint64_t begin, uint64_t end)
@@ -188,5 +204,5 @@ WITH_PACKS static void bias_backward(void *context, uint64_t begin, uint64_t end
 int kernel_bias_backward(struct queue queue, struct rows rows, const void *d_out, float *d_bias)
 {
     return over_columns(queue, bias_backward,
-                        (struct work){rows, .d_out = d_out, .d_bias = d_bias});
+                        (struct work){.rows = rows, .d_out = d_out, .d_bias = d_bias});
 }

@@ -54,16 +54,19 @@ static range_function *const narrowest_first[] = {
 int kernel_vecadd_choices(void)
 {
 #ifdef __x86_64__
-    return __builtin_cpu_supports("avx512f") ? 3 : __builtin_cpu_supports("avx2") ? 2 : 1;
-#else
-    return 1;
+    if (__builtin_cpu_supports("avx512f"))
+        return 3;
+    if (__builtin_cpu_supports("avx2"))
+        return 2;
 #endif
+    return 1;
 }
 
 int kernel_vecadd(struct queue queue, int choice, const float *a, const float *b, float *c,
                   uint64_t count)
 {
     parallel_for(queue.width, count, PAGE_FLOATS,
-                 narrowest_first[kernel_vecadd_choices() - 1 - choice], &(struct vectors){a, b, c});
+                 narrowest_first[kernel_vecadd_choices() - 1 - choice],
+                 &(struct vectors){.a = a, .b = b, .c = c});
     return 0;
 }

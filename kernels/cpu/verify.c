@@ -34,9 +34,11 @@ struct stretch {
 static struct stretch stretch_at(struct pattern pattern, uint64_t begin, uint64_t end)
 {
     const uint64_t index = pattern.base + begin, most = UINT64_C(1) << 30;
-    return (struct stretch){pattern, noise_key(pattern.seed, index),
-                            noise_key(~pattern.seed, index), (uint32_t)index,
-                            (uint32_t)smaller(end - begin, most - index % most)};
+    return (struct stretch){.pattern = pattern,
+                            .first_key = noise_key(pattern.seed, index),
+                            .second_key = noise_key(~pattern.seed, index),
+                            .low_index = (uint32_t)index,
+                            .length = (uint32_t)smaller(end - begin, most - index % most)};
 }
 
 static inline float stretch_noise(struct stretch s, uint32_t key, uint32_t i)
@@ -157,7 +159,7 @@ static void product_check_rows(void *context, uint64_t begin, uint64_t end)
 {
     const struct pass *pass = context;
     const struct product product = pass->product;
-    struct tally own = {0, UINT64_MAX};
+    struct tally own = {.right = 0, .first_wrong = UINT64_MAX};
     for (uint64_t row = begin; row < end; row++) {
         const double *period = pass->reference + (product.first_row + row) % PERIOD_A * PERIOD_B;
         for (uint64_t column = 0, count = 0; column < product.columns; column += count) {

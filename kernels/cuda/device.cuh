@@ -21,6 +21,8 @@ static __device__ __forceinline__ uint64_t grid_threads(void)
 static inline unsigned blocks_for(uint64_t items, uint64_t per_block)
 {
     uint64_t blocks = (items + per_block - 1) / per_block;
+    if (blocks == 0)
+        return 1;
     /* Past the limit, ask for a grid that CUDA refuses, not for one that wrapped around. */
-    return blocks == 0 ? 1 : blocks > INT32_MAX ? UINT32_MAX : (unsigned)blocks;
+    return blocks > INT32_MAX ? UINT32_MAX : (unsigned)blocks;
 }

@@ -102,8 +102,8 @@ template <class Visit> INLINED void over_tile(struct rows rows, Visit visit)
 {
     const int column = blockIdx.y * TILE_COLUMNS + threadIdx.x % WARP * PACK;
 #pragma unroll 4
-    for (int turn = 0; turn < TILE_ROWS / TILE_WARPS; turn++) {
-        const int row = blockIdx.x * TILE_ROWS + turn * TILE_WARPS + threadIdx.x / WARP;
+    for (int step = 0; step < TILE_ROWS / TILE_WARPS; step++) {
+        const int row = blockIdx.x * TILE_ROWS + step * TILE_WARPS + threadIdx.x / WARP;
         if (row < rows.count && column < rows.width)
             visit(row, (uint64_t)row * rows.width + column);
     }

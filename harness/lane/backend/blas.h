@@ -5,20 +5,20 @@
 #include "kernels/dtype.h"
 #include "lane/backend/backend.h"
 
-/* Row-major, counted in elements. `stride` leads to the next matrix of a batch. */
+/* Row-major, counted in elements. */
 struct matrix {
     const void *data;
-    uint64_t lead;
+    uint64_t lead;   /* from one stored row to the next */
     bool transposed; /* it is stored as the transpose of what is multiplied */
-    uint64_t stride;
+    uint64_t stride; /* from one matrix of a batch to the next */
 };
 
-/* c = a b + addend + bias. */
+/* c (m, n) = a (m, k) b (k, n) + addend (m, n) + bias (n). */
 struct multiplication {
     enum dtype operands, result; /* f32 and f32; on a GPU also bf16 and either */
     struct shape shape;
     struct matrix a, b, c;
-    uint64_t batch;     /* 0 is 1 */
+    uint64_t batch;     /* how many such products; 0 means 1 */
     const void *addend; /* NULL, c itself, or laid out as c */
     const void *bias;   /* NULL, or one row of the result's type; not with a batch */
 };

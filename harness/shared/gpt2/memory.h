@@ -8,36 +8,38 @@ enum { STEPS_KEPT = 64 };
 /* What it tells the others at a check: its checksum, its health, and two figures for each step. */
 enum { CHECK_ROW_FLOATS = 6 + 2 * STEPS_KEPT };
 
+/* A store is one device buffer. kernels/transformer.h explains the letters of the shapes. */
 enum store {
+    /* One each, as long as the array of all weights. */
     STORE_WEIGHTS,
     STORE_MEANS,
     STORE_VARIANCES,
     STORE_GRADIENTS,
-    STORE_NARROW_WEIGHTS, /* bf16 only */
-    /* Two for each layer, and a last one. */
-    STORE_RESIDUAL,
-    STORE_NORMED,
-    STORE_MOMENTS,
+    STORE_NARROW_WEIGHTS, /* the weights in bf16; absent in f32 */
+    /* One for each layer norm: two for each layer, and a last one. */
+    STORE_RESIDUAL, /* (N, C): the norm's input */
+    STORE_NORMED,   /* (N, C): its output */
+    STORE_MOMENTS,  /* (N, 2) */
     /* One for each layer. */
-    STORE_QKV,
-    STORE_PROBABILITIES,
-    STORE_ATTENDED,
-    STORE_EXPANDED,
-    STORE_ACTIVATED,
+    STORE_QKV,           /* (N, 3C) */
+    STORE_PROBABILITIES, /* (B H, T, Tp) */
+    STORE_ATTENDED,      /* (N, C) */
+    STORE_EXPANDED,      /* (N, 4C): before GELU */
+    STORE_ACTIVATED,     /* (N, 4C): after it */
     /* One. */
-    STORE_LOGITS,
-    STORE_D_RESIDUAL,
-    STORE_D_BRANCH,
-    STORE_D_WIDE,
-    STORE_D_SCORES,
-    STORE_TOKENS,
-    STORE_LOSSES,
-    STORE_PARTIALS,
-    STORE_WORKSPACE,
+    STORE_LOGITS,     /* (N, V): the logits, and then their gradient */
+    STORE_D_RESIDUAL, /* (N, C) */
+    STORE_D_BRANCH,   /* (N, C): the gradient of NORMED or ATTENDED */
+    STORE_D_WIDE,     /* (N, 4C) or (N, 3C): the gradient of ACTIVATED, EXPANDED or QKV */
+    STORE_D_SCORES,   /* (B H, T, Tp) */
+    STORE_TOKENS,     /* (T + 1, B) */
+    STORE_LOSSES,     /* (N) */
+    STORE_PARTIALS,   /* (PARTIAL_SUMS) */
+    STORE_WORKSPACE,  /* cuBLASLt's */
     STORE_COUNT
 };
 
-/* As doubles, since a wish can be past 2^64. */
+/* Bytes are doubles, since the model that a user asks for may need more than 2^64. */
 struct store_size {
     double bytes; /* of each, a multiple of 256 */
     int copies;

@@ -1,21 +1,30 @@
 /* Causal attention as batched products and a softmax. The positions are cut into bands, and each
- * product takes one band and only what that can see, which leaves out 3/8 of the square. */
+ * product takes one band and only the positions that the mask pairs it with. With four bands, that
+ * leaves out 3/8 of the T x T square.
+ *
+ * Every matrix here is a batch of B H, one for each head of each sequence. kernels/transformer.h
+ * explains the letters, and x' is the transpose of x. */
 #include "kernels/transformer.h"
 #include "lane/job/job.h"
 #include "lane/workloads/train/model.h"
 
-enum { BANDS = 4, BAND_GRANULE = 32, QUERIES = 0, KEYS, VALUES };
+enum { BANDS = 4, BAND_GRANULE = 32 };
+enum qkv_part { QUERIES, KEYS, VALUES, QKV_PARTS };
+
+static uint64_t head_width(const struct model *model)
+{
+    return model->shape.width / model->shape.heads;
+}
 
 static struct scores scores_of(const struct model *model)
 {
-    const struct gpt_shape s = model->shape;
-    const int depth = s.width / s.heads;
-    return (struct scores){model->dtype,
-                           model->sequences * s.heads,
-                           s.context,
-                           (int)round_up((uint64_t)s.context, PACK),
-                           (int)round_up((uint64_t)(s.context + BANDS - 1) / BANDS, BAND_GRANULE),
-                           1 / sqrtf((float)depth)};
+    const uint64_t context = model->shape.context;
+    return (struct scores){.dtype = model->dtype,
+                           .matrices = model->sequences * model->shape.heads,
+                           .length = (int)context,
+                           .lead = (int)round_up(context, PACK),
+                           .block = (int)round_up((context + BANDS - 1) / BANDS, BAND_GRANULE),
+                           .scale = 1 / sqrtf((float)head_width(model))};
 }
 
 /* The batch of matrices, from that row and column on. */
@@ -31,76 +40,106 @@ static struct matrix transposed(struct matrix x)
     return x;
 }
 
-/* Positions by depth for each head, where a head has `kinds` of them side by side. */
-static struct matrix heads_in(const struct model *model, const void *data, int kinds, int kind)
+/* data (T, B, H, D), as a batch of (T, D) */
+static struct matrix heads_in(const struct model *model, const void *data)
 {
-    const uint64_t depth = model->shape.width / model->shape.heads, stride = kinds * depth;
-    return from(model, (struct matrix){data, stride * scores_of(model).matrices, false, stride}, 0,
-                kind * depth);
+    const uint64_t stride = head_width(model);
+    return (struct matrix){
+        .data = data, .lead = stride * scores_of(model).matrices, .stride = stride};
 }
 
+/* One part of qkv (T, B, H, 3, D), as a batch of (T, D) */
+static struct matrix heads_in_qkv(const struct model *model, const void *qkv, enum qkv_part part)
+{
+    const uint64_t stride = QKV_PARTS * head_width(model);
+    const struct matrix all = {
+        .data = qkv, .lead = stride * scores_of(model).matrices, .stride = stride};
+    return from(model, all, 0, part * head_width(model));
+}
+
+/* data (B H, T, Tp), as a batch of (T, T) */
 static struct matrix squares_in(const struct model *model, const void *data)
 {
     const struct scores s = scores_of(model);
-    return (struct matrix){data, s.lead, false, (uint64_t)s.length * s.lead};
+    return (struct matrix){.data = data, .lead = s.lead, .stride = (uint64_t)s.length * s.lead};
 }
 
+/* Of each (T, T) square, only the lower triangle matters. */
 enum form {
-    INTO_SQUARE,  /* square = a b' */
-    BY_SQUARE,    /* c = square b */
-    BY_TRANSPOSE, /* c = square' b */
+    INTO_SQUARE,  /* c (T, T) = a (T, D) b' (D, T) */
+    BY_SQUARE,    /* c (T, D) = a (T, T) b (T, D) */
+    BY_TRANSPOSE, /* c (T, D) = a' (T, T) b (T, D) */
 };
 
+/* Makes c a band at a time: the rows from `first` up to `end`. */
 static enum status multiply(const struct model *model, enum form form, struct matrix a,
                             struct matrix b, struct matrix c)
 {
     const struct scores s = scores_of(model);
-    const uint64_t length = s.length, depth = model->shape.width / model->shape.heads;
+    const uint64_t length = s.length, depth = head_width(model);
     for (uint64_t first = 0; first < length; first += s.block) {
-        const uint64_t end = first + s.block < length ? first + s.block : length;
-        struct multiplication m = {model->dtype,
-                                   model->dtype,
-                                   {end - first, depth, end},
-                                   from(model, a, first, 0),
-                                   b,
-                                   from(model, c, first, 0),
-                                   s.matrices};
-        if (form == INTO_SQUARE) {
-            m.shape = (struct shape){end - first, end, depth};
+        const uint64_t end = smaller(first + s.block, length), rows = end - first;
+        struct multiplication m = {.operands = model->dtype,
+                                   .result = model->dtype,
+                                   .c = from(model, c, first, 0),
+                                   .batch = s.matrices};
+        switch (form) {
+        case INTO_SQUARE: /* the band needs no column from `end` on */
+            m.shape = (struct shape){.m = rows, .n = end, .k = depth};
+            m.a = from(model, a, first, 0);
             m.b = transposed(b);
-        } else if (form == BY_TRANSPOSE) {
-            m.shape.k = length - first;
+            break;
+        case BY_SQUARE: /* in the band, a's columns from `end` on are masked */
+            m.shape = (struct shape){.m = rows, .n = depth, .k = end};
+            m.a = from(model, a, first, 0);
+            m.b = b;
+            break;
+        case BY_TRANSPOSE: /* in the band's columns, a's rows before `first` are masked */
+            m.shape = (struct shape){.m = rows, .n = depth, .k = length - first};
             m.a = transposed(from(model, a, first, first));
             m.b = from(model, b, first, 0);
+            break;
         }
         TRY(blas_multiply(model->blas, &m));
     }
     return STATUS_OK;
 }
 
+/* q, k, v and out (T, D), p (T, T)
+ * p = softmax(q k' / sqrt(D)), out = p v */
 enum status attention_forward(const struct model *model, int layer)
 {
     const void *qkv = model_store(model, STORE_QKV, layer);
-    void *scores = model_store(model, STORE_PROBABILITIES, layer);
-    TRY(multiply(model, INTO_SQUARE, heads_in(model, qkv, 3, QUERIES),
-                 heads_in(model, qkv, 3, KEYS), squares_in(model, scores)));
-    TRY(LAUNCH(kernel_softmax, model->queue, scores_of(model), scores));
-    return multiply(model, BY_SQUARE, squares_in(model, scores), heads_in(model, qkv, 3, VALUES),
-                    heads_in(model, model_store(model, STORE_ATTENDED, layer), 1, 0));
+    void *probabilities = model_store(model, STORE_PROBABILITIES, layer);
+    const struct matrix q = heads_in_qkv(model, qkv, QUERIES);
+    const struct matrix k = heads_in_qkv(model, qkv, KEYS);
+    const struct matrix v = heads_in_qkv(model, qkv, VALUES);
+    const struct matrix p = squares_in(model, probabilities);
+    const struct matrix out = heads_in(model, model_store(model, STORE_ATTENDED, layer));
+
+    TRY(multiply(model, INTO_SQUARE, q, k, p));
+    TRY(LAUNCH(kernel_softmax, model->queue, scores_of(model), probabilities));
+    return multiply(model, BY_SQUARE, p, v, out);
 }
 
+/* q, k, v, their gradients and d_out (T, D), p and d_scores (T, T) */
 enum status attention_backward(const struct model *model, int layer)
 {
     const void *qkv = model_store(model, STORE_QKV, layer), *d_qkv = model->stores[STORE_D_WIDE];
+    const struct matrix q = heads_in_qkv(model, qkv, QUERIES);
+    const struct matrix k = heads_in_qkv(model, qkv, KEYS);
+    const struct matrix v = heads_in_qkv(model, qkv, VALUES);
     const struct matrix p = squares_in(model, model_store(model, STORE_PROBABILITIES, layer));
+    const struct matrix d_q = heads_in_qkv(model, d_qkv, QUERIES);
+    const struct matrix d_k = heads_in_qkv(model, d_qkv, KEYS);
+    const struct matrix d_v = heads_in_qkv(model, d_qkv, VALUES);
     const struct matrix d_scores = squares_in(model, model->stores[STORE_D_SCORES]);
-    const struct matrix d_out = heads_in(model, model->stores[STORE_D_BRANCH], 1, 0);
-    TRY(multiply(model, BY_TRANSPOSE, p, d_out, heads_in(model, d_qkv, 3, VALUES)));
-    TRY(multiply(model, INTO_SQUARE, d_out, heads_in(model, qkv, 3, VALUES), d_scores));
+    const struct matrix d_out = heads_in(model, model->stores[STORE_D_BRANCH]);
+
+    TRY(multiply(model, BY_TRANSPOSE, p, d_out, d_v));     /* d_v = p' d_out */
+    TRY(multiply(model, INTO_SQUARE, d_out, v, d_scores)); /* d_p = d_out v' */
     TRY(LAUNCH(kernel_softmax_backward, model->queue, scores_of(model),
-               model->stores[STORE_D_SCORES], p.data));
-    TRY(multiply(model, BY_SQUARE, d_scores, heads_in(model, qkv, 3, KEYS),
-                 heads_in(model, d_qkv, 3, QUERIES)));
-    return multiply(model, BY_TRANSPOSE, d_scores, heads_in(model, qkv, 3, QUERIES),
-                    heads_in(model, d_qkv, 3, KEYS));
+               model->stores[STORE_D_SCORES], p.data));     /* d_p becomes d_scores */
+    TRY(multiply(model, BY_SQUARE, d_scores, k, d_q));      /* d_q = d_scores k */
+    return multiply(model, BY_TRANSPOSE, d_scores, q, d_k); /* d_k = d_scores' q */
 }

@@ -1,3 +1,4 @@
+/* kernels/transformer.h explains the letters of the shapes, and x' is the transpose of x. */
 #include "lane/workloads/train/model.h"
 
 #include "kernels/optimizer.h"
@@ -6,8 +7,8 @@
 
 #define INITIAL_DEVIATION 0.02F
 
-/* The softmax loads whole packs. Where a row of scores ends inside one, the products never write
- * the rest of it. */
+/* The weights, the optimiser's state and the gradients do. So do scores whose rows end inside a
+ * pack: the softmax loads the whole pack, and the products never write the rest of it. */
 static bool starts_as_zeros(const struct model *model, enum store store)
 {
     if (store == STORE_PROBABILITIES || store == STORE_D_SCORES)
@@ -18,7 +19,11 @@ static bool starts_as_zeros(const struct model *model, enum store store)
 enum status model_open(struct model *model, struct device *device, struct stream *stream,
                        const struct train_task *task, enum dtype dtype, float *gradients)
 {
-    *model = (struct model){task->shape, dtype, task->micro_batch, stream, stream_queue(stream)};
+    *model = (struct model){.shape = task->shape,
+                            .dtype = dtype,
+                            .sequences = task->micro_batch,
+                            .stream = stream,
+                            .queue = stream_queue(stream)};
     model->stores[STORE_GRADIENTS] = gradients;
     model->borrows_gradients = gradients != NULL;
     for (int store = 0; store < STORE_COUNT; store++) {
@@ -52,13 +57,13 @@ enum status model_randomise(struct model *model, uint64_t seed)
         const bool gain =
             t.part == PART_NORM1_GAIN || t.part == PART_NORM2_GAIN || t.part == PART_FINAL_GAIN;
         /* What feeds the residual stream starts smaller, the more layers there are. */
-        const float shrink =
-            t.part == PART_MIX || t.part == PART_SHRINK ? sqrtf(2.F * model->shape.layers) : 1;
-        if (gain || t.rows)
+        const bool feeds_residual = t.part == PART_MIX || t.part == PART_SHRINK;
+        const float shrink = feeds_residual ? sqrtf(2.F * model->shape.layers) : 1;
+        const float mean = gain ? 1 : 0, deviation = gain ? 0 : INITIAL_DEVIATION / shrink;
+        if (gain || t.rows) /* biases stay zero */
             TRY(LAUNCH(kernel_normal_fill, model->queue,
                        (float *)model->stores[STORE_WEIGHTS] + t.offset, t.count,
-                       scramble(scramble(seed, 1), (uint64_t)i), gain,
-                       gain ? 0 : INITIAL_DEVIATION / shrink));
+                       scramble(scramble(seed, 1), (uint64_t)i), mean, deviation));
     }
     return model_adopt_weights(model);
 }
@@ -83,127 +88,146 @@ static float *gradient(const struct model *model, int layer, enum part part)
     return (float *)model->stores[STORE_GRADIENTS] + gpt_offset(model->shape, layer, part);
 }
 
-static struct rows rows_of(const struct model *model, uint64_t width)
+/* N */
+static uint64_t token_count(const struct model *model)
 {
-    return (struct rows){model->dtype, model->sequences * model->shape.context, (int)width,
-                         model->sequences};
+    return (uint64_t)model->sequences * model->shape.context;
 }
 
-/* A product with weights, and what it reads and writes on the way forward. */
+/* (N, width) */
+static struct rows rows_of(const struct model *model, uint64_t width)
+{
+    return (struct rows){.dtype = model->dtype,
+                         .count = (int)token_count(model),
+                         .width = (int)width,
+                         .sequences = model->sequences};
+}
+
+/* out (N, outputs) = in (N, inputs) weight (inputs, outputs) + bias (outputs) + addend (N, outputs)
+ */
 struct linear {
-    int layer;
-    enum part part, bias;
+    enum part bias;
     uint64_t inputs, outputs;
     void *in, *out;
-    const void *addend;
+    const void *addend; /* the residual stream, or NULL */
 };
 
 static struct linear linear_of(const struct model *model, int layer, enum part part)
 {
-    const uint64_t w = (uint64_t)model->shape.width;
-#define AT(store, copy) model_store(model, STORE_##store, copy)
+    const uint64_t width = (uint64_t)model->shape.width;
     switch (part) {
     case PART_QKV:
-        return (struct linear){layer,         part, PART_QKV_BIAS, w, 3 * w, AT(NORMED, 2 * layer),
-                               AT(QKV, layer)};
+        return (struct linear){.bias = PART_QKV_BIAS,
+                               .inputs = width,
+                               .outputs = 3 * width,
+                               .in = model_store(model, STORE_NORMED, 2 * layer),
+                               .out = model_store(model, STORE_QKV, layer)};
     case PART_MIX:
-        return (struct linear){layer,
-                               part,
-                               PART_MIX_BIAS,
-                               w,
-                               w,
-                               AT(ATTENDED, layer),
-                               AT(RESIDUAL, 2 * layer + 1),
-                               AT(RESIDUAL, 2 * layer)};
+        return (struct linear){.bias = PART_MIX_BIAS,
+                               .inputs = width,
+                               .outputs = width,
+                               .in = model_store(model, STORE_ATTENDED, layer),
+                               .out = model_store(model, STORE_RESIDUAL, 2 * layer + 1),
+                               .addend = model_store(model, STORE_RESIDUAL, 2 * layer)};
     case PART_EXPAND:
-        return (struct linear){layer,
-                               part,
-                               PART_EXPAND_BIAS,
-                               w,
-                               4 * w,
-                               AT(NORMED, 2 * layer + 1),
-                               AT(EXPANDED, layer)};
-    default:
-        return (struct linear){layer,
-                               part,
-                               PART_SHRINK_BIAS,
-                               4 * w,
-                               w,
-                               AT(ACTIVATED, layer),
-                               AT(RESIDUAL, 2 * layer + 2),
-                               AT(RESIDUAL, 2 * layer + 1)};
+        return (struct linear){.bias = PART_EXPAND_BIAS,
+                               .inputs = width,
+                               .outputs = 4 * width,
+                               .in = model_store(model, STORE_NORMED, 2 * layer + 1),
+                               .out = model_store(model, STORE_EXPANDED, layer)};
+    default: /* PART_SHRINK */
+        return (struct linear){.bias = PART_SHRINK_BIAS,
+                               .inputs = 4 * width,
+                               .outputs = width,
+                               .in = model_store(model, STORE_ACTIVATED, layer),
+                               .out = model_store(model, STORE_RESIDUAL, 2 * layer + 2),
+                               .addend = model_store(model, STORE_RESIDUAL, 2 * layer + 1)};
     }
-#undef AT
 }
 
+/* In the model's type. */
 static enum status multiply(const struct model *model, struct multiplication m)
 {
     m.operands = m.result = model->dtype;
     return blas_multiply(model->blas, &m);
 }
 
-/* Adds x' y, summed over all tokens, to a gradient. */
+/* x (N, rows), y (N, columns), sum (rows, columns) in f32
+ * sum += x' y */
 static enum status add_gradient(const struct model *model, float *sum, const void *x, uint64_t rows,
                                 const void *y, uint64_t columns)
 {
-    return blas_multiply(model->blas,
-                         &(struct multiplication){model->dtype,
-                                                  DTYPE_F32,
-                                                  {rows, columns, rows_of(model, 0).count},
-                                                  {x, rows, true},
-                                                  {y, columns},
-                                                  {sum, columns},
-                                                  .addend = sum});
+    const struct multiplication product = {
+        .operands = model->dtype,
+        .result = DTYPE_F32,
+        .shape = {.m = rows, .n = columns, .k = token_count(model)},
+        .a = {.data = x, .lead = rows, .transposed = true},
+        .b = {.data = y, .lead = columns},
+        .c = {.data = sum, .lead = columns},
+        .addend = sum,
+    };
+    return blas_multiply(model->blas, &product);
 }
 
+/* in (N, inputs), weight (inputs, outputs), out (N, outputs) */
 static enum status linear_forward(const struct model *model, int layer, enum part part)
 {
     const struct linear l = linear_of(model, layer, part);
-    return multiply(model,
-                    (struct multiplication){.shape = {rows_of(model, 0).count, l.outputs, l.inputs},
-                                            {l.in, l.inputs},
-                                            {weight(model, layer, part), l.outputs},
-                                            {l.out, l.outputs},
-                                            .addend = l.addend,
-                                            .bias = weight(model, layer, l.bias)});
+    const struct multiplication product = {
+        .shape = {.m = token_count(model), .n = l.outputs, .k = l.inputs},
+        .a = {.data = l.in, .lead = l.inputs},
+        .b = {.data = weight(model, layer, part), .lead = l.outputs},
+        .c = {.data = l.out, .lead = l.outputs},
+        .addend = l.addend,
+        .bias = weight(model, layer, l.bias),
+    };
+    return multiply(model, product);
 }
 
+/* d_out (N, outputs) is in `from`, and d_in (N, inputs) goes to `to`.
+ * d_bias += d_out's column sums, d_weight += in' d_out, d_in = d_out weight'
+ * For PART_EXPAND, `from` has the gradient of GELU's output, which first becomes d_out. */
 static enum status linear_backward(const struct model *model, int layer, enum part part,
                                    enum store from, enum store to)
 {
     const struct linear l = linear_of(model, layer, part);
     const struct rows rows = rows_of(model, l.outputs);
     void *d_out = model->stores[from];
+    float *d_bias = gradient(model, layer, l.bias);
     if (part == PART_EXPAND)
-        TRY(LAUNCH(kernel_gelu_backward, model->queue, rows, d_out, l.out,
-                   gradient(model, layer, l.bias)));
+        TRY(LAUNCH(kernel_gelu_backward, model->queue, rows, d_out, l.out, d_bias));
     else
-        TRY(LAUNCH(kernel_bias_backward, model->queue, rows, d_out,
-                   gradient(model, layer, l.bias)));
+        TRY(LAUNCH(kernel_bias_backward, model->queue, rows, d_out, d_bias));
     TRY(add_gradient(model, gradient(model, layer, part), l.in, l.inputs, d_out, l.outputs));
-    return multiply(model, (struct multiplication){.shape = {rows.count, l.inputs, l.outputs},
-                                                   {d_out, l.outputs},
-                                                   {weight(model, layer, part), l.outputs, true},
-                                                   {model->stores[to], l.inputs}});
+    const struct multiplication product = {
+        .shape = {.m = token_count(model), .n = l.inputs, .k = l.outputs},
+        .a = {.data = d_out, .lead = l.outputs},
+        .b = {.data = weight(model, layer, part), .lead = l.outputs, .transposed = true},
+        .c = {.data = model->stores[to], .lead = l.inputs},
+    };
+    return multiply(model, product);
 }
 
-/* Norms are numbered through the model, two to a layer. Each one's bias follows its gain. */
+/* Norms are numbered through the model, two to a layer. Each one's bias is the part after its gain.
+ */
 static enum part gain_of(const struct model *model, int norm)
 {
-    return norm == 2 * model->shape.layers ? PART_FINAL_GAIN
-           : norm % 2                      ? PART_NORM2_GAIN
-                                           : PART_NORM1_GAIN;
+    if (norm == 2 * model->shape.layers)
+        return PART_FINAL_GAIN;
+    return norm % 2 ? PART_NORM2_GAIN : PART_NORM1_GAIN;
 }
 
+/* From RESIDUAL (N, C) to NORMED (N, C) and MOMENTS (N, 2). */
 static enum status norm_forward(const struct model *model, int norm)
 {
+    const enum part gain = gain_of(model, norm);
     return LAUNCH(kernel_norm, model->queue, rows_of(model, model->shape.width),
                   model_store(model, STORE_NORMED, norm), model_store(model, STORE_MOMENTS, norm),
-                  model_store(model, STORE_RESIDUAL, norm),
-                  weight(model, norm / 2, gain_of(model, norm)),
-                  weight(model, norm / 2, gain_of(model, norm) + 1));
+                  model_store(model, STORE_RESIDUAL, norm), weight(model, norm / 2, gain),
+                  weight(model, norm / 2, gain + 1));
 }
 
+/* From D_BRANCH (N, C), adding to D_RESIDUAL (N, C). */
 static enum status norm_backward(const struct model *model, int norm)
 {
     const enum part gain = gain_of(model, norm);
@@ -214,29 +238,62 @@ static enum status norm_backward(const struct model *model, int norm)
                   gradient(model, norm / 2, gain + 1));
 }
 
+/* From this layer's RESIDUAL (N, C) to the next layer's. */
 static enum status layer_forward(const struct model *model, int layer)
 {
-    TRY(norm_forward(model, 2 * layer));
-    TRY(linear_forward(model, layer, PART_QKV));
-    TRY(attention_forward(model, layer));
-    TRY(linear_forward(model, layer, PART_MIX));
-    TRY(norm_forward(model, 2 * layer + 1));
-    TRY(linear_forward(model, layer, PART_EXPAND));
+    TRY(norm_forward(model, 2 * layer));            /* to (N, C) */
+    TRY(linear_forward(model, layer, PART_QKV));    /* to (N, 3C) */
+    TRY(attention_forward(model, layer));           /* to (N, C) */
+    TRY(linear_forward(model, layer, PART_MIX));    /* to (N, C), plus the residual */
+    TRY(norm_forward(model, 2 * layer + 1));        /* to (N, C) */
+    TRY(linear_forward(model, layer, PART_EXPAND)); /* to (N, 4C) */
     TRY(LAUNCH(kernel_gelu, model->queue, rows_of(model, 4 * model->shape.width),
                model_store(model, STORE_ACTIVATED, layer),
                model_store(model, STORE_EXPANDED, layer)));
-    return linear_forward(model, layer, PART_SHRINK);
+    return linear_forward(model, layer, PART_SHRINK); /* to (N, C), plus the residual */
 }
 
+/* Turns D_RESIDUAL (N, C) from the gradient of the layer's output into that of its input. */
 static enum status layer_backward(const struct model *model, int layer)
 {
-    TRY(linear_backward(model, layer, PART_SHRINK, STORE_D_RESIDUAL, STORE_D_WIDE));
-    TRY(linear_backward(model, layer, PART_EXPAND, STORE_D_WIDE, STORE_D_BRANCH));
+    TRY(linear_backward(model, layer, PART_SHRINK, STORE_D_RESIDUAL, STORE_D_WIDE)); /* (N, 4C) */
+    TRY(linear_backward(model, layer, PART_EXPAND, STORE_D_WIDE, STORE_D_BRANCH));   /* (N, C) */
     TRY(norm_backward(model, 2 * layer + 1));
-    TRY(linear_backward(model, layer, PART_MIX, STORE_D_RESIDUAL, STORE_D_BRANCH));
-    TRY(attention_backward(model, layer));
-    TRY(linear_backward(model, layer, PART_QKV, STORE_D_WIDE, STORE_D_BRANCH));
+    TRY(linear_backward(model, layer, PART_MIX, STORE_D_RESIDUAL, STORE_D_BRANCH)); /* (N, C) */
+    TRY(attention_backward(model, layer));                                          /* (N, 3C) */
+    TRY(linear_backward(model, layer, PART_QKV, STORE_D_WIDE, STORE_D_BRANCH));     /* (N, C) */
     return norm_backward(model, 2 * layer);
+}
+
+/* normed (N, C), the tokens' embeddings (V, C), logits (N, V)
+ * logits = normed embeddings' */
+static enum status logits_forward(const struct model *model)
+{
+    const uint64_t width = model->shape.width, classes = gpt_padded_vocabulary(model->shape);
+    const struct multiplication product = {
+        .shape = {.m = token_count(model), .n = classes, .k = width},
+        .a = {.data = model_store(model, STORE_NORMED, 2 * model->shape.layers), .lead = width},
+        .b = {.data = weight(model, 0, PART_TOKENS), .lead = width, .transposed = true},
+        .c = {.data = model->stores[STORE_LOGITS], .lead = classes},
+    };
+    return multiply(model, product);
+}
+
+/* d_logits (N, V), embeddings (V, C), d_normed (N, C), which goes to D_BRANCH
+ * d_embeddings += d_logits' normed, d_normed = d_logits embeddings */
+static enum status logits_backward(const struct model *model)
+{
+    const uint64_t width = model->shape.width, classes = gpt_padded_vocabulary(model->shape);
+    const void *d_logits = model->stores[STORE_LOGITS];
+    const void *normed = model_store(model, STORE_NORMED, 2 * model->shape.layers);
+    TRY(add_gradient(model, gradient(model, 0, PART_TOKENS), d_logits, classes, normed, width));
+    const struct multiplication product = {
+        .shape = {.m = token_count(model), .n = width, .k = classes},
+        .a = {.data = d_logits, .lead = classes},
+        .b = {.data = weight(model, 0, PART_TOKENS), .lead = width},
+        .c = {.data = model->stores[STORE_D_BRANCH], .lead = width},
+    };
+    return multiply(model, product);
 }
 
 static enum status after_layer(const struct model *model, uint64_t finished)
@@ -244,43 +301,34 @@ static enum status after_layer(const struct model *model, uint64_t finished)
     return model->after_layer ? model->after_layer(model->context, finished) : STATUS_OK;
 }
 
+/* tokens (T + 1, B): the first T rows are the inputs, and the last T the targets. losses (T, B) */
 enum status model_forward(struct model *model, const int32_t *tokens, float scale, float *losses)
 {
     const struct gpt_shape s = model->shape;
-    const uint64_t count = rows_of(model, 0).count, width = s.width,
-                   classes = gpt_padded_vocabulary(s);
+    const uint64_t count = token_count(model);
     int32_t *inputs = model->stores[STORE_TOKENS];
+    const int32_t *targets = inputs + model->sequences;
     TRY(stream_upload(model->stream, inputs, tokens, (count + model->sequences) * sizeof *tokens));
-    TRY(LAUNCH(kernel_embed, model->queue, rows_of(model, width), model->stores[STORE_RESIDUAL],
+    TRY(LAUNCH(kernel_embed, model->queue, rows_of(model, s.width), model->stores[STORE_RESIDUAL],
                inputs, weight(model, 0, PART_TOKENS), weight(model, 0, PART_POSITIONS)));
     for (int layer = 0; layer < s.layers; layer++) {
         TRY(layer_forward(model, layer));
         TRY(after_layer(model, gpt_weight_count(s)));
     }
     TRY(norm_forward(model, 2 * s.layers));
-    TRY(multiply(model,
-                 (struct multiplication){.shape = {count, classes, width},
-                                         {model_store(model, STORE_NORMED, 2 * s.layers), width},
-                                         {weight(model, 0, PART_TOKENS), width, true},
-                                         {model->stores[STORE_LOGITS], classes}}));
-    TRY(LAUNCH(kernel_cross_entropy, model->queue, rows_of(model, classes), s.vocabulary,
-               model->stores[STORE_LOGITS], inputs + model->sequences, scale,
+    TRY(logits_forward(model));
+    TRY(LAUNCH(kernel_cross_entropy, model->queue, rows_of(model, gpt_padded_vocabulary(s)),
+               s.vocabulary, model->stores[STORE_LOGITS], targets, scale,
                model->stores[STORE_LOSSES]));
     return stream_download(model->stream, losses, model->stores[STORE_LOSSES],
                            count * sizeof *losses);
 }
 
+/* Starts from d_logits (N, V), which the forward pass left in LOGITS. */
 enum status model_backward(struct model *model)
 {
     const struct gpt_shape s = model->shape;
-    const uint64_t count = rows_of(model, 0).count, width = s.width,
-                   classes = gpt_padded_vocabulary(s);
-    TRY(add_gradient(model, gradient(model, 0, PART_TOKENS), model->stores[STORE_LOGITS], classes,
-                     model_store(model, STORE_NORMED, 2 * s.layers), width));
-    TRY(multiply(model, (struct multiplication){.shape = {count, width, classes},
-                                                {model->stores[STORE_LOGITS], classes},
-                                                {weight(model, 0, PART_TOKENS), width},
-                                                {model->stores[STORE_D_BRANCH], width}}));
+    TRY(logits_backward(model));
     TRY(stream_set(model->stream, model->stores[STORE_D_RESIDUAL], 0,
                    model->strides[STORE_D_RESIDUAL]));
     TRY(norm_backward(model, 2 * s.layers));
@@ -288,7 +336,7 @@ enum status model_backward(struct model *model)
         TRY(layer_backward(model, layer));
         TRY(after_layer(model, gpt_offset(s, layer, PART_QKV)));
     }
-    TRY(LAUNCH(kernel_embed_backward, model->queue, rows_of(model, width),
+    TRY(LAUNCH(kernel_embed_backward, model->queue, rows_of(model, s.width),
                model->stores[STORE_D_RESIDUAL], model->stores[STORE_TOKENS],
                gradient(model, 0, PART_TOKENS), gradient(model, 0, PART_POSITIONS)));
     return after_layer(model, 0);

@@ -1,6 +1,8 @@
-/* GPT-2's forward and backward pass on one device. Tokens lie position by position, each position
- * holding all the sequences, so that every head of every sequence is at an equal stride and
- * attention needs no transposing. Everything here only queues work. */
+/* GPT-2's forward and backward pass on one device. Everything here only queues work.
+ *
+ * kernels/transformer.h explains the letters of the shapes. Activations are (T, B, C), not the
+ * usual (B, T, C): every head of every sequence is then at an equal stride, and attention needs no
+ * transposing. */
 #pragma once
 
 #include "lane/backend/blas.h"
@@ -9,7 +11,7 @@
 struct model {
     struct gpt_shape shape;
     enum dtype dtype;
-    int sequences; /* in one pass */
+    int sequences; /* B */
     struct stream *stream;
     struct queue queue;
     struct blas *blas;
@@ -34,8 +36,8 @@ enum status model_randomise(struct model *model, uint64_t seed);
 /* After the f32 weights have been written from outside. */
 enum status model_adopt_weights(struct model *model);
 
-/* Takes (context + 1) x sequences tokens from the host and gives it context x sequences losses.
- * The backward pass then adds `scale` times the gradient of their sum. */
+/* tokens (T + 1, B) and losses (T, B), both on the host
+ * The backward pass then adds `scale` times the gradient of the losses' sum. */
 enum status model_forward(struct model *model, const int32_t *tokens, float scale, float *losses);
 enum status model_backward(struct model *model);
 
@@ -44,6 +46,7 @@ static inline void *model_store(const struct model *model, enum store store, int
     return (char *)model->stores[store] + (uint64_t)copy * model->strides[store];
 }
 
-/* From STORE_QKV to STORE_ATTENDED, and from STORE_D_BRANCH back to STORE_D_WIDE. */
+/* From STORE_QKV (N, 3C) to STORE_ATTENDED (N, C), and from STORE_D_BRANCH (N, C) back to
+ * STORE_D_WIDE (N, 3C). */
 enum status attention_forward(const struct model *model, int layer);
 enum status attention_backward(const struct model *model, int layer);

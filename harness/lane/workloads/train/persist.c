@@ -57,8 +57,13 @@ static enum status fetch(void *trainer, int set, const struct tensor *tensor, fl
 
 enum status trainer_save(struct trainer *t, const char *directory)
 {
-    const struct progress_mark mark = {
-        t->task.shape,       t->task.recipe,       t->step,        t->data.count,
-        t->task.micro_batch, t->task.bucket_bytes, t->task.format, t->model.dtype == DTYPE_F32};
+    const struct progress_mark mark = {.shape = t->task.shape,
+                                       .recipe = t->task.recipe,
+                                       .step = t->step,
+                                       .data_tokens = t->data.count,
+                                       .micro_batch = t->task.micro_batch,
+                                       .bucket_bytes = t->task.bucket_bytes,
+                                       .format = t->task.format,
+                                       .in_f32 = t->model.dtype == DTYPE_F32};
     return checkpoint_write(directory, &mark, fetch, t);
 }
