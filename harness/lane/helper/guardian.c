@@ -28,7 +28,7 @@ enum { TEMPORARY_ROOT_MAX = 48, PATH_ROOM = 128 };
 
 struct guardian {
     char directory[PATH_ROOM], pipes[PATH_ROOM], logs[PATH_ROOM];
-    char adopted[PATH_MAX];
+    char adopted[PATH_MAX]; /* a temporary file elsewhere, to remove at the end */
     bool mps_started, mps_answers;
 };
 
@@ -47,7 +47,8 @@ static void quit_daemon(const char *pipes)
         mps_control(pipes, "quit", MPS_QUIT_SECONDS, &unused);
 }
 
-/* A live guardian holds a lock on its directory, and takes it before it makes the workers' file. */
+/* Removes a run directory whose guardian died. A live guardian holds a lock on its directory, and
+ * takes it before it makes the workers' file. */
 static void sweep_if_stale(const char *directory)
 {
     char path[PATH_MAX];
@@ -151,7 +152,8 @@ static enum status carry_out(struct guardian *guardian, struct guardian_message 
     return STATUS_OK;
 }
 
-static bool answer(struct guardian *guardian, int socket)
+/* Carries out one order. False if the client has gone. */
+static bool serve_order(struct guardian *guardian, int socket)
 {
     struct guardian_message message;
     if (!socket_receive(socket, &message, sizeof message, NULL))
@@ -167,19 +169,19 @@ static bool answer(struct guardian *guardian, int socket)
 static void serve_clients(struct guardian *guardian, int first, int listener)
 {
     struct pollfd *watched = allocate(2, sizeof *watched);
-    watched[0] = (struct pollfd){listener, POLLIN, 0};
-    watched[1] = (struct pollfd){first, POLLIN, 0};
+    watched[0] = (struct pollfd){.fd = listener, .events = POLLIN};
+    watched[1] = (struct pollfd){.fd = first, .events = POLLIN};
     for (size_t count = 2; count > 1;) {
         poll(watched, count, -1);
         int client = watched[0].revents ? accept4(listener, NULL, NULL, SOCK_CLOEXEC) : -1;
         if (client >= 0 && socket_is_own_user(client)) {
             watched = reallocate(watched, count + 1, sizeof *watched);
-            watched[count++] = (struct pollfd){client, POLLIN, 0};
+            watched[count++] = (struct pollfd){.fd = client, .events = POLLIN};
         } else {
             file_close(&client);
         }
         for (size_t i = count; i-- > 1;) {
-            if (watched[i].revents && !answer(guardian, watched[i].fd)) {
+            if (watched[i].revents && !serve_order(guardian, watched[i].fd)) {
                 if (count > 2)
                     close(watched[i].fd);
                 watched[i] = watched[--count];
@@ -191,7 +193,7 @@ static void serve_clients(struct guardian *guardian, int first, int listener)
 
 void guardian_serve(int socket, int listener)
 {
-    /* A scheduler signals every process of a job. Our cue is the rank's end. */
+    /* A scheduler signals every process of a job, and we must outlive the rank to clean up. */
     static const int ignored[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
     for (int i = 0; i < COUNT_OF(ignored); i++)
         signal(ignored[i], SIG_IGN);

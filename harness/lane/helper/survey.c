@@ -11,12 +11,15 @@ static void add_processes(nvml_handle handle, bool mps, struct installed_gpu *ou
 {
     struct nvml_process found[1024];
     unsigned count = sizeof found / sizeof *found;
-    if (mps ? NVML(DeviceGetMPSComputeRunningProcesses_v3, handle, &count, found)
-            : NVML(DeviceGetComputeRunningProcesses_v3, handle, &count, found))
+    const int error = mps ? NVML(DeviceGetMPSComputeRunningProcesses_v3, handle, &count, found)
+                          : NVML(DeviceGetComputeRunningProcesses_v3, handle, &count, found);
+    if (error)
         return;
     for (unsigned i = 0; i < count && out->process_count < GPU_PROCESSES_MAX; i++)
-        out->processes[out->process_count++] = (struct gpu_process){
-            (int)found[i].pid, mps, found[i].bytes == ULLONG_MAX ? 0 : found[i].bytes};
+        out->processes[out->process_count++] =
+            (struct gpu_process){.pid = (int)found[i].pid,
+                                 .mps_client = mps,
+                                 .bytes = found[i].bytes == ULLONG_MAX ? 0 : found[i].bytes};
 }
 
 /* What whole GPUs and MIG devices both have. */

@@ -4,7 +4,7 @@
 #include "shared/machine/nvml.h"
 #include "shared/machine/survey.h"
 
-#define LOOK_SECONDS 0.25
+#define POLL_SECONDS 0.25
 enum { XID_EVENTS = 8, NVLINKS_MAX = 18, EVENTS_AT_ONCE = 256 };
 enum { ECC_CORRECTED = 0, ECC_UNCORRECTED = 1, ECC_VOLATILE = 0 };
 enum { VALUE_UNSIGNED = 1, VALUE_UNSIGNED_LONG = 2, VALUE_UNSIGNED_LONG_LONG = 3 };
@@ -15,22 +15,31 @@ static const struct {
     enum gpu_counter counter;
     unsigned field;
     int number; /* -1 for none */
-} link_counters[] = {{COUNTER_NVLINK_ERRORS, 161, 0},
-                     {COUNTER_NVLINK_RECOVERIES, 162, 1},
-                     {COUNTER_NVLINK_ERRORS, 163, 3},
-                     {COUNTER_NVLINK_ERRORS, 208, -1},
-                     {COUNTER_NVLINK_RECOVERIES, 215, -1}};
+} link_counters[] = {{.counter = COUNTER_NVLINK_ERRORS, .field = 161, .number = 0},
+                     {.counter = COUNTER_NVLINK_RECOVERIES, .field = 162, .number = 1},
+                     {.counter = COUNTER_NVLINK_ERRORS, .field = 163, .number = 3},
+                     {.counter = COUNTER_NVLINK_ERRORS, .field = 208, .number = -1},
+                     {.counter = COUNTER_NVLINK_RECOVERIES, .field = 215, .number = -1}};
 
-enum { LINK_COUNTERS = COUNT_OF(link_counters), READINGS = 3 + NVLINKS_MAX * LINK_COUNTERS };
+enum { LINK_COUNTERS = COUNT_OF(link_counters) };
 
-/* Every counter is followed by itself, so that one that is reset or goes away hides no other. */
-struct followed {
+/* One for each of NVML's counters. Several may add up to one enum gpu_counter. */
+enum {
+    READING_ECC_UNCORRECTED,
+    READING_ECC_CORRECTED,
+    READING_PCIE_REPLAYS,
+    READING_FIRST_NVLINK,
+    READINGS = READING_FIRST_NVLINK + NVLINKS_MAX * LINK_COUNTERS
+};
+
+/* Each counter is tracked separately, so that a reset of one does not hide another's rise. */
+struct readings {
     nvml_handle handle;
     bool known[READINGS];
     unsigned long long latest[READINGS];
 };
 
-static void take(struct followed *gpu, int reading, unsigned long long value, int64_t *rise)
+static void add_rise(struct readings *gpu, int reading, unsigned long long value, int64_t *rise)
 {
     *rise = *rise < 0 ? 0 : *rise;
     if (gpu->known[reading] && value > gpu->latest[reading])
@@ -39,7 +48,7 @@ static void take(struct followed *gpu, int reading, unsigned long long value, in
     gpu->latest[reading] = value;
 }
 
-static void read_nvlink(struct followed *gpu, unsigned link, struct watched_gpu *out)
+static void read_nvlink(struct readings *gpu, unsigned link, struct watched_gpu *out)
 {
     struct nvml_field fields[LINK_COUNTERS];
     for (int i = 0; i < LINK_COUNTERS; i++)
@@ -49,25 +58,27 @@ static void read_nvlink(struct followed *gpu, unsigned link, struct watched_gpu 
         const struct nvml_field *field = &fields[i];
         unsigned long long value =
             field->type == VALUE_UNSIGNED ? field->value.narrow : field->value.wide;
-        if ((!failed && !field->code && field->type >= VALUE_UNSIGNED &&
-             field->type <= VALUE_UNSIGNED_LONG_LONG) ||
-            (link_counters[i].number >= 0 && NVML(DeviceGetNvLinkErrorCounter, gpu->handle, link,
-                                                  link_counters[i].number, &value) == 0))
-            take(gpu, 3 + (int)link * LINK_COUNTERS + i, value,
-                 &out->rises[link_counters[i].counter]);
+        bool known = !failed && !field->code && field->type >= VALUE_UNSIGNED &&
+                     field->type <= VALUE_UNSIGNED_LONG_LONG;
+        if (!known && link_counters[i].number >= 0)
+            known = NVML(DeviceGetNvLinkErrorCounter, gpu->handle, link, link_counters[i].number,
+                         &value) == 0;
+        if (known)
+            add_rise(gpu, READING_FIRST_NVLINK + (int)link * LINK_COUNTERS + i, value,
+                     &out->rises[link_counters[i].counter]);
     }
 }
 
-static void read_counters(struct followed *gpu, struct watched_gpu *out)
+static void read_counters(struct readings *gpu, struct watched_gpu *out)
 {
     unsigned long long errors = 0;
     unsigned replays = 0;
     if (NVML(DeviceGetTotalEccErrors, gpu->handle, ECC_UNCORRECTED, ECC_VOLATILE, &errors) == 0)
-        take(gpu, 0, errors, &out->rises[COUNTER_ECC_UNCORRECTED]);
+        add_rise(gpu, READING_ECC_UNCORRECTED, errors, &out->rises[COUNTER_ECC_UNCORRECTED]);
     if (NVML(DeviceGetTotalEccErrors, gpu->handle, ECC_CORRECTED, ECC_VOLATILE, &errors) == 0)
-        take(gpu, 1, errors, &out->rises[COUNTER_ECC_CORRECTED]);
+        add_rise(gpu, READING_ECC_CORRECTED, errors, &out->rises[COUNTER_ECC_CORRECTED]);
     if (NVML(DeviceGetPcieReplayCounter, gpu->handle, &replays) == 0)
-        take(gpu, 2, replays, &out->rises[COUNTER_PCIE_REPLAYS]);
+        add_rise(gpu, READING_PCIE_REPLAYS, replays, &out->rises[COUNTER_PCIE_REPLAYS]);
     out->nvlinks = -1;
     for (unsigned link = 0; link < NVLINKS_MAX; link++) {
         int active = 0;
@@ -99,7 +110,7 @@ static void keep_xid(struct watched_gpu *out, int code)
         out->xids[out->xid_count++] = code;
 }
 
-static void collect_xids(nvml_events events, const struct followed *gpus, int count,
+static void collect_xids(nvml_events events, const struct readings *gpus, int count,
                          struct watch_state *state)
 {
     struct nvml_event event;
@@ -113,10 +124,13 @@ static void collect_xids(nvml_events events, const struct followed *gpus, int co
 void watch_serve(int socket, char *const *uuids, int count)
 {
     static struct watch_state state;
-    static struct followed gpus[GPUS_MAX];
+    static struct readings gpus[GPUS_MAX];
     nvml_events events = NULL;
     state.error = nvml_open();
-    count = state.error ? 0 : count < GPUS_MAX ? count : GPUS_MAX;
+    if (state.error)
+        count = 0;
+    else if (count > GPUS_MAX)
+        count = GPUS_MAX;
     if (count && NVML(EventSetCreate, &events) != 0)
         events = NULL;
     for (int i = 0; i < count; i++) {
@@ -129,7 +143,7 @@ void watch_serve(int socket, char *const *uuids, int count)
     }
     for (;;) {
         char byte = 0;
-        const bool asked = socket_ready(socket, LOOK_SECONDS);
+        const bool asked = socket_ready(socket, POLL_SECONDS);
         if (asked && !socket_receive(socket, &byte, 1, NULL))
             return;
         collect_xids(events, gpus, count, &state);

@@ -88,7 +88,7 @@ enum status cluster_finish(struct cluster *cluster, enum status status)
 {
     fflush(stdout);
     if (cluster->node == MPI_COMM_NULL) {
-        /* Copies that cannot agree all fail, the first one first. */
+        /* MPI never started, so every copy fails. Rank 0 must print why before another exits. */
         if (cluster->rank > 0)
             clock_sleep(2);
         return status;
@@ -101,6 +101,16 @@ enum status cluster_finish(struct cluster *cluster, enum status status)
     return cluster->rank == 0 ? status : STATUS_OK;
 }
 
+static double poll_pause_seconds(double due)
+{
+    const double until_due = due - clock_seconds();
+    if (until_due > 0)
+        return POLL_SHORTEST_SECONDS + fmin(POLL_EARLY_SECONDS, until_due / 2);
+    return POLL_SHORTEST_SECONDS + fmin(POLL_LATE_SECONDS, -until_due * POLL_LATE_GROWTH);
+}
+
+/* An allreduce in place, which sleeps between polls. `due` is when the other ranks should arrive.
+ */
 static void reduce_asleep(const struct cluster *cluster, void *data, int count, MPI_Datatype type,
                           MPI_Op operation, double due)
 {
@@ -116,10 +126,7 @@ static void reduce_asleep(const struct cluster *cluster, void *data, int count, 
             break;
         if (clock_seconds() - since > cluster->patience_seconds / 2)
             roll_call_take();
-        double early = due - clock_seconds();
-        clock_sleep(POLL_SHORTEST_SECONDS +
-                    (early > 0 ? fmin(POLL_EARLY_SECONDS, early / 2)
-                               : fmin(POLL_LATE_SECONDS, -early * POLL_LATE_GROWTH)));
+        clock_sleep(poll_pause_seconds(due));
     }
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     roll_call_end();
@@ -153,7 +160,7 @@ enum status cluster_agree(const struct cluster *cluster, enum status status)
     struct {
         enum status status;
         char text[FAILURE_TEXT_MAX];
-    } failure = {status, ""};
+    } failure = {.status = status};
     TEXT_SET(failure.text, "%s", failure_text());
     MPI_Bcast(&failure, sizeof failure, MPI_BYTE, (int)first, MPI_COMM_WORLD);
     return FAIL(failure.status, "%s", failure.text);
@@ -185,12 +192,13 @@ cJSON *cluster_gather_json(const struct cluster *cluster, const cJSON *own)
     return trees;
 }
 
-struct signed_text {
+struct host_text {
     char host[sizeof((struct cluster){0}).host];
     char text[FAILURE_TEXT_MAX];
 };
 
-static void fold(struct signed_text *all, int count, int first,
+/* Gives `take` the text at `first` with the hosts that sent it, and clears all its copies. */
+static void fold(struct host_text *all, int count, int first,
                  void (*take)(void *context, const char *text), void *context)
 {
     enum { HOSTS_NAMED = 4 };
@@ -219,11 +227,11 @@ void cluster_fold_texts(const struct cluster *cluster, const char *text,
 {
     if (!cluster_combine(cluster, *text != '\0', clock_seconds()))
         return;
-    struct signed_text own = {0};
+    struct host_text own = {0};
     TEXT_SET(own.host, "%s", cluster->host);
     TEXT_SET(own.text, "%s", text);
     const int count = cluster->rank == 0 ? cluster->size : 0;
-    struct signed_text *all = allocate((size_t)count, sizeof own);
+    struct host_text *all = allocate((size_t)count, sizeof own);
     MPI_Gather(&own, sizeof own, MPI_BYTE, all, sizeof own, MPI_BYTE, 0, MPI_COMM_WORLD);
     for (int i = 0; i < count; i++)
         if (all[i].text[0])

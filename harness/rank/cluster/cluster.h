@@ -1,4 +1,5 @@
-/* The ranks of the job. Every function that takes the cluster is collective unless it says not. */
+/* The ranks of the job. Every function that takes the cluster is collective unless it says
+ * otherwise. */
 #pragma once
 
 #include <mpi.h>
@@ -18,12 +19,12 @@ struct cluster {
 /* Joins the launcher's job, or starts as a job of one. After a failure the caller must still call
  * cluster_finish. */
 enum status cluster_start(struct cluster *cluster, double timeout_seconds);
-/* Returns what this rank exits with: a launcher kills the job as soon
- * as any rank fails, so only rank 0 does, and only after everything is written. */
+/* Returns this rank's exit status. A launcher kills the job as soon as any rank fails, so only rank
+ * 0 fails, and only after everything is written. */
 enum status cluster_finish(struct cluster *cluster, enum status status);
 
 /* The OR of every rank's flags. Ranks sleep while they wait, since one that polled would take the
- * core from a lane; they look most often near `due`, a time on the clock. */
+ * core from a lane; they poll most often near `due`, a time on the clock. */
 unsigned cluster_combine(const struct cluster *cluster, unsigned flags, double due);
 /* Polls without sleeping, so that the ranks leave it together. */
 void cluster_barrier(const struct cluster *cluster);

@@ -21,9 +21,10 @@ static enum status start_guardian(struct guard *guard, int listener)
     program_own_path("gpubench-helper", path, sizeof path);
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return FAIL(STATUS_ENVIRONMENT, "cannot start %s: %s", path, strerror(errno));
-    enum status status =
-        process_spawn((const char *[]){path, "guardian", NULL}, NULL,
-                      (struct child_files){listener, -1, -1, ends[1]}, &guard->pid);
+    enum status status = process_spawn(
+        (const char *[]){path, "guardian", NULL}, NULL,
+        (struct child_files){.input = listener, .output = -1, .errors = -1, .extra = ends[1]},
+        &guard->pid);
     file_close(&ends[1]);
     if (status != STATUS_OK) {
         file_close(&ends[0]);

@@ -1,4 +1,5 @@
-/* A rank's side of its node's guardian. Nothing here is collective. */
+/* A rank's connection to its node's guardian: the helper process that owns the run's temporary
+ * directory and MPS daemon, and removes them however the rank ends. Nothing here is collective. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,7 +15,7 @@ struct guard {
 };
 
 enum status guard_start(struct guard *guard);
-/* For ranks that have no MPI to agree over: those that give one name get one guardian. */
+/* For ranks that run without MPI: all that give the same name share one guardian. */
 enum status guard_share(struct guard *guard, const char *name);
 /* `answer` may be NULL. */
 enum status guard_order(const struct guard *guard, enum guardian_order order, const char *text,

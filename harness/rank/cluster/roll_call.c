@@ -10,8 +10,9 @@ enum { RANKS_NAMED = 8, HOST_BYTES = sizeof((struct cluster){0}).host };
 static struct {
     MPI_Comm comm;
     int rank, size;
-    unsigned meeting, answered;
-    unsigned *latest; /* on rank 0: the last meeting that each has said it waits at */
+    unsigned collective; /* the number of the present one, from 1 */
+    unsigned reported;   /* the last collective in which this rank reported */
+    unsigned *latest;    /* on rank 0: the same for every rank */
     char (*hosts)[HOST_BYTES];
 } roll;
 
@@ -26,8 +27,8 @@ void roll_call_open(const struct cluster *cluster)
     MPI_Gather(cluster->host, HOST_BYTES, MPI_CHAR, roll.hosts, HOST_BYTES, MPI_CHAR, 0, roll.comm);
 }
 
-/* True if there was any. */
-static bool take_answers(void)
+/* True if any rank has reported. */
+static bool receive_reports(void)
 {
     for (int count = 0;; count++) {
         MPI_Status status;
@@ -43,7 +44,7 @@ static bool take_answers(void)
 void roll_call_close(void)
 {
     if (roll.rank == 0)
-        take_answers();
+        receive_reports();
     MPI_Comm_free(&roll.comm);
     free(roll.latest);
     free(roll.hosts);
@@ -51,12 +52,12 @@ void roll_call_close(void)
 
 void roll_call_begin(void)
 {
-    roll.meeting++;
+    roll.collective++;
 }
 
 void roll_call_end(void)
 {
-    if (roll.answered == roll.meeting)
+    if (roll.reported == roll.collective)
         watchdog_name_absent(NULL);
 }
 
@@ -64,10 +65,12 @@ static void name_absent(void)
 {
     char text[1024] = "";
     int absent = 0;
-    /* A rank that stopped in the middle of a meeting leaves some of the others a meeting behind. */
-    for (int rank = 1; rank < roll.size; rank++)
-        if ((!roll.latest[rank] || roll.latest[rank] + 1 < roll.meeting) && absent++ < RANKS_NAMED)
+    for (int rank = 1; rank < roll.size; rank++) {
+        /* A rank that stops inside a collective leaves some others one behind. They are present. */
+        const bool present = roll.latest[rank] && roll.latest[rank] + 1 >= roll.collective;
+        if (!present && absent++ < RANKS_NAMED)
             TEXT_ADD(text, "%srank %d on %s", absent > 1 ? ", " : "", rank, roll.hosts[rank]);
+    }
     if (absent > RANKS_NAMED)
         TEXT_ADD(text, " and %d more", absent - RANKS_NAMED);
     watchdog_name_absent(absent ? text : NULL);
@@ -75,15 +78,15 @@ static void name_absent(void)
 
 void roll_call_take(void)
 {
-    const bool first = roll.answered != roll.meeting;
-    roll.answered = roll.meeting;
-    if (roll.rank == 0 && (take_answers() || first))
+    const bool first = roll.reported != roll.collective;
+    roll.reported = roll.collective;
+    if (roll.rank == 0 && (receive_reports() || first))
         name_absent();
     if (roll.rank == 0 || !first)
         return;
-    /* Rank 0 gives up first, so if this rank's watchdog ever speaks, rank 0 is gone. */
+    /* Rank 0 gives up first, so if this rank's watchdog fires, rank 0 is gone. */
     watchdog_name_absent("rank 0");
     MPI_Request request;
-    MPI_Isend(&roll.answered, 1, MPI_UNSIGNED, 0, 0, roll.comm, &request);
+    MPI_Isend(&roll.reported, 1, MPI_UNSIGNED, 0, 0, roll.comm, &request);
     MPI_Request_free(&request);
 } /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker): nobody waits for a request that is freed */

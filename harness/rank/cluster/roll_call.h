@@ -1,5 +1,6 @@
-/* Who has not come to a meeting of the ranks. A rank that has waited long tells rank 0 so, and
- * rank 0's watchdog names the others. */
+/* The roll call finds out which ranks never reached a collective. A rank that has waited long in
+ * one reports to rank 0 that it is there, and rank 0's watchdog names those that have not reported.
+ */
 #pragma once
 
 #include "rank/cluster/cluster.h"
@@ -8,8 +9,8 @@
 void roll_call_open(const struct cluster *cluster);
 void roll_call_close(void);
 
-/* Around every meeting, on every rank. */
+/* Every rank calls these before and after it waits in a collective. */
 void roll_call_begin(void);
 void roll_call_end(void);
-/* Again and again, while a meeting is overdue. */
+/* Call it repeatedly while a collective is overdue. */
 void roll_call_take(void);

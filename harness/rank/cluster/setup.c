@@ -18,15 +18,15 @@ struct node {
     hwloc_topology_t topology;
     struct rank_inventory *ranks;
     struct node_facts facts;
-    char losses[FAILURE_TEXT_MAX];
+    char losses[FAILURE_TEXT_MAX]; /* where the placement fell short, a line each */
 };
 
 void setup_discover(const struct options *options, struct setup *setup)
 {
-    if (!setup->discovery)
-        setup->discovery = options->backend == BACKEND_CPU
-                               ? allocate(1, sizeof *setup->discovery)
-                               : discover_cuda(options->devices, options->timeout_seconds);
+    if (!setup->discovery && options->backend == BACKEND_CPU)
+        setup->discovery = allocate(1, sizeof *setup->discovery);
+    else if (!setup->discovery)
+        setup->discovery = discover_cuda(options->devices, options->timeout_seconds);
     if (setup->only_placing)
         discover_without_cuda(setup->discovery);
 }
@@ -48,7 +48,7 @@ static enum status explain_no_gpu(const struct options *options, const struct di
     findings_free(&findings);
     failure_set("%s has no usable GPU: %s\nTo work on the CPU instead: %s", where, text,
                 options->cpu_switch[0] ? options->cpu_switch : "--backend cpu");
-    if (d->probed.answer == ANSWER_HUNG || d->probed.answer == ANSWER_CRASHED)
+    if (d->probed.end == HELPER_HUNG || d->probed.end == HELPER_CRASHED)
         return STATUS_FAULT;
     if (discovery_list_is_option(d) && d->list.problem[0] && d->survey.count > 0)
         return STATUS_USAGE;
@@ -73,7 +73,8 @@ static enum status choose_backend(const struct cluster *cluster, const struct op
     setup_discover(options, setup);
     struct discovery *d = setup->discovery;
     unsigned own = setup_expects_gpus(options, d) ? EXPECTS_GPUS : 0;
-    own |= d->list.hides_all && discovery_has_hardware(d) ? GPUS_HIDDEN : 0;
+    if (d->list.hides_all && discovery_has_hardware(d))
+        own |= GPUS_HIDDEN;
     unsigned any = cluster_combine(cluster, own, clock_seconds());
 
     char where[128];
@@ -132,7 +133,8 @@ static enum status place_lanes(const struct discovery *own, const struct node *n
     bool exclusive = false;
     for (int i = 0; i < total; i++)
         exclusive |= places[i].gpu.compute_mode == COMPUTE_EXCLUSIVE;
-    /* A site's daemon is avoided, unless it may be the only process that the GPUs let in. */
+    /* Workers avoid the site's MPS daemon, except that an exclusive-mode GPU may admit only that.
+     */
     pid_t servers[MPS_PIDS_MAX];
     int site_servers = exclusive ? mps_servers(mps_site_pipes(), servers) : -1;
 
@@ -156,7 +158,8 @@ static enum status make_spread(const struct cluster *cluster, const struct optio
                                struct node *node, struct setup *setup)
 {
     const int each = options->gpus_per_rank, total = cluster->size * each;
-    const struct placement_rules rules = {each, options->threads, options->binding == BIND_AUTO};
+    const struct placement_rules rules = {
+        .gpus_per_rank = each, .threads = options->threads, .bind = options->binding == BIND_AUTO};
     if (total > LANES_MAX)
         return FAIL(STATUS_USAGE, "the job has %d ranks; the limit is %d", total, LANES_MAX);
     struct lane *all = allocate((size_t)total, sizeof *all);
@@ -191,9 +194,9 @@ static enum status make_packed(const struct cluster *cluster, const struct optio
             CPU_OR(&copies[0].allowed, &copies[0].allowed, &node->ranks[i].allowed);
         for (int i = 1; i < count; i++)
             copies[i] = copies[0];
-        status =
-            place_lanes(setup->discovery, node, copies, count,
-                        (struct placement_rules){1, 0, options->binding == BIND_AUTO}, lanes, NULL);
+        const struct placement_rules rules = {.gpus_per_rank = 1,
+                                              .bind = options->binding == BIND_AUTO};
+        status = place_lanes(setup->discovery, node, copies, count, rules, lanes, NULL);
         free(copies);
     }
     TRY(cluster_agree(cluster, status));
@@ -232,17 +235,18 @@ void setup_warn(void *setup, const char *text)
     json_add_text(((struct setup *)setup)->warnings, NULL, text);
 }
 
-/* Doctor's word on this rank's GPUs. Fails for one that is closed to us; the rest are warnings. */
+/* Describes what doctor finds on this rank's GPUs. Only a GPU that is closed to us is a failure. */
 static enum status check_own_gpus(const struct cluster *cluster, const struct setup *setup,
                                   char *out, size_t size)
 {
     struct findings findings = {0};
     for (int i = 0; i < setup->spread.count && !setup->lenient; i++) {
         const struct place *place = &setup->spread.lanes[i].place;
-        const struct survey *survey = &setup->discovery->survey;
-        if (place->owner == cluster->rank && place->sharer_index == 0 && place->visible_count &&
-            survey_find(survey, place->gpu.uuid))
-            diagnose_gpu(survey_find(survey, place->gpu.uuid), &findings);
+        if (place->owner != cluster->rank || place->sharer_index > 0 || !place->visible_count)
+            continue;
+        const struct installed_gpu *gpu = survey_find(&setup->discovery->survey, place->gpu.uuid);
+        if (gpu)
+            diagnose_gpu(gpu, &findings);
     }
     const bool closed = findings_show_closed_gpu(&findings, NULL);
     findings_describe(&findings, SEVERITY_WARNING, out, size);

@@ -12,9 +12,10 @@
 
 struct setup {
     struct discovery *discovery; /* this rank's */
-    struct layout spread, packed;
-    char backend_note[256]; /* why auto took the CPU */
-    bool only_placing;      /* set by the caller: no worker has to be able to run */
+    struct layout spread;        /* each rank's lanes on its own devices */
+    struct layout packed;        /* several lanes on the first GPU, for --share */
+    char backend_note[256];      /* why auto took the CPU */
+    bool only_placing;           /* set by the caller: no worker has to be able to run */
     /* Set by the caller: a rank whose GPUs cannot be used is no error, and gets lanes without one.
      * The caller looks into what is the matter with the GPUs itself. */
     bool lenient;
@@ -41,5 +42,5 @@ void setup_warn(void *setup, const char *text);
 /* Not collective. What a rank offers to placement. */
 void setup_inventory(const struct discovery *discovery, hwloc_topology_t topology, bool bind,
                      struct rank_inventory *inventory);
-/* Not collective. Says what the placement of a node's lanes gave up, a line for each thing. */
+/* Not collective. Says where the placement of a node's lanes fell short, a line each. */
 void setup_describe_losses(const struct place *places, int count, char *out, size_t size);

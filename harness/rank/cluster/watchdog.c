@@ -8,7 +8,7 @@
 #include "shared/base/files.h"
 #include "shared/base/text.h"
 
-/* Other ranks wait longer, so that rank 0 speaks for all unless it is the one that is stuck. */
+/* Other ranks wait longer, so that only rank 0 reports a hang, unless it is the stuck one. */
 enum { OTHERS_EXTRA_SECONDS = 5 };
 
 static char stuck[512], absent[1280], report[PATH_MAX + 64] = "\n";
@@ -59,7 +59,8 @@ void watchdog_start(int rank, const char *host)
 
 void watchdog_expect(double seconds)
 {
-    armed_seconds = seconds > 0 ? (int)seconds + 1 + (own_rank ? OTHERS_EXTRA_SECONDS : 0) : 0;
+    const int extra_seconds = own_rank == 0 ? 0 : OTHERS_EXTRA_SECONDS;
+    armed_seconds = seconds > 0 ? (int)seconds + 1 + extra_seconds : 0;
     alarm((unsigned)armed_seconds);
 }
 

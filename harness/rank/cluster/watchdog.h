@@ -1,11 +1,12 @@
-/* How a rank ends when it cannot end in order. It only says so and dies: the report on disk is
- * always whole, workers leave when their links close, and the guardian clears up. */
+/* Ends a rank that hangs in MPI or is interrupted. It prints a message and dies without cleaning
+ * up: the report on disk is always whole, workers exit when their sockets close, and the guardian
+ * process removes the rest. */
 #pragma once
 
 void watchdog_start(int rank, const char *host);
 /* Ends the process with STATUS_FAULT unless it is called again within that time. 0 disarms it. */
 void watchdog_expect(double seconds);
-/* From now on, last words mention this report. */
+/* From now on, the message names this report. */
 void watchdog_mention_report(const char *path);
 /* The ranks that a hang would be due to, or NULL if that is not known. */
 void watchdog_name_absent(const char *ranks);

@@ -42,17 +42,17 @@ static bool nvml_said(const struct survey *survey, int code)
 static void check_helpers(const struct discovery *d, struct findings *findings)
 {
     const char *detail = d->probed.detail;
-    if (d->probed.answer == ANSWER_HUNG) {
+    if (d->probed.end == HELPER_HUNG) {
         ERROR(without_code(CAUSE_DRIVER_HANG), "CUDA hangs in start-up: %s", detail);
-    } else if (d->surveyed.answer == ANSWER_HUNG) {
+    } else if (d->surveyed.end == HELPER_HUNG) {
         ERROR(without_code(CAUSE_DRIVER_HANG), "NVML hangs in start-up: %s", d->surveyed.detail);
-    } else if (d->probed.answer == ANSWER_CRASHED) {
+    } else if (d->probed.end == HELPER_CRASHED) {
         ERROR(without_code(CAUSE_DRIVER_CRASH),
               "the worker crashed in start-up, listing the GPUs: it %s", detail);
-    } else if (d->probed.answer == ANSWER_NOT_BUILT) {
+    } else if (d->probed.end == HELPER_NOT_BUILT) {
         ERROR(without_code(CAUSE_NO_CUDA_BACKEND),
               "this gpubench was built without its CUDA backend: %s is missing", detail);
-    } else if (d->probed.answer == ANSWER_UNLOADABLE) {
+    } else if (d->probed.end == HELPER_UNLOADABLE) {
         const char *library = detail;
         struct finding *finding =
             ERROR(without_code(CAUSE_LIBRARY_MISSING), "the CUDA worker cannot load %s", library);

@@ -14,7 +14,7 @@ struct trial {
     double seconds;
     pthread_t thread;
     bool threaded;
-    struct outcome outcome;
+    struct helper_result helper;
     struct device_check check;
 };
 
@@ -53,8 +53,8 @@ static void *run_trial(void *argument)
     struct trial *t = argument;
     char path[PATH_MAX];
     worker_path(BACKEND_CUDA, path, sizeof path);
-    t->outcome = ask_helper((const char *[]){path, "check", t->gpu->uuid, NULL}, &t->environment,
-                            t->seconds, &t->check, sizeof t->check);
+    t->helper = run_helper((const char *[]){path, "check", t->gpu->uuid, NULL}, &t->environment,
+                           t->seconds, &t->check, sizeof t->check);
     return NULL;
 }
 
@@ -122,12 +122,12 @@ static void report_other_failure(const struct trial *t, struct findings *finding
 static void report_failure(const struct trial *t, struct findings *findings)
 {
     const char *pci = t->gpu->pci;
-    if (t->outcome.answer == ANSWER_HUNG)
+    if (t->helper.end == HELPER_HUNG)
         findings_add(findings, SEVERITY_ERROR, without_code(CAUSE_GPU_HANG), pci,
-                     "GPU %s: a small kernel hangs: %s", pci, t->outcome.detail);
-    else if (t->outcome.answer != ANSWER_GIVEN)
+                     "GPU %s: a small kernel hangs: %s", pci, t->helper.detail);
+    else if (t->helper.end != HELPER_REPLIED)
         findings_add(findings, SEVERITY_ERROR, without_code(CAUSE_GPU_CRASH), pci,
-                     "GPU %s: a small kernel crashes the worker: %s", pci, t->outcome.detail);
+                     "GPU %s: a small kernel crashes the worker: %s", pci, t->helper.detail);
     else if (t->check.status == STATUS_WRONG)
         findings_add(findings, SEVERITY_ERROR, without_code(CAUSE_WRONG_RESULT), pci,
                      "GPU %s: in a small kernel, %s", pci, t->check.text);
@@ -156,7 +156,7 @@ void diagnose_by_kernel(const struct discovery *discovery, const bool *wanted, d
         if (!wanted[i])
             continue;
         finish_trial(t, through_mps, findings);
-        healthy[i] = t->outcome.answer == ANSWER_GIVEN && t->check.status == STATUS_OK;
+        healthy[i] = t->helper.end == HELPER_REPLIED && t->check.status == STATUS_OK;
         if (!healthy[i])
             report_failure(t, findings);
         environment_free(&t->environment);

@@ -7,7 +7,7 @@
 #include "shared/base/clock.h"
 #include "shared/base/text.h"
 
-/* A GPU is tried by the first rank that sees it: two at once could trip over exclusive mode. */
+/* Only the first rank that sees a GPU checks it: in exclusive mode, a second would be refused. */
 static void choose_own_gpus(const struct cluster *cluster, const struct probe *probe, bool *own)
 {
     char uuids[GPUS_MAX][UUID_MAX] = {{0}};
@@ -63,7 +63,7 @@ static void diagnose_gpus(const struct discovery *d, const bool *own, double sec
 }
 
 enum status examine_rank(const struct cluster *cluster, const struct discovery *d, double seconds,
-                         cJSON *account)
+                         cJSON *rank_report)
 {
     struct findings findings = {0};
     bool own[GPUS_MAX] = {0}, healthy[GPUS_MAX] = {0};
@@ -74,10 +74,10 @@ enum status examine_rank(const struct cluster *cluster, const struct discovery *
     if (d->backend == BACKEND_CUDA && discovery_has_hardware(d))
         diagnose_limits(&findings);
 
-    json_add_text(account, "host", cluster->host);
-    add_versions(json_add_object(account, "versions"), d);
-    add_gpus(cJSON_AddArrayToObject(account, "gpus"), &d->probe, own, healthy);
-    findings_write(&findings, cJSON_AddArrayToObject(account, "findings"));
+    json_add_text(rank_report, "host", cluster->host);
+    add_versions(json_add_object(rank_report, "versions"), d);
+    add_gpus(cJSON_AddArrayToObject(rank_report, "gpus"), &d->probe, own, healthy);
+    findings_write(&findings, cJSON_AddArrayToObject(rank_report, "findings"));
     const enum status status = findings_exit_status(&findings);
     findings_free(&findings);
     return status;

@@ -4,8 +4,8 @@
 #include "rank/cluster/cluster.h"
 #include "shared/machine/discover.h"
 
-/* Collective. Adds "host", "versions", "gpus" and "findings" to the account. The GPUs are those
+/* Collective. Adds "host", "versions", "gpus" and "findings" to `rank_report`. The GPUs are those
  * that no earlier rank of the node sees. Gives STATUS_WRONG or STATUS_FAULT if a finding's cause
  * stands for one, and otherwise STATUS_OK, even if there are errors. */
 enum status examine_rank(const struct cluster *cluster, const struct discovery *discovery,
-                         double seconds, cJSON *account);
+                         double seconds, cJSON *rank_report);

@@ -19,9 +19,14 @@ enum status local_check_devices(const struct options *options, const struct disc
 
 int local_rank_count(const struct options *options, int gpus, int cpus)
 {
-    int cpu_ranks = cpus / (options->threads ? options->threads : 1);
-    int devices = gpus ? gpus : cpu_ranks < CPU_RANKS_MAX ? cpu_ranks : CPU_RANKS_MAX;
-    int ranks = options->np > 0 ? options->np : devices / options->gpus_per_rank;
+    if (options->np > 0)
+        return options->np;
+    int devices = gpus;
+    if (gpus == 0) {
+        const int cpu_ranks = cpus / (options->threads ? options->threads : 1);
+        devices = cpu_ranks < CPU_RANKS_MAX ? cpu_ranks : CPU_RANKS_MAX;
+    }
+    const int ranks = devices / options->gpus_per_rank;
     return ranks > 0 ? ranks : 1;
 }
 
@@ -31,7 +36,7 @@ static enum status discover_saved(const struct options *options, struct local_no
     if (options->backend != BACKEND_CPU)
         topology_survey(node->topology, &d->survey);
     visible_parse(d->list_name ? d->list_text : NULL, &d->survey, &d->list);
-    d->probed.answer = ANSWER_NOT_BUILT;
+    d->probed.end = HELPER_NOT_BUILT;
     discover_without_cuda(d);
     if (d->survey.count == 0 && (options->backend == BACKEND_CUDA || options->devices[0]))
         return FAIL(STATUS_USAGE, "%s shows no NVIDIA GPU", options->topology);

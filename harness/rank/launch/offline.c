@@ -8,6 +8,21 @@
 #include "shared/base/log.h"
 #include "shared/machine/launcher.h"
 
+static enum status parse_and_run(const struct invocation *invocation, struct arguments *arguments,
+                                 enum status (*body)(const struct arguments *, int operand_count))
+{
+    TRY(arguments_parse(invocation->command, invocation->words, arguments));
+    if (arguments->options.help) {
+        command_print_help(invocation->command);
+        return STATUS_OK;
+    }
+    TRY(paths_check(arguments));
+    int count = 0;
+    while (arguments->rest[count])
+        count++;
+    return body(arguments, count);
+}
+
 enum status with_files(const struct invocation *invocation,
                        enum status (*body)(const struct arguments *, int operand_count))
 {
@@ -15,17 +30,7 @@ enum status with_files(const struct invocation *invocation,
         return STATUS_OK;
     signal(SIGXFSZ, SIG_IGN); /* a file size limit is then reported as a full disk is */
     struct arguments *arguments = allocate(1, sizeof *arguments);
-    enum status status = arguments_parse(invocation->command, invocation->words, arguments);
-    int count = 0;
-    while (status == STATUS_OK && arguments->rest[count])
-        count++;
-    const bool helps = status == STATUS_OK && arguments->options.help;
-    if (helps)
-        command_print_help(invocation->command);
-    else if (status == STATUS_OK)
-        status = paths_check(arguments);
-    if (status == STATUS_OK && !helps)
-        status = body(arguments, count);
+    const enum status status = parse_and_run(invocation, arguments, body);
     if (status > STATUS_VERDICT)
         log_message("%s", failure_text());
     arguments_free(arguments);
@@ -35,7 +40,7 @@ enum status with_files(const struct invocation *invocation,
 
 enum format chosen_format(const struct arguments *arguments)
 {
-    return arguments_given(arguments, "format")
-               ? (enum format)arguments->options.compare.format
-               : format_of_path(arguments->options.output, FORMAT_TEXT);
+    if (arguments_given(arguments, "format"))
+        return (enum format)arguments->options.compare.format;
+    return format_of_path(arguments->options.output, FORMAT_TEXT);
 }

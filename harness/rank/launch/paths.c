@@ -32,7 +32,8 @@ static void add(struct uses *uses, const char *source, const char *path, bool wr
     if (!*path || file_is_special(path))
         return;
     uses->items = grow_array(uses->items, uses->count, sizeof *uses->items);
-    uses->items[uses->count++] = (struct use){source, duplicate(path), written, pattern};
+    uses->items[uses->count++] = (struct use){
+        .source = source, .path = duplicate(path), .written = written, .pattern = pattern};
 }
 
 static void add_input(struct uses *uses, const char *source, const char *path)

@@ -6,7 +6,7 @@
 /* STATUS_USAGE if an output would replace an input or another output, however the two are spelt;
  * then STATUS_ENVIRONMENT if an output cannot be written. It changes no file. */
 enum status paths_check(const struct arguments *arguments);
-/* The first half, for another node, which has a file of its own under --node-reports. */
+/* Only the check for overlaps. Other nodes make it, as each has its own file in --node-reports. */
 enum status paths_check_overlap(const struct arguments *arguments);
 
 /* FOLDER/HOST.json for this node; false if that is too long. */

@@ -12,7 +12,7 @@
 #include "shared/base/nccl_settings.h"
 #include "shared/base/text.h"
 
-/* Whole names, and for NCCL's many settings, families of them. */
+/* The variables that a report may record: by whole name, or for NCCL's many settings by prefix. */
 static const char *const allowed_names[] = {"CUDA_VISIBLE_DEVICES",
                                             "CUDA_DEVICE_ORDER",
                                             "CUDA_DEVICE_MAX_CONNECTIONS",
@@ -48,19 +48,22 @@ static const char *const allowed_names[] = {"CUDA_VISIBLE_DEVICES",
                                             "NCCL_CTA_POLICY",
                                             "NCCL_WIN_ENABLE",
                                             NULL};
-static const char *const allowed_families[] = {
+static const char *const allowed_prefixes[] = {
     "NCCL_IB_",  "NCCL_P2P_", "NCCL_SHM_", "NCCL_SOCKET_", "NCCL_NET_GDR_", "NCCL_NVLS_",
     "NCCL_PXN_", "NCCL_MIN_", "NCCL_MAX_", "NCCL_CUMEM_",  "NCCL_MNNVL_"};
 static const char *const secret_words[] = {"TOKEN", "SECRET", "PASS", "KEY", "AUTH", "CRED"};
 
 static bool is_allowed(const char *name)
 {
-    bool in_family = false;
-    for (int i = 0; i < COUNT_OF(allowed_families); i++)
-        in_family |= text_starts(name, allowed_families[i]);
+    if (text_index(allowed_names, name) >= 0)
+        return true;
     for (int i = 0; i < COUNT_OF(secret_words); i++)
-        in_family &= !strcasestr(name, secret_words[i]);
-    return in_family || text_index(allowed_names, name) >= 0;
+        if (strcasestr(name, secret_words[i]))
+            return false;
+    for (int i = 0; i < COUNT_OF(allowed_prefixes); i++)
+        if (text_starts(name, allowed_prefixes[i]))
+            return true;
+    return false;
 }
 
 static void add_setting(void *out, const char *name, const char *value)
@@ -74,7 +77,7 @@ static void add_setting(void *out, const char *name, const char *value)
     free(text);
 }
 
-/* As NCCL sees it, with what its files add. */
+/* The environment, and what NCCL's configuration files add to it. */
 static void add_environment(cJSON *out, int nccl_version)
 {
     for (char **entry = environ; *entry; entry++) {

@@ -1,4 +1,5 @@
 #include "rank/leases/lease.h"
+#include "shared/base/units.h"
 
 struct score {
     int closeness;
@@ -7,21 +8,22 @@ struct score {
 
 static bool beats(struct score a, struct score b)
 {
-    return a.closeness != b.closeness ? a.closeness > b.closeness
-                                      : a.free_gibibytes > b.free_gibibytes;
+    if (a.closeness != b.closeness)
+        return a.closeness > b.closeness;
+    return a.free_gibibytes > b.free_gibibytes;
 }
 
 /* Starts from one GPU and keeps adding the one that is nearest to those taken. */
 static struct score grow(hwloc_obj_t *located, const struct gpu *gpus, int count, int first,
                          int wanted, bool *taken)
 {
-    struct score total = {0, gpus[first].free_bytes >> 30};
+    struct score total = {.free_gibibytes = gpus[first].free_bytes / GIB};
     taken[first] = true;
     while (--wanted > 0) {
-        struct score best = {-1, 0};
+        struct score best = {.closeness = -1};
         int next = 0;
         for (int i = 0; i < count; i++) {
-            struct score score = {0, gpus[i].free_bytes >> 30};
+            struct score score = {.free_gibibytes = gpus[i].free_bytes / GIB};
             for (int j = 0; j < count; j++)
                 score.closeness += taken[j] ? placement_closeness(located[i], located[j]) : 0;
             if (!taken[i] && beats(score, best)) {
@@ -40,7 +42,7 @@ void lease_choose(hwloc_topology_t topology, const struct gpu *gpus, int count, 
                   int *chosen)
 {
     hwloc_obj_t located[GPUS_MAX] = {0};
-    struct score best = {-1, 0};
+    struct score best = {.closeness = -1};
     for (int i = 0; i < count; i++)
         located[i] = placement_locate(topology, &gpus[i]);
     for (int first = 0; first < count; first++) {

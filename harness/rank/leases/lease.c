@@ -1,6 +1,7 @@
 /* Each GPU has a range of the file, found by its UUID. The range's first byte is the lease. The
- * others are its queue: a job that wants the GPU locks the byte of its time of arrival, and may
- * take the GPU only when no earlier byte is locked. Range 0 makes those tickets unique.
+ * others are its queue: a job that wants the GPU locks the byte at its ticket, which is its time
+ * of arrival in ms, and may take the GPU only when no earlier byte is locked. It also locks that
+ * byte in range 0, so that no two jobs have the same ticket.
  *
  * The file can be deleted, and its locks then keep nobody out. So a holder also binds a socket name
  * for each GPU, which cannot be deleted but does not reach into other network namespaces. */
@@ -24,7 +25,7 @@
 
 #define POLL_SECONDS 0.05
 #define SURVEY_PAUSE_SECONDS 1.0 /* while GPUs are busy with work that holds no lease */
-#define TURN_SECONDS 5.0         /* for jobs that arrived just before us to make their choice */
+#define EARLIER_JOBS_SECONDS 5.0 /* for jobs that arrived just before us to make their choice */
 #define QUIET_SECONDS 0.5        /* a shorter wait is not worth a message */
 enum { TICKET_BITS = 40, RANGE_BITS = 22, IDLE_PERCENT = 10 };
 
@@ -32,8 +33,9 @@ struct attempt {
     struct lease_request request;
     int fd;
     off_t ticket;
-    char states[1024]; /* why each GPU is not free */
-    bool queued_behind, surveyed;
+    char states[1024];  /* why each GPU is not free */
+    bool queued_behind; /* an earlier job may be about to take a GPU, or to leave it */
+    bool surveyed;      /* enough GPUs were unleased, so NVML was asked about them */
 };
 
 static const char *lease_path(void)
@@ -68,13 +70,16 @@ static off_t range_of(const struct gpu *gpu)
 
 static bool set_lock(int fd, short type, off_t byte)
 {
-    return fcntl(fd, F_SETLK, &(struct flock){type, SEEK_SET, byte, 1, 0}) == 0;
+    return fcntl(fd, F_SETLK,
+                 &(struct flock){
+                     .l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1}) == 0;
 }
 
 /* True if another process has a lock in [from, to). */
 static bool find_lock(int fd, off_t from, off_t to, struct flock *found)
 {
-    *found = (struct flock){F_WRLCK, SEEK_SET, from, to - from, 0};
+    *found = (struct flock){
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = from, .l_len = to - from};
     return from < to && fcntl(fd, F_GETLK, found) == 0 && found->l_type != F_UNLCK;
 }
 
@@ -97,7 +102,7 @@ static bool hold(int fd, const struct gpu *gpu, int *name_fd)
 }
 
 /* The name goes first, so that whoever finds the lock free finds the name free too. */
-static void let_go(int fd, const struct gpu *gpu, int *name_fd)
+static void release(int fd, const struct gpu *gpu, int *name_fd)
 {
     file_close(name_fd);
     set_lock(fd, F_UNLCK, range_of(gpu));
@@ -137,11 +142,11 @@ static bool is_unclaimed(struct attempt *a, const struct gpu *gpu)
         TEXT_ADD(a->states, "\n%s is leased to pid %d", gpu->pci, (int)found.l_pid);
         return false;
     }
-    if (queued)
+    if (queued) {
         TEXT_ADD(a->states, "\n%s has an earlier job waiting for it", gpu->pci);
-    a->queued_behind |= queued;
-    if (queued)
+        a->queued_behind = true;
         return false;
+    }
     int name_fd = -1;
     const bool is_free = bind_name(gpu, &name_fd);
     file_close(&name_fd);
@@ -152,7 +157,7 @@ static bool is_unclaimed(struct attempt *a, const struct gpu *gpu)
     return is_free;
 }
 
-static bool is_fit(struct attempt *a, const struct survey *survey, struct gpu *gpu)
+static bool is_idle_and_healthy(struct attempt *a, const struct survey *survey, struct gpu *gpu)
 {
     const struct installed_gpu *now = survey_find(survey, gpu->uuid);
     int user = 0;
@@ -185,7 +190,7 @@ static bool is_fit(struct attempt *a, const struct survey *survey, struct gpu *g
 static bool try_take(struct attempt *a, hwloc_topology_t topology, struct rank_inventory *inventory)
 {
     struct gpu free_gpus[GPUS_MAX];
-    int count = 0, fit = 0, chosen[GPUS_MAX], locked = 0;
+    int count = 0, usable = 0, chosen[GPUS_MAX], locked = 0;
     int names[GPUS_MAX]; /* they stay open until the process ends */
     a->states[0] = '\0';
     a->queued_behind = false;
@@ -199,18 +204,18 @@ static bool try_take(struct attempt *a, hwloc_topology_t topology, struct rank_i
     struct survey *survey = allocate(1, sizeof *survey);
     discover_survey(a->request.survey_seconds, survey);
     for (int i = 0; i < count; i++)
-        if (is_fit(a, survey, &free_gpus[i]))
-            free_gpus[fit++] = free_gpus[i];
+        if (is_idle_and_healthy(a, survey, &free_gpus[i]))
+            free_gpus[usable++] = free_gpus[i];
     free(survey);
-    if (fit < a->request.gpus)
+    if (usable < a->request.gpus)
         return false;
 
-    lease_choose(topology, free_gpus, fit, a->request.gpus, chosen);
+    lease_choose(topology, free_gpus, usable, a->request.gpus, chosen);
     while (locked < a->request.gpus && hold(a->fd, &free_gpus[chosen[locked]], &names[locked]))
         locked++;
     if (locked < a->request.gpus) { /* someone was quicker */
         while (locked-- > 0)
-            let_go(a->fd, &free_gpus[chosen[locked]], &names[locked]);
+            release(a->fd, &free_gpus[chosen[locked]], &names[locked]);
         a->queued_behind = true;
         return false;
     }
@@ -262,22 +267,22 @@ enum status lease_take(struct lease_request request, hwloc_topology_t topology,
 
     TRY(open_leases(fd));
     TRY(refuse_nesting(*fd, request.gpus, inventory));
-    struct attempt attempt = {request, *fd};
+    struct attempt attempt = {.request = request, .fd = *fd};
     TRY(join_queues(&attempt, inventory));
     const double start = clock_seconds();
     for (bool said = false; !try_take(&attempt, topology, inventory);) {
-        bool settled = !attempt.queued_behind ||
-                       clock_seconds() - start > (request.wait ? QUIET_SECONDS : TURN_SECONDS);
-        if (settled && !request.wait)
+        const double grace_seconds = request.wait ? QUIET_SECONDS : EARLIER_JOBS_SECONDS;
+        const bool must_wait = !attempt.queued_behind || clock_seconds() - start > grace_seconds;
+        if (must_wait && !request.wait)
             return FAIL(STATUS_ENVIRONMENT, "%d GPU%s not free; --wait queues for %s:%s",
                         request.gpus, request.gpus == 1 ? " is" : "s are",
                         request.gpus == 1 ? "one" : "them", attempt.states);
-        if (settled && !said)
+        if (must_wait && !said)
             log_message("waiting for %d GPU%s:%s", request.gpus, text_plural(request.gpus),
                         attempt.states);
-        said |= settled;
+        said |= must_wait;
         futimens(*fd, NULL); /* or a cleaner of old temporary files would remove it */
-        clock_sleep(attempt.surveyed && settled ? SURVEY_PAUSE_SECONDS : POLL_SECONDS);
+        clock_sleep(attempt.surveyed && must_wait ? SURVEY_PAUSE_SECONDS : POLL_SECONDS);
     }
     return STATUS_OK;
 }

@@ -1,5 +1,5 @@
-/* Lanes get the allowed CPUs next to their GPU, split by whole cores among those that share them.
- */
+/* A lane's pool is the allowed CPUs next to its GPU. Lanes with the same pool split it by whole
+ * cores. */
 #include <stdlib.h>
 
 #include "rank/placement/placement.h"
@@ -50,8 +50,8 @@ static enum cpu_reason find_pool(hwloc_topology_t topology, const cpu_set_t *all
     return CPU_COUNT(pool) ? CPUS_NEAR : CPUS_NONE_NEAR_ALLOWED;
 }
 
-/* For a lane with no CPU of its own nearby: those that no GPU is next to, else the roomiest pool.
- */
+/* A lane with no allowed CPU nearby gets the CPUs that are in no other lane's pool. If there are
+ * none, it joins the pool that has the most cores for each lane. */
 static void borrow_pool(hwloc_topology_t topology, const cpu_set_t *allowed,
                         const struct place *places, cpu_set_t *pools, int count, int lane)
 {
@@ -61,7 +61,7 @@ static void borrow_pool(hwloc_topology_t topology, const cpu_set_t *allowed,
         if (places[i].cpu_reason != CPUS_NEAR)
             continue;
         CPU_AND(&common, &spare, &pools[i]);
-        CPU_XOR(&spare, &spare, &common);
+        CPU_XOR(&spare, &spare, &common); /* spare -= pools[i] */
         CPU_AND(&common, allowed, &pools[i]);
         double room =
             count_cores(topology, &pools[i]) / (count_equal(&pools[i], pools, count) + 1.0);
@@ -73,8 +73,9 @@ static void borrow_pool(hwloc_topology_t topology, const cpu_set_t *allowed,
     pools[lane] = CPU_COUNT(&spare) ? spare : roomiest;
 }
 
-/* Gives the place part `index` of its pool, which `members` lanes share. A CPU lane's part holds
- * `width` cores at least, and is never a mere hardware thread, which would not add to the rate. */
+/* Splits the pool among `members` lanes, and gives this one part `index`, of at least `width` cores
+ * if there are that many. Where cores are short, GPU lanes split hardware threads. CPU lanes do
+ * not, since a second thread on a core would not add to the rate. */
 static void take_part(hwloc_topology_t topology, const cpu_set_t *pool, int members, int index,
                       int width, struct place *place)
 {
@@ -121,7 +122,12 @@ void placement_cpus(hwloc_topology_t topology, const struct rank_inventory *rank
         struct place *place = &places[i];
         int members = count_equal(&pools[i], pools, count);
         int fill = count_cores(topology, &pools[i]) / members;
-        place->threads = place->visible_count ? 1 : rules.threads ? rules.threads : fill ? fill : 1;
+        if (place->visible_count)
+            place->threads = 1;
+        else if (rules.threads)
+            place->threads = rules.threads;
+        else
+            place->threads = fill ? fill : 1;
         if (rules.bind) {
             take_part(topology, &pools[i], members, count_equal(&pools[i], pools, i),
                       place->threads, place);

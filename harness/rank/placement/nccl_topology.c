@@ -29,8 +29,10 @@ static bool find_file(bool is_live, char file[PATH_MAX])
     text_format(file, PATH_MAX, "%s", getenv(VARIABLE) ? getenv(VARIABLE) : "");
     if (is_live)
         nccl_settings_walk(0, take_first, file);
-    if (*file || !is_live)
-        return *file;
+    if (*file)
+        return true;
+    if (!is_live)
+        return false;
     text_format(file, PATH_MAX, "%s" DEFAULT_FILE, system_root());
     return access(file, F_OK) == 0;
 }

@@ -11,7 +11,8 @@
 #define PORT_STATE_ACTIVE "4"
 enum { PCI_CLASS_ETHERNET = 0x0200 };
 
-/* A port as one lane sees it. Its merits come in the order in which they count. */
+/* A port as one lane sees it. is_better() compares the fields from `infiniband` on, in this order.
+ */
 struct candidate {
     hwloc_obj_t nic;
     int port;
@@ -67,14 +68,13 @@ static enum nic_reason how_near(hwloc_topology_t topology, hwloc_obj_t anchor, h
     const int in_nccl_file = nccl_topology_closeness(anchor, nic->parent);
     if (in_nccl_file > 0)
         return in_nccl_file > 1 ? NIC_SAME_BRIDGE : NIC_SAME_CPUS;
-    hwloc_obj_t common = placement_meeting_point(anchor, nic);
+    hwloc_obj_t common = placement_common_ancestor(anchor, nic);
     if (common && hwloc_obj_type_is_io(common->type))
         return NIC_SAME_BRIDGE;
-    return anchor &&
-                   hwloc_bitmap_intersects(hwloc_get_non_io_ancestor_obj(topology, anchor)->cpuset,
-                                           hwloc_get_non_io_ancestor_obj(topology, nic)->cpuset)
-               ? NIC_SAME_CPUS
-               : NIC_FAR;
+    if (anchor && hwloc_bitmap_intersects(hwloc_get_non_io_ancestor_obj(topology, anchor)->cpuset,
+                                          hwloc_get_non_io_ancestor_obj(topology, nic)->cpuset))
+        return NIC_SAME_CPUS;
+    return NIC_FAR;
 }
 
 static hwloc_obj_t first_cpu(hwloc_topology_t topology, const cpu_set_t *cpus)
@@ -89,7 +89,8 @@ static void choose_nic(hwloc_topology_t topology, struct place *places, int lane
 {
     struct place *place = &places[lane];
     hwloc_obj_t anchor = placement_locate(topology, &place->gpu);
-    anchor = anchor ? anchor : first_cpu(topology, &place->cpus);
+    if (!anchor) /* distances are measured from the GPU, or else from the lane's first CPU */
+        anchor = first_cpu(topology, &place->cpus);
     struct candidate best = {0};
     for (hwloc_obj_t nic = NULL; (nic = hwloc_get_next_osdev(topology, nic));) {
         if (nic->attr->osdev.type != HWLOC_OBJ_OSDEV_OPENFABRICS || !nic->name)

@@ -11,7 +11,7 @@ hwloc_obj_t placement_locate(hwloc_topology_t topology, const struct gpu *gpu)
 }
 
 /* hwloc's own function compares depths, which I/O objects do not have. */
-hwloc_obj_t placement_meeting_point(hwloc_obj_t a, hwloc_obj_t b)
+hwloc_obj_t placement_common_ancestor(hwloc_obj_t a, hwloc_obj_t b)
 {
     for (; a; a = a->parent)
         for (hwloc_obj_t above = b; above; above = above->parent)
@@ -23,7 +23,7 @@ hwloc_obj_t placement_meeting_point(hwloc_obj_t a, hwloc_obj_t b)
 int placement_closeness(hwloc_obj_t a, hwloc_obj_t b)
 {
     int depth = 0;
-    for (hwloc_obj_t common = placement_meeting_point(a, b); common; common = common->parent)
+    for (hwloc_obj_t common = placement_common_ancestor(a, b); common; common = common->parent)
         depth++;
     return depth;
 }
@@ -62,14 +62,18 @@ static void choose_gpus(const struct rank_inventory *rank, struct place *own, in
     }
 }
 
+static bool same_device(const struct place *a, const struct place *b)
+{
+    return a->visible_count ? same_gpu(&a->gpu, &b->gpu) : CPU_EQUAL(&a->cpus, &b->cpus);
+}
+
 static void number_devices(struct place *places, int count)
 {
     int devices = 0;
     for (int i = 0; i < count; i++) {
         struct place *place = &places[i];
         for (int j = 0; j < i; j++) {
-            if (place->visible_count ? same_gpu(&place->gpu, &places[j].gpu)
-                                     : CPU_EQUAL(&place->cpus, &places[j].cpus)) {
+            if (same_device(place, &places[j])) {
                 place->device = places[j].device;
                 place->sharer_index++;
             }

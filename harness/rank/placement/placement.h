@@ -6,6 +6,7 @@
 
 enum { HOST_MAX = 72 };
 
+/* What one rank may use. */
 struct rank_inventory {
     int rank; /* in the whole job */
     cpu_set_t allowed;
@@ -29,11 +30,12 @@ enum cpu_reason {
 
 enum nic_reason { NIC_ABSENT, NIC_NONE_ACTIVE, NIC_SAME_BRIDGE, NIC_SAME_CPUS, NIC_FAR };
 
+/* What one lane gets. */
 struct place {
-    int owner, local_rank; /* the MPI rank whose lane this is */
-    struct gpu gpu;        /* blank on the CPU backend, but for its cache */
-    int visible_index, visible_count;
-    int device;       /* lanes of a node share a GPU, or a CPU lane's cores, when this is equal */
+    int owner, local_rank;            /* the MPI rank whose lane this is */
+    struct gpu gpu;                   /* blank on the CPU backend, but for its cache */
+    int visible_index, visible_count; /* in its rank's list of GPUs; a count of 0 is a CPU lane */
+    int device;       /* equal for the lanes of a node that share a GPU, or on the CPU, cores */
     int sharer_index; /* how many earlier lanes are on that device */
 
     cpu_set_t cpus;
@@ -59,6 +61,6 @@ void placement_nics(hwloc_topology_t topology, struct place *places, int count);
 /* The GPU's PCI device, or NULL. */
 hwloc_obj_t placement_locate(hwloc_topology_t topology, const struct gpu *gpu);
 /* The deepest object above both. */
-hwloc_obj_t placement_meeting_point(hwloc_obj_t a, hwloc_obj_t b);
+hwloc_obj_t placement_common_ancestor(hwloc_obj_t a, hwloc_obj_t b);
 /* Its depth: more is closer. 0 if either is NULL. */
 int placement_closeness(hwloc_obj_t a, hwloc_obj_t b);

@@ -20,15 +20,16 @@ static enum status load_xml(hwloc_topology_t topology, const char *file, const c
     if (length == 0)
         return FAIL(STATUS_USAGE, "the topology file %s is empty", file);
     if (!strstr(xml, "<topology"))
-        return FAIL(STATUS_USAGE, "%s is not an hwloc topology; make one with: lstopo %s", file,
-                    "machine.xml");
+        return FAIL(STATUS_USAGE, "%s is not an hwloc topology; make one with: lstopo machine.xml",
+                    file);
     if (!strstr(xml, "</topology>"))
         return FAIL(STATUS_USAGE, "the topology file %s is truncated: it has no </topology>", file);
     if (hwloc_topology_set_xmlbuffer(topology, xml, (int)length + 1) == 0 &&
         hwloc_topology_load(topology) == 0)
         return STATUS_OK;
     long major = version ? strtol(version + strlen(versioned), NULL, 10) : 1;
-    if (major > HWLOC_API_VERSION >> 16)
+    const long own_major = HWLOC_API_VERSION >> 16;
+    if (major > own_major)
         return FAIL(STATUS_USAGE,
                     "%s is in hwloc's format %ld, which is too new for hwloc " HWLOC_VERSION
                     "; save it with: lstopo --export-xml-flags v2 machine.xml",
@@ -129,6 +130,7 @@ static const char *gpu_info(hwloc_obj_t pci, const char *name)
     return hwloc_obj_get_info_by_name(pci, name);
 }
 
+/* A domain may have more than four digits. */
 static int by_address(const void *a, const void *b)
 {
     const char *x = ((const struct installed_gpu *)a)->gpu.pci;

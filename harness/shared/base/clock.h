@@ -13,9 +13,9 @@ static inline double clock_seconds(void)
 static inline struct timespec clock_span(double seconds)
 {
     if (seconds <= 0)
-        return (struct timespec){0, 0};
+        return (struct timespec){0};
     time_t whole = (time_t)seconds;
-    return (struct timespec){whole, (long)((seconds - (double)whole) * 1e9)};
+    return (struct timespec){.tv_sec = whole, .tv_nsec = (long)((seconds - (double)whole) * 1e9)};
 }
 
 /* A signal may end it early. */

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 enum status delivery_start(struct delivery *delivery, const char *path)
 {
@@ -14,7 +13,8 @@ enum status delivery_start(struct delivery *delivery, const char *path)
 
 enum status delivery_finish(struct delivery *delivery)
 {
-    const bool written = !ferror(delivery->out), whole = fclose(delivery->out) == 0 && written;
+    const bool written = !ferror(delivery->out);
+    const bool whole = fclose(delivery->out) == 0 && written;
     if (whole && delivery->length && delivery->text[delivery->length - 1] == '\n')
         delivery->text[delivery->length - 1] = '\0'; /* output_write ends the last line */
     enum status status = whole ? output_write(&delivery->output, delivery->text, true)

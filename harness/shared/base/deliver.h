@@ -6,7 +6,7 @@
 #include "shared/base/format.h"
 #include "shared/base/output.h"
 
-/* Stays where it is between the two calls. */
+/* It must not move between the two calls: `out` points into it. */
 struct delivery {
     FILE *out; /* what to render into */
     struct output output;

@@ -45,7 +45,9 @@ enum status file_read(const char *path, size_t limit_bytes, char **content, size
     fstat(fileno(file), &info);
     const size_t known = S_ISREG(info.st_mode) ? (size_t)info.st_size : 0;
     char *data = allocate(1, 1);
-    size_t used = known > limit_bytes ? known : 0, room = 0;
+    size_t used =
+        known > limit_bytes ? known : 0; /* one that is known to be too large is not read */
+    size_t room = 0;
     enum status status = STATUS_OK;
     while (used == room && used <= limit_bytes) {
         room = room ? 2 * room : known + 64 * KIB;
@@ -140,8 +142,11 @@ void file_follow_links(const char *path, char out[PATH_MAX])
         char target[PATH_MAX] = "";
         if (readlink(out, target, sizeof target - 1) < 0)
             return;
-        const char *slash = strrchr(out, '/');
-        out[slash && target[0] != '/' ? slash + 1 - out : 0] = '\0';
+        char *slash = strrchr(out, '/');
+        if (slash && target[0] != '/')
+            slash[1] = '\0'; /* a relative target starts from the link's folder */
+        else
+            out[0] = '\0';
         text_append(out, PATH_MAX, "%s", target);
     }
 }

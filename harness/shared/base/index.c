@@ -12,11 +12,13 @@ static int by_text(const void *first, const void *second)
 
 struct json_index json_index_make(const cJSON *list, const char *key)
 {
-    struct json_index index = {allocate((size_t)cJSON_GetArraySize(list), sizeof *index.entries)};
+    struct json_index index = {
+        .entries = allocate((size_t)cJSON_GetArraySize(list), sizeof *index.entries)};
     const cJSON *item = NULL;
     cJSON_ArrayForEach (item, list) {
         const char *text = key ? json_text(item, key) : item->string;
-        index.entries[index.count] = (struct json_entry){text ? text : "", item, index.count};
+        index.entries[index.count] =
+            (struct json_entry){.text = text ? text : "", .item = item, .position = index.count};
         index.count++;
     }
     qsort(index.entries, (size_t)index.count, sizeof *index.entries, by_text);
@@ -33,8 +35,9 @@ static const struct json_entry *find_entry(const struct json_index *index, const
         else
             high = middle;
     }
-    return low < index->count && strcmp(index->entries[low].text, text) == 0 ? &index->entries[low]
-                                                                             : NULL;
+    if (low == index->count || strcmp(index->entries[low].text, text) != 0)
+        return NULL;
+    return &index->entries[low];
 }
 
 const cJSON *json_index_find(const struct json_index *index, const char *text)

@@ -26,7 +26,7 @@ static void *allocate_or_exit(size_t bytes)
 
 void json_exit_without_memory(void)
 {
-    cJSON_InitHooks(&(cJSON_Hooks){allocate_or_exit, free});
+    cJSON_InitHooks(&(cJSON_Hooks){.malloc_fn = allocate_or_exit, .free_fn = free});
 }
 
 enum status json_parse(const char *name, const char *text, cJSON **root)

@@ -28,16 +28,20 @@ static enum status refuse(const struct scanner *s, const char *what)
 {
     int line = 1, column = 1;
     for (const char *c = s->text; c < s->at; c++) {
-        column = *c == '\n' ? 1 : column + ((*c & 0xc0) != 0x80);
-        line += *c == '\n';
+        if (*c == '\n') {
+            line++;
+            column = 1;
+        } else if ((*c & 0xc0) != 0x80) { /* not the continuation of a UTF-8 character */
+            column++;
+        }
     }
     return FAIL(STATUS_USAGE, "%s:%d:%d: %s", s->name, line, column, what);
 }
 
-/* Names the usual slips of the hand; otherwise says what should have come. */
+/* Names the common mistakes; otherwise says what should have come. */
 static enum status unexpected(const struct scanner *s, const char *expected)
 {
-    static const char *const slips[][2] = {
+    static const char *const mistakes[][2] = {
         {"//", "JSON has no comments"},
         {"/*", "JSON has no comments"},
         {"#", "JSON has no comments"},
@@ -51,9 +55,9 @@ static enum status unexpected(const struct scanner *s, const char *expected)
     };
     if (!*s->at)
         return refuse(s, "the JSON ends too early");
-    for (int i = 0; i < COUNT_OF(slips); i++)
-        if (text_starts(s->at, slips[i][0]))
-            return refuse(s, slips[i][1]);
+    for (int i = 0; i < COUNT_OF(mistakes); i++)
+        if (text_starts(s->at, mistakes[i][0]))
+            return refuse(s, mistakes[i][1]);
     char what[128];
     TEXT_SET(what, "not valid JSON: expected %s", expected);
     return refuse(s, what);
@@ -77,6 +81,16 @@ static long code_unit(const char *at)
     return strtol(digits, NULL, 16);
 }
 
+static bool is_high_surrogate(long unit)
+{
+    return unit >= 0xd800 && unit <= 0xdbff;
+}
+
+static bool is_low_surrogate(long unit)
+{
+    return unit >= 0xdc00 && unit <= 0xdfff;
+}
+
 static enum status scan_escape(struct scanner *s)
 {
     if (s->at[1] && strchr("\"\\/bfnrt", s->at[1])) {
@@ -86,8 +100,9 @@ static enum status scan_escape(struct scanner *s)
     const long unit = code_unit(s->at);
     if (unit < 0)
         return refuse(s, "not an escape that JSON has; write a backslash as \\\\");
-    const bool paired = unit >> 10 == 0xd800 >> 10 && code_unit(s->at + 6) >> 10 == 0xdc00 >> 10;
-    if (unit == 0 || (unit >> 11 == 0xd800 >> 11 && !paired))
+    const bool paired = is_high_surrogate(unit) && is_low_surrogate(code_unit(s->at + 6));
+    const bool surrogate = is_high_surrogate(unit) || is_low_surrogate(unit);
+    if (unit == 0 || (surrogate && !paired))
         return refuse(s, "this escape is not a character that text can hold");
     s->at += paired ? 12 : 6;
     return STATUS_OK;
@@ -149,7 +164,9 @@ static enum status scan_key(struct scanner *s)
     }
     const size_t length = (size_t)(s->at - start);
     s->keys[s->key_count++] = (struct key){
-        start, length, memchr(start, '\\', length) ? cJSON_ParseWithLength(start, length) : NULL};
+        .start = start,
+        .length = length,
+        .decoded = memchr(start, '\\', length) ? cJSON_ParseWithLength(start, length) : NULL};
     skip_blanks(s);
     if (*s->at != ':')
         return unexpected(s, "a colon");
@@ -258,7 +275,7 @@ static enum status scan_value(struct scanner *s, int depth)
 
 enum status json_check_syntax(const char *name, const char *text)
 {
-    struct scanner s = {name, text, text};
+    struct scanner s = {.name = name, .text = text, .at = text};
     enum status status = scan_value(&s, 0);
     forget_keys(&s, 0);
     free(s.keys);

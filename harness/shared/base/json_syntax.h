@@ -7,5 +7,6 @@
 /* The second bounds the tree's memory, at about 130 bytes for each value. */
 enum { JSON_DEPTH_MAX = 64, JSON_VALUES_MAX = 50 * 1000 * 1000 };
 
-/* A failure names the line and the column. A key that stands twice in one object is one. */
+/* A failure names the line and the column. A key that stands twice in one object is a failure too.
+ */
 enum status json_check_syntax(const char *name, const char *text);

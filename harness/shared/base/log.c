@@ -14,7 +14,9 @@ static size_t line_length(const char *text, size_t width)
     if (length <= width)
         return length;
     const char *blank = memrchr(text, ' ', width + 1);
-    return blank && blank != text ? (size_t)(blank - text) : 1 + strcspn(text + 1, " \n");
+    if (blank && blank != text)
+        return (size_t)(blank - text);
+    return 1 + strcspn(text + 1, " \n"); /* a word that is too long stays whole */
 }
 
 static void print_lines(FILE *out, const char *prefix, size_t width, const char *format,

@@ -47,7 +47,8 @@ enum status output_open(struct output *output, const char *path)
     bool exists = stat(path, &existing) == 0;
     if (!exists && errno != ENOENT)
         return unwritable(output, errno);
-    if (exists ? S_ISDIR(existing.st_mode) : path[strlen(path) - 1] == '/')
+    const bool is_folder = exists ? S_ISDIR(existing.st_mode) : path[strlen(path) - 1] == '/';
+    if (is_folder)
         return unwritable(output, EISDIR);
     if (exists && access(path, W_OK) != 0)
         return unwritable(output, errno);

@@ -148,8 +148,10 @@ enum status process_run(const char *const *argv, const struct environment *envir
     if (in < 0 || out < 0 || pwrite(in, input, strlen(input), 0) < 0)
         status = FAIL(STATUS_ENVIRONMENT, "cannot start %s: %s", argv[0], strerror(errno));
     else
-        status =
-            process_spawn(argv, environment, (struct child_files){in, out, out, extra_fd}, &pid);
+        status = process_spawn(
+            argv, environment,
+            (struct child_files){.input = in, .output = out, .errors = out, .extra = extra_fd},
+            &pid);
     if (status == STATUS_OK) {
         result->timed_out = !process_end(pid, seconds, &result->wait_status);
         char raw[sizeof result->output] = "";
@@ -199,7 +201,7 @@ bool signal_is_fatal(int number)
 static bool mask_holds(const char *status, const char *mask, int number)
 {
     const char *line = strstr(status, mask);
-    return line && strtoull(line + strlen(mask), NULL, 16) >> (number - 1) & 1;
+    return line && ((strtoull(line + strlen(mask), NULL, 16) >> (number - 1)) & 1);
 }
 
 enum signal_response process_response(pid_t pid, int number)
@@ -262,15 +264,16 @@ int process_children(pid_t parent, pid_t **children)
 void process_end_children(double seconds)
 {
     const double kill_at = clock_seconds() + seconds, give_up_at = kill_at + 2;
-    for (bool any = true; any && clock_seconds() < give_up_at; clock_sleep(any ? 0.01 : 0)) {
+    while (clock_seconds() < give_up_at) {
         pid_t *children = NULL;
-        any = false;
-        for (int i = process_children(getpid(), &children); i-- > 0;) {
-            any = true;
+        const int count = process_children(getpid(), &children);
+        for (int i = count; i-- > 0;)
             if (waitpid(children[i], NULL, WNOHANG) == 0 && clock_seconds() >= kill_at)
                 kill(children[i], SIGKILL);
-        }
         free(children);
+        if (count == 0)
+            return;
+        clock_sleep(0.01);
     }
 }
 

@@ -25,8 +25,9 @@ static enum status open_at(const char *path, bool listening, int *fd)
         address.sun_path[0] = '\0';
     const struct sockaddr *generic = (const struct sockaddr *)&address;
     *fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | (listening ? SOCK_NONBLOCK : 0), 0);
-    if (*fd >= 0 && (listening ? bind(*fd, generic, sizeof address) == 0 && listen(*fd, 256) == 0
-                               : connect(*fd, generic, sizeof address) == 0))
+    if (*fd >= 0 && listening && bind(*fd, generic, sizeof address) == 0 && listen(*fd, 256) == 0)
+        return STATUS_OK;
+    if (*fd >= 0 && !listening && connect(*fd, generic, sizeof address) == 0)
         return STATUS_OK;
     const int error = errno;
     failure_set("cannot %s %s: %s", listening ? "listen on" : "connect to", path, strerror(error));
@@ -54,7 +55,7 @@ bool socket_is_own_user(int fd)
 
 bool socket_send(int fd, const void *message, size_t bytes, int attached_fd)
 {
-    struct iovec part = {(void *)message, bytes};
+    struct iovec part = {.iov_base = (void *)message, .iov_len = bytes};
     struct msghdr header = {.msg_iov = &part, .msg_iovlen = 1};
     union attachment attachment = {.room = {0}};
     if (attached_fd >= 0) {
@@ -70,7 +71,7 @@ bool socket_send(int fd, const void *message, size_t bytes, int attached_fd)
 
 bool socket_receive(int fd, void *message, size_t bytes, int *attached_fd)
 {
-    struct iovec part = {message, bytes};
+    struct iovec part = {.iov_base = message, .iov_len = bytes};
     union attachment attachment = {.room = {0}};
     struct msghdr header = {.msg_iov = &part, .msg_iovlen = 1};
     if (attached_fd) {
@@ -78,7 +79,7 @@ bool socket_receive(int fd, void *message, size_t bytes, int *attached_fd)
         header.msg_controllen = sizeof attachment;
         *attached_fd = -1;
     }
-    /* A peer that dies with our message unread gives ECONNRESET once, ahead of its last words. */
+    /* A peer that dies with our message unread gives ECONNRESET once, ahead of its last message. */
     ssize_t received = 0;
     do
         received = recvmsg(fd, &header, MSG_CMSG_CLOEXEC);

@@ -12,7 +12,7 @@ static int ascending(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-/* The mean of the value at the middle and that at `lower`, in order of size. */
+/* The mean of the sorted values at `lower` and at count / 2. */
 static double middle_of(const double *values, int count, int lower)
 {
     if (count == 0)
@@ -58,14 +58,15 @@ static double median_of_round(struct series series, int round)
 
 struct range range_of_rounds(struct series series)
 {
-    struct range range = {NAN, NAN};
+    struct range range = {.low = NAN, .high = NAN};
     for (int round = 0; round < series.rounds; round++) {
         const double value = median_of_round(series, round);
-        range = (struct range){fmin(range.low, value), fmax(range.high, value)};
+        range = (struct range){.low = fmin(range.low, value), .high = fmax(range.high, value)};
     }
     return range;
 }
 
+/* Of the logarithms of the rounds' medians, by Welford's method. */
 static double variance_of_mean(struct series series)
 {
     double mean = 0, squares = 0;
@@ -97,7 +98,10 @@ double student_quantile(double tail, double freedom)
     double low = 1, high = 1e12;
     while (high > low * (1 + 1e-7)) {
         const double middle = sqrt(low * high);
-        *(student_tail(middle, freedom) > tail ? &low : &high) = middle;
+        if (student_tail(middle, freedom) > tail)
+            low = middle;
+        else
+            high = middle;
     }
     return high;
 }
@@ -116,11 +120,12 @@ double noise_between(struct series a, struct series b)
 struct difference difference_judge(double ratio, double noise, double window_seconds)
 {
     if (window_seconds < COMPARABLE_SECONDS - 1e-9 || !isfinite(noise))
-        return (struct difference){DIFFERENCE_TOO_SHORT, ratio};
+        return (struct difference){.kind = DIFFERENCE_TOO_SHORT, .ratio = ratio};
     const double change = fmax(ratio, 1 / ratio) - 1;
     if (change > noise)
-        return (struct difference){ratio > 1 ? DIFFERENCE_FASTER : DIFFERENCE_SLOWER, ratio};
+        return (struct difference){.kind = ratio > 1 ? DIFFERENCE_FASTER : DIFFERENCE_SLOWER,
+                                   .ratio = ratio};
     if (change > SMALLEST_DIFFERENCE || noise > LARGEST_QUIET_NOISE)
-        return (struct difference){DIFFERENCE_TOO_NOISY, ratio};
-    return (struct difference){DIFFERENCE_NONE, ratio};
+        return (struct difference){.kind = DIFFERENCE_TOO_NOISY, .ratio = ratio};
+    return (struct difference){.kind = DIFFERENCE_NONE, .ratio = ratio};
 }

@@ -105,11 +105,11 @@ struct suggestion text_suggest(const char *const *words, const char *word, const
                                const char *after)
 {
     const int length = (int)strnlen(word, INT_MAX - 1);
-    struct suggestion out = {""};
-    int nearest = (length + 1) / 3 + 1; /* one slip in three letters is still near */
+    struct suggestion out = {.text = ""};
+    int nearest = (length + 1) / 3 + 1; /* one typo in three letters is still near */
     for (; *words; words++) {
         const int d = length >= 3 && text_starts(*words, word) ? 1 : distance(*words, word);
-        /* Of equals, one that the word merely adds a letter to: mode, and not model, for modes. */
+        /* In a tie, prefer a prefix of the word: for "modes", suggest "mode" and not "model". */
         if (d < nearest || (out.text[0] && d == nearest && text_starts(word, *words))) {
             TEXT_SET(out.text, "; did you mean %s%s%s?", before, *words, after);
             nearest = d;
@@ -144,12 +144,15 @@ static int sequence_length(const unsigned char *s)
         return 1;
     if (s[0] < 0xc2 || s[0] > 0xf4)
         return 0;
-    int length = s[0] < 0xe0 ? 2 : s[0] < 0xf0 ? 3 : 4;
-    int low = s[0] == 0xe0 ? 0xa0 : s[0] == 0xf0 ? 0x90 : 0x80;
-    int high = s[0] == 0xed ? 0x9f : s[0] == 0xf4 ? 0x8f : 0xbf;
-    if (s[1] < low || s[1] > high)
+    const bool overlong = (s[0] == 0xe0 && s[1] < 0xa0) || (s[0] == 0xf0 && s[1] < 0x90);
+    const bool surrogate = s[0] == 0xed && s[1] > 0x9f;
+    const bool beyond_unicode = s[0] == 0xf4 && s[1] > 0x8f;
+    if (overlong || surrogate || beyond_unicode)
         return 0;
-    for (int i = 2; i < length; i++)
+    int length = 2;
+    if (s[0] >= 0xe0)
+        length = s[0] >= 0xf0 ? 4 : 3;
+    for (int i = 1; i < length; i++)
         if ((s[i] & 0xc0) != 0x80)
             return 0;
     return length;

@@ -20,7 +20,12 @@ static enum status read_dimensions(const cJSON *config, struct gpt_shape *shape)
                         limits[i]);
         d[i] = (int)value;
     }
-    *shape = (struct gpt_shape){d[0], d[1], d[2], d[3], d[4], d[4]};
+    *shape = (struct gpt_shape){.layers = d[0],
+                                .width = d[1],
+                                .heads = d[2],
+                                .vocabulary = d[3],
+                                .positions = d[4],
+                                .context = d[4]};
     return gpt_check_shape(*shape);
 }
 
@@ -58,8 +63,8 @@ static enum status read_config(const char *directory, struct gpt_shape *shape)
     return status == STATUS_OK ? status : FAIL(status, "%s: %s", path, failure_text());
 }
 
-static enum status noted(const struct safetensors *file, const char *key, double most,
-                         double *value)
+static enum status read_number(const struct safetensors *file, const char *key, double most,
+                               double *value)
 {
     const char *text = json_text(file->metadata, key);
     char *end = NULL;
@@ -83,19 +88,19 @@ static enum status read_mark(struct checkpoint *c)
         return FAIL(STATUS_USAGE,
                     "%s holds weights, but no training to resume; start from them with --init",
                     model->file.path);
-    TRY(noted(model, VERSION_KEY, INT32_MAX, &version));
+    TRY(read_number(model, VERSION_KEY, INT32_MAX, &version));
     if (version > CHECKPOINT_VERSION)
         return FAIL(STATUS_USAGE, "%s is of checkpoint version %.0f, which needs a newer gpubench",
                     model->file.path, version);
-    TRY(noted(model, "step", STEPS_LIMIT, &step));
-    TRY(noted(model, "context", c->mark.shape.positions, &context));
-    TRY(noted(model, "data-tokens", 0x1p62, &tokens));
+    TRY(read_number(model, "step", STEPS_LIMIT, &step));
+    TRY(read_number(model, "context", c->mark.shape.positions, &context));
+    TRY(read_number(model, "data-tokens", 0x1p62, &tokens));
     for (const struct recipe_field *field = recipe_fields; field->name; field++)
-        TRY(noted(model, field->name, field->most, recipe_value(&c->mark.recipe, field)));
+        TRY(read_number(model, field->name, field->most, recipe_value(&c->mark.recipe, field)));
     if (context < 1 || c->mark.recipe.batch < 1)
         return FAIL(STATUS_USAGE, "%s is damaged: its batch is empty", model->file.path);
-    TRY(noted(model, "micro-batch", INT32_MAX, &micro_batch));
-    TRY(noted(model, "bucket-size", 0x1p62, &bucket));
+    TRY(read_number(model, "micro-batch", INT32_MAX, &micro_batch));
+    TRY(read_number(model, "bucket-size", 0x1p62, &bucket));
     const int format = text_index(token_format_names, json_text(model->metadata, "data-format"));
     c->mark.micro_batch = (int)micro_batch;
     c->mark.bucket_bytes = (uint64_t)bucket;
@@ -119,7 +124,7 @@ static enum status open_optimizer(struct checkpoint *c, const char *directory)
     return STATUS_OK;
 }
 
-/* No tensor's shape shows these two. */
+/* Checking the tensors' shapes would not notice extra layers, or another number of heads. */
 static enum status check_depth_and_heads(const struct checkpoint *c)
 {
     const struct gpt_shape s = c->mark.shape;
@@ -177,7 +182,7 @@ void checkpoint_close(struct checkpoint *c)
 enum status checkpoint_read(const struct checkpoint *c, int set, const struct tensor *tensor,
                             float *out)
 {
-    return set == SET_WEIGHTS
-               ? safetensors_read(&c->model, c->prefix, c->mark.shape, tensor, out)
-               : safetensors_read(&c->optimizer, set_prefixes[set], c->mark.shape, tensor, out);
+    if (set == SET_WEIGHTS)
+        return safetensors_read(&c->model, c->prefix, c->mark.shape, tensor, out);
+    return safetensors_read(&c->optimizer, set_prefixes[set], c->mark.shape, tensor, out);
 }

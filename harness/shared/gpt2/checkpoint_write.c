@@ -21,7 +21,7 @@ enum status checkpoint_check_vacant(const char *directory)
         return FAIL(STATUS_USAGE,
                     "%s holds a model already; continue it with --resume, or name another folder",
                     directory);
-    /* One of ours is left from a run that died during its first save. */
+    /* Our own config.json may be replaced: it is left from a run that died in its first save. */
     cJSON *config = NULL;
     TEXT_SET(path, "%s/" CONFIG_FILE, directory);
     const bool foreign =
@@ -29,8 +29,9 @@ enum status checkpoint_check_vacant(const char *directory)
         (file_is_special(path) || json_read_file(path, MIB, &config) != STATUS_OK ||
          !json_member(config, VERSION_KEY));
     cJSON_Delete(config);
-    return foreign ? FAIL(STATUS_USAGE, "a checkpoint would replace %s; name another folder", path)
-                   : STATUS_OK;
+    if (foreign)
+        return FAIL(STATUS_USAGE, "a checkpoint would replace %s; name another folder", path);
+    return STATUS_OK;
 }
 
 static void print_config(FILE *out, struct gpt_shape s)
@@ -54,7 +55,7 @@ static void print_config(FILE *out, struct gpt_shape s)
     cJSON_Delete(config);
 }
 
-static void note(cJSON *metadata, const char *key, double value)
+static void add_number(cJSON *metadata, const char *key, double value)
 {
     char text[32];
     TEXT_SET(text, "%.17g", value);
@@ -65,22 +66,22 @@ static cJSON *describe(const struct progress_mark *mark)
 {
     cJSON *metadata = cJSON_CreateObject();
     json_add_text(metadata, "format", "pt"); /* Hugging Face asks for it */
-    note(metadata, VERSION_KEY, CHECKPOINT_VERSION);
-    note(metadata, "step", mark->step);
-    note(metadata, "heads", mark->shape.heads);
-    note(metadata, "context", mark->shape.context);
-    note(metadata, "data-tokens", (double)mark->data_tokens);
-    note(metadata, "micro-batch", mark->micro_batch);
-    note(metadata, "bucket-size", (double)mark->bucket_bytes);
+    add_number(metadata, VERSION_KEY, CHECKPOINT_VERSION);
+    add_number(metadata, "step", mark->step);
+    add_number(metadata, "heads", mark->shape.heads);
+    add_number(metadata, "context", mark->shape.context);
+    add_number(metadata, "data-tokens", (double)mark->data_tokens);
+    add_number(metadata, "micro-batch", mark->micro_batch);
+    add_number(metadata, "bucket-size", (double)mark->bucket_bytes);
     json_add_text(metadata, "data-format", token_format_names[mark->format]);
     json_add_text(metadata, "dtype", mark->in_f32 ? "f32" : "bf16");
     for (const struct recipe_field *field = recipe_fields; field->name; field++)
-        note(metadata, field->name, *recipe_value(&mark->recipe, field));
+        add_number(metadata, field->name, *recipe_value(&mark->recipe, field));
     return metadata;
 }
 
-/* Writes the sets, or without metadata the configuration, and gives it its name once it is on the
- * disk. */
+/* Writes a file under a temporary name, syncs it and renames it. With metadata the file holds the
+ * sets of tensors, and without it the configuration. */
 static enum status publish(int folder, const char *name, const struct tensor_sets *sets,
                            cJSON *metadata)
 {
@@ -132,7 +133,8 @@ static enum status write_files(DIR *folder, const struct progress_mark *mark,
     return publish(fd, MODEL_FILE, &sets, metadata);
 }
 
-/* Keeps the optimiser state that the model now on the disk names, be that the new or the old. */
+/* Removes every optimiser file but that of the model on the disk, which after a failure is the old
+ * one. */
 static void remove_orphans(DIR *folder, const char *directory)
 {
     struct safetensors model;
@@ -155,12 +157,12 @@ enum status checkpoint_write(const char *directory, const struct progress_mark *
         return FAIL(STATUS_ENVIRONMENT, "%s", strerror(errno));
     cJSON *metadata = describe(mark);
     const enum status status = write_files(
-        folder, mark, (struct tensor_sets){mark->shape, .source = source, .context = context},
-        metadata);
-    char cause[FAILURE_TEXT_MAX];
-    TEXT_SET(cause, "%s", failure_text());
+        folder, mark,
+        (struct tensor_sets){.shape = mark->shape, .source = source, .context = context}, metadata);
+    char message[FAILURE_TEXT_MAX]; /* remove_orphans() may overwrite it */
+    TEXT_SET(message, "%s", failure_text());
     remove_orphans(folder, directory);
     cJSON_Delete(metadata);
     closedir(folder);
-    return FAIL(status, "%s", cause);
+    return FAIL(status, "%s", message);
 }

@@ -15,36 +15,71 @@ enum { LAYER_MATRICES = PART_COUNT - PART_QKV };
 
 const char *const gpt_preset_names[] = {"auto",       "tiny",    "gpt2", "gpt2-medium",
                                         "gpt2-large", "gpt2-xl", NULL};
-const struct gpt_shape gpt_presets[] = {{0},
-                                        {4, 128, 4, 256, 128, 128},
-                                        {12, 768, 12, 50257, 1024, 1024},
-                                        {24, 1024, 16, 50257, 1024, 1024},
-                                        {36, 1280, 20, 50257, 1024, 1024},
-                                        {48, 1600, 25, 50257, 1024, 1024}};
+/* In the order of the names. */
+const struct gpt_shape gpt_presets[] = {
+    {0},
+    {.layers = 4, .width = 128, .heads = 4, .vocabulary = 256, .positions = 128, .context = 128},
+    {.layers = 12,
+     .width = 768,
+     .heads = 12,
+     .vocabulary = 50257,
+     .positions = 1024,
+     .context = 1024},
+    {.layers = 24,
+     .width = 1024,
+     .heads = 16,
+     .vocabulary = 50257,
+     .positions = 1024,
+     .context = 1024},
+    {.layers = 36,
+     .width = 1280,
+     .heads = 20,
+     .vocabulary = 50257,
+     .positions = 1024,
+     .context = 1024},
+    {.layers = 48,
+     .width = 1600,
+     .heads = 25,
+     .vocabulary = 50257,
+     .positions = 1024,
+     .context = 1024},
+};
 
 #define FIELD(name) offsetof(struct recipe, name)
 const struct recipe_field recipe_fields[] = {
-    {"steps", FIELD(steps), STEPS_LIMIT, true},
-    {"batch", FIELD(batch), BATCH_MAX, true},
-    {"seed", FIELD(seed), INT32_MAX, true},
-    {"warmup-steps", FIELD(warmup_steps), STEPS_LIMIT, true},
-    {"decay-steps", FIELD(decay_steps), STEPS_LIMIT, true},
-    {"learning-rate", FIELD(learning_rate), INT32_MAX},
-    {"weight-decay", FIELD(weight_decay), INT32_MAX},
-    {"clip", FIELD(clip), INT32_MAX},
+    {.name = "steps", .offset = FIELD(steps), .most = STEPS_LIMIT, .whole = true},
+    {.name = "batch", .offset = FIELD(batch), .most = BATCH_MAX, .whole = true},
+    {.name = "seed", .offset = FIELD(seed), .most = INT32_MAX, .whole = true},
+    {.name = "warmup-steps", .offset = FIELD(warmup_steps), .most = STEPS_LIMIT, .whole = true},
+    {.name = "decay-steps", .offset = FIELD(decay_steps), .most = STEPS_LIMIT, .whole = true},
+    {.name = "learning-rate", .offset = FIELD(learning_rate), .most = INT32_MAX},
+    {.name = "weight-decay", .offset = FIELD(weight_decay), .most = INT32_MAX},
+    {.name = "clip", .offset = FIELD(clip), .most = INT32_MAX},
     {0}};
 
-/* Rows and columns in widths; the embeddings' rows are not. */
+/* Rows and columns are multiples of the model's width. A vector has no rows, and rows_of() gives
+ * those of the two embeddings. */
 static const struct {
     const char *name;
     int rows, columns;
 } parts[PART_COUNT] = {
-    {"ln_1.weight", 0, 1},        {"ln_1.bias", 0, 1},          {"attn.c_attn.bias", 0, 3},
-    {"attn.c_proj.bias", 0, 1},   {"ln_2.weight", 0, 1},        {"ln_2.bias", 0, 1},
-    {"mlp.c_fc.bias", 0, 4},      {"mlp.c_proj.bias", 0, 1},    {"ln_f.weight", 0, 1},
-    {"ln_f.bias", 0, 1},          {"wpe.weight", 0, 1},         {"wte.weight", 0, 1},
-    {"attn.c_attn.weight", 1, 3}, {"attn.c_proj.weight", 1, 1}, {"mlp.c_fc.weight", 1, 4},
-    {"mlp.c_proj.weight", 4, 1}};
+    [PART_NORM1_GAIN] = {.name = "ln_1.weight", .columns = 1},
+    [PART_NORM1_BIAS] = {.name = "ln_1.bias", .columns = 1},
+    [PART_QKV_BIAS] = {.name = "attn.c_attn.bias", .columns = 3},
+    [PART_MIX_BIAS] = {.name = "attn.c_proj.bias", .columns = 1},
+    [PART_NORM2_GAIN] = {.name = "ln_2.weight", .columns = 1},
+    [PART_NORM2_BIAS] = {.name = "ln_2.bias", .columns = 1},
+    [PART_EXPAND_BIAS] = {.name = "mlp.c_fc.bias", .columns = 4},
+    [PART_SHRINK_BIAS] = {.name = "mlp.c_proj.bias", .columns = 1},
+    [PART_FINAL_GAIN] = {.name = "ln_f.weight", .columns = 1},
+    [PART_FINAL_BIAS] = {.name = "ln_f.bias", .columns = 1},
+    [PART_POSITIONS] = {.name = "wpe.weight", .columns = 1},
+    [PART_TOKENS] = {.name = "wte.weight", .columns = 1},
+    [PART_QKV] = {.name = "attn.c_attn.weight", .rows = 1, .columns = 3},
+    [PART_MIX] = {.name = "attn.c_proj.weight", .rows = 1, .columns = 1},
+    [PART_EXPAND] = {.name = "mlp.c_fc.weight", .rows = 1, .columns = 4},
+    [PART_SHRINK] = {.name = "mlp.c_proj.weight", .rows = 4, .columns = 1},
+};
 
 enum status gpt_check_shape(struct gpt_shape s)
 {
@@ -70,7 +105,9 @@ void gpt_name(struct gpt_shape s, char *out, size_t size)
 uint64_t gpt_parameters(struct gpt_shape s)
 {
     const uint64_t width = (uint64_t)s.width;
-    return width * (s.layers * (12 * width + 13) + 2 + s.positions + s.vocabulary);
+    const uint64_t matrices = 12 * width * width, vectors = 13 * width; /* of one layer */
+    const uint64_t final_norm = 2 * width, embeddings = width * (s.positions + s.vocabulary);
+    return s.layers * (matrices + vectors) + final_norm + embeddings;
 }
 
 double gpt_flops_per_token(struct gpt_shape s)
@@ -96,9 +133,11 @@ int gpt_padded_vocabulary(struct gpt_shape s)
 
 static int rows_of(struct gpt_shape s, int part)
 {
-    return part == PART_TOKENS      ? s.vocabulary
-           : part == PART_POSITIONS ? s.positions
-                                    : parts[part].rows * s.width;
+    if (part == PART_TOKENS)
+        return s.vocabulary;
+    if (part == PART_POSITIONS)
+        return s.positions;
+    return parts[part].rows * s.width;
 }
 
 /* The room that one of each part from `first` up to `end` takes. */
@@ -117,8 +156,11 @@ uint64_t gpt_offset(struct gpt_shape s, int layer, enum part part)
     const uint64_t vectors = span(s, 0, PART_FINAL_GAIN), before = span(s, 0, part);
     if (part < PART_FINAL_GAIN)
         return before + layer * vectors;
-    return before + (s.layers - 1) * vectors +
-           (part >= PART_QKV ? layer * span(s, PART_QKV, PART_COUNT) : 0);
+    /* `before` has one layer's vectors, and all the other layers' come before this part too. */
+    const uint64_t in_first_layer = before + (s.layers - 1) * vectors;
+    if (part < PART_QKV)
+        return in_first_layer;
+    return in_first_layer + layer * span(s, PART_QKV, PART_COUNT);
 }
 
 uint64_t gpt_weight_count(struct gpt_shape s)
@@ -133,13 +175,20 @@ int gpt_tensor_count(struct gpt_shape s)
 
 struct tensor gpt_tensor(struct gpt_shape s, int index)
 {
+    /* The index, counted from the first of the model's own parts and from the first matrix. */
     const int single = index - s.layers * LAYER_VECTORS, matrix = single - SINGLES;
-    const int layer = single < 0 ? index / LAYER_VECTORS : matrix < 0 ? 0 : matrix / LAYER_MATRICES;
-    const int part = single < 0   ? index % LAYER_VECTORS
-                     : matrix < 0 ? PART_FINAL_GAIN + single
-                                  : PART_QKV + matrix % LAYER_MATRICES;
-    struct tensor t = {part, "", rows_of(s, part), parts[part].columns * s.width,
-                       gpt_offset(s, layer, part)};
+    int layer = 0, part = PART_FINAL_GAIN + single;
+    if (single < 0) {
+        layer = index / LAYER_VECTORS;
+        part = index % LAYER_VECTORS;
+    } else if (matrix >= 0) {
+        layer = matrix / LAYER_MATRICES;
+        part = PART_QKV + matrix % LAYER_MATRICES;
+    }
+    struct tensor t = {.part = part,
+                       .rows = rows_of(s, part),
+                       .columns = parts[part].columns * s.width,
+                       .offset = gpt_offset(s, layer, part)};
     t.count = (uint64_t)(t.rows ? t.rows : 1) * t.columns;
     if (single < 0 || matrix >= 0)
         TEXT_SET(t.name, "h.%d.", layer);
@@ -152,5 +201,7 @@ int gpt_own_column(struct gpt_shape s, const struct tensor *tensor, int column)
     if (tensor->part != PART_QKV && tensor->part != PART_QKV_BIAS)
         return column;
     const int depth = s.width / s.heads, within = column % s.width;
-    return (within / depth * 3 + column / s.width) * depth + within % depth;
+    const int which = column / s.width, head = within / depth;
+    /* From (3, heads, depth) to (heads, 3, depth). */
+    return (head * 3 + which) * depth + within % depth;
 }

@@ -35,7 +35,7 @@ uint64_t gpt_parameters(struct gpt_shape shape);
  * attention without its causal saving. */
 double gpt_flops_per_token(struct gpt_shape shape);
 
-/* What shapes the loss curve. All are doubles, so that one table can describe them. */
+/* The hyperparameters. All are doubles, so that one table can describe them. */
 struct recipe {
     double steps, batch, seed, warmup_steps, decay_steps;
     double learning_rate, weight_decay, clip;
@@ -87,10 +87,10 @@ enum part {
     PART_POSITIONS,
     PART_TOKENS,
     /* One in each layer. */
-    PART_QKV,
-    PART_MIX,
-    PART_EXPAND,
-    PART_SHRINK,
+    PART_QKV,    /* (C, 3C), where C is the width */
+    PART_MIX,    /* (C, C): attention's output projection */
+    PART_EXPAND, /* (C, 4C): the MLP's first matrix */
+    PART_SHRINK, /* (4C, C): its second */
     PART_COUNT
 };
 

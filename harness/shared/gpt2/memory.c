@@ -9,8 +9,9 @@ enum { ALIGNMENT = 256, WORKSPACE_BYTES_MAX = 32 << 20 };
 static double store_bytes(const struct train_task *task, enum dtype dtype, enum store store)
 {
     const struct gpt_shape s = task->shape;
-    const double weights = (double)gpt_weight_count(s), element = (double)dtype_bytes(dtype);
-    const double rows = (double)task->micro_batch * s.context, plain = rows * s.width * element;
+    const double weights = (double)gpt_weight_count(s), element_bytes = (double)dtype_bytes(dtype);
+    const double rows = (double)task->micro_batch * s.context,
+                 activation_bytes = rows * s.width * element_bytes;
     switch (store) {
     case STORE_WEIGHTS:
     case STORE_MEANS:
@@ -18,20 +19,20 @@ static double store_bytes(const struct train_task *task, enum dtype dtype, enum 
     case STORE_GRADIENTS:
         return weights * sizeof(float);
     case STORE_NARROW_WEIGHTS:
-        return dtype == DTYPE_F32 ? 0 : weights * element;
+        return dtype == DTYPE_F32 ? 0 : weights * element_bytes;
     case STORE_MOMENTS:
         return 2 * rows * sizeof(float);
     case STORE_QKV:
-        return 3 * plain;
+        return 3 * activation_bytes;
     case STORE_EXPANDED:
     case STORE_ACTIVATED:
     case STORE_D_WIDE:
-        return 4 * plain;
+        return 4 * activation_bytes;
     case STORE_PROBABILITIES:
     case STORE_D_SCORES:
-        return rows * s.heads * (double)round_up((uint64_t)s.context, PACK) * element;
+        return rows * s.heads * (double)round_up((uint64_t)s.context, PACK) * element_bytes;
     case STORE_LOGITS:
-        return rows * gpt_padded_vocabulary(s) * element;
+        return rows * gpt_padded_vocabulary(s) * element_bytes;
     case STORE_TOKENS:
         return (rows + task->micro_batch) * sizeof(int32_t);
     case STORE_LOSSES:
@@ -41,17 +42,21 @@ static double store_bytes(const struct train_task *task, enum dtype dtype, enum 
     case STORE_WORKSPACE:
         return fmin(WORKSPACE_BYTES_MAX, weights * sizeof(float));
     default:
-        return plain;
+        return activation_bytes;
     }
+}
+
+static int store_copies(enum store store, int layers)
+{
+    if (store < STORE_RESIDUAL || store >= STORE_LOGITS)
+        return 1;
+    return store < STORE_QKV ? 2 * layers + 1 : layers;
 }
 
 struct store_size gpt_store_size(const struct train_task *task, enum dtype dtype, enum store store)
 {
-    const int layers = task->shape.layers;
-    return (struct store_size){ceil(store_bytes(task, dtype, store) / ALIGNMENT) * ALIGNMENT,
-                               store < STORE_RESIDUAL || store >= STORE_LOGITS ? 1
-                               : store < STORE_QKV                             ? 2 * layers + 1
-                                                                               : layers};
+    const double bytes = ceil(store_bytes(task, dtype, store) / ALIGNMENT) * ALIGNMENT;
+    return (struct store_size){.bytes = bytes, .copies = store_copies(store, task->shape.layers)};
 }
 
 double gpt_device_bytes(const struct train_task *task, enum dtype dtype, int lanes)

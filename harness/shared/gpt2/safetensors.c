@@ -16,7 +16,7 @@ static double item_at(const cJSON *entry, const char *key, int index)
     return cJSON_GetNumberValue(cJSON_GetArrayItem(json_member(entry, key), index));
 }
 
-static uint64_t mark_of(double offset)
+static uint64_t hash_of(double offset)
 {
     return offset >= 0 && offset < 0x1p63 ? scramble(0, (uint64_t)offset) : 0;
 }
@@ -45,17 +45,18 @@ enum status safetensors_open(struct safetensors *s, const char *path)
                     path);
     s->data_start = WORD + length;
     s->metadata = json_member(s->header, "__metadata__");
-    /* Where tensors lie end to end, each one's end cancels the next one's start. */
+    /* This adds a hash of each tensor's end and subtracts one of its start. If the tensors lie end
+     * to end, in any order, all cancel but that of the last end. */
     double end = 0;
-    uint64_t unmatched = mark_of(0);
+    uint64_t unmatched = hash_of(0);
     const cJSON *entry = NULL;
     cJSON_ArrayForEach (entry, s->header) {
         const double first = item_at(entry, "data_offsets", 0),
                      last = item_at(entry, "data_offsets", 1);
-        unmatched += mark_of(last) - mark_of(first);
+        unmatched += hash_of(last) - hash_of(first);
         end = fmax(end, last);
     }
-    if (unmatched != mark_of(end))
+    if (unmatched != hash_of(end))
         return FAIL(STATUS_USAGE, "%s is damaged: its tensors overlap or leave gaps", path);
     end += (double)s->data_start;
     if (end != (double)s->file.size)
@@ -87,9 +88,10 @@ static enum status check_shape(const struct safetensors *s, const cJSON *entry,
         cJSON_PrintPreallocated(json_member(entry, "shape"), texts[0], sizeof texts[0] - 1, false);
     cJSON_PrintPreallocated(wanted, texts[1], sizeof texts[1], false);
     cJSON_Delete(wanted);
-    return same ? STATUS_OK
-                : FAIL(STATUS_USAGE, "%s does not match config.json: %s is %s, not %s",
-                       s->file.path, entry->string, texts[0], texts[1]);
+    if (same)
+        return STATUS_OK;
+    return FAIL(STATUS_USAGE, "%s does not match config.json: %s is %s, not %s", s->file.path,
+                entry->string, texts[0], texts[1]);
 }
 
 static float element_at(enum dtype dtype, const unsigned char *data, uint64_t index)
@@ -221,7 +223,7 @@ static enum status write_tensor(struct writing *w, const struct tensor_sets *set
 
 enum status safetensors_write(FILE *out, const struct tensor_sets *sets, cJSON *metadata)
 {
-    struct writing w = {out};
+    struct writing w = {.out = out};
     write_header(out, sets, metadata, 0);
     for (int set = 0; sets->prefixes[set]; set++) {
         for (int i = 0; i < gpt_tensor_count(sets->shape) && !ferror(out); i++) {

@@ -19,21 +19,21 @@ static enum status find_tokens(struct tokens *t, enum token_format format)
     uint32_t header[3] = {0};
     if (format != TOKENS_BYTES && file->size >= sizeof header)
         TRY(datafile_read(file, 0, sizeof header, header));
-    const bool headed = header[0] == LLMC_GPT2_MAGIC;
-    if (header[0] == LLMC_LLAMA_MAGIC || (headed && header[1] != 1))
+    const bool has_header = header[0] == LLMC_GPT2_MAGIC;
+    if (header[0] == LLMC_LLAMA_MAGIC || (has_header && header[1] != 1))
         return FAIL(STATUS_USAGE, "%s is an llm.c file of version %u, not one of 16-bit tokens",
                     file->path, header[1]);
-    if (headed && file->size != LLMC_HEADER_BYTES + 2 * (uint64_t)header[2])
+    if (has_header && file->size != LLMC_HEADER_BYTES + 2 * (uint64_t)header[2])
         return FAIL(STATUS_USAGE,
                     "%s is truncated or damaged: its header promises %u tokens, and it has "
                     "%" PRIu64 " bytes",
                     file->path, header[2], file->size);
-    const bool wide = headed || format == TOKENS_U16 ||
+    const bool wide = has_header || format == TOKENS_U16 ||
                       (format == TOKENS_AUTO && extension && strcmp(extension, ".bin") == 0);
     if (wide && file->size % 2)
         return FAIL(STATUS_USAGE, "%s has an odd size, so it is not 16-bit tokens; " AS_BYTES,
                     file->path);
-    t->start = headed ? LLMC_HEADER_BYTES : 0;
+    t->start = has_header ? LLMC_HEADER_BYTES : 0;
     t->bytes_each = wide ? 2 : 1;
     t->count = (file->size - t->start) / (uint64_t)t->bytes_each;
     return STATUS_OK;
@@ -95,7 +95,7 @@ static enum status read_piece(const struct tokens *t, uint64_t first, uint64_t e
 
 bool tokens_can_exceed(const struct tokens *t, int vocabulary)
 {
-    return vocabulary < 1 << 8 * t->bytes_each;
+    return vocabulary < (1 << (8 * t->bytes_each));
 }
 
 enum status tokens_check(const struct tokens *t, uint64_t first, uint64_t end, int vocabulary)

@@ -21,7 +21,7 @@ bool tokens_can_exceed(const struct tokens *tokens, int vocabulary);
 /* STATUS_USAGE if a token from `first` up to `end` is outside the vocabulary. */
 enum status tokens_check(const struct tokens *tokens, uint64_t first, uint64_t end, int vocabulary);
 
-/* Where a sequence of a step's global batch starts. Nothing else decides it. */
+/* Where a sequence of a step's global batch starts. It does not depend on the number of ranks. */
 uint64_t tokens_pick(const struct tokens *tokens, int context, uint64_t seed, int step,
                      int sequence);
 /* How many whole sequences lie end to end, each with the token after it. */

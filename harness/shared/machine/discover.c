@@ -34,58 +34,59 @@ struct environment worker_environment(const struct discovery *discovery)
     return environment;
 }
 
-struct outcome ask_helper(const char *const *argv, const struct environment *environment,
-                          double seconds, void *answer, size_t bytes)
+struct helper_result run_helper(const char *const *argv, const struct environment *environment,
+                                double seconds, void *reply, size_t bytes)
 {
-    struct outcome outcome = {ANSWER_CRASHED, ""};
+    struct helper_result helper = {.end = HELPER_CRASHED};
     struct process_result result;
-    int fd = memfd_create("answer", MFD_CLOEXEC);
+    int fd = memfd_create("reply", MFD_CLOEXEC);
     if (access(argv[0], F_OK) != 0) {
-        outcome.answer = ANSWER_NOT_BUILT;
-        TEXT_SET(outcome.detail, "%s", argv[0]);
+        helper.end = HELPER_NOT_BUILT;
+        TEXT_SET(helper.detail, "%s", argv[0]);
     } else if (process_run(argv, environment, "", fd, seconds, &result) != STATUS_OK) {
-        TEXT_SET(outcome.detail, "%s", failure_text());
-    } else if (pread(fd, answer, bytes, 0) == (ssize_t)bytes) {
-        outcome.answer = ANSWER_GIVEN;
+        TEXT_SET(helper.detail, "%s", failure_text());
+    } else if (pread(fd, reply, bytes, 0) == (ssize_t)bytes) {
+        helper.end = HELPER_REPLIED;
     } else if (result.timed_out) {
-        outcome.answer = ANSWER_HUNG;
-        TEXT_SET(outcome.detail, "no answer in %g s", seconds);
-    } else if (library_missing(result.output, outcome.detail, sizeof outcome.detail)) {
-        outcome.answer = ANSWER_UNLOADABLE;
+        helper.end = HELPER_HUNG;
+        TEXT_SET(helper.detail, "no answer in %g s", seconds);
+    } else if (library_missing(result.output, helper.detail, sizeof helper.detail)) {
+        helper.end = HELPER_UNLOADABLE;
     } else {
-        process_describe_end(result.wait_status, outcome.detail, sizeof outcome.detail);
+        process_describe_end(result.wait_status, helper.detail, sizeof helper.detail);
         if (result.output[0])
-            TEXT_ADD(outcome.detail, ": %s", result.output);
+            TEXT_ADD(helper.detail, ": %s", result.output);
     }
-    if (outcome.answer != ANSWER_GIVEN)
-        memset(answer, 0, bytes);
+    if (helper.end != HELPER_REPLIED)
+        memset(reply, 0, bytes);
     file_close(&fd);
-    return outcome;
+    return helper;
 }
 
-struct outcome discover_survey(double seconds, struct survey *survey)
+struct helper_result discover_survey(double seconds, struct survey *survey)
 {
     char path[PATH_MAX];
     program_own_path("gpubench-helper", path, sizeof path);
-    struct outcome outcome =
-        ask_helper((const char *[]){path, "survey", NULL}, NULL, seconds, survey, sizeof *survey);
-    if (outcome.answer != ANSWER_GIVEN)
+    struct helper_result helper =
+        run_helper((const char *[]){path, "survey", NULL}, NULL, seconds, survey, sizeof *survey);
+    if (helper.end != HELPER_REPLIED)
         survey->error = NVML_LIBRARY_NOT_FOUND;
-    return outcome;
+    return helper;
 }
 
-static void ask_worker(struct discovery *discovery, const char *visible, double seconds,
-                       struct probe *probe)
+/* Tries again for as long as it finds a folder with the library that the worker misses. */
+static void probe_in_worker(struct discovery *discovery, const char *visible, double seconds,
+                            struct probe *probe)
 {
     char path[PATH_MAX];
     worker_path(discovery->backend, path, sizeof path);
     do {
         struct environment environment = worker_environment(discovery);
         environment_set(&environment, "CUDA_VISIBLE_DEVICES", visible);
-        discovery->probed = ask_helper((const char *[]){path, "probe", NULL}, &environment, seconds,
+        discovery->probed = run_helper((const char *[]){path, "probe", NULL}, &environment, seconds,
                                        probe, sizeof *probe);
         environment_free(&environment);
-    } while (discovery->probed.answer == ANSWER_UNLOADABLE &&
+    } while (discovery->probed.end == HELPER_UNLOADABLE &&
              library_path_extend(discovery->probed.detail, discovery->library_path,
                                  sizeof discovery->library_path));
 }
@@ -94,13 +95,15 @@ static void ask_worker(struct discovery *discovery, const char *visible, double 
 static void probe_mig_list(struct discovery *discovery, double seconds)
 {
     struct probe *all = &discovery->probe, *one = allocate(1, sizeof *one);
-    for (int i = 0; i < discovery->list.count && (i == 0 || all->gpu_count == i); i++) {
-        ask_worker(discovery, discovery->survey.gpus[discovery->list.gpus[i]].gpu.uuid, seconds,
-                   one);
+    for (int i = 0; i < discovery->list.count; i++) {
+        probe_in_worker(discovery, discovery->survey.gpus[discovery->list.gpus[i]].gpu.uuid,
+                        seconds, one);
         if (i == 0 || one->gpu_count == 0)
-            *all = *one;
+            *all = *one; /* the libraries, or the error */
         else
             all->gpus[all->gpu_count++] = one->gpus[0];
+        if (all->gpu_count != i + 1)
+            break;
     }
     free(one);
 }
@@ -128,7 +131,10 @@ struct discovery *discover_list(const char *devices)
     struct discovery *d = allocate(1, sizeof *d);
     const char *visible = *devices ? devices : getenv("CUDA_VISIBLE_DEVICES");
     d->backend = BACKEND_CUDA;
-    d->list_name = *devices ? "--devices" : visible ? "CUDA_VISIBLE_DEVICES" : NULL;
+    if (*devices)
+        d->list_name = "--devices";
+    else if (visible)
+        d->list_name = "CUDA_VISIBLE_DEVICES";
     TEXT_SET(d->list_text, "%s", visible ? visible : "");
     return d;
 }
@@ -147,10 +153,11 @@ struct discovery *discover_cuda(const char *devices, double seconds)
             if (!d->survey.gpus[i].error && !d->survey.gpus[i].mig_enabled)
                 d->list.gpus[d->list.count++] = i;
     }
-    if (all_mig_devices || (d->list.count > 1 && d->survey.gpus[d->list.gpus[0]].parent >= 0))
+    const bool names_mig_devices = d->list.count > 1 && d->survey.gpus[d->list.gpus[0]].parent >= 0;
+    if (all_mig_devices || names_mig_devices)
         probe_mig_list(d, seconds);
     else
-        ask_worker(d, visible, seconds, &d->probe);
+        probe_in_worker(d, visible, seconds, &d->probe);
 
     for (int i = 0; i < d->probe.gpu_count; i++) {
         struct gpu *gpu = &d->probe.gpus[i];
@@ -167,26 +174,26 @@ struct discovery *discover_cuda(const char *devices, double seconds)
 
 void discover_without_cuda(struct discovery *d)
 {
-    if (d->probed.answer != ANSWER_NOT_BUILT && d->probed.answer != ANSWER_UNLOADABLE)
+    if (d->probed.end != HELPER_NOT_BUILT && d->probed.end != HELPER_UNLOADABLE)
         return;
     for (int i = 0; i < d->list.count; i++)
         d->probe.gpus[d->probe.gpu_count++] = d->survey.gpus[d->list.gpus[i]].gpu;
     if (d->survey.count > 0)
-        d->probed.answer = ANSWER_GIVEN;
+        d->probed.end = HELPER_REPLIED;
 }
 
 enum status discover_cpu(double seconds, struct discovery *discovery)
 {
     discovery->backend = BACKEND_CPU;
     discovery->library_path[0] = '\0';
-    ask_worker(discovery, NULL, seconds, &discovery->probe);
+    probe_in_worker(discovery, NULL, seconds, &discovery->probe);
     const char *detail = discovery->probed.detail;
-    switch (discovery->probed.answer) {
-    case ANSWER_GIVEN:
+    switch (discovery->probed.end) {
+    case HELPER_REPLIED:
         return STATUS_OK;
-    case ANSWER_NOT_BUILT:
+    case HELPER_NOT_BUILT:
         return FAIL(STATUS_ENVIRONMENT, "%s is missing; it belongs beside gpubench", detail);
-    case ANSWER_UNLOADABLE:
+    case HELPER_UNLOADABLE:
         return FAIL(STATUS_ENVIRONMENT, "the CPU worker cannot load %s; install it", detail);
     default:
         return FAIL(STATUS_FAULT, "the CPU worker failed in start-up: %s", detail);
@@ -200,8 +207,12 @@ bool discovery_list_is_option(const struct discovery *discovery)
 
 bool discovery_has_hardware(const struct discovery *discovery)
 {
-    return discovery->probe.gpu_count > 0 || discovery->survey.count > 0 ||
-           (discovery->probe.driver_version > 0 && discovery->probe.error != CUDA_NO_DEVICE) ||
-           discovery->probed.answer == ANSWER_HUNG || discovery->surveyed.answer == ANSWER_HUNG ||
-           system_gpus_on_bus() > 0 || system_count("/dev/nvidia[0-9]*") > 0;
+    const struct probe *probe = &discovery->probe;
+    if (probe->gpu_count > 0 || discovery->survey.count > 0)
+        return true;
+    if (probe->driver_version > 0 && probe->error != CUDA_NO_DEVICE)
+        return true;
+    if (discovery->probed.end == HELPER_HUNG || discovery->surveyed.end == HELPER_HUNG)
+        return true;
+    return system_gpus_on_bus() > 0 || system_count("/dev/nvidia[0-9]*") > 0;
 }

@@ -1,4 +1,6 @@
-/* What one process can find out about the GPUs that it may use. */
+/* What one process can find out about the GPUs that it may use. It asks twice, each time in a
+ * helper process: the probe is CUDA's list of GPUs (probe.h), and the survey is NVML's (survey.h).
+ */
 #pragma once
 
 #include "shared/base/process.h"
@@ -7,17 +9,23 @@
 
 enum backend { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU };
 
-enum answer { ANSWER_GIVEN, ANSWER_NOT_BUILT, ANSWER_UNLOADABLE, ANSWER_CRASHED, ANSWER_HUNG };
+enum helper_end {
+    HELPER_REPLIED,
+    HELPER_NOT_BUILT,
+    HELPER_UNLOADABLE,
+    HELPER_CRASHED,
+    HELPER_HUNG
+};
 
 /* How a helper process ended. The detail is a missing library's name, or the cause of a crash. */
-struct outcome {
-    enum answer answer;
+struct helper_result {
+    enum helper_end end;
     char detail[512];
 };
 
 struct discovery {
-    enum backend backend; /* whose worker was asked */
-    struct outcome probed, surveyed;
+    enum backend backend;                  /* whose worker was asked */
+    struct helper_result probed, surveyed; /* how their helpers ended */
     struct probe probe; /* with free memory and MIG names filled in from the survey */
     struct survey survey;
 
@@ -35,7 +43,7 @@ struct discovery *discover_cuda(const char *devices, double seconds);
 void discover_without_cuda(struct discovery *discovery);
 /* Asks the CPU worker. Fails if that cannot run. */
 enum status discover_cpu(double seconds, struct discovery *discovery);
-struct outcome discover_survey(double seconds, struct survey *survey);
+struct helper_result discover_survey(double seconds, struct survey *survey);
 
 /* True if the visible list is the user's --devices, and not CUDA_VISIBLE_DEVICES. */
 bool discovery_list_is_option(const struct discovery *discovery);
@@ -49,6 +57,7 @@ void worker_path(enum backend backend, char *path, size_t size);
 /* What every worker starts from: libraries found, and out of reach of any MPS daemon. */
 struct environment worker_environment(const struct discovery *discovery);
 
-/* Runs a helper that writes a struct of `bytes` to descriptor 3; it is zeroed if there is none. */
-struct outcome ask_helper(const char *const *argv, const struct environment *environment,
-                          double seconds, void *answer, size_t bytes);
+/* Runs a helper that writes its reply, a struct of `bytes`, to descriptor 3. If it writes none,
+ * *reply is zeroed. */
+struct helper_result run_helper(const char *const *argv, const struct environment *environment,
+                                double seconds, void *reply, size_t bytes);

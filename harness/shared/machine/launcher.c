@@ -16,16 +16,44 @@ struct variables {
 
 /* In the order in which they usually nest, innermost first. */
 static const struct variables launchers[] = {
-    {"torchrun", "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
-    {"Open MPI", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
-     "OMPI_COMM_WORLD_LOCAL_SIZE"},
-    {"MVAPICH", "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_RANK",
-     "MV2_COMM_WORLD_LOCAL_SIZE"},
-    {"Hydra", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
-    {"PALS", "PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"},
-    {"PALS", "PMI_RANK", "PMI_SIZE", "PMI_LOCAL_RANK", "PMI_LOCAL_SIZE"},
-    {"Flux", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", "FLUX_TASK_LOCAL_ID", NULL},
-    {"Slurm", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", NULL},
+    {.name = "torchrun",
+     .rank = "RANK",
+     .size = "WORLD_SIZE",
+     .local_rank = "LOCAL_RANK",
+     .local_size = "LOCAL_WORLD_SIZE"},
+    {.name = "Open MPI",
+     .rank = "OMPI_COMM_WORLD_RANK",
+     .size = "OMPI_COMM_WORLD_SIZE",
+     .local_rank = "OMPI_COMM_WORLD_LOCAL_RANK",
+     .local_size = "OMPI_COMM_WORLD_LOCAL_SIZE"},
+    {.name = "MVAPICH",
+     .rank = "MV2_COMM_WORLD_RANK",
+     .size = "MV2_COMM_WORLD_SIZE",
+     .local_rank = "MV2_COMM_WORLD_LOCAL_RANK",
+     .local_size = "MV2_COMM_WORLD_LOCAL_SIZE"},
+    {.name = "Hydra",
+     .rank = "PMI_RANK",
+     .size = "PMI_SIZE",
+     .local_rank = "MPI_LOCALRANKID",
+     .local_size = "MPI_LOCALNRANKS"},
+    {.name = "PALS",
+     .rank = "PALS_RANKID",
+     .size = "PMI_SIZE",
+     .local_rank = "PALS_LOCAL_RANKID",
+     .local_size = "PALS_LOCAL_SIZE"},
+    {.name = "PALS",
+     .rank = "PMI_RANK",
+     .size = "PMI_SIZE",
+     .local_rank = "PMI_LOCAL_RANK",
+     .local_size = "PMI_LOCAL_SIZE"},
+    {.name = "Flux",
+     .rank = "FLUX_TASK_RANK",
+     .size = "FLUX_JOB_SIZE",
+     .local_rank = "FLUX_TASK_LOCAL_ID"},
+    {.name = "Slurm",
+     .rank = "SLURM_PROCID",
+     .size = "SLURM_STEP_NUM_TASKS",
+     .local_rank = "SLURM_LOCALID"},
 };
 
 static int number(const char *variable)
@@ -49,8 +77,8 @@ static int slurm_local_size(void)
     return -1;
 }
 
-/* How many ancestors in a row were started with this variable's present value. The launcher that
- * set its variable last has the fewest, and is the next ancestor. */
+/* Counts the ancestors in a row that were started with this variable's present value. The ancestor
+ * above them set it, and goes to *launcher. The innermost launcher has the lowest count. */
 static int generations_with(const char *variable, pid_t *launcher)
 {
     const char *own = getenv(variable);
@@ -73,18 +101,17 @@ static bool slurm_launched(void)
 
 struct launcher launcher_detect(void)
 {
-    struct launcher inner = {NULL, -1, -1, -1, -1, 0};
+    struct launcher inner = {.rank = -1, .size = -1, .local_rank = -1, .local_size = -1};
     int fewest = INT_MAX;
     for (const struct variables *v = launchers; v < launchers + COUNT_OF(launchers); v++) {
         const bool slurm = strcmp(v->name, "Slurm") == 0;
         if (number(v->local_rank) < 0 || (slurm && !slurm_launched()))
             continue;
-        struct launcher found = {v->name,
-                                 number(v->rank),
-                                 number(v->size),
-                                 number(v->local_rank),
-                                 slurm ? slurm_local_size() : number(v->local_size),
-                                 0};
+        struct launcher found = {.name = v->name,
+                                 .rank = number(v->rank),
+                                 .size = number(v->size),
+                                 .local_rank = number(v->local_rank),
+                                 .local_size = slurm ? slurm_local_size() : number(v->local_size)};
         int generations = generations_with(v->local_rank, &found.pid);
         if (generations < fewest) {
             fewest = generations;
@@ -115,7 +142,8 @@ bool launcher_ranks_differ(const struct launcher *launcher, const char *variable
     return differ;
 }
 
-/* Open MPI 5 says nothing in the environment. Its mpirun's own words tell, on mpirun's node. */
+/* Open MPI 5 does not say in the environment whether the user asked for a binding, so this reads
+ * mpirun's command line. That works only on mpirun's node. */
 static bool asked_to_bind(pid_t prterun)
 {
     static const char *const words[] = {"bind",    "rankfile", "cpu-list",

@@ -76,12 +76,18 @@ void library_describe_precision(char *out, size_t size)
         const char *name;
         const char *if_zero, *otherwise; /* NULL where it changes nothing */
     } variables[] = {
-        {"NVIDIA_TF32_OVERRIDE", "tf32 products run as f32, without the tensor cores",
-         "f32 products may run as tf32, which is faster and can fail their validation"},
-        {"CUBLAS_EMULATE_SINGLE_PRECISION", NULL,
-         "f32 products may be emulated on the tensor cores, and can exceed the f32 peak"},
-        {"CUBLAS_EMULATE_DOUBLE_PRECISION", NULL,
-         "f64 products may be emulated on the tensor cores, and then do not measure the f64 units"},
+        {.name = "NVIDIA_TF32_OVERRIDE",
+         .if_zero = "tf32 products run as f32, without the tensor cores",
+         .otherwise =
+             "f32 products may run as tf32, which is faster and can fail their validation"},
+        {.name = "CUBLAS_EMULATE_SINGLE_PRECISION",
+         .if_zero = NULL,
+         .otherwise =
+             "f32 products may be emulated on the tensor cores, and can exceed the f32 peak"},
+        {.name = "CUBLAS_EMULATE_DOUBLE_PRECISION",
+         .if_zero = NULL,
+         .otherwise = "f64 products may be emulated on the tensor cores, and then do not measure "
+                      "the f64 units"},
     };
     out[0] = '\0';
     for (int i = 0; i < COUNT_OF(variables); i++) {

@@ -51,7 +51,7 @@ enum status mps_start_daemon(const char *pipes, const char *logs, const char *de
     struct environment environment = control_environment(pipes);
     environment_set(&environment, "CUDA_MPS_LOG_DIRECTORY", logs);
     environment_set(&environment, "CUDA_VISIBLE_DEVICES", devices);
-    /* Limits are set for each client, which could only lower the daemon's. */
+    /* We set limits for each client, and a client cannot go above the daemon's. */
     environment_set(&environment, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", NULL);
     environment_set(&environment, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT", NULL);
     struct process_result start, query;
@@ -72,7 +72,7 @@ enum status mps_start_daemon(const char *pipes, const char *logs, const char *de
 }
 
 /* A list comes as one process id on each line. */
-static int list(const char *pipes, const char *command, pid_t pids[MPS_PIDS_MAX])
+static int list_pids(const char *pipes, const char *command, pid_t pids[MPS_PIDS_MAX])
 {
     struct process_result result;
     if (access(pipes, F_OK) != 0 || !mps_control(pipes, command, QUERY_SECONDS, &result))
@@ -88,14 +88,14 @@ static int list(const char *pipes, const char *command, pid_t pids[MPS_PIDS_MAX]
 
 int mps_servers(const char *pipes, pid_t servers[MPS_PIDS_MAX])
 {
-    return list(pipes, "get_server_list", servers);
+    return list_pids(pipes, "get_server_list", servers);
 }
 
 int mps_clients(const char *pipes, pid_t server, pid_t clients[MPS_PIDS_MAX])
 {
     char command[48];
     TEXT_SET(command, "get_client_list %d", (int)server);
-    return list(pipes, command, clients);
+    return list_pids(pipes, command, clients);
 }
 
 bool mps_lists_client(const char *pipes, pid_t client)

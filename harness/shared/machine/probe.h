@@ -1,5 +1,5 @@
-/* What a worker finds out about its backend. It is asked in a short-lived process, because a
- * broken driver may crash or hang whoever loads it. */
+/* The probe: the devices and libraries that a worker's backend sees. A short-lived worker takes it,
+ * because a broken driver may crash or hang whoever loads it. */
 #pragma once
 
 #include <stdbool.h>

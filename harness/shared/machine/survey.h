@@ -1,5 +1,6 @@
-/* What NVML knows of the node. It ignores CUDA_VISIBLE_DEVICES, follows cgroups and containers,
- * and creates no context. Like the probe, it is asked in a process of its own. */
+/* The survey: what NVML knows of the node's GPUs. NVML ignores CUDA_VISIBLE_DEVICES, follows
+ * cgroups and containers, and creates no context. A helper process takes it, since NVML can hang.
+ */
 #pragma once
 
 #include "shared/machine/probe.h"

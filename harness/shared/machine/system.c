@@ -73,7 +73,8 @@ static uint64_t number_in(const char *directory, const char *file, const char *l
     return end == start ? otherwise : number;
 }
 
-/* Any ancestor of the process's group may hold the limit. File pages can be reclaimed. */
+/* The bytes left under the tightest limit of the process's cgroup and its ancestors. Only anonymous
+ * memory counts as used, since file pages can be reclaimed. */
 static uint64_t cgroup_room(const char *groups, const char *label, const char *mount,
                             const char *limit_file, const char *used_label)
 {
@@ -96,8 +97,9 @@ static uint64_t cgroup_room(const char *groups, const char *label, const char *m
 
 uint64_t system_free_bytes(void)
 {
-    uint64_t fallback = (uint64_t)sysconf(_SC_AVPHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / KIB;
-    uint64_t node = number_in("/proc", "meminfo", "MemAvailable:", fallback) * KIB;
+    uint64_t fallback_kib =
+        (uint64_t)sysconf(_SC_AVPHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / KIB;
+    uint64_t node = number_in("/proc", "meminfo", "MemAvailable:", fallback_kib) * KIB;
     char groups[4096];
     file_read_short(groups, sizeof groups, "%s/proc/self/cgroup", system_root());
     uint64_t group = strstr(groups, ":memory:")

@@ -56,7 +56,15 @@ static int find_by_uuid(const struct survey *survey, const char *entry)
     return NOT_FOUND;
 }
 
-/* Returns the entry's GPU, or a negative number and in `why`, the reason unless it is meant. */
+static const char *why_unreadable(const char *entry)
+{
+    if (strpbrk(entry, "\"'"))
+        return "the quote marks are part of the value";
+    return *entry ? "it is neither an index nor a UUID" : "it is empty";
+}
+
+/* Returns the entry's GPU, or a negative number. `why` gets what is wrong with the entry. It stays
+ * empty for a negative index, which ends the list on purpose. */
 static int find_entry(const struct survey *survey, const char *entry, bool by_uuid, char *why,
                       size_t size)
 {
@@ -70,10 +78,7 @@ static int find_entry(const struct survey *survey, const char *entry, bool by_uu
         return NOT_FOUND;
     }
     if (!numeric && !is_uuid(entry)) {
-        text_format(why, size, "%s",
-                    strpbrk(entry, "\"'") ? "the quote marks are part of the value"
-                    : *entry              ? "it is neither an index nor a UUID"
-                                          : "it is empty");
+        text_format(why, size, "%s", why_unreadable(entry));
         return NOT_FOUND;
     }
     int gpu = numeric ? find_by_index(survey, index) : find_by_uuid(survey, entry);
@@ -112,7 +117,7 @@ static bool read_range(const char *entry, long *first, long *last)
     return *end == '\0' && *first <= *last;
 }
 
-/* Reads the value as its author would, and writes down the GPUs that exist. */
+/* Reads the value leniently, as its author probably meant it, and lists those GPUs that exist. */
 static void suggest(const char *value, const struct survey *survey, char *out, size_t size)
 {
     struct visible_list meant = {0};
@@ -194,9 +199,9 @@ static enum status expand_entries(char *rest, char *value, size_t size)
         uuids += is_uuid(entry);
         for (; first <= last; first++) {
             const char *comma = count++ ? "," : "";
-            if (count > GPUS_MAX ||
-                !(is_uuid(entry) ? text_append(value, size, "%s%s", comma, entry)
-                                 : text_append(value, size, "%s%ld", comma, first)))
+            const bool fits = is_uuid(entry) ? text_append(value, size, "%s%s", comma, entry)
+                                             : text_append(value, size, "%s%ld", comma, first);
+            if (!fits || count > GPUS_MAX)
                 return FAIL(STATUS_USAGE, "the list is too long; the limit is %d GPUs", GPUS_MAX);
         }
     }

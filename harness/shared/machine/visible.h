@@ -1,6 +1,6 @@
-/* CUDA_VISIBLE_DEVICES as the driver reads it, which is silently and up to the first entry that it
- * does not understand. On a live machine the driver decides and this explains; for a saved machine
- * it decides. */
+/* CUDA_VISIBLE_DEVICES as the driver reads it: it stops, without a word, at the first entry that it
+ * does not understand. On a live machine this only explains what the driver did. For a saved
+ * machine it stands in for the driver. */
 #pragma once
 
 #include "shared/base/status.h"
@@ -23,4 +23,5 @@ void visible_parse(const char *value, const struct survey *survey, struct visibl
  * the driver it refuses what it does not understand. */
 enum status visible_expand(const char *argument, char *value, size_t size);
 
+/* Counts the entries between commas, valid or not. */
 int visible_entries(const char *value);

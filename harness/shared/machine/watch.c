@@ -9,7 +9,7 @@
 #include "shared/base/process.h"
 #include "shared/base/socket.h"
 
-#define LEAVING_SECONDS 1.0
+#define EXIT_SECONDS 1.0
 
 enum status watch_start(struct watch *watch, const char *const *uuids)
 {
@@ -21,9 +21,10 @@ enum status watch_start(struct watch *watch, const char *const *uuids)
     program_own_path("gpubench-helper", path, sizeof path);
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return FAIL(STATUS_ENVIRONMENT, "cannot start %s: %s", path, strerror(errno));
-    *watch = (struct watch){0, ends[0]};
-    const enum status status =
-        process_spawn(argv, NULL, (struct child_files){-1, -1, -1, ends[1]}, &watch->pid);
+    *watch = (struct watch){.socket = ends[0]};
+    const enum status status = process_spawn(
+        argv, NULL, (struct child_files){.input = -1, .output = -1, .errors = -1, .extra = ends[1]},
+        &watch->pid);
     file_close(&ends[1]);
     if (status != STATUS_OK) {
         file_close(&watch->socket);
@@ -43,17 +44,19 @@ enum status watch_ask(struct watch *watch, double seconds, struct watch_state *s
         return STATUS_OK;
     }
     watch_stop(watch);
-    return given  ? FAIL(STATUS_ENVIRONMENT, "NVML failed with error %d", answer.error)
-           : hung ? FAIL(STATUS_FAULT, "NVML gave no answer in %g s", seconds)
-                  : FAIL(STATUS_FAULT, "the process that asks NVML died");
+    if (given)
+        return FAIL(STATUS_ENVIRONMENT, "NVML failed with error %d", answer.error);
+    if (hung)
+        return FAIL(STATUS_FAULT, "NVML gave no answer in %g s", seconds);
+    return FAIL(STATUS_FAULT, "the process that asks NVML died");
 }
 
 void watch_stop(struct watch *watch)
 {
-    int ending = 0;
+    int wait_status = 0;
     if (!watch->pid)
         return;
     file_close(&watch->socket);
-    process_end(watch->pid, LEAVING_SECONDS, &ending);
+    process_end(watch->pid, EXIT_SECONDS, &wait_status);
     watch->pid = 0;
 }

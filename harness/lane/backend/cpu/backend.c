@@ -23,8 +23,9 @@ struct event {
     double seconds;
 };
 
-/* Large blocks wait here for the lane's next job: in a virtual machine, fresh pages cost more than
- * filling them does. Only a lane of one thread keeps any, as several place pages by first touch. */
+/* Large freed blocks are kept for the lane's next job: in a virtual machine, getting fresh pages
+ * takes longer than filling them. A lane of several threads keeps none, since it needs each page to
+ * be placed by the thread that touches it first. */
 #define SPARE_MOST_BYTES (128 * MIB)
 static _Thread_local struct {
     bool kept;
@@ -108,8 +109,8 @@ enum status device_allocate(struct device *device, uint64_t bytes, void **memory
 void device_free(void *memory)
 {
     const uint64_t bytes = malloc_usable_size(memory);
-    if (!spare.kept || bytes < HUGE_PAGE_BYTES || (uintptr_t)memory % HUGE_PAGE_BYTES ||
-        spare.bytes + bytes > SPARE_MOST_BYTES) {
+    const bool huge = bytes >= HUGE_PAGE_BYTES && (uintptr_t)memory % HUGE_PAGE_BYTES == 0;
+    if (!spare.kept || !huge || spare.bytes + bytes > SPARE_MOST_BYTES) {
         free(memory);
         return;
     }

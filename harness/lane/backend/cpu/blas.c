@@ -14,6 +14,7 @@ struct blas {
     int threads;
 };
 
+/* A rectangle of one of the batch's results. */
 struct part {
     uint64_t matrix, row, rows, column, columns;
 };
@@ -46,17 +47,17 @@ static void multiply(const struct multiplication *m, struct part part)
 {
     float *c = element_of(m->c, part.matrix, part.row, part.column);
     const struct small_product p = {
-        {part.rows, part.columns, m->shape.k},
-        element_of(m->a, part.matrix, part.row, 0),
-        element_of(m->b, part.matrix, 0, part.column),
-        c,
-        m->a.lead,
-        m->b.lead,
-        m->c.lead,
-        m->a.transposed,
-        m->b.transposed,
-        m->addend ? (const float *)m->addend + (c - (const float *)m->c.data) : NULL,
-        m->bias ? (const float *)m->bias + part.column : NULL};
+        .shape = {.m = part.rows, .n = part.columns, .k = m->shape.k},
+        .a = element_of(m->a, part.matrix, part.row, 0),
+        .b = element_of(m->b, part.matrix, 0, part.column),
+        .c = c,
+        .a_lead = m->a.lead,
+        .b_lead = m->b.lead,
+        .c_lead = m->c.lead,
+        .a_transposed = m->a.transposed,
+        .b_transposed = m->b.transposed,
+        .addend = m->addend ? (const float *)m->addend + (c - (const float *)m->c.data) : NULL,
+        .bias = m->bias ? (const float *)m->bias + part.column : NULL};
     if (small_product_run(&p))
         return;
     if (p.bias || p.addend != c)
@@ -70,19 +71,19 @@ static void multiply_matrices(void *context, uint64_t begin, uint64_t end)
 {
     const struct multiplication *m = context;
     for (uint64_t matrix = begin; matrix < end; matrix++)
-        multiply(m, (struct part){matrix, 0, m->shape.m, 0, m->shape.n});
+        multiply(m, (struct part){.matrix = matrix, .rows = m->shape.m, .columns = m->shape.n});
 }
 
 static void multiply_rows(void *context, uint64_t begin, uint64_t end)
 {
     const struct multiplication *m = context;
-    multiply(m, (struct part){0, begin, end - begin, 0, m->shape.n});
+    multiply(m, (struct part){.row = begin, .rows = end - begin, .columns = m->shape.n});
 }
 
 static void multiply_columns(void *context, uint64_t begin, uint64_t end)
 {
     const struct multiplication *m = context;
-    multiply(m, (struct part){0, 0, m->shape.m, begin, end - begin});
+    multiply(m, (struct part){.rows = m->shape.m, .column = begin, .columns = end - begin});
 }
 
 enum status blas_multiply(struct blas *blas, const struct multiplication *multiplication)

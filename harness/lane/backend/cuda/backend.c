@@ -45,7 +45,7 @@ enum status device_open(const char *uuid, int threads, struct device **device)
             continue;
         TRY(CUDA(cudaSetDevice, ordinal)); /* since CUDA 12 this creates the context */
         *device = allocate(1, sizeof **device);
-        **device = (struct device){ordinal, gpu.processors};
+        **device = (struct device){.ordinal = ordinal, .processors = gpu.processors};
         return STATUS_OK;
     }
     failure_set("%s is not among the GPUs that the worker can open", uuid);
@@ -115,7 +115,7 @@ enum status stream_create(struct device *device, struct stream **stream)
     cudaStream_t handle = NULL;
     TRY(CUDA(cudaStreamCreateWithFlags, &handle, cudaStreamNonBlocking));
     *stream = allocate(1, sizeof **stream);
-    **stream = (struct stream){handle, device};
+    **stream = (struct stream){.handle = handle, .device = device};
     return STATUS_OK;
 }
 
@@ -127,7 +127,7 @@ void stream_destroy(struct stream *stream)
 
 struct queue stream_queue(const struct stream *stream)
 {
-    return (struct queue){stream->handle, stream->device->processors};
+    return (struct queue){.stream = stream->handle, .width = stream->device->processors};
 }
 
 enum status stream_wait(struct stream *stream)

@@ -39,7 +39,10 @@ enum status blas_create(struct stream *stream, void *workspace, uint64_t workspa
     cublasLtHandle_t handle = NULL;
     TRY(BLAS(cublasLtCreate, &handle));
     *blas = allocate(1, sizeof **blas);
-    **blas = (struct blas){stream, handle, workspace, workspace_bytes};
+    **blas = (struct blas){.stream = stream,
+                           .handle = handle,
+                           .workspace = workspace,
+                           .workspace_bytes = workspace_bytes};
     return STATUS_OK;
 }
 
@@ -48,7 +51,12 @@ static struct side side_of(struct matrix x, enum dtype dtype, const void *also)
 {
     const uint64_t bits =
         (uintptr_t)x.data | (uintptr_t)also | x.stride * dtype_bytes(dtype) | ALIGNMENT_MAX;
-    return (struct side){dtype, x.lead, x.stride, x.transposed, bits & -bits};
+    const uint64_t lowest_bit = bits & -bits;
+    return (struct side){.dtype = dtype,
+                         .lead = x.lead,
+                         .stride = x.stride,
+                         .transposed = x.transposed,
+                         .alignment = lowest_bit};
 }
 
 static enum status lay_out(struct side side, uint64_t rows, uint64_t columns, uint64_t batch,
@@ -69,9 +77,10 @@ static enum status lay_out(struct side side, uint64_t rows, uint64_t columns, ui
 
 static enum status set_bias(const struct descriptors *d, const void *bias)
 {
-    return bias ? BLAS(cublasLtMatmulDescSetAttribute, d->operation,
-                       CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias, sizeof bias)
-                : STATUS_OK;
+    if (!bias)
+        return STATUS_OK;
+    return BLAS(cublasLtMatmulDescSetAttribute, d->operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+                &bias, sizeof bias);
 }
 
 static enum status describe(const struct blas *blas, struct plan *plan, const void *bias)
@@ -104,9 +113,12 @@ static enum status describe(const struct blas *blas, struct plan *plan, const vo
 
 static enum status find_plan(struct blas *blas, const struct multiplication *m, struct plan **found)
 {
-    struct plan fresh = {{m->shape, side_of(m->a, m->operands, NULL),
-                          side_of(m->b, m->operands, NULL), side_of(m->c, m->result, m->addend),
-                          m->batch, m->bias != NULL}};
+    struct plan fresh = {.form = {.shape = m->shape,
+                                  .a = side_of(m->a, m->operands, NULL),
+                                  .b = side_of(m->b, m->operands, NULL),
+                                  .c = side_of(m->c, m->result, m->addend),
+                                  .batch = m->batch,
+                                  .biased = m->bias != NULL}};
     for (int i = 0; i < blas->plan_count; i++) {
         *found = &blas->plans[i];
         if (memcmp(&(*found)->form, &fresh.form, sizeof fresh.form) == 0)
@@ -131,10 +143,16 @@ enum status blas_multiply(struct blas *blas, const struct multiplication *m)
     const float alpha = 1, beta = m->addend ? 1 : 0;
     TRY(set_bias(d, m->bias));
     return descriptors_multiply(d, 0,
-                                &(struct product_call){blas->handle, &alpha, m->a.data, m->b.data,
-                                                       &beta, m->addend ? m->addend : m->c.data,
-                                                       (void *)m->c.data, blas->workspace,
-                                                       blas->workspace_bytes, blas->stream});
+                                &(struct product_call){.handle = blas->handle,
+                                                       .alpha = &alpha,
+                                                       .a = m->a.data,
+                                                       .b = m->b.data,
+                                                       .beta = &beta,
+                                                       .addend = m->addend ? m->addend : m->c.data,
+                                                       .c = (void *)m->c.data,
+                                                       .workspace = blas->workspace,
+                                                       .workspace_bytes = blas->workspace_bytes,
+                                                       .stream = blas->stream});
 }
 
 void blas_destroy(struct blas *blas)

@@ -113,8 +113,9 @@ static enum status exchange(ncclComm_t comm, cudaStream_t stream,
     return comm_group_end();
 }
 
-/* NCCL 2.28's own calls. They send and receive too, unless the CTA policy gives them to the copy
- * engines. They are weak, and not looked up, because they are timed. */
+/* NCCL 2.28's own calls. Inside, they also send and receive, unless the CTA policy gives them to
+ * the copy engines. They are weak symbols, because a dlsym on each call would be timed with them.
+ */
 #if NCCL_VERSION_CODE < NCCL_VERSION(2, 28, 0)
 ncclResult_t ncclAlltoAll(const void *, void *, size_t, ncclDataType_t, ncclComm_t, cudaStream_t);
 ncclResult_t ncclGather(const void *, void *, size_t, ncclDataType_t, int, ncclComm_t,
@@ -219,7 +220,7 @@ enum status comm_register(struct comm *comm, void *memory, uint64_t bytes, bool 
         return FAIL(STATUS_UNSUPPORTED, "NCCL has no symmetric memory on these GPUs");
     }
     *registered = allocate(1, sizeof **registered);
-    **registered = (struct registered){handle, symmetric};
+    **registered = (struct registered){.handle = handle, .symmetric = symmetric};
     return STATUS_OK;
 }
 

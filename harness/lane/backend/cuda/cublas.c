@@ -28,7 +28,8 @@ enum status descriptors_choose(struct descriptors *d, cublasLtHandle_t handle, i
     if (d->candidate_count == 0)
         return FAIL(STATUS_UNSUPPORTED, "cuBLASLt has no algorithm for this type and shape");
     for (int i = 0; i < d->candidate_count; i++)
-        d->candidates[i] = (struct candidate){found[i].algo, CANDIDATE_UNTRIED};
+        d->candidates[i] =
+            (struct candidate){.algorithm = found[i].algo, .state = CANDIDATE_UNTRIED};
     return STATUS_OK;
 }
 

@@ -84,9 +84,16 @@ enum status gemm_run(struct gemm *gemm, int choice, const void *a, const void *b
     const void *zero = wide ? (const void *)&doubles[0] : &floats[0];
     const void *one = wide ? (const void *)&doubles[1] : &floats[1];
     return descriptors_multiply(&gemm->descriptors, choice,
-                                &(struct product_call){gemm->handle, one, a, b, zero, c, c,
-                                                       gemm->workspace, gemm->workspace_bytes,
-                                                       gemm->stream});
+                                &(struct product_call){.handle = gemm->handle,
+                                                       .alpha = one,
+                                                       .a = a,
+                                                       .b = b,
+                                                       .beta = zero,
+                                                       .addend = c,
+                                                       .c = c,
+                                                       .workspace = gemm->workspace,
+                                                       .workspace_bytes = gemm->workspace_bytes,
+                                                       .stream = gemm->stream});
 }
 
 void gemm_destroy(struct gemm *gemm)

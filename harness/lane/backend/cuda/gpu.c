@@ -25,7 +25,7 @@ enum status graph_end(struct stream *stream, struct graph **graph)
     cudaGraphDestroy(recording);
     TRY(status);
     *graph = (struct graph *)handle;
-    return CUDA(cudaGraphUpload, handle, stream->handle); /* or its first launch would */
+    return CUDA(cudaGraphUpload, handle, stream->handle); /* or its first launch would upload it */
 }
 
 enum status graph_launch(struct graph *graph, struct stream *stream)
@@ -52,7 +52,8 @@ enum status peer_open(struct device *device, int own_local_index, int local_inde
         TRY(cuda_status(code, "cudaDeviceEnablePeerAccess"));
 
     *peer = allocate(1, sizeof **peer);
-    **peer = (struct peer){local_index, direct && code != cudaErrorTooManyPeers, NULL};
+    **peer =
+        (struct peer){.ordinal = local_index, .direct = direct && code != cudaErrorTooManyPeers};
     TRY(CUDA(cudaSetDevice, local_index));
     enum status status = device_allocate(device, bytes, (void **)&(*peer)->memory);
     TRY(CUDA(cudaSetDevice, device->ordinal));

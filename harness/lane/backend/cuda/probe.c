@@ -35,9 +35,11 @@ cudaError_t cuda_describe(int ordinal, struct gpu *gpu)
              properties.pciDeviceID);
     /* The runtime gives bare bytes. The rank corrects the prefix of a MIG device from NVML. */
     TEXT_SET(gpu->uuid, "GPU");
-    for (int i = 0; i < 16; i++)
-        TEXT_ADD(gpu->uuid, "%s%02x", i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "",
+    for (int i = 0; i < 16; i++) {
+        const bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        TEXT_ADD(gpu->uuid, "%s%02x", starts_group ? "-" : "",
                  (unsigned char)properties.uuid.bytes[i]);
+    }
     return cudaSuccess;
 }
 

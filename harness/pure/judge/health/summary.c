@@ -51,32 +51,45 @@ static const char *version_of(const cJSON *node, const char *name)
     return json_text(json_member(node, "versions"), name);
 }
 
-/* A node that could not tell its version has a graver finding already. */
-static void compare_versions(const cJSON *nodes, const char *name, cJSON *findings)
+/* The version that most nodes have, and in *most how many do. */
+static const char *usual_version(const cJSON *nodes, const char *name, int *most)
 {
     const cJSON *node = NULL, *other = NULL;
     const char *usual = "";
-    int most = 0;
+    *most = 0;
     cJSON_ArrayForEach (node, nodes) {
+        const char *version = version_of(node, name);
         int count = 0;
-        if (!*version_of(node, name) || strcmp(version_of(node, name), usual) == 0)
+        if (!*version || strcmp(version, usual) == 0)
             continue;
         cJSON_ArrayForEach (other, nodes)
-            count += strcmp(version_of(other, name), version_of(node, name)) == 0;
-        usual = count > most ? version_of(node, name) : usual;
-        most = count > most ? count : most;
+            count += strcmp(version_of(other, name), version) == 0;
+        if (count > *most) {
+            *most = count;
+            usual = version;
+        }
     }
+    return usual;
+}
+
+static void compare_versions(const cJSON *nodes, const char *name, cJSON *findings)
+{
+    const cJSON *node = NULL;
+    int most = 0;
+    const char *usual = usual_version(nodes, name, &most);
     cJSON_ArrayForEach (node, nodes) {
+        const char *version = version_of(node, name);
         char text[320];
-        if (!*version_of(node, name) || strcmp(version_of(node, name), usual) == 0)
+        /* A node that could not tell its version has a graver finding already. */
+        if (!*version || strcmp(version, usual) == 0)
             continue;
         cJSON *finding = cJSON_CreateObject();
         /* NCCL refuses to connect ranks of different versions. */
         json_add_text(finding, "severity", strcmp(name, "nccl") == 0 ? "error" : "warning");
         failure_write(finding, (struct failure){.cause = CAUSE_VERSION_MISMATCH});
         json_add_text(finding, "pci", NULL);
-        TEXT_SET(text, "%s is %s here, and %s on %d other node%s", name, version_of(node, name),
-                 usual, most, text_plural(most));
+        TEXT_SET(text, "%s is %s here, and %s on %d other node%s", name, version, usual, most,
+                 text_plural(most));
         json_add_text(finding, "evidence", text);
         TEXT_SET(text, "install the same %s on every node", name);
         json_add_text(finding, "fix", text);

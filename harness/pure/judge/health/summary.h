@@ -1,4 +1,4 @@
-/* Doctor's findings on all nodes, folded into one account. */
+/* Doctor's findings on all nodes, merged into one summary. */
 #pragma once
 
 #include "shared/base/json.h"

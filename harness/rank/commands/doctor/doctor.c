@@ -1,4 +1,4 @@
-/* gpubench doctor: every rank examines what it can see, and rank 0 gives one account. */
+/* gpubench doctor: every rank examines what it can see, and rank 0 prints one summary. */
 #include "rank/commands/doctor/doctor.h"
 #include "pure/judge/health/summary.h"
 #include "pure/render/terminal.h"
@@ -9,26 +9,26 @@
 static enum status doctor_job(struct job_start *start)
 {
     const struct cluster *cluster = &start->cluster;
-    cJSON *account = cJSON_CreateObject();
+    cJSON *rank_report = cJSON_CreateObject();
     const struct options *options = &start->arguments.options;
     start->setup.discovery = discover_cuda(options->devices, options->timeout_seconds);
     const enum status own =
-        examine_rank(cluster, start->setup.discovery, options->timeout_seconds, account);
+        examine_rank(cluster, start->setup.discovery, options->timeout_seconds, rank_report);
     const unsigned seen = cluster_combine(cluster, 1U << own, clock_seconds());
-    cJSON *accounts = cluster_gather_json(cluster, account);
-    cJSON_Delete(account);
+    cJSON *rank_reports = cluster_gather_json(cluster, rank_report);
+    cJSON_Delete(rank_report);
     start->explained = true;
-    if (!accounts)
+    if (!rank_reports)
         return STATUS_OK;
 
-    cJSON *summary = doctor_summarise(accounts);
+    cJSON *summary = doctor_summarise(rank_reports);
     if (options->json)
         json_print(summary);
     else
         doctor_print(summary);
     const bool healthy = json_is(summary, "status", "ok");
     cJSON_Delete(summary);
-    cJSON_Delete(accounts);
+    cJSON_Delete(rank_reports);
     if (seen & (1U << STATUS_WRONG))
         return STATUS_WRONG;
     if (seen & (1U << STATUS_FAULT))

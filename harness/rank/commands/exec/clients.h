@@ -11,6 +11,6 @@ struct clients {
 
 enum reach { ONLY_CHILDREN, ALL_DESCENDANTS };
 
-/* Before this process sends the signal: ends the GPU work of those that it will
- * kill. One that handles the signal keeps its GPU, since it may want to save its state. */
+/* Call it before sending the signal. It ends the GPU work of the clients that the signal will kill.
+ * One that handles the signal keeps its GPU, since it may want to save its state. */
 void clients_prepare_for(struct clients *clients, int signal_number, enum reach reach);

@@ -61,22 +61,29 @@ static void count_copies(struct execution *e)
 {
     const struct options *o = &e->arguments.options;
     const struct rank_inventory *own = &e->node.inventory;
-    const int filling = local_rank_count(o, own->gpu_count, CPU_COUNT(&own->allowed));
-    e->rules = (struct placement_rules){o->gpus_per_rank, 0, o->binding == BIND_AUTO};
-    e->ranks = e->count = o->np && !e->launcher.name ? filling : 1;
+    const int wanted_ranks = local_rank_count(o, own->gpu_count, CPU_COUNT(&own->allowed));
+    e->rules = (struct placement_rules){.gpus_per_rank = o->gpus_per_rank,
+                                        .bind = o->binding == BIND_AUTO};
+    e->ranks = e->count = o->np && !e->launcher.name ? wanted_ranks : 1;
     if (o->leased_gpus && (!o->np || e->launcher.name)) {
         e->rules.gpus_per_rank = o->leased_gpus; /* one copy gets the whole lease */
     } else if (e->launcher.name) {
         e->first = e->launcher.local_rank;
-        e->ranks = e->launcher.local_size > 0 ? e->launcher.local_size : filling;
-        e->ranks = e->ranks > e->first ? e->ranks : e->first + 1;
+        e->ranks = e->launcher.local_size > 0 ? e->launcher.local_size : wanted_ranks;
+        if (e->ranks <= e->first)
+            e->ranks = e->first + 1;
     }
+}
+
+/* True if this rank may use fewer CPUs than its launcher may. */
+static bool is_bound_by_launcher(const struct execution *e)
+{
     cpu_set_t launchers, common;
-    if (e->launcher.name && hwloc_topology_is_thissystem(e->node.topology) &&
-        sched_getaffinity(e->launcher.pid, sizeof launchers, &launchers) == 0) {
-        CPU_AND(&common, &launchers, &own->allowed);
-        e->own_cpus = !CPU_EQUAL(&common, &launchers);
-    }
+    if (!e->launcher.name || !hwloc_topology_is_thissystem(e->node.topology) ||
+        sched_getaffinity(e->launcher.pid, sizeof launchers, &launchers) != 0)
+        return false;
+    CPU_AND(&common, &launchers, &e->node.inventory.allowed);
+    return !CPU_EQUAL(&common, &launchers);
 }
 
 static void add_once(char *list, size_t size, const char *item)
@@ -100,7 +107,7 @@ static void make_copy(const struct execution *e, int rank, struct copy *copy)
     const bool binds =
         e->rules.bind && !e->own_cpus && hwloc_topology_is_thissystem(e->node.topology);
     char gpus[VISIBLE_TEXT_MAX] = "", nics[1024] = "", text[PATH_MAX];
-    *copy = (struct copy){environment_copy(e->original.entries),
+    *copy = (struct copy){.environment = environment_copy(e->original.entries),
                           .numa_node = binds ? places->numa_node : -1};
     for (const struct place *place = places; place < places + e->rules.gpus_per_rank; place++) {
         add_once(gpus, sizeof gpus, place->gpu.uuid);
@@ -155,19 +162,22 @@ static enum status start_mps(struct execution *e)
 static enum status prepare(struct execution *e)
 {
     const struct options *o = &e->arguments.options;
-    const bool speaks = e->launcher.local_rank <= 0;
-    TRY(local_open(o, speaks, &e->node));
+    const bool prints_warnings = e->launcher.local_rank <= 0;
+    TRY(local_open(o, prints_warnings, &e->node));
     if (o->leased_gpus && e->node.inventory.gpu_count && e->node.discovery->survey.count == 0)
         return FAIL(STATUS_ENVIRONMENT,
                     "a lease needs NVML (libnvidia-ml.so.1), to see which GPUs are idle");
+    const struct lease_request request = {.gpus = o->leased_gpus,
+                                          .min_free_bytes = o->min_free_bytes,
+                                          .wait = o->wait,
+                                          .survey_seconds = o->timeout_seconds};
     if (o->leased_gpus)
-        TRY(lease_take(
-            (struct lease_request){o->leased_gpus, o->min_free_bytes, o->wait, o->timeout_seconds},
-            e->node.topology, &e->node.inventory, &e->lease_fd));
+        TRY(lease_take(request, e->node.topology, &e->node.inventory, &e->lease_fd));
     count_copies(e);
+    e->own_cpus = is_bound_by_launcher(e);
     TRY(local_place(&e->node, e->ranks, e->rules, &e->places));
     char losses[FAILURE_TEXT_MAX] = "";
-    if (speaks && !e->own_cpus)
+    if (prints_warnings && !e->own_cpus)
         setup_describe_losses(e->places, e->ranks * e->rules.gpus_per_rank, losses, sizeof losses);
     if (losses[0])
         log_message("warning: %s", text_trim(losses));
@@ -194,13 +204,15 @@ static void warn_if_mps_unused(const struct execution *e)
                     e->arguments.rest[0]);
 }
 
-/* Returns a wait status. Where there is nothing to look after, the command takes this process. */
+/* Returns a wait status. If there is nothing to supervise, the command replaces this process. */
 static int start_command(struct execution *e)
 {
     const struct options *o = &e->arguments.options;
     if (e->count == 1 && !o->leased_gpus && !o->mps && !o->max_seconds)
         return W_EXITCODE(copy_become(e->copies, e->arguments.rest), 0);
-    const struct supervision how = {o->max_seconds, e->lease_fd, o->mps ? e->mps_pipes : NULL};
+    const struct supervision how = {.max_seconds = o->max_seconds,
+                                    .lease_fd = e->lease_fd,
+                                    .mps_pipes = o->mps ? e->mps_pipes : NULL};
     const int end = copies_supervise(e->copies, e->count, e->arguments.rest, how);
     if (o->mps && end == 0)
         warn_if_mps_unused(e);

@@ -28,20 +28,21 @@
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 
-#define GRACE_SECONDS 3.0 /* between SIGTERM and SIGKILL */
-#define TOUCH_SECONDS 600.0
-#define GROUP_DELIVERY_SECONDS 0.005
+#define GRACE_SECONDS 3.0            /* between SIGTERM and SIGKILL */
+#define TOUCH_SECONDS 600.0          /* keeps the lease file from looking old */
+#define GROUP_DELIVERY_SECONDS 0.005 /* for a signal to the group to reach the reaper too */
 #define SAME_SIGNAL_SECONDS 0.5
 #define RELAY (SIGRTMAX - 1) /* carries a signal's number to the reaper */
-#define ORPHANED SIGRTMAX
+#define ORPHANED SIGRTMAX    /* tells the reaper that the outer process died */
 enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127 };
 
-struct family {
+/* The reaper's view of the copies. */
+struct reaper_state {
     char name[256];
     pid_t outer, *pids; /* 0 once reaped */
     int count, alive;
-    int first_failure;
-    double got_directly[NSIG];
+    int first_failure;         /* a wait status */
+    double got_directly[NSIG]; /* when the reaper itself last got each signal */
     struct clients clients;
 };
 
@@ -54,6 +55,7 @@ int copy_become(const struct copy *copy, char **argv)
     return error == ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
 }
 
+/* The child gets that signal when its parent dies. */
 static pid_t fork_tied(int death_signal)
 {
     const pid_t parent = getpid(), child = fork();
@@ -72,75 +74,77 @@ static bool is_for_groups(int number)
     return false;
 }
 
-static void signal_copies(struct family *family, int number)
+static void signal_copies(struct reaper_state *state, int number)
 {
-    const bool to_groups = family->clients.pipes && is_for_groups(number);
-    clients_prepare_for(&family->clients, number, to_groups ? ALL_DESCENDANTS : ONLY_CHILDREN);
-    for (int i = 0; i < family->count; i++)
-        if (family->pids[i] > 0)
-            kill(to_groups ? -family->pids[i] : family->pids[i], number);
+    const bool to_groups = state->clients.pipes && is_for_groups(number);
+    clients_prepare_for(&state->clients, number, to_groups ? ALL_DESCENDANTS : ONLY_CHILDREN);
+    for (int i = 0; i < state->count; i++)
+        if (state->pids[i] > 0)
+            kill(to_groups ? -state->pids[i] : state->pids[i], number);
 }
 
-static void start_copies(struct family *family, const struct copy *copies, char **argv,
+static void start_copies(struct reaper_state *state, const struct copy *copies, char **argv,
                          const sigset_t *mask)
 {
-    for (int i = 0; i < family->count && !family->first_failure; i++) {
-        family->pids[i] = fork_tied(SIGKILL);
-        if (family->clients.pipes && family->pids[i] >= 0)
-            setpgid(family->pids[i], 0); /* in both, so that it holds whichever runs first */
-        if (family->pids[i] == 0) {
+    for (int i = 0; i < state->count && !state->first_failure; i++) {
+        state->pids[i] = fork_tied(SIGKILL);
+        if (state->clients.pipes && state->pids[i] >= 0)
+            setpgid(state->pids[i], 0); /* in both, so that it holds whichever runs first */
+        if (state->pids[i] == 0) {
             if (i > 0)
                 dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
             sigprocmask(SIG_SETMASK, mask, NULL);
             _exit(copy_become(&copies[i], argv));
         }
-        family->alive += family->pids[i] > 0;
-        if (family->pids[i] < 0) {
+        state->alive += state->pids[i] > 0;
+        if (state->pids[i] < 0) {
             log_message("cannot start copy %d of %s: %s", i, argv[0], strerror(errno));
-            family->first_failure = W_EXITCODE(STATUS_ENVIRONMENT, 0);
-            signal_copies(family, SIGTERM);
+            state->first_failure = W_EXITCODE(STATUS_ENVIRONMENT, 0);
+            signal_copies(state, SIGTERM);
         }
     }
 }
 
-static void reap(struct family *family)
+static void reap(struct reaper_state *state)
 {
     int wait_status = 0;
     for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG)) > 0;) {
-        for (int i = 0; i < family->count; i++) {
+        for (int i = 0; i < state->count; i++) {
             char how[80];
-            if (family->pids[i] != pid)
+            if (state->pids[i] != pid)
                 continue;
-            family->pids[i] = 0;
+            state->pids[i] = 0;
             process_describe_end(wait_status, how, sizeof how);
-            if (--family->alive > 0 && wait_status && !family->first_failure)
-                log_message("copy %d of %s %s", i, family->name, how);
-            family->first_failure = family->first_failure ? family->first_failure : wait_status;
+            if (--state->alive > 0 && wait_status && !state->first_failure)
+                log_message("copy %d of %s %s", i, state->name, how);
+            if (!state->first_failure)
+                state->first_failure = wait_status;
         }
     }
 }
 
-static void watch(struct family *family, double deadline)
+static void watch(struct reaper_state *state, double deadline)
 {
     sigset_t all;
     sigfillset(&all);
-    while (family->alive > 0 && clock_seconds() < deadline && getppid() == family->outer) {
+    while (state->alive > 0 && clock_seconds() < deadline && getppid() == state->outer) {
         siginfo_t got;
         const struct timespec span = clock_span(fmin(TOUCH_SECONDS, deadline - clock_seconds()));
         const int number = sigtimedwait(&all, &got, &span);
         if (number == RELAY && got.si_value.sival_int > 0 && got.si_value.sival_int < NSIG) {
-            double *direct = &family->got_directly[got.si_value.sival_int];
+            double *direct = &state->got_directly[got.si_value.sival_int];
             if (clock_seconds() - *direct > SAME_SIGNAL_SECONDS)
-                signal_copies(family, got.si_value.sival_int);
+                signal_copies(state, got.si_value.sival_int);
             *direct = 0;
         } else if (number > 0) {
-            family->got_directly[number] = clock_seconds();
+            state->got_directly[number] = clock_seconds();
         }
-        reap(family);
+        reap(state);
     }
 }
 
-/* A job that was suspended, with us, must still give its GPUs back. */
+/* Wakes the reaper for --max-time even if the whole job is suspended, so that its GPUs come free.
+ */
 static void wake_after(double seconds)
 {
     timer_t timer;
@@ -161,7 +165,7 @@ static void change_name(char **argv)
     text_format(program_invocation_name, length, "%s", name);
 }
 
-static int run_reaper(struct family *family, const struct copy *copies, char **argv,
+static int run_reaper(struct reaper_state *state, const struct copy *copies, char **argv,
                       struct supervision how, const sigset_t *mask)
 {
     sigset_t all;
@@ -170,27 +174,28 @@ static int run_reaper(struct family *family, const struct copy *copies, char **a
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (how.mps_pipes)
         setsid();
-    start_copies(family, copies, argv, mask);
+    start_copies(state, copies, argv, mask);
     change_name(argv);
     if (how.max_seconds > 0)
         wake_after(how.max_seconds);
-    watch(family, how.max_seconds > 0 ? clock_seconds() + how.max_seconds : INFINITY);
+    watch(state, how.max_seconds > 0 ? clock_seconds() + how.max_seconds : INFINITY);
 
-    const bool cut_short = family->alive > 0;
-    if (cut_short && getppid() == family->outer) {
-        log_message("%s has run for its --max-time of %g s; ending it", family->name,
+    const bool cut_short = state->alive > 0;
+    if (cut_short && getppid() == state->outer) {
+        log_message("%s has run for its --max-time of %g s; ending it", state->name,
                     how.max_seconds);
-        family->first_failure = W_EXITCODE(STATUS_FAULT, 0);
-        signal_copies(family, SIGTERM);
-        signal_copies(family, SIGCONT);
-        watch(family, clock_seconds() + GRACE_SECONDS);
+        state->first_failure = W_EXITCODE(STATUS_FAULT, 0);
+        signal_copies(state, SIGTERM);
+        signal_copies(state, SIGCONT);
+        watch(state, clock_seconds() + GRACE_SECONDS);
     }
     if (cut_short || how.lease_fd >= 0) {
-        clients_prepare_for(&family->clients, SIGKILL, ALL_DESCENDANTS);
+        clients_prepare_for(&state->clients, SIGKILL, ALL_DESCENDANTS);
         process_end_children(0);
     }
-    kill(family->outer, getppid() == family->outer ? SIGCONT : 0);
-    return family->first_failure;
+    if (getppid() == state->outer)
+        kill(state->outer, SIGCONT); /* it may be suspended, and must exit to end the lease */
+    return state->first_failure;
 }
 
 static int relay_until_end(pid_t reaper, const sigset_t *signals, int lease_fd)
@@ -219,12 +224,12 @@ int copies_supervise(const struct copy *copies, int count, char **argv, struct s
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &signals, &before);
 
-    struct family family = {.outer = getpid(), .count = count, .clients.pipes = how.mps_pipes};
-    TEXT_SET(family.name, "%s", argv[0]);
+    struct reaper_state state = {.outer = getpid(), .count = count, .clients.pipes = how.mps_pipes};
+    TEXT_SET(state.name, "%s", argv[0]);
     const pid_t reaper = fork_tied(ORPHANED);
     if (reaper == 0) {
-        family.pids = allocate((size_t)count, sizeof(pid_t));
-        _exit(pass_on_end(run_reaper(&family, copies, argv, how, &before)));
+        state.pids = allocate((size_t)count, sizeof(pid_t));
+        _exit(pass_on_end(run_reaper(&state, copies, argv, how, &before)));
     }
     if (reaper > 0)
         return relay_until_end(reaper, &signals, how.lease_fd);
@@ -240,7 +245,7 @@ int pass_on_end(int wait_status)
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, number);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* the command's core is the one that counts */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* the command's core is the one that counts */
     signal(number, SIG_DFL);
     sigprocmask(SIG_UNBLOCK, &only, NULL);
     raise(number);

@@ -5,9 +5,10 @@
 
 #include "shared/base/process.h"
 
+/* One process of the command. */
 struct copy {
     struct environment environment;
-    cpu_set_t cpus; /* empty: stay put */
+    cpu_set_t cpus; /* empty leaves its affinity as it is */
     int numa_node;
 };
 
@@ -16,7 +17,7 @@ int copy_become(const struct copy *copy, char **argv);
 
 struct supervision {
     double max_seconds;    /* 0 for no limit */
-    int lease_fd;          /* to keep from looking old; may be -1 */
+    int lease_fd;          /* touched now and then, or a cleaner of /tmp would remove it; or -1 */
     const char *mps_pipes; /* of the daemon that the copies use, or NULL */
 };
 
