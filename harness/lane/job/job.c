@@ -73,7 +73,10 @@ enum status job_add_stream(struct job *job)
 
 struct pattern job_pattern(const struct job *job, float first, float second)
 {
-    return (struct pattern){JOB_SEED + (uint32_t)job->task.position, 23, first, second};
+    return (struct pattern){.seed = JOB_SEED + (uint32_t)job->task.position,
+                            .bits = 23,
+                            .first = first,
+                            .second = second};
 }
 
 enum status job_fill(struct job *job, const struct buffer *buffer, struct pattern pattern)
@@ -103,7 +106,7 @@ static enum status restore(struct job *job)
 
 static enum status check(struct job *job, struct slots written, struct tally *tally)
 {
-    static const struct tally blank = {0, UINT64_MAX};
+    static const struct tally blank = {.right = 0, .first_wrong = UINT64_MAX};
     *tally = blank;
     TRY(stream_upload(job->streams[0], job->tally, &blank, sizeof blank));
     TRY(job->operations->validate(job, written, job->tally));
@@ -144,7 +147,8 @@ enum status job_open_linked(struct job *job, struct device *device, const struct
     /* The check must reject poison. This also loads its kernel, which CUDA does lazily and which
      * could deadlock once a collective is in flight. */
     struct tally tally;
-    struct slots first = {1, job->output.slots.stride, job->output.slots.length};
+    struct slots first = {
+        .count = 1, .stride = job->output.slots.stride, .length = job->output.slots.length};
     if (!task->spilled && !task->extent.shape.m) /* those are checked only whole */
         first.length = smaller(first.length, PROOF_ELEMENTS);
     TRY(check(job, first, &tally));

@@ -33,7 +33,8 @@ static enum status make_communicator(struct lane *lane, struct communicator *mad
     const struct task *task = &lane->job.task;
     struct reply question = {.kind = REPLY_WANT_ID};
     struct order answer;
-    *made = (struct communicator){task->lanes, task->grouping_key, NULL};
+    *made = (struct communicator){
+        .lanes = task->lanes, .grouping_key = task->grouping_key, .comm = NULL};
     if (task->call.rank == 0)
         TRY(comm_make_id(&question.id));
     TRY(lane_request(lane->link, &question, -1, &answer));

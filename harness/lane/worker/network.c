@@ -61,7 +61,8 @@ static void drain(void)
 
 static void *follow(void *unused)
 {
-    for (struct pollfd log = {watch.fd, POLLIN, 0}; !(log.revents & ~POLLIN); poll(&log, 1, -1))
+    for (struct pollfd log = {.fd = watch.fd, .events = POLLIN, .revents = 0};
+         !(log.revents & ~POLLIN); poll(&log, 1, -1))
         drain();
     return unused;
 }

@@ -98,7 +98,7 @@ enum status multiplier_open(struct job *job, int stream, int edge, struct shape 
 {
     struct matmul *x = job->state;
     struct multiplier *multiplier = &x->multipliers[stream][edge];
-    *multiplier = (struct multiplier){job->streams[stream], shape};
+    *multiplier = (struct multiplier){.stream = job->streams[stream], .shape = shape};
     if (task_is(&job->task, "vendor"))
         return gemm_create(multiplier->stream, job->task.dtype, shape, x->workspaces[stream],
                            workspace_bytes_for(&job->task), &multiplier->vendor);

@@ -20,8 +20,9 @@ static bool next_tile(struct shape whole, struct shape full, struct tile *t)
         t->column = 0;
         t->row += t->shape.m;
     }
-    t->shape = (struct shape){smaller(full.m, whole.m - t->row),
-                              smaller(full.n, whole.n - t->column), whole.k};
+    t->shape = (struct shape){.m = smaller(full.m, whole.m - t->row),
+                              .n = smaller(full.n, whole.n - t->column),
+                              .k = whole.k};
     t->edge = (t->shape.n < full.n) + 2 * (t->shape.m < full.m);
     return t->row < whole.m;
 }
@@ -41,7 +42,7 @@ static enum status make_operand(struct job *job, struct operand operand, uint64_
         operand.lines = smaller(panel_lines, lines - operand.first_line);
         const uint64_t length = operand.lines * operand.depth;
         TRY(LAUNCH(kernel_operand_fill, job_queue(job, 0), tile->data,
-                   (struct slots){1, length, length}, operand));
+                   (struct slots){.count = 1, .stride = length, .length = length}, operand));
         TRY(stream_download(job->streams[0], element(host, operand.first_line * operand.depth),
                             tile->data, length * bytes));
     }
@@ -103,7 +104,8 @@ static enum status spilled_validate(struct job *job, struct slots written, struc
         TRY(stream_upload(job->streams[0], x->tile_c.data, element(&job->output, t.offset),
                           length * job->output.element_bytes));
         TRY(LAUNCH(kernel_product_check, job_queue(job, 0), x->tile_c.data,
-                   (struct slots){1, length, length}, product, x->reference, tally));
+                   (struct slots){.count = 1, .stride = length, .length = length}, product,
+                   x->reference, tally));
     }
     return STATUS_OK;
 }

@@ -136,7 +136,7 @@ static enum status spilled_validate(struct job *job, struct slots written, struc
         TRY(stream_upload(job->streams[0], v->tile_c.data, (float *)job->output.data + sum.base,
                           length * sizeof(float)));
         TRY(LAUNCH(kernel_pattern_check, job_queue(job, 0), v->tile_c.data,
-                   (struct slots){1, length, length}, sum, tally));
+                   (struct slots){.count = 1, .stride = length, .length = length}, sum, tally));
     }
     return STATUS_OK;
 }

@@ -36,8 +36,13 @@ void host_calls_open(struct host_calls *calls, MPI_Comm ranks, struct host_membe
 {
     const struct collective_call call = members[0].call;
     const MPI_Op ops[OP_COUNT] = {MPI_SUM, MPI_PROD, MPI_MAX, MPI_MIN};
-    *calls = (struct host_calls){
-        ranks, members, count, streams, in_place, type_of(call.dtype), ops[call.op]};
+    *calls = (struct host_calls){.ranks = ranks,
+                                 .members = members,
+                                 .count = count,
+                                 .streams = streams,
+                                 .in_place = in_place,
+                                 .type = type_of(call.dtype),
+                                 .op = ops[call.op]};
     int rank = 0, size = 0;
     MPI_Comm_rank(ranks, &rank);
     MPI_Comm_size(ranks, &size);

@@ -64,13 +64,15 @@ static void open_copy(struct lane_link *lane, const struct task *task, struct ro
     }
     if (room->bytes != copy->bytes) {
         free(room->memory);
-        *room = (struct room){allocate(1, copy->bytes), copy->bytes};
+        *room = (struct room){.memory = allocate(1, copy->bytes), .bytes = copy->bytes};
     }
     copy->own = room->memory;
     load(copy, true);
-    *member = (struct host_member){task->call, copy->own + layout.input_offset * width,
-                                   copy->own + copy->output_start + layout.output_offset * width,
-                                   staging};
+    *member = (struct host_member){.call = task->call,
+                                   .input = copy->own + layout.input_offset * width,
+                                   .output = copy->own + copy->output_start +
+                                             layout.output_offset * width,
+                                   .strides = staging};
 }
 
 static void close_copy(const struct copy *copy)

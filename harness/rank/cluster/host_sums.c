@@ -24,7 +24,7 @@ void host_sums_map(struct host_sums *sums, int index, struct lane_link *lane)
         data = mmap(NULL, (size_t)info.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
                     lane->attached_fd, 0);
     if (data != MAP_FAILED) {
-        sums->lanes[index] = (struct shared_memory){data, (size_t)info.st_size};
+        sums->lanes[index] = (struct shared_memory){.data = data, .bytes = (size_t)info.st_size};
         return;
     }
     lane->state = LANE_FAILED;

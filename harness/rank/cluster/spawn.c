@@ -86,7 +86,8 @@ static enum status spawn_worker(struct workers *workers, const int *positions, i
     }
 
     /* What libraries print, NCCL_DEBUG's lines among it, must stay out of the results. */
-    const struct child_files files = {-1, STDERR_FILENO, STDERR_FILENO, -1};
+    const struct child_files files = {
+        .input = -1, .output = STDERR_FILENO, .errors = STDERR_FILENO, .extra = -1};
     struct environment environment = environment_for(workers, positions, count);
     struct worker_process *worker = &workers->processes[workers->worker_count];
     *worker = (struct worker_process){.first_position = positions[0]};

@@ -143,10 +143,16 @@ enum status runner_connect(struct runner *runner)
 
     char path[PATH_MAX];
     TEXT_SET(path, LINK_SOCKET_FORMAT, runner->guard.directory, cluster->rank);
-    runner->base = (struct worker_settings){cluster->rank, -1, runner->guard.directory,
-                                            setup->discovery, &runner->start->arguments.options};
-    runner->session =
-        (struct session){cluster, &runner->guard, &runner->base, &runner->record, .generation = 0};
+    runner->base = (struct worker_settings){.rank = cluster->rank,
+                                            .listener = -1,
+                                            .directory = runner->guard.directory,
+                                            .discovery = setup->discovery,
+                                            .options = &runner->start->arguments.options};
+    runner->session = (struct session){.cluster = cluster,
+                                       .guard = &runner->guard,
+                                       .base = &runner->base,
+                                       .record = &runner->record,
+                                       .generation = 0};
     TRY(cluster_agree(cluster, socket_listen(path, &runner->base.listener)));
     cluster->patience_seconds = runner->base.options->timeout_seconds + RANK_MARGIN_SECONDS;
     return STATUS_OK;

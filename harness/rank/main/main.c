@@ -44,8 +44,9 @@ static enum status dispatch(char **argv)
                         text_suggest(names, first, "'", "'").text);
         return speaks ? STATUS_USAGE : STATUS_OK;
     }
-    struct invocation invocation = {named < 0 ? COMMAND_RUN : (enum command)named, argv,
-                                    argv + 1 + (named >= 0)};
+    struct invocation invocation = {.command = named < 0 ? COMMAND_RUN : (enum command)named,
+                                    .argv = argv,
+                                    .words = argv + 1 + (named >= 0)};
     return mains[invocation.command](&invocation);
 }
 

@@ -21,7 +21,8 @@ static struct grouping *collect(const struct layout *layout, int lanes, const in
     struct entry *entries = allocate((size_t)lanes, sizeof *entries);
     grouping->members = allocate((size_t)lanes, sizeof *grouping->members);
     for (int i = 0; i < lanes; i++)
-        entries[i] = (struct entry){colours[i], layout->lanes[i].rank, i};
+        entries[i] =
+            (struct entry){.colour = colours[i], .rank = layout->lanes[i].rank, .position = i};
     qsort(entries, (size_t)lanes, sizeof *entries, by_colour);
     for (int first = 0, end = 0; first < lanes; first = end) {
         while (end < lanes && entries[end].colour == entries[first].colour)
@@ -29,8 +30,10 @@ static struct grouping *collect(const struct layout *layout, int lanes, const in
         const bool runs = entries[first].colour >= 0 && end - first >= least;
         for (int i = first; i < end; i++)
             grouping->members[entries[i].position] =
-                runs ? (struct member){grouping->count, i - first, end - first}
-                     : (struct member){-1, 0, 1};
+                runs ? (struct member){.group = grouping->count,
+                                       .rank = i - first,
+                                       .ranks = end - first}
+                     : (struct member){.group = -1, .rank = 0, .ranks = 1};
         grouping->count += runs;
     }
     free(entries);

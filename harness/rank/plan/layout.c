@@ -30,7 +30,7 @@ struct layout layout_make(enum backend backend, bool packed, struct lane *lanes,
     for (int i = 0; i < count; i++)
         lanes[i].local_index =
             i > 0 && lanes_share_node(&lanes[i], &lanes[i - 1]) ? lanes[i - 1].local_index + 1 : 0;
-    return (struct layout){backend, packed, count, lanes};
+    return (struct layout){.backend = backend, .packed = packed, .count = count, .lanes = lanes};
 }
 
 bool lanes_share_node(const struct lane *a, const struct lane *b)

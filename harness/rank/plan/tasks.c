@@ -43,7 +43,8 @@ static void choose_slots(struct task *task, uint64_t cache_bytes)
 
 struct member measurement_member(const struct measurement *m, int position)
 {
-    return m->grouping ? m->grouping->members[position] : (struct member){0, position, m->lanes};
+    return m->grouping ? m->grouping->members[position]
+                       : (struct member){.group = 0, .rank = position, .ranks = m->lanes};
 }
 
 bool measurement_overwrites_input(const struct measurement *m)

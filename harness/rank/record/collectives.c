@@ -97,7 +97,11 @@ static void add_groups(cJSON *list, const struct measurement *m, const struct re
             continue;
         struct group *g = &groups[m->grouping->members[i].group];
         if (!g->first)
-            *g = (struct group){cJSON_CreateArray(), cJSON_CreateArray(), lane, lane, NAN};
+            *g = (struct group){.ranks = cJSON_CreateArray(),
+                                .hosts = cJSON_CreateArray(),
+                                .first = lane,
+                                .last = lane,
+                                .limit = NAN};
         g->last = lane;
         json_add_count(g->ranks, NULL, lane->rank);
         add_host(g->hosts, lane);

@@ -83,7 +83,7 @@ static struct point find_baseline(const struct record *record, const struct meas
         else if (order == 0 && same_mode(m, b))
             order = -1;
         if (order < 0)
-            best = (struct point){b, &record->results[i]};
+            best = (struct point){.m = b, .result = &record->results[i]};
     }
     return best;
 }
@@ -125,7 +125,8 @@ static void add_scaling(cJSON *out, struct point point, struct point base)
 
 static struct series series_of(const struct result *result)
 {
-    return (struct series){result->samples, result->sample_count, result->rounds};
+    return (struct series){
+        .samples = result->samples, .count = result->sample_count, .rounds = result->rounds};
 }
 
 static void add_verdict(cJSON *out, struct point point, struct point base)
@@ -168,7 +169,7 @@ void report_add_comparisons(cJSON *report, const struct record *record)
     for (enum axis axis = AXIS_RANKS; axis <= AXIS_LINKS; axis++) {
         cJSON *list = cJSON_AddArrayToObject(report, keys[axis]);
         for (int i = 0; i < plan->count; i++) {
-            const struct point point = {&plan->items[i], &record->results[i]};
+            const struct point point = {.m = &plan->items[i], .result = &record->results[i]};
             if (point.result->status != RESULT_OK)
                 continue;
             const struct point base = find_baseline(record, point.m, axis);

@@ -42,8 +42,13 @@ struct collective_buffers collective_buffers(struct collective_call call, bool i
 {
     const uint64_t whole = collective_bytes(call) / dtype_bytes(call.dtype);
     if (in_place)
-        return (struct collective_buffers){whole, whole, collective_received_at(call, call.rank),
-                                           collective_sent_at(call, call.rank)};
-    return (struct collective_buffers){collective_scatters(call.kind) ? whole : call.count,
-                                       collective_gathers(call.kind) ? whole : call.count, 0, 0};
+        return (struct collective_buffers){.input_room = whole,
+                                           .output_room = whole,
+                                           .input_offset = collective_received_at(call, call.rank),
+                                           .output_offset = collective_sent_at(call, call.rank)};
+    return (struct collective_buffers){
+        .input_room = collective_scatters(call.kind) ? whole : call.count,
+        .output_room = collective_gathers(call.kind) ? whole : call.count,
+        .input_offset = 0,
+        .output_offset = 0};
 }

@@ -81,7 +81,7 @@ enum status replicas_offer(struct replicas *r, float *data, uint64_t offset, uin
     if (r->ranks == 1)
         return STATUS_OK;
     struct offer *offer = &r->offers[r->offered++];
-    *offer = (struct offer){data, offset, count, offer->ready};
+    *offer = (struct offer){.data = data, .offset = offset, .count = count, .ready = offer->ready};
     TRY(event_record(offer->ready, r->work));
     /* Waiting for a GPU's copy is left until the GPU has been given its next layer. */
     if (r->shared)

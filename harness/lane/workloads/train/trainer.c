@@ -39,7 +39,8 @@ enum status trainer_open(struct trainer *t, struct device *device, const struct 
 {
     const struct train_task *train = &task->train;
     const uint64_t check_floats = (uint64_t)task->lanes * CHECK_ROW_FLOATS;
-    *t = (struct trainer){*train, .replicas = {link, task->position, task->lanes, work, side}};
+    *t = (struct trainer){.task = *train,
+                          .replicas = {link, task->position, task->lanes, work, side}};
     t->passes = (int)train->recipe.batch / task->lanes / train->micro_batch;
     TRY(replicas_open(
         &t->replicas, train->shape.layers + 1,
@@ -121,10 +122,15 @@ static enum status update(struct trainer *t, double norm)
     const struct recipe *recipe = &t->task.recipe;
     const double rate = recipe_learning_rate(recipe, t->step), count = t->step + 1;
     return apply(
-        t, (struct adamw){recipe->clip > 0 ? fmin(1, recipe->clip / (norm + CLIP_EPSILON)) : 1,
-                          BETA1, BETA2, EPSILON, rate / (1 - pow(BETA1, count)),
-                          1 / (1 - pow(BETA2, count)), 1 - rate * recipe->weight_decay,
-                          gpt_offset(t->task.shape, 0, PART_POSITIONS)});
+        t, (struct adamw){.gradient_scale =
+                              recipe->clip > 0 ? fmin(1, recipe->clip / (norm + CLIP_EPSILON)) : 1,
+                          .beta1 = BETA1,
+                          .beta2 = BETA2,
+                          .epsilon = EPSILON,
+                          .step_size = rate / (1 - pow(BETA1, count)),
+                          .variance_scale = 1 / (1 - pow(BETA2, count)),
+                          .kept = 1 - rate * recipe->weight_decay,
+                          .first_decayed = gpt_offset(t->task.shape, 0, PART_POSITIONS)});
 }
 
 enum status trainer_rehearse(struct trainer *t)
@@ -197,8 +203,10 @@ enum status trainer_step(struct trainer *t, double *blocked_seconds)
         TRY(investigate(t, loss));
     TRY(stream_wait(t->model.stream));
     t->step++;
-    t->recent[t->recent_count++ % STEPS_KEPT] = (struct step_figures){
-        (float)(loss / (double)rows), (float)*blocked_seconds, clock_seconds() - start};
+    t->recent[t->recent_count++ % STEPS_KEPT] =
+        (struct step_figures){.loss = (float)(loss / (double)rows),
+                              .blocked_seconds = (float)*blocked_seconds,
+                              .seconds = clock_seconds() - start};
     return STATUS_OK;
 }
 

@@ -70,8 +70,11 @@ static int count_installed(const struct discovery *discovery)
 void facts_open(struct facts *facts, const struct cluster *cluster,
                 const struct discovery *discovery, double timeout_seconds, int lanes)
 {
-    *facts =
-        (struct facts){cluster, discovery, timeout_seconds, clock_seconds(), cJSON_CreateObject()};
+    *facts = (struct facts){.cluster = cluster,
+                            .discovery = discovery,
+                            .timeout_seconds = timeout_seconds,
+                            .began = clock_seconds(),
+                            .account = cJSON_CreateObject()};
     examine_rank(cluster, discovery, timeout_seconds, facts->account);
     json_add_count(facts->account, "leader", cluster->leader);
     cluster_combine(cluster, 0, clock_seconds());

@@ -96,9 +96,9 @@ enum status live_test_open(struct live_test *live, struct job_start *start, cons
     live->wanted = wanted_tests(options, all);
     live->exclusions = allocate((size_t)all->count, 1);
     live->positions = allocate((size_t)all->count, sizeof *live->positions);
-    live->layout =
-        (struct layout){all->backend, .lanes = allocate((size_t)all->count, sizeof *all->lanes)};
-    runner->plan = (struct plan){options, all, &start->setup.packed};
+    live->layout = (struct layout){.backend = all->backend,
+                                   .lanes = allocate((size_t)all->count, sizeof *all->lanes)};
+    runner->plan = (struct plan){.options = options, .spread = all, .packed = &start->setup.packed};
     if (cluster->rank == 0)
         log_message("health: checking %d node%s", layout_usage(all, all->count).nodes,
                     text_plural(layout_usage(all, all->count).nodes));

@@ -60,7 +60,7 @@ static void deal(const struct parts *parts, const cJSON *object, const char *con
 
 cJSON *report_split(const cJSON *report)
 {
-    struct parts parts = {json_index_make(json_member(report, "nodes"), "host")};
+    struct parts parts = {.hosts = json_index_make(json_member(report, "nodes"), "host")};
     const size_t count = (size_t)parts.hosts.count;
     cJSON *list = cJSON_CreateArray(), **results = allocate(count, sizeof(cJSON *));
     parts.objects = allocate(count, sizeof(cJSON *));

@@ -217,9 +217,9 @@ static enum dropin_status sweep_settings(struct dropin *d, bool measures)
         for (int op = ops.first; op < ops.end; op++) {
             for (int root = roots.first; root < roots.end; root++) {
                 struct measurement m = d->like;
-                const struct row row = {dropin_types[type].name,
-                                        shows_op ? reduction_names[op] : "none",
-                                        collective_has_root(kind) ? root : -1};
+                const struct row row = {.type = dropin_types[type].name,
+                                        .op = shows_op ? reduction_names[op] : "none",
+                                        .root = collective_has_root(kind) ? root : -1};
                 m.dtype = dropin_types[type].dtype;
                 m.collective.op = collective_reduces(kind) ? (enum reduction)op : OP_SUM;
                 m.collective.root = root;
@@ -316,7 +316,7 @@ int dropin_main(int workload, char **argv)
     enum dropin_status status = flags_parse(argv, &d->flags);
     d->start.argv = argv;
     d->runner.base.listener = -1;
-    d->sheet = (struct perf_sheet){basename(argv[0]), &d->flags};
+    d->sheet = (struct perf_sheet){.program = basename(argv[0]), .flags = &d->flags};
     if (status == DROPIN_OK && d->flags.help && launcher.rank <= 0)
         flags_print_help(d->sheet.program);
     const bool joins = status == DROPIN_OK ? !d->flags.help : launcher.name != NULL;

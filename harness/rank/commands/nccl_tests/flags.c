@@ -139,7 +139,10 @@ static enum dropin_status read_words(char **words, struct flags *flags)
     char shorts[2 * COUNT_OF(table) + 4] = "+:h";
     int count = 0;
     for (int i = 0; i < COUNT_OF(table); i++) {
-        longs[i + 1] = (struct option){table[i].name, required_argument, NULL, table[i].letter};
+        longs[i + 1] = (struct option){.name = table[i].name,
+                                       .has_arg = required_argument,
+                                       .flag = NULL,
+                                       .val = table[i].letter};
         TEXT_ADD(shorts, "%c:", table[i].letter);
     }
     while (words[count])

@@ -16,7 +16,7 @@ void history_add_losses(struct history *h, const struct step_losses *losses)
 void history_add_chunk(struct history *h, double tokens, double seconds)
 {
     h->chunks = reallocate(h->chunks, (size_t)h->chunk_count + 1, sizeof *h->chunks);
-    h->chunks[h->chunk_count++] = (struct chunk){tokens, seconds};
+    h->chunks[h->chunk_count++] = (struct chunk){.tokens = tokens, .seconds = seconds};
 }
 
 void history_make_samples(const struct history *h, struct result *result)

@@ -195,7 +195,8 @@ static enum status scan_tokens(const struct cluster *cluster, const struct train
                            ? STATUS_OK
                            : FAIL(STATUS_USAGE, "%s is not as long as rank 0's", path)));
     return tokens_can_exceed(tokens, task->shape.vocabulary)
-               ? share_out(cluster, count, &(struct scan){tokens, task->shape.vocabulary})
+               ? share_out(cluster, count,
+                           &(struct scan){.tokens = tokens, .vocabulary = task->shape.vocabulary})
                : STATUS_OK;
 }
 

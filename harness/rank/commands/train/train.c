@@ -66,8 +66,8 @@ static enum status train_stages(struct training *t, struct job_start *start)
     TRY(inputs_scan(start, &t->inputs));
     TRY(cluster_agree(cluster, root && saves && !resumes ? folder_take_new(folder, &t->lock_fd)
                                                          : STATUS_OK));
-    t->history =
-        (struct history){&options->train, &t->inputs, .eval_loss = NAN, .checkpoint_step = -1};
+    t->history = (struct history){
+        .options = &options->train, .inputs = &t->inputs, .eval_loss = NAN, .checkpoint_step = -1};
     TRY(runner_begin(runner));
     if (root)
         announce(runner->plan.items);
@@ -81,7 +81,7 @@ static enum status train_stages(struct training *t, struct job_start *start)
 
 static enum status train_job(struct job_start *start)
 {
-    struct training t = {{.annotate = annotate, .print = print}, .lock_fd = -1};
+    struct training t = {.runner = {.annotate = annotate, .print = print}, .lock_fd = -1};
     t.runner.context = &t.history;
     const enum status status = train_stages(&t, start);
     runner_close(&t.runner);
