@@ -17,8 +17,15 @@ GROUPS = {
     "rank": ("shared/", "pure/", "rank/"),
 }
 
-SEARCH = r"\b(str(case)?str|memmem|strr?chr(nul)?|strc?spn|sscanf|text_starts)\s*\("
-MESSAGE = r'"(id|baseline|reason|text|what|evidence|fix)"\)|failure_text\(|(->|\.)(text|skip|id|reason|message|evidence)\b'  # noqa: E501
+SEARCH = r"\b(str(case)?str|memmem|strr?chr(nul)?|strc?spn|sscanf|text_starts)\s*\(\s*"
+# A first argument that is a message or an id: by its name, as a member, or as a member of JSON.
+MESSAGE = (
+    r"[\w.>-]*\b(id|reason|evidence|message|skip|what|fix|failure_text)\b"
+    r"|[\w.>-]+(->|\.)text\b"
+    r'|json_text\([^;"]*"(id|baseline|reason|text|what|evidence|fix)"'
+)
+READERS = ("harness/pure/report/id.c", "harness/pure/report/first_release.c")
+SEARCHING = "do not search in a message or an id: carry the fact as data, or use pure/report/id.h"
 
 # Each rule: what it finds in code, where it applies, where it does not, and what is wrong.
 RULES = [
@@ -40,12 +47,8 @@ RULES = [
         ("harness/pure/render/",),
         "printing belongs in pure/render",
     ),
-    (
-        rf"{SEARCH}[^,;]*(,\s*)?({MESSAGE})",
-        ("harness/pure/", "harness/rank/", "harness/lane/"),
-        ("harness/pure/report/id.c", "harness/pure/report/first_release.c"),
-        "do not search in a message or an id: carry the fact as data, or use pure/report/id.h",
-    ),
+    (rf"{SEARCH}({MESSAGE})", ("harness/",), READERS, SEARCHING),
+    (r"\b(str(case)?str|memmem|sscanf)\s*\(", ("harness/pure/judge/",), (), SEARCHING),
 ]
 
 

@@ -27,7 +27,10 @@ static enum status take(struct job *job, uint64_t bytes, struct buffer *buffer)
         TRY(pinned_allocate(bytes, &buffer->data));
     else if (!(buffer->data = malloc(bytes)))
         return FAIL(STATUS_FAULT, "cannot allocate %s on the host", format_bytes(bytes).text);
-    *(buffer->memory == MEMORY_DEVICE ? &job->device_bytes : &job->host_bytes) += bytes;
+    if (buffer->memory == MEMORY_DEVICE)
+        job->device_bytes += bytes;
+    else
+        job->host_bytes += bytes;
     job->allocations[job->allocation_count++] = *buffer;
     return STATUS_OK;
 }

@@ -21,7 +21,7 @@ static struct {
     char line[2048];
     size_t used;
     struct network seen;
-} watch = {PTHREAD_MUTEX_INITIALIZER, -1, STDERR_FILENO};
+} watch = {.lock = PTHREAD_MUTEX_INITIALIZER, .fd = -1, .out = STDERR_FILENO};
 
 static void take_line(const char *line)
 {

@@ -87,8 +87,9 @@ struct product matmul_tolerance(enum dtype dtype, struct shape shape)
     if (dtype == DTYPE_FP8) /* they keep some 13 bits between additions to the f32 sum */
         product.absolute_error += sqrt(k) * 0x1p-8;
     /* One unit in the last place of a narrow output. */
-    product.relative_error = product.dtype == DTYPE_BF16  ? 0x1p-7
-                             : product.dtype == DTYPE_F16 ? 0x1p-10
-                                                          : 0;
+    if (product.dtype == DTYPE_BF16)
+        product.relative_error = 0x1p-7;
+    else if (product.dtype == DTYPE_F16)
+        product.relative_error = 0x1p-10;
     return product;
 }

@@ -196,9 +196,14 @@ static void move_among_lanes(const struct host_calls *c, int stream)
 
 void host_calls_run(const struct host_calls *calls)
 {
-    if (!calls->owners)
+    if (!calls->owners) {
         run_with_a_lane_each(calls);
-    for (int stream = 0; calls->owners && stream < calls->streams; stream++)
-        (collective_reduces(calls->members->call.kind) ? reduce_among_lanes
-                                                       : move_among_lanes)(calls, stream);
+        return;
+    }
+    for (int stream = 0; stream < calls->streams; stream++) {
+        if (collective_reduces(calls->members->call.kind))
+            reduce_among_lanes(calls, stream);
+        else
+            move_among_lanes(calls, stream);
+    }
 }

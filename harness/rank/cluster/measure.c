@@ -79,7 +79,7 @@ static void note_hangs(struct hangs *hangs, const struct measurement *m, const s
     }
 }
 
-/* Other workers may not hang: every lane gets one more chance with them. */
+/* A lane may not hang in the next mode, so each gets one more chance there. */
 static void forgive(struct hangs *hangs)
 {
     for (int i = 0; i < hangs->count; i++)
@@ -104,7 +104,7 @@ static int earlier_choice(const struct record *record, const struct measurement 
     return -1;
 }
 
-/* Workers that cannot be what their mode says will not be that for larger measurements either. */
+/* If the workers could not start in their mode, they cannot with more ranks either. */
 static void skip_alike(struct record *record, const struct measurement *m,
                        const struct fault *fault)
 {

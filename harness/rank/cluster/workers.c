@@ -10,8 +10,8 @@
 #include "shared/base/socket.h"
 #include "shared/base/text.h"
 
-#define HELLO_SECONDS 1.0    /* a worker greets as soon as it has connected */
-#define OBITUARY_SECONDS 0.5 /* from a link's end to its process's */
+#define HELLO_SECONDS 1.0 /* a worker greets as soon as it has connected */
+#define EXIT_SECONDS 0.5  /* a worker's link closes a little before its process ends */
 
 void workers_open(struct workers *workers, const struct worker_settings *base,
                   const struct measurement *like, int generation)
@@ -82,7 +82,7 @@ static void lose(const struct workers *workers, struct lane_link *lane)
     struct worker_process *worker = worker_of(workers, lane);
     lane->state = LANE_LOST;
     lane->reply.text[0] = '\0';
-    if (has_ended(worker, OBITUARY_SECONDS))
+    if (has_ended(worker, EXIT_SECONDS))
         process_describe_end(worker->wait_status, lane->reply.text, sizeof lane->reply.text);
 }
 

@@ -28,7 +28,9 @@ enum { PATIENCE_MARGIN_SECONDS = 10 };
 static const char *find_mpirun(void)
 {
     const char *chosen = getenv("GPUBENCH_MPIRUN");
-    return chosen ? chosen : access(BUILD_MPIEXEC, X_OK) == 0 ? BUILD_MPIEXEC : "mpirun";
+    if (chosen)
+        return chosen;
+    return access(BUILD_MPIEXEC, X_OK) == 0 ? BUILD_MPIEXEC : "mpirun";
 }
 
 /* Told to be quiet, mpirun also keeps its own troubles to itself, and exits as a failed verdict

@@ -48,10 +48,8 @@ cJSON *runner_report(struct runner *runner, bool finished)
     const struct setup *setup = &runner->start->setup;
     cJSON *report = cJSON_CreateObject();
     json_add_count(report, "schema_version", SCHEMA_VERSION);
-    json_add_text(report, "status",
-                  !finished                        ? "incomplete"
-                  : record_status(&runner->record) ? "failed"
-                                                   : "ok");
+    const char *ending = record_status(&runner->record) ? "failed" : "ok";
+    json_add_text(report, "status", finished ? ending : "incomplete");
     json_add_text(report, "backend", backend_names[setup->spread.backend]);
     json_add_text(report, "backend_reason", setup->backend_note);
     json_add_figure(report, "elapsed_seconds", clock_seconds() - runner->began);
@@ -209,7 +207,7 @@ enum status runner_finish(struct runner *runner)
         print_wrapped(stdout, "Report: ", "%s", runner->output.path);
     fflush(stdout);
 
-    /* Only the others wait that long, and only this once: a rank may still stop. */
+    /* The other ranks give rank 0 time to write, but only here: a rank may still stop later. */
     struct cluster patient = *cluster;
     if (!root)
         patient.patience_seconds +=
@@ -217,7 +215,9 @@ enum status runner_finish(struct runner *runner)
     const enum status written = cluster_agree(&patient, saved);
     const enum status found = record_status(&runner->record);
     runner->start->explained = true;
-    return found != STATUS_OK ? found : written != STATUS_OK ? written : runner->verdict;
+    if (found != STATUS_OK)
+        return found;
+    return written != STATUS_OK ? written : runner->verdict;
 }
 
 void runner_close(struct runner *runner)

@@ -50,9 +50,11 @@ int grouping_rounds(const struct layout *layout, int lanes, enum grouping_kind k
  * there is no last, and whoever would meet it sits out. Gives the lower of the two. */
 static int pair_of(int unit, int round, int rounds)
 {
-    const int other = unit == rounds  ? round
-                      : unit == round ? rounds
-                                      : (2 * round - unit + rounds) % rounds;
+    int other = (2 * round - unit + rounds) % rounds;
+    if (unit == rounds)
+        other = round;
+    else if (unit == round)
+        other = rounds;
     return unit < other ? unit : other;
 }
 

@@ -39,7 +39,8 @@ static void add_network(cJSON *result_out, const struct measurement *m, const st
     for (int i = 0; i < m->lanes; i++) {
         const struct network *seen = &result->lanes[i].network;
         const bool on_sockets = strcmp(seen->name, "Socket") == 0;
-        name = on_sockets || !*name ? seen->name : name;
+        if (on_sockets || !*name) /* sockets on any lane set the pace for all */
+            name = seen->name;
         direct |= seen->direct;
         if (on_sockets)
             add_host(sockets, &m->layout->lanes[i]);
@@ -48,10 +49,10 @@ static void add_network(cJSON *result_out, const struct measurement *m, const st
     }
     cJSON *out = json_add_object(result_out, "network");
     json_add_text(out, "name", name);
-    cJSON_AddItemToObject(out, "gpudirect_rdma",
-                          indirect->child ? cJSON_CreateFalse()
-                          : direct        ? cJSON_CreateTrue()
-                                          : cJSON_CreateNull());
+    if (indirect->child || direct)
+        cJSON_AddBoolToObject(out, "gpudirect_rdma", !indirect->child);
+    else
+        cJSON_AddNullToObject(out, "gpudirect_rdma");
     cJSON_AddItemToObject(out, "hosts_on_sockets", sockets);
     cJSON_AddItemToObject(out, "hosts_without_gpudirect", indirect);
 }

@@ -62,13 +62,13 @@ static bool comparable(const struct measurement *a, const struct measurement *b,
 }
 
 /* Lowest for multi, then single, then MPS from no limit to the tightest. */
-static int plainness(const struct measurement *m)
+static int mode_order(const struct measurement *m)
 {
     return 100 * (int)m->mode + (m->mps_thread_percentage ? 100 - m->mps_thread_percentage : 0);
 }
 
-/* The fewest ranks or streams. Of several, that in the same mode, or the plainest for ranks that
- * share a GPU. */
+/* The fewest ranks or streams. Of several, that in the same mode, or for ranks that share a GPU,
+ * the first in mode_order. */
 static struct point find_baseline(const struct record *record, const struct measurement *m,
                                   enum axis axis)
 {
@@ -79,7 +79,7 @@ static struct point find_baseline(const struct record *record, const struct meas
             continue;
         int order = !best.m ? -1 : b->lanes + b->streams - best.m->lanes - best.m->streams;
         if (order == 0 && axis == AXIS_RANKS && wants_common_baseline(m))
-            order = plainness(b) - plainness(best.m);
+            order = mode_order(b) - mode_order(best.m);
         else if (order == 0 && same_mode(m, b))
             order = -1;
         if (order < 0)

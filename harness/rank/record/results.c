@@ -51,7 +51,8 @@ static void add_mps(cJSON *mps, const struct plan *plan, const struct measuremen
                     m->mps_thread_percentage ? m->mps_thread_percentage : NAN);
     if (plan->options->mps_memory_bytes)
         json_add_count(mps, "memory_limit_bytes", (long long)plan->options->mps_memory_bytes);
-    json_add_text(mps, "daemon", !result->mps_evidence ? NULL : site ? "site" : "private");
+    const char *daemon = site ? "site" : "private";
+    json_add_text(mps, "daemon", result->mps_evidence ? daemon : NULL);
     json_add_text(mps, "evidence", result->mps_evidence);
 }
 

@@ -25,7 +25,9 @@ uint64_t collective_bytes(struct collective_call call)
 double collective_bus_factor(struct collective_call call)
 {
     const double others = (double)(call.ranks - 1) / call.ranks;
-    return call.kind == COLLECTIVE_ALLREDUCE ? 2 * others : is_divided(call.kind) ? others : 1;
+    if (call.kind == COLLECTIVE_ALLREDUCE)
+        return 2 * others;
+    return is_divided(call.kind) ? others : 1;
 }
 
 bool collective_has_root(enum collective kind)

@@ -54,10 +54,11 @@ static unsigned wanted_tests(const struct options *options, const struct layout 
         set |= TEST_BIT(named->values[i]);
     if (options->accept.burn_seconds > 0 && !(set & BURN_TESTS))
         set |= BURN_TESTS;
-    /* One that is asked for by name stays, so that it shows as not run. */
+    /* One node has no network to test. A test that the user named stays, and shows as not run. */
     if (layout_usage(all, all->count).nodes == 1)
         for (int test = 0; test < TEST_COUNT; test++)
-            set &= list_has(named, test) ? ~0U : ~(NETWORK_TESTS & TEST_BIT(test));
+            if (NETWORK_TESTS & TEST_BIT(test) && !list_has(named, test))
+                set &= ~TEST_BIT(test);
     return set;
 }
 
@@ -114,8 +115,7 @@ static bool gpu_is_fit(const cJSON *facts, const cJSON *verdict, const char *uui
 {
     const cJSON *item = NULL;
     cJSON_ArrayForEach (item, json_member(verdict, "problems"))
-        if (json_is(item, "uuid", uuid) && (json_is(item, "cause", "leftover-process") ||
-                                            json_is(item, "cause", "compute-exclusive")))
+        if (json_is(item, "uuid", uuid) && causes[cause_named(json_text(item, "cause"))].holds_gpu)
             return false;
     cJSON_ArrayForEach (item, json_member(facts, "gpus"))
         if (json_is(item, "uuid", uuid))
@@ -123,15 +123,17 @@ static bool gpu_is_fit(const cJSON *facts, const cJSON *verdict, const char *uui
     return false;
 }
 
+/* The tests that have to be measured again before these problems count. */
 static unsigned doubts_in(const cJSON *problems)
 {
     const cJSON *problem = NULL;
     unsigned set = 0;
-    cJSON_ArrayForEach (problem, problems)
-        if (json_is(problem, "cause", "slow") || json_is(problem, "cause", "below-floor") ||
-            json_is(problem, "cause", "throttled") ||
-            (json_is(problem, "cause", "slow-link") && json_is(problem, "test", "peer")))
-            set |= TEST_BIT(text_index(test_names, json_text(problem, "test")));
+    cJSON_ArrayForEach (problem, problems) {
+        const enum cause cause = cause_named(json_text(problem, "cause"));
+        const int test = text_index(test_names, json_text(problem, "test"));
+        if (causes[cause].measured_again || (cause == CAUSE_SLOW_LINK && test == TEST_PEER))
+            set |= TEST_BIT(test);
+    }
     return set;
 }
 

@@ -139,9 +139,11 @@ enum status node_reports_save(const struct cluster *cluster, const cJSON *report
     int *leads = allocate((size_t)cluster->size, sizeof *leads);
     leads[cluster->rank] = cluster->local_rank == 0;
     cluster_merge(cluster, leads, (size_t)cluster->size * sizeof *leads);
-    char *text = parts                 ? send_parts(cluster, parts, leads)
-                 : cluster->local_rank ? NULL
-                                       : receive_part();
+    char *text = NULL;
+    if (parts)
+        text = send_parts(cluster, parts, leads);
+    else if (cluster->local_rank == 0)
+        text = receive_part();
     enum status status = text && *text ? output_write(output, text, true) : STATUS_OK;
     if (status != STATUS_OK)
         failure_set("--node-reports on %s: %s", cluster->host, failure_text());

@@ -62,7 +62,8 @@ static void mark_node(struct live_test *live, int leader, bool suspect)
                 (live->exclusions[i] & ~EXCLUDED_SUSPECT) | (suspect ? EXCLUDED_SUSPECT : 0);
 }
 
-/* A fault in a pair may be either's. Each is tried with a node that was not in one. */
+/* Either node of a failed pair may be the cause, so each is paired with a node that has not failed.
+ */
 static void try_suspects(struct live_test *live)
 {
     const struct layout *all = live->all;
@@ -87,13 +88,14 @@ static int next_width(const struct live_test *live, int width)
     int next = 0;
     for (int i = 0; i < live->all->count; i++) {
         const int own = live->exclusions[i] ? 0 : step_width(live, i);
-        next = own > width && (!next || own < next) ? own : next;
+        if (own > width && (!next || own < next))
+            next = own;
     }
     return next;
 }
 
-/* Among all nodes, each brings only as many GPUs as the smallest has. So where they differ, those
- * of each size then meet among themselves. */
+/* When all nodes are paired, each uses only as many GPUs as the smallest node has. So if the nodes
+ * differ in size, the test is then repeated among the nodes of each size. */
 static void take_pairs(struct live_test *live)
 {
     const bool mixed = next_width(live, next_width(live, 0));
@@ -109,10 +111,12 @@ static void take_burn(struct live_test *live)
     const double seconds = live->runner.plan.options->accept.burn_seconds;
     const struct usage usage = layout_usage(live->all, live->all->count);
     unsigned parts = live->wanted & BURN_TESTS;
-    parts &= usage.most_devices_on_node > 1 ? ~0U : ~TEST_BIT(TEST_BURN_NODE);
+    if (usage.most_devices_on_node == 1)
+        parts &= ~TEST_BIT(TEST_BURN_NODE);
     const int collectives = __builtin_popcount(parts & ~TEST_BIT(TEST_BURN));
-    const double share =
-        parts & TEST_BIT(TEST_BURN) ? COLLECTIVE_SHARE : 1.0 / (collectives ? collectives : 1);
+    double share = COLLECTIVE_SHARE; /* of each collective */
+    if (collectives && !(parts & TEST_BIT(TEST_BURN)))
+        share = 1.0 / collectives;
     live->burning = true;
     for (enum test test = TEST_BURN; test < TEST_COUNT; test++)
         if (parts & TEST_BIT(test))

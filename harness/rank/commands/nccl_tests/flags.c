@@ -228,30 +228,50 @@ void flags_print_help(const char *program)
          "and\nNCCL_TESTS_MIN_BW. GPUBENCH_BACKEND=cpu runs host MPI, to try a launch script.");
 }
 
+enum split_operator { SPLIT_AND, SPLIT_OR, SPLIT_MOD, SPLIT_DIV };
+
+/* Reads "MOD 8" or "& 0b111". */
+static bool read_split(const char *text, enum split_operator *op, int *value)
+{
+    static const struct {
+        const char *word;
+        enum split_operator op;
+    } spellings[] = {{"AND", SPLIT_AND}, {"&", SPLIT_AND}, {"OR", SPLIT_OR},   {"|", SPLIT_OR},
+                     {"MOD", SPLIT_MOD}, {"%", SPLIT_MOD}, {"DIV", SPLIT_DIV}, {"/", SPLIT_DIV}};
+    text += strspn(text, " ");
+    for (int i = 0; i < COUNT_OF(spellings); i++) {
+        if (strncasecmp(text, spellings[i].word, strlen(spellings[i].word)) != 0)
+            continue;
+        *op = spellings[i].op;
+        const int least = *op == SPLIT_MOD || *op == SPLIT_DIV ? 1 : 0;
+        text += strlen(spellings[i].word);
+        text += strspn(text, " ");
+        if (strncasecmp(text, "0b", 2) == 0)
+            return read_integer(text + 2, 2, least, INT_MAX, value);
+        return read_integer(text, 0, least, INT_MAX, value);
+    }
+    return false;
+}
+
 enum dropin_status flags_colour(int rank, int *colour)
 {
-    static const char *const operators[] = {"AND", "&", "OR", "|", "MOD", "%", "DIV", "/"};
     const char *mask = variable("NCCL_TESTS_SPLIT_MASK"), *split = variable("NCCL_TESTS_SPLIT");
-    int value = 0, i = 0;
+    enum split_operator op = SPLIT_AND;
+    int value = 0;
     *colour = 0;
     if (mask && !read_integer(mask, 16, 0, UINT32_MAX, &value))
         return FAIL(DROPIN_USAGE, "NCCL_TESTS_SPLIT_MASK is '%s'; it takes a hexadecimal mask",
                     mask);
-    if (!mask && split) {
-        const char *rest = split + strspn(split, " ");
-        while (i < COUNT_OF(operators) &&
-               strncasecmp(rest, operators[i], strlen(operators[i])) != 0)
-            i++;
-        rest += i < COUNT_OF(operators) ? strlen(operators[i]) : 0;
-        rest += strspn(rest, " ");
-        const bool binary = strncasecmp(rest, "0b", 2) == 0;
-        if (i == COUNT_OF(operators) ||
-            !read_integer(rest + (binary ? 2 : 0), binary ? 2 : 0, i >= 4, INT_MAX, &value))
-            return FAIL(DROPIN_USAGE,
-                        "NCCL_TESTS_SPLIT is '%s'; it takes AND, OR, MOD or DIV and a number, as "
-                        "in 'MOD 8'",
-                        split);
-    }
-    *colour = i < 2 ? rank & value : i < 4 ? rank | value : i < 6 ? rank % value : rank / value;
+    if (!mask && split && !read_split(split, &op, &value))
+        return FAIL(
+            DROPIN_USAGE,
+            "NCCL_TESTS_SPLIT is '%s'; it takes AND, OR, MOD or DIV and a number, as in 'MOD 8'",
+            split);
+    if (op == SPLIT_AND)
+        *colour = rank & value;
+    else if (op == SPLIT_OR)
+        *colour = rank | value;
+    else
+        *colour = op == SPLIT_MOD ? rank % value : rank / value;
     return DROPIN_OK;
 }

@@ -233,7 +233,8 @@ bool perf_footer(struct perf_sheet *sheet, const struct sweep *sweep, int groups
         json_add_count(bounds, "count", sweep->failed_checks);
         add_truth(bounds, "okay", sweep->failed_checks == 0);
         json_add_figure(rate, "bandwidth", average);
-        json_add_text(rate, "okay", isnan(least) ? "unchecked" : fast ? "true" : "false");
+        const char *okay = fast ? "true" : "false";
+        json_add_text(rate, "okay", isnan(least) ? "unchecked" : okay);
     }
     return fast && sweep->failed_checks == 0;
 }

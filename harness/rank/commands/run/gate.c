@@ -267,8 +267,9 @@ static double rate_of(const struct result *result)
     return result->status == RESULT_OK ? median(result->samples, result->sample_count) : 0;
 }
 
-/* A measurement that clears a suspect stands. If none does, the middle one stands: the last alone
- * would give a real regression three chances to slip through as inconclusive. */
+/* A suspect result is measured up to three times. The first measurement that passes is kept. If
+ * none passes, the median is kept: with the last, a real regression would have three chances to
+ * come out as inconclusive. */
 void gate_confirm(struct gate *gate, struct runner *runner)
 {
     if (!gate->measured)

@@ -58,9 +58,9 @@ static struct recipe settle_recipe(struct job_start *start, struct gpt_shape sha
     const struct layout *layout = &start->setup.spread;
     struct recipe given = o->recipe;
     given.batch = o->batch;
-    const double steps = is_given(&start->arguments, "steps") ? given.steps
-                         : saved                              ? saved->steps
-                                                              : DEFAULT_STEPS;
+    double steps = saved ? saved->steps : DEFAULT_STEPS;
+    if (is_given(&start->arguments, "steps"))
+        steps = given.steps;
     const double decay = is_given(&start->arguments, "decay-steps") ? given.decay_steps : steps;
     struct recipe recipe = training_recipe(shape, decay,
                                            layout->backend == BACKEND_CUDA
@@ -106,7 +106,9 @@ static void adopt_habits(struct job_start *start, const struct progress_mark *sa
 
 static const char *saved_folder(const struct train_options *o)
 {
-    return o->resume ? o->checkpoint : o->init[0] ? o->init : NULL;
+    if (o->resume)
+        return o->checkpoint;
+    return o->init[0] ? o->init : NULL;
 }
 
 enum status inputs_resolve(struct job_start *start, struct inputs *inputs)
