@@ -15,7 +15,7 @@ def assert_consistent(times):
     assert times["both_seconds"] >= 0.999 * max(together)
     assert 1 + times["matmul_slowdown"] == approx(together[0] / matmul, rel=1e-3)
     assert 1 + times["allreduce_slowdown"] == approx(together[1] / allreduce, rel=1e-3)
-    assert 0 <= times["hidden_share"] <= 1
+    assert times["hidden_share"] is None or 0 <= times["hidden_share"] <= 1
 
 
 def test_it_runs_on_the_cpu_in_each_mode_and_says_what_it_found(bench):
@@ -29,7 +29,7 @@ def test_it_runs_on_the_cpu_in_each_mode_and_says_what_it_found(bench):
             assert_consistent(part["overlap"])
         assert result["remark"] in run.prose
     page = bench.call([GPUBENCH, "report", bench.report_path, "--format", "markdown"]).stdout
-    assert "the shorter of the two, is hidden" in page
+    assert "ms alone and" in page
 
 
 def test_on_nccl_its_parts_take_as_long_as_the_ordinary_workloads(bench):
@@ -57,6 +57,12 @@ def test_the_figures_are_those_that_the_gpu_was_given(bench, percent):
     assert times["hidden_share"] == approx(max(0, hidden) if percent else 0, abs=0.05)
     assert "of the allreduce, the shorter" in result["remark"]
     assert "slowed most" not in result["remark"]
+
+
+def test_no_share_is_given_of_what_is_lost_in_the_noise(bench):
+    result = bench.run(f"{MULTI} --shape 160 --size 4K", simulator(2)).result()
+    assert result["overlap"]["hidden_share"] is None
+    assert "The allreduce is too short" in result["remark"] and "raise --size" in result["remark"]
 
 
 def test_a_gpu_that_is_slow_only_beside_a_collective_is_named(bench):

@@ -18,6 +18,8 @@ _Static_assert((int)ALLREDUCE_SECONDS < (int)SUMS_MAX, "a lane can hand them in"
 
 /* A rank is named if its matmul's slowdown is this much above the average. */
 #define STANDS_OUT 0.1
+/* If one takes less than this share of the other's time, the noise of the longer drowns it. */
+#define LEAST_TIME_RATIO 0.05
 
 static struct task matmul_task(const struct task *task)
 {
@@ -48,7 +50,7 @@ static enum status overlap_applies(const struct task *task, const struct hardwar
     return hardware_multiplies(hardware, task->dtype);
 }
 
-/* With 8192 and 256 MiB, the two take about as long as each other on a node of eight H100s. */
+/* By published rates, 8192 and 256 MiB take about as long as each other on eight H100s. */
 static struct extent overlap_large_extent(const struct task *task, const struct hardware *hardware)
 {
     const struct task allreduce = allreduce_task(task);
@@ -116,8 +118,11 @@ static double allreduce_slowdown(struct times t)
 /* The time saved against one after the other, as a share of the most that could be saved. */
 static double hidden_share(struct times t)
 {
-    const double saved = t.matmul_alone + t.allreduce_alone - t.both;
-    return fmax(0, fmin(1, saved / fmin(t.matmul_alone, t.allreduce_alone)));
+    const double shorter = fmin(t.matmul_alone, t.allreduce_alone);
+    const double longer = fmax(t.matmul_alone, t.allreduce_alone);
+    if (shorter < LEAST_TIME_RATIO * longer)
+        return NAN;
+    return fmax(0, fmin(1, (shorter + longer - t.both) / shorter));
 }
 
 static void add_times(cJSON *parent, struct times t)
@@ -137,8 +142,16 @@ static void add_remark(cJSON *result, struct times t, const struct measured_lane
 {
     const double worst_slowdown = matmul_slowdown(times_of(worst->sums));
     char text[512];
-    TEXT_SET(text, "%.0f%% of the %s, the shorter of the two, is hidden. ", 100 * hidden_share(t),
-             t.matmul_alone < t.allreduce_alone ? "matmul" : "allreduce");
+    const bool matmul_is_shorter = t.matmul_alone < t.allreduce_alone;
+    const char *shorter = matmul_is_shorter ? "matmul" : "allreduce";
+    if (isnan(hidden_share(t)))
+        TEXT_SET(
+            text,
+            "The %s is too short beside the other to tell how much of it is hidden: raise %s. ",
+            shorter, matmul_is_shorter ? "--shape" : "--size");
+    else
+        TEXT_SET(text, "%.0f%% of the %s, the shorter of the two, is hidden. ",
+                 100 * hidden_share(t), shorter);
     TEXT_ADD(text, "The matmul takes %.4g ms alone and %.4g ms together (%+.0f%%); ",
              1e3 * t.matmul_alone, 1e3 * t.matmul_together, 100 * matmul_slowdown(t));
     TEXT_ADD(text, "the allreduce %.4g ms and %.4g ms (%+.0f%%).", 1e3 * t.allreduce_alone,
