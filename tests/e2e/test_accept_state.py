@@ -123,25 +123,25 @@ def test_a_hang_that_nodes_share_is_not_put_down_to_each(bench, workload, hosts,
 
 
 @pytest.mark.parametrize(
-    ("nodes", "struck", "code", "grade"),
+    ("nodes", "failing", "cause", "grade"),
     [
-        (3, 3, 3, "untested"),
-        (3, 2, 3, "fail"),
-        (1, 1, 2, "untested"),
-        (1, 1, 3, "fail"),
-        (2, 1, 2, "fail"),
+        (3, 3, "nccl-error", "untested"),
+        (3, 2, "nccl-error", "fail"),
+        (1, 1, "nccl-setup", "untested"),
+        (1, 1, "nccl-error", "fail"),
+        (2, 1, "nccl-setup", "fail"),
     ],
 )
-def test_an_error_that_strikes_each_node_in_turn_fails_none(bench, nodes, struck, code, grade):
+def test_an_error_that_hits_each_node_in_turn_fails_none(bench, nodes, failing, cause, grade):
     fleet = Fleet(nodes)
     fleet.report["accept"]["tests"] = ["allreduce"]
-    for i, host in enumerate(fleet.hosts[:struck]):
-        crash = failure("crashed", f"(NCCL error {code})", fleet.lanes_of(host))
+    for i, host in enumerate(fleet.hosts[:failing]):
+        crash = failure("crashed", "NCCL failed.", fleet.lanes_of(host), cause=cause)
         crash |= {"phase": "NCCL connect", "nodes": nodes - i}
         fleet.measure_groups("allreduce", [], 0).update(crash)
-    fleet.measure_groups("allreduce", [[host] for host in fleet.hosts[struck:]], 468)
+    fleet.measure_groups("allreduce", [[host] for host in fleet.hosts[failing:]], 468)
     problems = {p[:2] for p in found(accept(bench, fleet.report, status=4))}
-    assert problems == {(host, grade) for host in fleet.hosts[:struck]}
+    assert problems == {(host, grade) for host in fleet.hosts[:failing]}
 
 
 def test_a_slow_pair_that_has_no_other_partners_fails_neither_node(bench):

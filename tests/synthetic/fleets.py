@@ -8,6 +8,7 @@ GIB = 1 << 30
 H200 = "NVIDIA H200"
 UNLISTED = "Made-up GPU"  # the built-in table has no floors for it
 COLLECTIVES = {"allreduce": 468.0, "allgather": 350.0, "reduce_scatter": 350.0, "alltoall": 330.0}
+PLAIN_CAUSES = {"wrong": "wrong-result", "crashed": "crash", "timeout": "hang"}  # by status
 ON_GPUS = {  # workload, variant, size, typical rate
     "memory": ("vecadd", "vector", GIB, 4150.0),
     "matmul": ("matmul", "vendor", 2 * 8192**2, 650e3),
@@ -28,10 +29,20 @@ def result_id(result: Json) -> str:
     return "/".join(parts) + ("/alone" if result.get("alone") else "")
 
 
-def failure(status: str, reason: str, blamed: list[Json]) -> Json:
-    """The members that turn a result into a failed one."""
-    figures: Json = {"value": None, "samples": [], "per_rank": []}
-    return figures | {"status": status, "reason": reason, "blamed": blamed}
+def failure(status: str, what: str, blamed: list[Json], **cause: str | int) -> Json:
+    """The members that turn a result into a failed one. `cause` may give cause, library and code.
+    A blamed rank has the same, unless it brings its own."""
+    cause = {"cause": PLAIN_CAUSES[status]} | cause
+    lines = [f"rank {lane['rank']} on {lane['host']}: {what}" for lane in blamed[:4]]
+    return {
+        "status": status,
+        "value": None,
+        "samples": [],
+        "per_rank": [],
+        "reason": "\n".join(lines),
+        "what": what,
+        "blamed": [lane if "cause" in lane else lane | cause for lane in blamed],
+    } | cause
 
 
 class Fleet:
@@ -77,6 +88,8 @@ class Fleet:
             "results": [],
             "scaling": [],
             "modes": [],
+            "errors": [],
+            "error_details": [],
         }
 
     def rank(self, lane: Json, model: str) -> Json:

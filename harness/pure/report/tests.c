@@ -1,5 +1,8 @@
 #include "pure/report/tests.h"
 
+#include <string.h>
+
+#include "pure/report/view.h"
 #include "shared/base/text.h"
 
 const char *const test_names[TEST_COUNT + 1] = {
@@ -7,49 +10,77 @@ const char *const test_names[TEST_COUNT + 1] = {
     "allreduce", "allgather", "reduce_scatter", "alltoall",    "pairs", "cluster",
     "train",     "burn",      "burn-node",      "burn-cluster"};
 
+/* clang-format off */
 const struct test_info tests[TEST_COUNT] = {
-    [TEST_HEALTH] = {SCOPE_NONE, "", NULL, ""},
-    [TEST_MEMORY] = {SCOPE_GPU, "vecadd", NULL, "GB/s"},
-    [TEST_MATMUL] = {SCOPE_GPU, "matmul", "vendor", "GFLOP/s"},
-    [TEST_H2D] = {SCOPE_GPU, "copy", "h2d", "GB/s", .needs_gpu = true},
-    [TEST_D2H] = {SCOPE_GPU, "copy", "d2h", "GB/s", .needs_gpu = true},
-    [TEST_PEER] = {SCOPE_GPU, "copy", "peer", "GB/s", .needs_gpu = true, .needs_two = true},
-    [TEST_ALLREDUCE] = {SCOPE_NODE, "allreduce", NULL, "GB/s", .needs_two = true},
-    [TEST_ALLGATHER] = {SCOPE_NODE, "allgather", NULL, "GB/s", .needs_two = true},
-    [TEST_REDUCE_SCATTER] = {SCOPE_NODE, "reduce_scatter", NULL, "GB/s", .needs_two = true},
-    [TEST_ALLTOALL] = {SCOPE_NODE, "alltoall", NULL, "GB/s", .needs_two = true},
-    [TEST_PAIRS] = {SCOPE_PAIR, "allreduce", NULL, "GB/s"},
-    [TEST_CLUSTER] = {SCOPE_CLUSTER, "allreduce", NULL, "GB/s"},
-    [TEST_TRAIN] = {SCOPE_GPU, "train", NULL, "tokens/s"},
-    [TEST_BURN] = {SCOPE_GPU, "matmul", "vendor", "GFLOP/s"},
-    [TEST_BURN_NODE] = {SCOPE_NODE, "allreduce", NULL, "GB/s", .needs_two = true},
-    [TEST_BURN_CLUSTER] = {SCOPE_CLUSTER, "allreduce", NULL, "GB/s"},
+    [TEST_HEALTH] = {.scope = SCOPE_NONE, .workload = "", .unit = ""},
+    [TEST_MEMORY] = {.scope = SCOPE_GPU, .workload = "vecadd", .unit = "GB/s"},
+    [TEST_MATMUL] = {.scope = SCOPE_GPU, .workload = "matmul", .variant = "vendor", .unit = "GFLOP/s"},
+    [TEST_H2D] = {.scope = SCOPE_GPU, .workload = "copy", .variant = "h2d", .unit = "GB/s",
+        .needs_gpu = true},
+    [TEST_D2H] = {.scope = SCOPE_GPU, .workload = "copy", .variant = "d2h", .unit = "GB/s",
+        .needs_gpu = true},
+    [TEST_PEER] = {.scope = SCOPE_GPU, .workload = "copy", .variant = "peer", .unit = "GB/s",
+        .needs_gpu = true, .needs_two = true},
+    [TEST_ALLREDUCE] = {.scope = SCOPE_NODE, .workload = "allreduce", .unit = "GB/s",
+        .needs_two = true},
+    [TEST_ALLGATHER] = {.scope = SCOPE_NODE, .workload = "allgather", .unit = "GB/s",
+        .needs_two = true},
+    [TEST_REDUCE_SCATTER] = {.scope = SCOPE_NODE, .workload = "reduce_scatter", .unit = "GB/s",
+        .needs_two = true},
+    [TEST_ALLTOALL] = {.scope = SCOPE_NODE, .workload = "alltoall", .unit = "GB/s",
+        .needs_two = true},
+    [TEST_PAIRS] = {.scope = SCOPE_PAIR, .workload = "allreduce", .unit = "GB/s"},
+    [TEST_CLUSTER] = {.scope = SCOPE_CLUSTER, .workload = "allreduce", .unit = "GB/s"},
+    [TEST_TRAIN] = {.scope = SCOPE_GPU, .workload = "train", .unit = "tokens/s"},
+    [TEST_BURN] = {.scope = SCOPE_GPU, .workload = "matmul", .variant = "vendor", .unit = "GFLOP/s"},
+    [TEST_BURN_NODE] = {.scope = SCOPE_NODE, .workload = "allreduce", .unit = "GB/s",
+        .needs_two = true},
+    [TEST_BURN_CLUSTER] = {.scope = SCOPE_CLUSTER, .workload = "allreduce", .unit = "GB/s"},
 };
+/* clang-format on */
 
-static bool has_scope(const cJSON *result, enum scope scope)
+static bool has_scope(const struct row *row, enum scope scope)
 {
-    const char *grouping = json_text(result, "grouping");
+    const bool grouped = *row->grouping;
     switch (scope) {
+    case SCOPE_GPU:
+        return true;
     case SCOPE_NODE:
-        return *grouping ? json_is(result, "grouping", "node") : json_int(result, "nodes") == 1;
+        return grouped ? row->grouping_kind == GROUPS_NODE : row->nodes == 1;
     case SCOPE_PAIR:
-        return json_is(result, "grouping", "node-pairs");
+        return row->grouping_kind == GROUPS_NODE_PAIRS;
     case SCOPE_CLUSTER:
-        return !*grouping && json_int(result, "nodes") > 1;
+        return !grouped && row->nodes > 1;
     default:
-        return scope == SCOPE_GPU;
+        return false;
     }
 }
 
-enum test test_of(const cJSON *result)
+static bool fits(const struct row *row, const struct test_info *test)
 {
-    const bool burns = json_member(result, "burn");
-    for (enum test test = burns ? TEST_BURN : 0; test < (burns ? TEST_COUNT : TEST_BURN); test++)
-        if (json_is(result, "workload", tests[test].workload) &&
-            (!tests[test].variant || json_is(result, "variant", tests[test].variant)) &&
-            has_scope(result, tests[test].scope))
+    if (strcmp(row->workload, test->workload) != 0)
+        return false;
+    if (test->variant && strcmp(row->variant, test->variant) != 0)
+        return false;
+    return has_scope(row, test->scope);
+}
+
+enum test test_of(const struct row *row)
+{
+    const unsigned candidates = json_member(row->json, "burn") ? BURN_TESTS : ~BURN_TESTS;
+    for (enum test test = 0; test < TEST_COUNT; test++)
+        if (candidates & TEST_BIT(test) && fits(row, &tests[test]))
             return test;
     return TEST_HEALTH;
+}
+
+struct test_list tests_list(unsigned set)
+{
+    struct test_list list = {""};
+    for (int test = 0; test < TEST_COUNT; test++)
+        if (set & TEST_BIT(test))
+            TEXT_ADD(list.text, "%s%s", *list.text ? ", " : "", test_names[test]);
+    return list;
 }
 
 void tests_write(cJSON *parent, const char *key, unsigned set)
@@ -66,7 +97,8 @@ unsigned tests_read(const cJSON *names)
     unsigned set = 0;
     cJSON_ArrayForEach (name, names) {
         const int test = cJSON_IsString(name) ? text_index(test_names, name->valuestring) : -1;
-        set |= test < 0 ? 0 : TEST_BIT(test);
+        if (test >= 0)
+            set |= TEST_BIT(test);
     }
     return set;
 }

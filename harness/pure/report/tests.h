@@ -33,7 +33,8 @@ struct test_info {
     enum scope scope;
     const char *workload, *variant; /* a NULL variant is the workload's first */
     const char *unit;
-    bool needs_gpu, needs_two; /* devices on the node */
+    bool needs_gpu;
+    bool needs_two; /* devices on the node */
 };
 
 extern const struct test_info tests[TEST_COUNT];
@@ -44,8 +45,15 @@ extern const struct test_info tests[TEST_COUNT];
 #define BURN_TESTS (TEST_BIT(TEST_COUNT) - TEST_BIT(TEST_BURN))
 #define NETWORK_TESTS (TEST_BIT(TEST_PAIRS) | TEST_BIT(TEST_CLUSTER) | TEST_BIT(TEST_BURN_CLUSTER))
 
+struct row;
 /* The test that a report's result belongs to; TEST_HEALTH if none. */
-enum test test_of(const cJSON *result);
+enum test test_of(const struct row *row);
+
+/* "memory, matmul". */
+struct test_list {
+    char text[256];
+};
+struct test_list tests_list(unsigned set);
 /* Adds the set as a list of names, and reads one. */
 void tests_write(cJSON *parent, const char *key, unsigned set);
 unsigned tests_read(const cJSON *names);

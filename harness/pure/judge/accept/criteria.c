@@ -3,69 +3,97 @@
 #include <math.h>
 #include <string.h>
 
-#include "pure/report/describe.h"
+#include "shared/base/schema.h"
 #include "shared/base/text.h"
 #include "shared/base/units.h"
 
 #define CRITERIA_LIMIT_BYTES MIB
-enum { KEYS_MAX = 16 };
+#define DEFAULT_OUTLIER_PERCENT 10.0
 
-const char *const tolerable_causes[] = {"slow",        "below-floor", "throttled",   "decay",
-                                        "narrow-pcie", "gpu-count",   "nvlink-down", "port-count",
-                                        "port-rate",   "port-lost",   "counter",     "xid",
-                                        "version",     "sockets",     NULL};
-static const char *const version_names[] = {"driver", "cuda", "cublaslt", "nccl", "gpubench", NULL};
+static bool is_count(const cJSON *value)
+{
+    return schema_is_whole(value, 1e9);
+}
 
-/* A NAME is compared with what a machine reports. Checking it also tidies it. */
-enum kind { TEXT, NAME, COUNT, RATE, PERCENT, SIZE, OBJECT };
-enum number { ONE, ONE_OR_MORE, LIST };
+static bool is_rate(const cJSON *value)
+{
+    const double number = cJSON_GetNumberValue(value);
+    return number > 0 && isfinite(number);
+}
 
-/* Lists of keys end with one that has no name. */
-struct key {
-    const char *name;
-    enum kind kind;
-    enum number number;
-    bool required;
-    const char *const *words; /* that a text may be; with `each`, an object's keys */
-    const struct key *inside, *each;
+static bool is_percentage(const cJSON *value)
+{
+    const double number = cJSON_GetNumberValue(value);
+    return number >= 1 && number < 100;
+}
+
+static bool is_size(const cJSON *value)
+{
+    uint64_t bytes = 0;
+    if (cJSON_IsString(value))
+        return parse_bytes(value->valuestring, &bytes) == STATUS_OK;
+    return schema_is_whole(value, 0x1p53);
+}
+
+static const struct schema_type count_type = {
+    .fits = is_count, .wanted = "a whole number from 0 to 1e9", .tip = "without quotes"};
+static const struct schema_type rate_type = {
+    .fits = is_rate, .wanted = "a number above 0", .tip = "without quotes or a unit"};
+static const struct schema_type percentage_type = {
+    .fits = is_percentage, .wanted = "a percentage from 1 to 99", .tip = "as in 10"};
+static const struct schema_type size_type = {.fits = is_size,
+                                             .wanted = "a number of bytes, or a size like \"1G\""};
+
+static const struct schema_key rule_keys[] = {
+    {.name = "test", .type = &schema_text, .required = true, .words = test_names + TEST_MEMORY},
+    {.name = "min", .type = &rate_type, .required = true},
+    {.name = "unit", .type = &schema_text},
+    {.name = "model", .type = &schema_text},
+    {.name = "gpus", .type = &count_type},
+    {.name = "dtype", .type = &schema_text, .words = dtype_names},
+    {.name = "size", .type = &size_type},
+    {.name = "comment", .type = &schema_text},
+    {0},
 };
 
-static const struct key floor_keys[] = {{"test", TEXT, .required = true, .words = test_names + 1},
-                                        {"min", RATE, .required = true},
-                                        {"unit", TEXT},
-                                        {"model", NAME},
-                                        {"gpus", COUNT},
-                                        {"dtype", TEXT, .words = dtype_names},
-                                        {"size", SIZE},
-                                        {"comment", TEXT},
-                                        {0}};
+/* For a key that holds the allowed value, or a list of them. */
+#define ALLOWED                                                                                    \
+    .number = SCHEMA_ONE_OR_LIST, .if_empty = "is an empty list, which no node could meet"
 
-static const struct key top_keys[] = {
-    {"schema_version", COUNT},
-    {"comment", TEXT},
-    {"model", NAME, ONE_OR_MORE},
-    {"gpus_per_node", COUNT, ONE_OR_MORE},
-    {"ports_per_node", COUNT, ONE_OR_MORE},
-    {"versions", OBJECT, .words = version_names,
-     .each = &(const struct key){"", NAME, ONE_OR_MORE}},
-    {"outlier_percent", PERCENT},
-    {"counters", OBJECT, .words = counter_names, .each = &(const struct key){"", COUNT}},
-    {"tolerate", TEXT, LIST, .words = tolerable_causes},
-    {"floors", OBJECT, LIST, .inside = floor_keys},
-    {0}};
-
-/* Below here a failure's text starts with the rest of the path, which the callers add to. */
-
-/* A near word, or else all of them. */
-static struct description hint(const char *const *words, const char *word)
+static enum status check_keys(const char *name, const cJSON *criteria)
 {
-    struct description out;
-    char all[sizeof out.text];
-    text_join(all, sizeof all, words, ", ");
-    TEXT_SET(out.text, "%s", text_suggest(words, word, "\"", "\"").text);
-    if (!out.text[0])
-        TEXT_SET(out.text, "; the choices are %s", all);
-    return out;
+    static const char *const software[] = {"driver", "cuda", "cublaslt", "nccl", "gpubench", NULL};
+    static const struct schema_key version = {.type = &schema_text, ALLOWED};
+    static const struct schema_key counter = {.type = &count_type};
+    const char *tolerable[CAUSE_COUNT] = {0};
+    int count = 0;
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        if (causes[cause].tolerable)
+            tolerable[count++] = causes[cause].name;
+    const struct schema_key keys[] = {
+        {.name = "schema_version", .type = &count_type},
+        {.name = "comment", .type = &schema_text},
+        {.name = "model", .type = &schema_text, ALLOWED},
+        {.name = "gpus_per_node", .type = &count_type, ALLOWED},
+        {.name = "ports_per_node", .type = &count_type, ALLOWED},
+        {.name = "versions", .type = &schema_object, .words = software, .each = &version},
+        {.name = "outlier_percent", .type = &percentage_type},
+        {.name = "counters", .type = &schema_object, .words = counter_names, .each = &counter},
+        {.name = "tolerate", .type = &schema_text, .number = SCHEMA_LIST, .words = tolerable},
+        {.name = "floors", .type = &schema_object, .number = SCHEMA_LIST, .inside = rule_keys},
+        {0},
+    };
+    return schema_check(name, criteria, keys, SCHEMA_BY_HAND);
+}
+
+static const cJSON *first_allowed(const cJSON *allowed)
+{
+    return cJSON_IsArray(allowed) ? allowed->child : allowed;
+}
+
+static const cJSON *next_allowed(const cJSON *allowed, const cJSON *item)
+{
+    return item == allowed ? NULL : item->next;
 }
 
 /* A name pasted from a web page looks right and would match no node, so no-break spaces become
@@ -80,84 +108,21 @@ static void tidy_name(char *name)
     memmove(name, start, strlen(start) + 1);
 }
 
-static enum status check_scalar(const cJSON *item, const struct key *key)
+static void tidy_allowed(const cJSON *allowed)
 {
-    const double number = cJSON_IsNumber(item) ? item->valuedouble : NAN;
-    const bool whole = number >= 0 && number == floor(number);
-    const char *text = cJSON_GetStringValue(item);
-    uint64_t bytes = 0;
-    switch (key->kind) {
-    case COUNT:
-        return whole && number <= 1e9
-                   ? STATUS_OK
-                   : FAIL(STATUS_USAGE, " must be a whole number from 0 to 1e9, without quotes");
-    case RATE:
-        return number > 0 && isfinite(number)
-                   ? STATUS_OK
-                   : FAIL(STATUS_USAGE, " must be a number above 0, without quotes or a unit");
-    case PERCENT:
-        return number >= 1 && number < 100
-                   ? STATUS_OK
-                   : FAIL(STATUS_USAGE, " must be a percentage from 1 to 99, as in 10");
-    case SIZE:
-        return (whole && number <= 0x1p53) || (text && parse_bytes(text, &bytes) == STATUS_OK)
-                   ? STATUS_OK
-                   : FAIL(STATUS_USAGE, " must be a number of bytes, or a size like \"1G\"");
-    default:
-        if (!text)
-            return FAIL(STATUS_USAGE, " must be a string, in double quotes");
-        if (key->kind == NAME)
-            tidy_name(item->valuestring);
-        if (key->words && text_index(key->words, text) < 0)
-            return FAIL(STATUS_USAGE, " cannot be \"%.80s\"%s", text, hint(key->words, text).text);
-        return STATUS_OK;
-    }
+    for (const cJSON *item = first_allowed(allowed); item; item = next_allowed(allowed, item))
+        tidy_name(item->valuestring);
 }
 
-static enum status check_object(const cJSON *object, const struct key *owner);
-
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the keys
-static enum status check_value(const cJSON *value, const struct key *key)
+/* The names that are compared with what a machine reports. */
+static void tidy_names(const cJSON *criteria)
 {
-    enum status (*const check)(const cJSON *, const struct key *) =
-        key->kind == OBJECT ? check_object : check_scalar;
-    if (key->number == LIST && !cJSON_IsArray(value))
-        return FAIL(STATUS_USAGE, " must be a list, in [ ]");
-    if (key->number == ONE || !cJSON_IsArray(value))
-        return check(value, key);
-    if (key->number == ONE_OR_MORE && !value->child)
-        return FAIL(STATUS_USAGE, " is an empty list, which no node could meet");
-    int position = 0;
-    for (const cJSON *item = value->child; item; item = item->next, position++)
-        if (check(item, key) != STATUS_OK)
-            return FAIL(STATUS_USAGE, "[%d]%s", position, failure_text());
-    return STATUS_OK;
-}
-
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the keys
-static enum status check_object(const cJSON *object, const struct key *owner)
-{
-    const char *listed[KEYS_MAX + 1] = {0};
-    for (int i = 0; owner->inside && owner->inside[i].name; i++)
-        listed[i] = owner->inside[i].name;
-    const char *const *names = owner->inside ? listed : owner->words;
-    if (!cJSON_IsObject(object))
-        return FAIL(STATUS_USAGE, " must be an object, in { }");
-    for (const cJSON *value = object->child; value; value = value->next) {
-        const int index = text_index(names, value->string);
-        if (index < 0)
-            return FAIL(STATUS_USAGE, " has the unknown key \"%.80s\"%s", value->string,
-                        hint(names, value->string).text);
-        if (json_member(object, value->string) != value)
-            return FAIL(STATUS_USAGE, " has \"%s\" twice", value->string);
-        if (check_value(value, owner->inside ? &owner->inside[index] : owner->each) != STATUS_OK)
-            return FAIL(STATUS_USAGE, "%s%s%s", owner->name[0] ? "." : ": ", value->string,
-                        failure_text());
-    }
-    for (const struct key *key = owner->inside; key && key->name; key++)
-        if (key->required && !json_member(object, key->name))
-            return FAIL(STATUS_USAGE, " lacks \"%s\"", key->name);
-    return STATUS_OK;
+    const cJSON *item = NULL;
+    tidy_allowed(json_member(criteria, "model"));
+    cJSON_ArrayForEach (item, json_member(criteria, "versions"))
+        tidy_allowed(item);
+    cJSON_ArrayForEach (item, json_member(criteria, "floors"))
+        tidy_allowed(json_member(item, "model"));
 }
 
 enum status criteria_check(const char *name, const cJSON *criteria)
@@ -176,13 +141,13 @@ enum status criteria_check(const char *name, const cJSON *criteria)
                     "%s is a report, not criteria; make them from it with: gpubench accept "
                     "--write-criteria FILE REPORT",
                     name);
-    if (check_object(criteria, &(struct key){"", OBJECT, .inside = top_keys}) != STATUS_OK)
-        return FAIL(STATUS_USAGE, "%s%s", name, failure_text());
+    TRY(check_keys(name, criteria));
+    tidy_names(criteria);
 
     const cJSON *rule = NULL;
     int position = 0;
     cJSON_ArrayForEach (rule, json_member(criteria, "floors")) {
-        const char *unit = tests[text_index(test_names, json_text(rule, "test"))].unit;
+        const char *unit = tests[rule_test(rule)].unit;
         if (json_member(rule, "unit") && !json_is(rule, "unit", unit))
             return FAIL(STATUS_USAGE, "%s: floors[%d].unit must be \"%s\", which %s is measured in",
                         name, position, unit, json_text(rule, "test"));
@@ -203,16 +168,6 @@ enum status criteria_load(const char *path, cJSON **criteria)
     return status;
 }
 
-static const cJSON *first_allowed(const cJSON *allowed)
-{
-    return cJSON_IsArray(allowed) ? allowed->child : allowed;
-}
-
-static const cJSON *next_allowed(const cJSON *allowed, const cJSON *item)
-{
-    return item == allowed ? NULL : item->next;
-}
-
 bool criteria_allow_text(const cJSON *allowed, const char *text)
 {
     for (const cJSON *item = first_allowed(allowed); item; item = next_allowed(allowed, item))
@@ -229,6 +184,11 @@ bool criteria_allow_count(const cJSON *allowed, int count)
     return !allowed;
 }
 
+int criteria_first_count(const cJSON *allowed)
+{
+    return first_allowed(allowed)->valueint;
+}
+
 void criteria_describe(const cJSON *allowed, char *out, size_t size)
 {
     out[0] = '\0';
@@ -241,8 +201,20 @@ void criteria_describe(const cJSON *allowed, char *out, size_t size)
     }
 }
 
-bool criteria_tolerate(const cJSON *criteria, const char *cause)
+bool criteria_tolerate(const cJSON *criteria, enum cause cause)
 {
-    const cJSON *causes = json_member(criteria, "tolerate");
-    return causes && criteria_allow_text(causes, cause);
+    const cJSON *tolerated = json_member(criteria, "tolerate");
+    return tolerated && causes[cause].tolerable &&
+           criteria_allow_text(tolerated, causes[cause].name);
+}
+
+double criteria_outlier_margin(const cJSON *criteria)
+{
+    const double percent = json_number(criteria, "outlier_percent");
+    return (isnan(percent) ? DEFAULT_OUTLIER_PERCENT : percent) / 100;
+}
+
+enum test rule_test(const cJSON *rule)
+{
+    return (enum test)text_index(test_names, json_text(rule, "test"));
 }

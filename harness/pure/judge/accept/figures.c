@@ -1,242 +1,284 @@
-/* Which of a report's figures say something about one GPU, one node or the cluster. */
+#include "pure/judge/accept/figures.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "pure/judge/accept/fleet.h"
+#include "pure/report/format.h"
 
 /* Samples that lie this close show that no single round was disturbed. */
 #define STEADY_SPREAD 0.05
 
 /* Sharing a device, spilling, or a detour through the host would make the hardware look slow. */
-static bool shows_hardware(const cJSON *result, enum test test, bool on_gpu)
+static bool shows_hardware(const struct row *row, enum test test, bool on_gpu)
 {
-    const int ranks = json_int(result, "ranks");
-    const bool unshared =
-        on_gpu ? json_int(result, "gpus") == ranks : json_int(result, "cores") >= ranks;
-    const bool copies = test == TEST_H2D || test == TEST_D2H;
-    const char *transport = json_text(result, "transport");
-    return unshared && json_int(result, "streams") <= 1 &&
-           json_is(result, "mode", test == TEST_PEER ? "single" : "multi") &&
-           !json_is(result, "scaling", "strong") &&
-           !(json_number(json_member(result, "memory"), "spilled_bytes") > 0) &&
-           (!*transport || strcmp(transport, on_gpu ? "nccl" : "mpi") == 0) &&
-           (!copies || json_member(result, "alone") || ranks == json_int(result, "nodes"));
+    const bool own_devices = on_gpu ? row->gpus == row->ranks : row->cores >= row->ranks;
+    if (!own_devices || row->streams > 1 || row->strong || row->spilled)
+        return false;
+    if (!row_in_mode(row, test == TEST_PEER ? "single" : "multi"))
+        return false;
+    if (*row->transport && strcmp(row->transport, on_gpu ? "nccl" : "mpi") != 0)
+        return false;
+    /* A node's GPUs may share their way to the host, so they must have copied one at a time. */
+    if (test == TEST_H2D || test == TEST_D2H)
+        return row->alone || row->ranks == row->nodes;
+    return true;
 }
 
-/* A sample lasts until the slowest rank has finished, so it vouches for every rank's round. */
-static bool is_steady(const cJSON *result, const cJSON *samples)
+/* A sample lasts until the slowest rank has finished, so samples that agree show that no rank had a
+ * slow round. */
+static bool is_steady(const struct row *row, const double *samples, int count)
 {
-    const cJSON *sample = NULL;
     double low = INFINITY, high = 0;
-    cJSON_ArrayForEach (sample, samples) {
-        low = fmin(low, sample->valuedouble);
-        high = fmax(high, sample->valuedouble);
+    for (int i = 0; i < count; i++) {
+        low = fmin(low, samples[i]);
+        high = fmax(high, samples[i]);
     }
-    return json_int(result, "rounds") > 1 && cJSON_GetArraySize(samples) > 1 &&
-           !json_member(result, "alone") && high - low <= STEADY_SPREAD * low;
+    return row->rounds > 1 && count > 1 && !row->alone && high - low <= STEADY_SPREAD * low;
 }
 
 static void add(struct fleet *fleet, struct figure figure)
 {
-    const int count = fleet->figure_count;
+    const enum test test = figure.conditions.test;
+    struct node *node = figure.node;
     if (!(figure.value > 0 && isfinite(figure.value)))
         return;
     if (figure.device)
-        figure.device->measured |= TEST_BIT(figure.kind.test);
-    if (figure.node) {
-        const enum test test = figure.kind.test;
-        figure.node->largest[test] = fmax(figure.node->largest[test], figure.kind.size);
-        figure.node->fastest[test] = fmax(figure.node->fastest[test], figure.value);
+        figure.device->measured |= TEST_BIT(test);
+    if (node) {
+        node->largest_size[test] = fmax(node->largest_size[test], figure.conditions.size);
+        node->best_value[test] = fmax(node->best_value[test], figure.value);
     }
-    if (!(count & (count - 1)))
-        fleet->figures = reallocate(fleet->figures, count ? 2 * (size_t)count : 1, sizeof figure);
-    figure.order = count;
+    figure.order = fleet->figure_count;
+    fleet->figures = grow_array(fleet->figures, fleet->figure_count, sizeof figure);
     fleet->figures[fleet->figure_count++] = figure;
 }
 
-/* A slow GPU slows its every copy, but only one of each other GPU's: so each is judged by its best,
- * in the direction where that is lower. */
-static void add_peers(struct fleet *fleet, struct figure figure)
+/* Makes the entry's device the figure's subject. False if the fleet has no such device. */
+static bool set_device(const struct fleet *fleet, struct figure *figure,
+                       const struct view_entry *entry)
 {
-    const cJSON *lanes = json_member(figure.result, "per_rank"), *lane = NULL, *pair = NULL;
-    int top = 0;
-    cJSON_ArrayForEach (lane, lanes)
-        top = (int)fmax(top, fmin(json_int(lane, "rank"), 1 << 20));
-    double(*best)[2] = allocate((size_t)top + 1, sizeof *best);
-    cJSON_ArrayForEach (pair, json_member(figure.result, "pairs")) {
-        const int ends[] = {json_int(pair, "from"), json_int(pair, "to")};
-        for (int i = 0; i < 2; i++)
-            if (ends[i] >= 0 && ends[i] <= top)
-                best[ends[i]][i] = fmax(best[ends[i]][i], json_number(pair, "value"));
+    figure->entry = entry;
+    figure->node = fleet_node(fleet, entry->host);
+    figure->device = node_device(figure->node, entry->uuid, entry->rank);
+    if (figure->device)
+        figure->conditions.model = figure->device->name;
+    return figure->device;
+}
+
+int row_rank_end(const struct row *row)
+{
+    int end = 0;
+    for (int i = 0; i < row->entry_count; i++)
+        if (row->entries[i].rank >= end && row->entries[i].rank < LANES_MAX)
+            end = row->entries[i].rank + 1;
+    return end;
+}
+
+/* A slow GPU slows all its own copies, but only one of each other GPU's. So each is judged by its
+ * best copy out or its best copy in, whichever is lower. */
+static void add_peer_copies(struct fleet *fleet, struct figure figure)
+{
+    const struct row *row = figure.row;
+    const int end = row_rank_end(row);
+    struct {
+        double out, in;
+    } *best = allocate((size_t)end, sizeof *best);
+    for (const struct view_pair *p = row->pairs; p < row->pairs + row->pair_count; p++) {
+        if (p->from >= 0 && p->from < end)
+            best[p->from].out = fmax(best[p->from].out, p->value);
+        if (p->to >= 0 && p->to < end)
+            best[p->to].in = fmax(best[p->to].in, p->value);
     }
-    cJSON_ArrayForEach (figure.lane, lanes) {
-        const int rank = json_int(figure.lane, "rank");
-        figure.node = fleet_node(fleet, json_text(figure.lane, "host"));
-        figure.device = node_device(figure.node, figure.lane);
-        if (!figure.device || rank < 0 || rank > top)
+    for (int i = 0; i < row->entry_count; i++) {
+        const int rank = row->entries[i].rank;
+        if (rank < 0 || rank >= end || !set_device(fleet, &figure, &row->entries[i]))
             continue;
-        figure.kind.model = figure.device->name;
-        figure.kind.gpus = node_width(figure.node);
-        figure.value = fmin(best[rank][0], best[rank][1]);
+        figure.conditions.gpus = node_gpu_count(figure.node);
+        figure.value = fmin(best[rank].out, best[rank].in);
         add(fleet, figure);
     }
     free(best);
 }
 
-static void add_lanes(struct fleet *fleet, struct figure figure)
+static void add_each_device(struct fleet *fleet, struct figure figure)
 {
-    figure.steady = is_steady(figure.result, json_member(figure.result, "samples")) ||
-                    json_member(figure.result, "burn");
-    cJSON_ArrayForEach (figure.lane, json_member(figure.result, "per_rank")) {
-        figure.node = fleet_node(fleet, json_text(figure.lane, "host"));
-        figure.device = node_device(figure.node, figure.lane);
-        if (!figure.device)
-            continue;
-        figure.kind.model = figure.device->name;
-        figure.value = json_number(figure.lane, "value");
-        add(fleet, figure);
+    const struct row *row = figure.row;
+    figure.steady =
+        figure.conditions.test == TEST_BURN || is_steady(row, row->samples, row->sample_count);
+    for (int i = 0; i < row->entry_count; i++) {
+        figure.value = row->entries[i].value;
+        if (set_device(fleet, &figure, &row->entries[i]))
+            add(fleet, figure);
     }
 }
 
-static struct node *named_node(const struct fleet *fleet, const cJSON *name)
-{
-    return cJSON_IsString(name) ? fleet_node(fleet, name->valuestring) : NULL;
-}
-
+/* `gpus` worked together, in a pair on both nodes. */
 static void add_node(struct fleet *fleet, struct figure figure, struct node *node, int gpus)
 {
+    const struct node *partner = figure.partner;
+    if (!(figure.value > 0))
+        return;
     figure.node = node;
-    figure.kind.model = node_model(node);
-    figure.kind.gpus = gpus;
-    if (figure.value > 0 && (figure.partner || gpus >= node_width(node)))
-        node->measured |= TEST_BIT(figure.kind.test);
-    if (figure.value > 0 && figure.partner && gpus / 2 > node->paired)
-        node->paired = gpus / 2;
-    /* A pair is as fast as its slower kind of node, which says nothing about the other. */
-    if (!figure.partner || !figure.partner->reported || nodes_are_alike(figure.partner, node))
-        add(fleet, figure);
+    figure.conditions.model = node_model(node);
+    figure.conditions.gpus = gpus;
+    if (partner || gpus >= node_gpu_count(node))
+        node->measured |= TEST_BIT(figure.conditions.test);
+    if (partner && gpus / 2 > node->paired_gpus)
+        node->paired_gpus = gpus / 2;
+    /* A pair of unlike nodes is as fast as the slower, which says nothing about the other. */
+    if (partner && partner->reported && !nodes_are_alike(partner, node))
+        return;
+    add(fleet, figure);
 }
 
+/* A group is one node, or a pair of nodes. */
 static void add_groups(struct fleet *fleet, struct figure figure)
 {
-    const cJSON *group = NULL;
-    cJSON_ArrayForEach (group, json_member(figure.result, "groups")) {
-        const cJSON *hosts = json_member(group, "hosts");
-        struct node *nodes[] = {named_node(fleet, cJSON_GetArrayItem(hosts, 0)),
-                                named_node(fleet, cJSON_GetArrayItem(hosts, 1))};
-        figure.value = json_number(group, "value");
-        figure.steady = is_steady(figure.result, json_member(group, "samples"));
+    for (int g = 0; g < figure.row->group_count; g++) {
+        const struct view_group *group = &figure.row->groups[g];
+        struct node *nodes[2] = {0};
+        for (int i = 0; i < 2 && i < group->host_count; i++)
+            nodes[i] = fleet_node(fleet, group->hosts[i]);
+        figure.value = group->value;
+        figure.steady = is_steady(figure.row, group->samples, group->sample_count);
         for (int i = 0; i < 2; i++) {
             figure.partner = nodes[1 - i];
             if (nodes[i] && nodes[i]->reported)
-                add_node(fleet, figure, nodes[i], cJSON_GetArraySize(json_member(group, "ranks")));
+                add_node(fleet, figure, nodes[i], group->rank_count);
         }
     }
 }
 
-static void add_whole(struct fleet *fleet, struct figure figure)
+/* All the result's ranks worked together, on one node or across the cluster. */
+static void add_all_ranks(struct fleet *fleet, struct figure figure)
 {
-    const cJSON *lane = NULL;
-    struct node *any = NULL;
-    figure.value = json_number(figure.result, "value");
-    figure.steady = is_steady(figure.result, json_member(figure.result, "samples"));
-    figure.kind.gpus = json_int(figure.result, "ranks");
-    const bool of_cluster = tests[figure.kind.test].scope == SCOPE_CLUSTER;
-    cJSON_ArrayForEach (lane, json_member(figure.result, "per_rank")) {
-        struct node *node = fleet_node(fleet, json_text(lane, "host"));
-        any = any ? any : node;
+    const struct row *row = figure.row;
+    const bool of_cluster = tests[figure.conditions.test].scope == SCOPE_CLUSTER;
+    struct node *first = NULL;
+    for (int i = 0; i < row->entry_count; i++) {
+        struct node *node = fleet_node(fleet, row->entries[i].host);
+        if (!first)
+            first = node;
         if (node && of_cluster)
-            node->measured |= TEST_BIT(figure.kind.test);
+            node->measured |= TEST_BIT(figure.conditions.test);
     }
-    if (any && of_cluster) {
-        figure.kind.model = node_model(any);
+    if (!first)
+        return;
+    figure.value = row->value;
+    figure.steady = is_steady(row, row->samples, row->sample_count);
+    if (of_cluster) {
+        figure.conditions.model = node_model(first);
+        figure.conditions.gpus = row->ranks;
         add(fleet, figure);
-    } else if (any) {
-        add_node(fleet, figure, any, figure.kind.gpus);
+    } else {
+        add_node(fleet, figure, first, row->ranks);
     }
 }
 
-void fleet_add_figures(struct fleet *fleet, const cJSON *report, const cJSON *result)
+/* All but the model and the GPUs, which depend on the subject. */
+static struct conditions conditions_of(const struct row *row, enum test test, bool on_gpu)
 {
-    const enum test test = test_of(result);
-    const bool on_gpu = !json_is(report, "backend", "cpu");
-    if (test == TEST_HEALTH || !json_is(result, "status", "ok") ||
-        !shows_hardware(result, test, on_gpu))
-        return;
-    const cJSON *depth = cJSON_GetArrayItem(json_member(result, "shape"), 2);
-    struct figure figure = {.kind = {test, "", json_text(result, "dtype"),
-                                     fmax(0, json_number(result, "size")),
-                                     depth ? depth->valuedouble : 0},
-                            .report = report,
-                            .result = result};
+    struct conditions conditions = {.test = test, .model = "", .dtype = row->dtype};
     if (test == TEST_TRAIN) {
-        figure.kind.size = fmax(0, json_number(json_member(result, "model"), "parameters"));
-        figure.kind.depth = json_int(result, "micro_batch");
+        conditions.size = fmax(0, json_number(json_member(row->json, "model"), "parameters"));
+        conditions.depth = json_int(row->json, "micro_batch");
+    } else {
+        const cJSON *k = cJSON_GetArrayItem(json_member(row->json, "shape"), 2);
+        conditions.size = fmax(0, row->size);
+        conditions.depth = k ? k->valuedouble : 0;
     }
     if (!on_gpu)
-        figure.kind.sharers = (int)fmin(
-            1e6, fmax(0, json_number(result, "cores") / fmax(1, json_number(result, "nodes"))));
+        conditions.cpu_threads = row->nodes > 1 ? row->cores / row->nodes : row->cores;
+    return conditions;
+}
+
+static void add_result(struct fleet *fleet, const struct view *report, const struct row *row)
+{
+    const enum test test = test_of(row);
+    if (test == TEST_HEALTH || row->status != ROW_OK || !shows_hardware(row, test, report->on_gpu))
+        return;
+    const struct figure figure = {
+        .conditions = conditions_of(row, test, report->on_gpu), .report = report, .row = row};
     if (test == TEST_PEER)
-        add_peers(fleet, figure);
+        add_peer_copies(fleet, figure);
     else if (tests[test].scope == SCOPE_GPU)
-        add_lanes(fleet, figure);
-    else if (json_member(result, "groups"))
+        add_each_device(fleet, figure);
+    else if (json_member(row->json, "groups"))
         add_groups(fleet, figure);
     else
-        add_whole(fleet, figure);
+        add_all_ranks(fleet, figure);
 }
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-int kind_compare(const struct kind *a, const struct kind *b)
+int conditions_compare(const struct conditions *a, const struct conditions *b)
 {
-    const int keys[] = {ORDER(a->test, b->test),      strcmp(a->model, b->model),
-                        strcmp(a->dtype, b->dtype),   ORDER(a->size, b->size),
-                        ORDER(a->depth, b->depth),    ORDER(a->gpus, b->gpus),
-                        ORDER(a->sharers, b->sharers)};
+    const int keys[] = {ORDER(a->test, b->test),
+                        strcmp(a->model, b->model),
+                        strcmp(a->dtype, b->dtype),
+                        ORDER(a->size, b->size),
+                        ORDER(a->depth, b->depth),
+                        ORDER(a->gpus, b->gpus),
+                        ORDER(a->cpu_threads, b->cpu_threads)};
     for (int i = 0; i < COUNT_OF(keys); i++)
         if (keys[i])
             return keys[i];
     return 0;
 }
 
+bool figures_share_subject(const struct figure *a, const struct figure *b)
+{
+    return a->node == b->node && a->device == b->device &&
+           conditions_compare(&a->conditions, &b->conditions) == 0;
+}
+
+bool figures_share_run(const struct figure *a, const struct figure *b)
+{
+    return strcmp(a->report->when, b->report->when) == 0;
+}
+
 static int by_subject(const void *first, const void *second)
 {
     const struct figure *a = first, *b = second;
-    const int kinds = kind_compare(&a->kind, &b->kind);
-    return kinds                    ? kinds
-           : a->node != b->node     ? ORDER(a->node, b->node)
-           : a->device != b->device ? ORDER(a->device, b->device)
-                                    : a->order - b->order;
+    const int order = conditions_compare(&a->conditions, &b->conditions);
+    if (order)
+        return order;
+    if (a->node != b->node)
+        return ORDER(a->node, b->node);
+    if (a->device != b->device)
+        return ORDER(a->device, b->device);
+    return a->order - b->order;
 }
 
-/* One measurement may be in several files: the job's report and the nodes' own. */
-static bool is_copy(const struct figure *a, const struct figure *b)
+/* One measurement may be in several files: the job's report and the nodes' own. `kept` is sorted,
+ * so the figure's subject can only be at its end. */
+static bool is_duplicate(const struct figure *figure, const struct figure *kept, int count)
 {
-    return a->partner == b->partner && json_is(a->result, "id", json_text(b->result, "id")) &&
-           a->value == b->value &&
-           json_is(json_member(a->report, "run"), "when",
-                   json_text(json_member(b->report, "run"), "when"));
+    for (int i = count - 1; i >= 0 && figures_share_subject(&kept[i], figure); i--)
+        if (kept[i].value == figure->value && kept[i].partner == figure->partner &&
+            strcmp(kept[i].row->id, figure->row->id) == 0 && figures_share_run(&kept[i], figure))
+            return true;
+    return false;
 }
 
-void fleet_sort_figures(struct fleet *fleet)
+void fleet_read_figures(struct fleet *fleet)
 {
+    for (const struct view *r = fleet->reports; r < fleet->reports + fleet->report_count; r++)
+        for (int i = 0; i < r->row_count; i++)
+            add_result(fleet, r, &r->rows[i]);
     if (!fleet->figure_count)
         return;
     qsort(fleet->figures, (size_t)fleet->figure_count, sizeof *fleet->figures, by_subject);
-    struct figure *kept = fleet->figures;
-    for (const struct figure *f = kept; f < fleet->figures + fleet->figure_count; f++) {
-        bool known = false;
-        for (const struct figure *k = kept; !known && k-- > fleet->figures && k->node == f->node &&
-                                            k->device == f->device &&
-                                            kind_compare(&k->kind, &f->kind) == 0;)
-            known = is_copy(k, f);
-        if (known)
+    int kept = 0;
+    for (int i = 0; i < fleet->figure_count; i++) {
+        struct figure figure = fleet->figures[i];
+        if (is_duplicate(&figure, fleet->figures, kept))
             continue;
-        *kept = *f;
-        kept->largest = !f->node || f->kind.size == f->node->largest[f->kind.test];
-        kept++;
+        figure.at_largest_size =
+            !figure.node ||
+            figure.conditions.size == figure.node->largest_size[figure.conditions.test];
+        fleet->figures[kept++] = figure;
     }
-    fleet->figure_count = (int)(kept - fleet->figures);
+    fleet->figure_count = kept;
 }

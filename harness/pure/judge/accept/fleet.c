@@ -1,13 +1,9 @@
 #include "pure/judge/accept/fleet.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "shared/base/text.h"
-
-static const char *const grade_names[] = {"warning", "untested", "fail"};
+#include "pure/judge/accept/figures.h"
 
 /* As people count: node9 comes before node10. */
 static int by_host(const void *a, const void *b)
@@ -21,49 +17,79 @@ struct node *fleet_node(const struct fleet *fleet, const char *host)
                    sizeof *fleet->nodes, by_host);
 }
 
-/* A list holds either hosts' names, or objects that have one. */
-static const char *host_of(const cJSON *item)
+/* Names of hosts, which may repeat. */
+struct hosts {
+    const char **names;
+    int count;
+};
+
+static void add_host(struct hosts *hosts, const char *name)
 {
-    return cJSON_IsString(item) ? item->valuestring : json_text(item, "host");
+    if (hosts->count && strcmp(hosts->names[hosts->count - 1], name) == 0)
+        return;
+    hosts->names = grow_array(hosts->names, hosts->count, sizeof *hosts->names);
+    hosts->names[hosts->count++] = name;
 }
 
-static const cJSON *roster_of(const cJSON *report)
+/* Those of the report's job. A node's own report has only its own ranks, but lists all hosts. */
+static void add_job_hosts(struct hosts *hosts, const struct view *report)
 {
-    return json_member(json_member(report, "accept"), "hosts");
+    const cJSON *host = NULL;
+    cJSON_ArrayForEach (host, json_member(json_member(report->json, "accept"), "hosts"))
+        add_host(hosts, cJSON_IsString(host) ? host->valuestring : "");
+    for (int i = 0; i < report->rank_count; i++)
+        add_host(hosts, report->ranks[i].host);
 }
 
-static void list_nodes(struct fleet *fleet)
+static void add_hosts_with_facts(struct hosts *hosts, const struct view *report)
 {
-    int count = 0, room = 0;
-    fleet->nodes = allocate(0, sizeof *fleet->nodes);
-    for (int i = 0; i < fleet->report_count; i++) {
-        const cJSON *report = fleet->reports[i], *item = NULL;
-        const cJSON *lists[] = {json_member(report, "ranks"), json_member(report, "nodes"),
-                                roster_of(report)};
-        for (int j = 0; j < COUNT_OF(lists); j++) {
-            cJSON_ArrayForEach (item, lists[j]) {
-                if (fleet_node(fleet, host_of(item)))
-                    continue;
-                if (count == room)
-                    fleet->nodes = reallocate(fleet->nodes, (size_t)(room = 2 * room + 8),
-                                              sizeof *fleet->nodes);
-                fleet->nodes[count++] = (struct node){.host = host_of(item), .on_gpu = true};
-            }
-            if (count == fleet->node_count)
-                continue;
-            qsort(fleet->nodes, (size_t)count, sizeof *fleet->nodes, by_host);
-            fleet->node_count = 0;
-            for (int k = 0; k < count; k++)
-                if (k == 0 || by_host(&fleet->nodes[k], &fleet->nodes[k - 1]) != 0)
-                    fleet->nodes[fleet->node_count++] = fleet->nodes[k];
-            count = fleet->node_count;
-        }
-    }
-    for (int i = 0; i < count; i++)
-        fleet->nodes[i].problems = cJSON_CreateArray();
+    const cJSON *facts = NULL;
+    cJSON_ArrayForEach (facts, json_member(report->json, "nodes"))
+        add_host(hosts, json_text(facts, "host"));
 }
 
-static struct device *find_device(const struct node *node, const char *uuid, int rank)
+/* Adds those of the hosts that are new to the fleet. The nodes stay in order, and so they move. */
+static void add_nodes(struct fleet *fleet, struct hosts hosts)
+{
+    int count = fleet->node_count;
+    fleet->nodes =
+        reallocate(fleet->nodes, (size_t)count + (size_t)hosts.count + 1, sizeof *fleet->nodes);
+    for (int i = 0; i < hosts.count; i++)
+        if (!fleet_node(fleet, hosts.names[i]))
+            fleet->nodes[count++] = (struct node){.host = hosts.names[i], .on_gpu = true};
+    if (count == fleet->node_count)
+        return;
+    qsort(fleet->nodes, (size_t)count, sizeof *fleet->nodes, by_host);
+    fleet->node_count = 1;
+    for (int i = 1; i < count; i++)
+        if (by_host(&fleet->nodes[i], &fleet->nodes[fleet->node_count - 1]) != 0)
+            fleet->nodes[fleet->node_count++] = fleet->nodes[i];
+}
+
+/* The tests that a report set out to take. One of `run` names none, so it stands for all that its
+ * job could have taken. */
+static unsigned intended_tests(const struct view *report, bool several_hosts)
+{
+    const unsigned named = tests_read(json_member(json_member(report->json, "accept"), "tests"));
+    const unsigned intended = named ? named : QUICK_TESTS;
+    return several_hosts ? intended : intended & ~NETWORK_TESTS;
+}
+
+/* Adds every node that the report names, and what is required of each. */
+static void read_nodes(struct fleet *fleet, const struct view *report, unsigned required)
+{
+    struct hosts hosts = {0};
+    add_job_hosts(&hosts, report);
+    if (!required)
+        required = intended_tests(report, hosts.count > 1);
+    add_hosts_with_facts(&hosts, report);
+    add_nodes(fleet, hosts);
+    for (int i = 0; i < hosts.count; i++)
+        fleet_node(fleet, hosts.names[i])->required |= required;
+    free(hosts.names);
+}
+
+struct device *node_device(const struct node *node, const char *uuid, int rank)
 {
     for (int i = 0; node && i < node->device_count; i++)
         if (strcmp(node->devices[i].uuid, uuid) == 0 && (*uuid || node->devices[i].rank == rank))
@@ -71,71 +97,58 @@ static struct device *find_device(const struct node *node, const char *uuid, int
     return NULL;
 }
 
-struct device *node_device(const struct node *node, const cJSON *lane)
+/* Gives the one that the node has already, if it does. */
+static struct device *add_device(struct node *node, struct device device)
 {
-    return find_device(node, json_text(lane, "uuid"), json_int(lane, "rank"));
+    struct device *known = node_device(node, device.uuid, device.rank);
+    if (known)
+        return known;
+    node->devices = grow_array(node->devices, node->device_count, sizeof device);
+    node->devices[node->device_count] = device;
+    return &node->devices[node->device_count++];
 }
 
-static struct device *add_device(struct node *node, const cJSON *about, int rank)
+static void read_facts(struct fleet *fleet, const struct view *report)
 {
-    struct device *device = find_device(node, json_text(about, "uuid"), rank);
-    if (device)
-        return device;
-    node->devices = reallocate(node->devices, (size_t)node->device_count + 1, sizeof *device);
-    device = &node->devices[node->device_count++];
-    *device = (struct device){json_text(about, "name"), json_text(about, "uuid"),
-                              json_text(about, "pci"), rank};
-    return device;
-}
-
-static void add_devices(struct fleet *fleet, const cJSON *report)
-{
-    const cJSON *item = NULL, *gpu = NULL;
-    const bool on_gpu = !json_is(report, "backend", "cpu");
-    cJSON_ArrayForEach (item, json_member(report, "nodes")) {
-        struct node *node = fleet_node(fleet, host_of(item));
-        node->facts = item;
+    const cJSON *facts = NULL, *gpu = NULL;
+    cJSON_ArrayForEach (facts, json_member(report->json, "nodes")) {
+        struct node *node = fleet_node(fleet, json_text(facts, "host"));
+        node->facts = facts;
         node->reported = true;
-        node->on_gpu = on_gpu;
-        cJSON_ArrayForEach (gpu, json_member(item, "gpus"))
-            add_device(node, gpu, -1)->facts = gpu;
-    }
-    cJSON_ArrayForEach (item, json_member(report, "ranks")) {
-        struct node *node = fleet_node(fleet, host_of(item));
-        const int rank = json_int(item, "rank");
-        node->reported = true;
-        node->finished |= !json_is(report, "status", "incomplete");
-        node->on_gpu = on_gpu;
-        if (rank == 0)
-            node->software = json_member(json_member(report, "run"), "software");
-        add_device(node, json_member(item, "device"), rank)->rank = rank;
+        node->on_gpu = report->on_gpu;
+        cJSON_ArrayForEach (gpu, json_member(facts, "gpus")) {
+            const struct device device = {.name = json_text(gpu, "name"),
+                                          .uuid = json_text(gpu, "uuid"),
+                                          .pci = json_text(gpu, "pci"),
+                                          .rank = NO_RANK};
+            add_device(node, device)->facts = gpu;
+        }
     }
 }
 
-/* A report of `run` set out to take no tests, so all that its job could have taken count. */
-static void require(struct fleet *fleet, const cJSON *report, unsigned required)
+static void read_ranks(struct fleet *fleet, const struct view *report)
 {
-    const cJSON *ranks = json_member(report, "ranks"), *item = NULL;
-    const cJSON *hosts = roster_of(report) ? roster_of(report) : ranks;
-    bool several = false;
-    cJSON_ArrayForEach (item, hosts)
-        several |= strcmp(host_of(item), host_of(hosts->child)) != 0;
-    unsigned own = tests_read(json_member(json_member(report, "accept"), "tests"));
-    own = required ? required : (own ? own : QUICK_TESTS) & (several ? ~0U : ~NETWORK_TESTS);
-    const cJSON *lists[] = {hosts, ranks, json_member(report, "nodes")};
-    for (int i = 0; i < COUNT_OF(lists); i++)
-        cJSON_ArrayForEach (item, lists[i])
-            fleet_node(fleet, host_of(item))->required |= own;
+    for (int i = 0; i < report->rank_count; i++) {
+        const struct view_rank *rank = &report->ranks[i];
+        struct node *node = fleet_node(fleet, rank->host);
+        node->reported = true;
+        node->finished |= report->status != REPORT_INCOMPLETE;
+        node->on_gpu = report->on_gpu;
+        if (rank->number == 0)
+            node->software = json_member(json_member(report->json, "run"), "software");
+        const struct device device = {
+            .name = rank->device_name, .uuid = rank->uuid, .pci = rank->pci, .rank = rank->number};
+        add_device(node, device)->rank = rank->number;
+    }
 }
 
-static int by_time(const void *a, const void *b)
+static int by_time(const void *first, const void *second)
 {
-    const cJSON *x = *(const cJSON *const *)a, *y = *(const cJSON *const *)b;
-    const int order =
-        strcmp(json_text(json_member(x, "run"), "when"), json_text(json_member(y, "run"), "when"));
-    const double first = json_number(x, "elapsed_seconds"),
-                 second = json_number(y, "elapsed_seconds");
-    return order ? order : (first > second) - (first < second);
+    const struct view *a = first, *b = second;
+    const int order = strcmp(a->when, b->when);
+    const double a_seconds = json_number(a->json, "elapsed_seconds");
+    const double b_seconds = json_number(b->json, "elapsed_seconds");
+    return order ? order : (a_seconds > b_seconds) - (a_seconds < b_seconds);
 }
 
 void fleet_read(struct fleet *fleet, const cJSON *const *reports, int count, const cJSON *criteria,
@@ -143,22 +156,21 @@ void fleet_read(struct fleet *fleet, const cJSON *const *reports, int count, con
 {
     *fleet = (struct fleet){.criteria = criteria,
                             .report_count = count,
-                            .reports = allocate((size_t)count, sizeof(cJSON *)),
+                            .reports = allocate((size_t)count, sizeof *fleet->reports),
                             .problems = cJSON_CreateArray(),
                             .notes = cJSON_CreateArray(),
                             .summaries = cJSON_CreateArray()};
-    memcpy(fleet->reports, reports, (size_t)count * sizeof(cJSON *));
-    qsort(fleet->reports, (size_t)count, sizeof(cJSON *), by_time);
-    list_nodes(fleet);
+    for (int i = 0; i < count; i++)
+        fleet->reports[i] = view_make(reports[i]);
+    qsort(fleet->reports, (size_t)count, sizeof *fleet->reports, by_time);
     for (int i = 0; i < count; i++) {
-        add_devices(fleet, fleet->reports[i]);
-        require(fleet, fleet->reports[i], required);
+        read_nodes(fleet, &fleet->reports[i], required);
+        read_facts(fleet, &fleet->reports[i]);
+        read_ranks(fleet, &fleet->reports[i]);
     }
-    const cJSON *result = NULL;
-    for (int i = 0; i < count; i++) /* devices no longer move */
-        cJSON_ArrayForEach (result, json_member(fleet->reports[i], "results"))
-            fleet_add_figures(fleet, fleet->reports[i], result);
-    fleet_sort_figures(fleet);
+    for (int i = 0; i < fleet->node_count; i++)
+        fleet->nodes[i].problems = cJSON_CreateArray();
+    fleet_read_figures(fleet);
 }
 
 void fleet_free(struct fleet *fleet)
@@ -167,6 +179,8 @@ void fleet_free(struct fleet *fleet)
         free(fleet->nodes[i].devices);
         cJSON_Delete(fleet->nodes[i].problems);
     }
+    for (int i = 0; i < fleet->report_count; i++)
+        view_free(&fleet->reports[i]);
     free(fleet->nodes);
     free(fleet->reports);
     free(fleet->figures);
@@ -175,10 +189,11 @@ void fleet_free(struct fleet *fleet)
     cJSON_Delete(fleet->summaries);
 }
 
-int node_width(const struct node *node)
+int node_gpu_count(const struct node *node)
 {
-    return node->facts && node->on_gpu ? cJSON_GetArraySize(json_member(node->facts, "gpus"))
-                                       : node->device_count;
+    if (node->facts && node->on_gpu)
+        return cJSON_GetArraySize(json_member(node->facts, "gpus"));
+    return node->device_count;
 }
 
 const char *node_model(const struct node *node)
@@ -188,69 +203,20 @@ const char *node_model(const struct node *node)
 
 bool nodes_are_alike(const struct node *a, const struct node *b)
 {
-    return strcmp(node_model(a), node_model(b)) == 0 && node_width(a) == node_width(b);
+    return strcmp(node_model(a), node_model(b)) == 0 && node_gpu_count(a) == node_gpu_count(b);
 }
 
 bool test_applies(enum test test, const struct node *node)
 {
-    return (node->on_gpu || !tests[test].needs_gpu) &&
-           (node_width(node) > 1 || !tests[test].needs_two);
+    if (tests[test].needs_gpu && !node->on_gpu)
+        return false;
+    return !tests[test].needs_two || node_gpu_count(node) > 1;
 }
 
-void fleet_problem(struct fleet *fleet, struct node *node, struct problem problem,
-                   const char *format, ...)
+unsigned node_completed_tests(const struct node *node)
 {
-    char text[FAILURE_TEXT_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    if (criteria_tolerate(fleet->criteria, problem.cause))
-        problem.grade = GRADE_WARNING;
-
-    cJSON *list = node ? node->problems : fleet->problems, *out = cJSON_CreateObject();
-    const struct device *device = problem.device;
-    json_add_text(out, "grade", grade_names[problem.grade]);
-    json_add_text(out, "test", test_names[problem.test]);
-    json_add_text(out, "cause", problem.cause);
-    json_add_text(out, "uuid", device ? device->uuid : NULL);
-    json_add_text(out, "pci", device ? device->pci : NULL);
-    if (device && device->rank >= 0)
-        json_add_count(out, "rank", device->rank);
-    if (problem.unit) {
-        json_add_figure(out, "value", problem.value);
-        json_add_figure(out, "expected", problem.expected);
-        json_add_text(out, "unit", problem.unit);
-    }
-    json_add_text(out, "text", text);
-    for (const cJSON *known = list->child; known; known = known->next) {
-        if (cJSON_Compare(known, out, true)) {
-            cJSON_Delete(out);
-            return;
-        }
-    }
-    cJSON_AddItemToArray(list, out);
-}
-
-void fleet_note(struct fleet *fleet, const char *format, ...)
-{
-    char text[FAILURE_TEXT_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    text_make_utf8(text);
-    for (const cJSON *known = fleet->notes->child; known; known = known->next)
-        if (cJSON_IsString(known) && strcmp(known->valuestring, text) == 0)
-            return;
-    json_add_text(fleet->notes, NULL, text);
-}
-
-bool problems_have(const cJSON *problems, enum grade grade)
-{
-    const cJSON *problem = NULL;
-    cJSON_ArrayForEach (problem, problems)
-        if (json_is(problem, "grade", grade_names[grade]))
-            return true;
-    return false;
+    unsigned on_every_device = node->device_count ? ~0U : 0;
+    for (int i = 0; i < node->device_count; i++)
+        on_every_device &= node->devices[i].measured;
+    return node->measured | on_every_device;
 }

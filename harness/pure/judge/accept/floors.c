@@ -2,45 +2,66 @@
 
 #include <math.h>
 
-#include "shared/base/text.h"
 #include "shared/base/units.h"
 
-static bool states_otherwise(const cJSON *rule, const char *key, const char *text)
+/* A rule allows whatever it does not state. */
+static bool rule_allows(const cJSON *rule, const char *key, const char *text)
 {
-    return json_member(rule, key) && !json_is(rule, key, text);
+    return !json_member(rule, key) || json_is(rule, key, text);
 }
 
-static bool counts_otherwise(const cJSON *rule, int gpus)
+static bool rule_allows_gpus(const cJSON *rule, int gpus)
 {
-    return json_member(rule, "gpus") && json_int(rule, "gpus") != gpus;
+    return !json_member(rule, "gpus") || json_int(rule, "gpus") == gpus;
+}
+
+/* NaN if it states none. */
+static double rule_size(const cJSON *rule)
+{
+    uint64_t bytes = 0;
+    if (parse_bytes(json_text(rule, "size"), &bytes) == STATUS_OK)
+        return (double)bytes;
+    return json_number(rule, "size");
+}
+
+/* The GPUs in the test if all of the node's take part, and in a pair, as many of its partner's. */
+static int full_gpu_count(enum test test, const struct node *node)
+{
+    return node_gpu_count(node) * (tests[test].scope == SCOPE_PAIR ? 2 : 1);
 }
 
 bool rule_covers(const cJSON *rule, const struct node *node)
 {
-    const enum test test = text_index(test_names, json_text(rule, "test"));
-    const enum scope scope = tests[test].scope;
-    return test_applies(test, node) && scope != SCOPE_CLUSTER &&
-           !states_otherwise(rule, "model", node_model(node)) &&
-           !counts_otherwise(rule, node_width(node) * (scope == SCOPE_PAIR ? 2 : 1));
+    const enum test test = rule_test(rule);
+    return test_applies(test, node) && tests[test].scope != SCOPE_CLUSTER &&
+           rule_allows(rule, "model", node_model(node)) &&
+           rule_allows_gpus(rule, full_gpu_count(test, node));
+}
+
+static bool rule_matches_gpus(const cJSON *rule, const struct figure *figure)
+{
+    const enum test test = figure->conditions.test;
+    const int gpus = figure->conditions.gpus;
+    /* For a GPU that works alone, a rule's count is that of its node. */
+    if (figure->device)
+        return rule_allows_gpus(rule, node_gpu_count(figure->node));
+    if (json_member(rule, "gpus"))
+        return json_int(rule, "gpus") == gpus;
+    /* Without a count, a rule for a collective of a node or a pair means all their GPUs. */
+    if (tests[test].scope == SCOPE_NODE || tests[test].scope == SCOPE_PAIR)
+        return gpus >= full_gpu_count(test, figure->node);
+    return true;
 }
 
 bool rule_matches(const cJSON *rule, const struct figure *figure)
 {
-    const struct kind *kind = &figure->kind;
-    uint64_t bytes = 0;
-    const double size = parse_bytes(json_text(rule, "size"), &bytes) == STATUS_OK
-                            ? (double)bytes
-                            : json_number(rule, "size");
-    /* Unless it says otherwise, a rule for a node's collective means all of the node's GPUs. */
-    const enum scope scope = tests[kind->test].scope;
-    const bool part = (scope == SCOPE_NODE && kind->gpus < node_width(figure->node)) ||
-                      (scope == SCOPE_PAIR && kind->gpus < 2 * node_width(figure->node));
-    return json_is(rule, "test", test_names[kind->test]) &&
-           !states_otherwise(rule, "model", kind->model) &&
-           !states_otherwise(rule, "dtype", kind->dtype) &&
-           !counts_otherwise(rule, kind->gpus ? kind->gpus : node_width(figure->node)) &&
-           (!part || json_member(rule, "gpus")) &&
-           (isnan(size) ? figure->largest : size == kind->size);
+    const struct conditions *conditions = &figure->conditions;
+    if (!json_is(rule, "test", test_names[conditions->test]) ||
+        !rule_allows(rule, "model", conditions->model) ||
+        !rule_allows(rule, "dtype", conditions->dtype) || !rule_matches_gpus(rule, figure))
+        return false;
+    const double size = rule_size(rule);
+    return isnan(size) ? figure->at_largest_size : size == conditions->size;
 }
 
 struct floor floor_for(const struct fleet *fleet, const struct figure *figure)
@@ -48,12 +69,14 @@ struct floor floor_for(const struct fleet *fleet, const struct figure *figure)
     const cJSON *rule = NULL, *strictest = NULL;
     cJSON_ArrayForEach (rule, json_member(fleet->criteria, "floors"))
         if (rule_matches(rule, figure) &&
-            !(json_number(rule, "min") <= json_number(strictest, "min")))
+            (!strictest || json_number(rule, "min") > json_number(strictest, "min")))
             strictest = rule;
-    if (!strictest)
-        return TEST_BIT(figure->kind.test) & NETWORK_TESTS ? network_floor(fleet, figure)
-                                                           : model_floor(figure);
-    return (struct floor){json_number(strictest, "min"), strictest, "the criteria"};
+    if (strictest)
+        return (struct floor){
+            .least = json_number(strictest, "min"), .rule = strictest, .basis = "the criteria"};
+    if (TEST_BIT(figure->conditions.test) & NETWORK_TESTS)
+        return network_floor(fleet, figure);
+    return model_floor(figure);
 }
 
 bool power_is_lowered(const struct device *device)

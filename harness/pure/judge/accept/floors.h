@@ -1,12 +1,13 @@
-/* The least that a figure may be: by the site's criteria, or else by the built-in table. */
+/* The least that a figure may be: by the site's criteria, or else built in. A rule is an item of
+ * the criteria's "floors". */
 #pragma once
 
 #include "pure/judge/accept/fleet.h"
 
 struct floor {
-    double least;      /* NaN if nothing applies */
-    const cJSON *rule; /* of the criteria; NULL for the table */
-    char basis[320];   /* where it comes from; or why the table's row does not apply, or "" */
+    double least;      /* NaN if none applies */
+    const cJSON *rule; /* NULL if it is built in */
+    char basis[320];   /* where it comes from; or why the built-in one does not apply, or "" */
 };
 
 struct floor floor_for(const struct fleet *fleet, const struct figure *figure);

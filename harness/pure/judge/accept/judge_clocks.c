@@ -1,10 +1,11 @@
 /* GPUs that were held back, or that lost speed under sustained load. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "pure/judge/accept/floors.h"
 #include "pure/judge/accept/judge.h"
+#include "pure/judge/accept/steps.h"
+#include "pure/report/describe.h"
 #include "pure/report/gpus.h"
 #include "shared/base/statistics.h"
 
@@ -14,56 +15,78 @@ const char *harmful_throttle(const struct figure *figure)
 {
     static const char *const reasons[] = {"hardware_thermal", "power_brake", "thermal",
                                           "hardware_slowdown"};
-    for (int i = 0; i < COUNT_OF(reasons); i++)
-        if (lane_throttled_by(figure->lane, reasons[i]))
+    for (int i = 0; figure->entry && i < COUNT_OF(reasons); i++)
+        if (lane_throttled_by(figure->entry->json, reasons[i]))
             return reasons[i];
     return NULL;
 }
 
 double power_allowance(const struct figure *figure)
 {
-    const bool computes = figure->kind.test == TEST_MATMUL || figure->kind.test == TEST_BURN;
-    return computes && lane_throttled_by(figure->lane, "power_cap") && !harmful_throttle(figure) &&
-                   !power_is_lowered(figure->device)
-               ? POWER_ALLOWANCE
-               : 0;
+    const enum test test = figure->conditions.test;
+    if (test != TEST_MATMUL && test != TEST_BURN)
+        return 0;
+    if (harmful_throttle(figure) || power_is_lowered(figure->device))
+        return 0;
+    return lane_throttled_by(figure->entry->json, "power_cap") ? POWER_ALLOWANCE : 0;
 }
 
-/* The best that it still reached in the last quarter, against the first quarter's median. */
-static void judge_decay(struct fleet *fleet, const struct figure *f)
+struct trend {
+    double early; /* the median rate in the first quarter of a burn; NaN if that was too short */
+    double late;  /* the best rate in its last quarter */
+};
+
+static struct trend trend_of(const cJSON *history)
 {
-    const cJSON *history = json_member(f->lane, "history"), *item = NULL;
-    double *rates = allocate((size_t)cJSON_GetArraySize(history), sizeof *rates), late = 0;
+    double *rates = allocate((size_t)cJSON_GetArraySize(history), sizeof *rates);
+    const cJSON *item = NULL;
     int count = 0;
     cJSON_ArrayForEach (item, history)
         if (cJSON_IsNumber(item) && item->valuedouble > 0)
             rates[count++] = item->valuedouble;
-    const int quarter = count / 4 > 2 ? count / 4 : 2;
-    for (int i = count - quarter; count >= HISTORY_LEAST && i < count; i++)
-        late = fmax(late, rates[i]);
-    const double early = count >= HISTORY_LEAST ? median(rates, quarter) : NAN;
+    struct trend trend = {.early = NAN};
+    if (count >= HISTORY_LEAST) {
+        const int quarter = count / 4 > 2 ? count / 4 : 2;
+        for (int i = count - quarter; i < count; i++)
+            trend.late = fmax(trend.late, rates[i]);
+        trend.early = median(rates, quarter);
+    }
     free(rates);
-    const char *unit = tests[f->kind.test].unit;
-    if (late < early * (1 - outlier_margin(fleet) - power_allowance(f)))
-        fleet_problem(
-            fleet, f->node,
-            (struct problem){GRADE_FAIL, f->kind.test, "decay", f->device, unit, late, early},
-            "under sustained load %s fell by %.0f%%, from %.6g to %.6g %s, at up to %d C. Check "
-            "its "
-            "cooling.",
-            json_text(f->result, "label"), 100 * (1 - late / early), early, late, unit,
-            json_int(json_member(f->lane, "telemetry"), "celsius"));
+    return trend;
 }
 
-/* One event is a warning: a check that fails for a moment's heat gets switched off. */
-static void judge_throttling(struct fleet *fleet, const struct figure *f, int times)
+static void judge_decay(struct fleet *fleet, const struct figure *f)
 {
-    const cJSON *state = json_member(f->lane, "telemetry");
-    fleet_problem(fleet, f->node,
-                  (struct problem){times > 1 ? GRADE_FAIL : GRADE_WARNING, f->kind.test,
-                                   "throttled", f->device},
-                  "its clocks were held down (%s) in %s, to %d MHz at %d C; expected no limit but "
-                  "that of power. Check its cooling and power supply.",
+    const struct trend trend = trend_of(json_member(f->entry->json, "history"));
+    const double least_share = 1 - criteria_outlier_margin(fleet->criteria) - power_allowance(f);
+    const struct problem problem = {.grade = GRADE_FAIL,
+                                    .test = TEST_BURN,
+                                    .cause = CAUSE_DECAY,
+                                    .device = f->device,
+                                    .unit = tests[TEST_BURN].unit,
+                                    .value = trend.late,
+                                    .expected = trend.early};
+    if (trend.late < trend.early * least_share)
+        fleet_problem(fleet, f->node, problem,
+                      "under sustained load %s fell by %.0f%%, from %s to %s, at up to %d C. "
+                      "Check its cooling.",
+                      f->row->label, 100 * (1 - trend.late / trend.early),
+                      describe_rate(trend.early, problem.unit).text,
+                      describe_rate(trend.late, problem.unit).text,
+                      json_int(json_member(f->entry->json, "telemetry"), "celsius"));
+}
+
+/* Once is only a warning: people switch off a check that fails nodes for a moment's heat. */
+static void report_throttling(struct fleet *fleet, const struct figure *f, int times)
+{
+    const cJSON *state = json_member(f->entry->json, "telemetry");
+    const struct problem problem = {.grade = times > 1 ? GRADE_FAIL : GRADE_WARNING,
+                                    .test = f->conditions.test,
+                                    .cause = CAUSE_THROTTLED,
+                                    .device = f->device};
+    fleet_problem(fleet, f->node, problem,
+                  "its clocks were held down (%s) in %s, to %d MHz at %d C; only the power limit "
+                  "should hold them. Check its cooling and power supply.",
                   harmful_throttle(f), times > 1 ? "several measurements" : "one measurement",
                   json_int(state, "sm_mhz"), json_int(state, "celsius"));
 }
@@ -73,15 +96,15 @@ void judge_clocks(struct fleet *fleet)
     for (int i = 0; i < fleet->figure_count; i++) {
         const struct figure *f = &fleet->figures[i];
         if (f->device && harmful_throttle(f))
-            f->device->throttlings++;
+            f->device->times_throttled++;
     }
     for (int i = 0; i < fleet->figure_count; i++) {
         const struct figure *f = &fleet->figures[i];
-        if (f->device && f->device->throttlings && harmful_throttle(f)) {
-            judge_throttling(fleet, f, f->device->throttlings);
-            f->device->throttlings = 0;
+        if (f->device && f->device->times_throttled && harmful_throttle(f)) {
+            report_throttling(fleet, f, f->device->times_throttled);
+            f->device->times_throttled = 0; /* each GPU is reported once */
         }
-        if (f->kind.test == TEST_BURN && f->node->on_gpu)
+        if (f->conditions.test == TEST_BURN && f->node->on_gpu)
             judge_decay(fleet, f);
     }
 }

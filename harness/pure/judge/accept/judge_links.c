@@ -2,34 +2,38 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "pure/judge/accept/judge.h"
+#include "pure/judge/accept/figures.h"
+#include "pure/judge/accept/steps.h"
+#include "pure/report/describe.h"
 #include "shared/base/statistics.h"
 
-/* `rates` has, for each node, NULL or the best copy from each of its devices to each. */
-static void take_copies(const struct fleet *fleet, const cJSON *result, double **rates)
+/* `rates` has, for each node, NULL or a matrix [from][to] of the best copy between its devices. */
+static void take_copies(const struct fleet *fleet, const struct row *row, double **rates)
 {
-    const cJSON *lanes = json_member(result, "per_rank"), *item = NULL;
-    int top = 0;
-    cJSON_ArrayForEach (item, lanes)
-        top = (int)fmax(top, fmin(json_int(item, "rank"), 1 << 20));
-    const cJSON **by_rank = allocate((size_t)top + 1, sizeof(cJSON *));
-    cJSON_ArrayForEach (item, lanes)
-        if (json_int(item, "rank") >= 0 && json_int(item, "rank") <= top)
-            by_rank[json_int(item, "rank")] = item;
-    cJSON_ArrayForEach (item, json_member(result, "pairs")) {
-        const int a = json_int(item, "from"), b = json_int(item, "to");
-        if (a < 0 || a > top || b < 0 || b > top || !by_rank[a] || !by_rank[b])
+    const int end = row_rank_end(row);
+    struct place {
+        const struct node *node;
+        const struct device *device;
+    } *by_rank = allocate((size_t)end, sizeof *by_rank);
+    for (const struct view_entry *e = row->entries; e < row->entries + row->entry_count; e++) {
+        const struct node *node = fleet_node(fleet, e->host);
+        if (e->rank >= 0 && e->rank < end)
+            by_rank[e->rank] = (struct place){node, node_device(node, e->uuid, e->rank)};
+    }
+    for (const struct view_pair *p = row->pairs; p < row->pairs + row->pair_count; p++) {
+        if (p->from < 0 || p->from >= end || p->to < 0 || p->to >= end)
             continue;
-        const struct node *node = fleet_node(fleet, json_text(by_rank[a], "host"));
-        const struct device *from = node_device(node, by_rank[a]),
-                            *to = node_device(node, by_rank[b]);
-        if (!from || !to || from == to || json_number(result, "size") != node->largest[TEST_PEER])
+        const struct node *node = by_rank[p->from].node;
+        const struct device *from = by_rank[p->from].device, *to = by_rank[p->to].device;
+        if (!from || !to || from == to || by_rank[p->to].node != node ||
+            row->size != node->largest_size[TEST_PEER])
             continue;
-        const size_t count = (size_t)node->device_count;
-        double **own = &rates[node - fleet->nodes];
-        *own = *own ? *own : allocate(count * count, sizeof **own);
-        double *rate = *own + (from - node->devices) * node->device_count + (to - node->devices);
-        *rate = fmax(*rate, json_number(item, "value"));
+        const ptrdiff_t count = node->device_count;
+        double **matrix = &rates[node - fleet->nodes];
+        if (!*matrix)
+            *matrix = allocate((size_t)(count * count), sizeof **matrix);
+        double *rate = *matrix + (from - node->devices) * count + (to - node->devices);
+        *rate = fmax(*rate, p->value);
     }
     free(by_rank);
 }
@@ -48,24 +52,40 @@ static double usual_rate(const double *first, int count, ptrdiff_t stride)
 }
 
 /* A link is held against the usual ones of both its ends, so that neither a slow GPU nor the far
- * side of a PCIe tree is taken for one. Its slower direction is named. */
+ * side of a PCIe tree is taken for a slow link. */
+static void judge_link(struct fleet *fleet, struct node *node, const double *rates, ptrdiff_t from,
+                       ptrdiff_t to)
+{
+    const int count = node->device_count;
+    const double rate = rates[from * count + to];
+    const double usual =
+        fmin(usual_rate(rates + from * count, count, 1), usual_rate(rates + to, count, count));
+    if (rate <= 0 || rate >= (1 - 2 * criteria_outlier_margin(fleet->criteria)) * usual)
+        return;
+    const struct problem problem = {.grade = GRADE_WARNING,
+                                    .test = TEST_PEER,
+                                    .cause = CAUSE_SLOW_LINK,
+                                    .device = &node->devices[from],
+                                    .unit = tests[TEST_PEER].unit,
+                                    .value = rate,
+                                    .expected = usual};
+    fleet_problem(fleet, node, problem,
+                  "its link to GPU %s (%s) gave %s, and the other links of both give %s. Next: "
+                  "nvidia-smi topo -m",
+                  node->devices[to].pci, node->devices[to].uuid,
+                  describe_rate(rate, problem.unit).text, describe_rate(usual, problem.unit).text);
+}
+
+/* Each link is judged in its slower direction. */
 static void judge_node(struct fleet *fleet, struct node *node, const double *rates)
 {
     const int count = node->device_count;
     for (ptrdiff_t a = 0; a < count; a++) {
         for (ptrdiff_t b = a + 1; b < count; b++) {
-            const bool back = rates[b * count + a] < rates[a * count + b];
-            const ptrdiff_t from = back ? b : a, to = back ? a : b;
-            const double rate = rates[from * count + to];
-            const double usual = fmin(usual_rate(rates + from * count, count, 1),
-                                      usual_rate(rates + to, count, count));
-            if (rate > 0 && rate < (1 - 2 * outlier_margin(fleet)) * usual)
-                fleet_problem(fleet, node,
-                              (struct problem){GRADE_WARNING, TEST_PEER, "slow-link",
-                                               &node->devices[from], "GB/s", rate, usual},
-                              "its link to GPU %s (%s) gave %.6g GB/s, where the other links of "
-                              "both give %.6g. Next: nvidia-smi topo -m",
-                              node->devices[to].pci, node->devices[to].uuid, rate, usual);
+            if (rates[b * count + a] < rates[a * count + b])
+                judge_link(fleet, node, rates, b, a);
+            else
+                judge_link(fleet, node, rates, a, b);
         }
     }
 }
@@ -73,11 +93,10 @@ static void judge_node(struct fleet *fleet, struct node *node, const double *rat
 void judge_links(struct fleet *fleet)
 {
     double **rates = allocate((size_t)fleet->node_count, sizeof *rates);
-    const cJSON *result = NULL;
-    for (int i = 0; i < fleet->report_count; i++)
-        cJSON_ArrayForEach (result, json_member(fleet->reports[i], "results"))
-            if (test_of(result) == TEST_PEER && json_is(result, "status", "ok"))
-                take_copies(fleet, result, rates);
+    for (const struct view *r = fleet->reports; r < fleet->reports + fleet->report_count; r++)
+        for (const struct row *row = r->rows; row < r->rows + r->row_count; row++)
+            if (row->status == ROW_OK && test_of(row) == TEST_PEER)
+                take_copies(fleet, row, rates);
     for (int i = 0; i < fleet->node_count; i++) {
         if (rates[i])
             judge_node(fleet, &fleet->nodes[i], rates[i]);

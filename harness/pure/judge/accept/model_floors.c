@@ -27,12 +27,12 @@ static bool floor_is_for(const struct gpu_floor *floor, enum test test)
 }
 
 /* A setting that takes NCCL off its fastest path, or NULL. */
-static const char *slowing_nccl_setting(const cJSON *report)
+static const char *slowing_nccl_setting(const struct view *report)
 {
     static const char *const names[] = {"NCCL_ALGO",         "NCCL_PROTO",    "NCCL_P2P_DISABLE",
                                         "NCCL_P2P_LEVEL",    "NCCL_MAX_CTAS", "NCCL_NTHREADS",
                                         "NCCL_MAX_NCHANNELS"};
-    const cJSON *environment = json_member(json_member(report, "run"), "environment");
+    const cJSON *environment = json_member(json_member(report->json, "run"), "environment");
     for (int i = 0; i < COUNT_OF(names); i++)
         if (*json_text(environment, names[i]) && !json_is(environment, names[i], "0"))
             return names[i];
@@ -43,10 +43,11 @@ static const char *slowing_nccl_setting(const cJSON *report)
 
 static void check_matmul(const struct figure *figure, char *why, size_t size)
 {
-    const struct kind *kind = &figure->kind;
-    const bool large = kind->depth >= MATMUL_LEAST_EDGE &&
-                       kind->size >= 2.0 * MATMUL_LEAST_EDGE * MATMUL_LEAST_EDGE;
-    const bool half = strcmp(kind->dtype, "bf16") == 0 || strcmp(kind->dtype, "f16") == 0;
+    const struct conditions *conditions = &figure->conditions;
+    const bool large = conditions->depth >= MATMUL_LEAST_EDGE &&
+                       conditions->size >= 2.0 * MATMUL_LEAST_EDGE * MATMUL_LEAST_EDGE;
+    const bool half =
+        strcmp(conditions->dtype, "bf16") == 0 || strcmp(conditions->dtype, "f16") == 0;
     if (!large || !half)
         text_format(why, size, "it is for bf16 or f16 at %d or larger", MATMUL_LEAST_EDGE);
     else if (power_is_lowered(figure->device))
@@ -68,7 +69,7 @@ static void check_conditions(const struct gpu_model *model, const struct gpu_flo
     const uint64_t least_bytes = copies ? 256 * MIB : GIB;
     if (floor->kind == FLOOR_MATMUL)
         check_matmul(figure, why, size);
-    else if (figure->kind.size < (double)least_bytes)
+    else if (figure->conditions.size < (double)least_bytes)
         text_format(why, size, "it is for %s or more", format_bytes(least_bytes).text);
     else if (floor->kind == FLOOR_HOST_COPY)
         check_pcie(figure, model->pcie_generation, why, size);
@@ -92,21 +93,21 @@ static struct floor apply(const struct gpu_model *model, const struct gpu_floor 
 
 struct floor model_floor(const struct figure *figure)
 {
-    const struct kind *kind = &figure->kind;
-    const struct gpu_model *model = gpu_model_find(kind->model);
+    const struct conditions *conditions = &figure->conditions;
+    const struct gpu_model *model = gpu_model_find(conditions->model);
     struct floor none = {.least = NAN};
     if (!model)
         return none;
     char other_counts[32] = "";
     for (const struct gpu_floor *row = model->floors; row->least > 0; row++) {
-        if (!floor_is_for(row, kind->test))
+        if (!floor_is_for(row, conditions->test))
             continue;
-        if (!row->gpus || row->gpus == kind->gpus)
+        if (!row->gpus || row->gpus == conditions->gpus)
             return apply(model, row, figure);
         TEXT_ADD(other_counts, "%s%d", *other_counts ? " or " : "", row->gpus);
     }
     if (*other_counts)
-        TEXT_SET(none.basis, "it is for %s GPUs, not %d", other_counts, kind->gpus);
+        TEXT_SET(none.basis, "it is for %s GPUs, not %d", other_counts, conditions->gpus);
     return none;
 }
 

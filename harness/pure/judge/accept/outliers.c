@@ -6,15 +6,18 @@
 #include "shared/base/statistics.h"
 #include "shared/base/status.h"
 
-#define FALSE_ALARM_CHANCE 0.001 /* for a whole fleet whose figures scatter normally */
+/* For a whole fleet whose figures scatter normally. */
+#define FALSE_ALARM_CHANCE 0.001
+/* MAD is the median absolute deviation. */
 #define MAD_TO_DEVIATION 1.4826
-#define MAD_EFFICIENCY                                                                             \
-    0.37 /* it is as good as a standard deviation from this share of the values */
+/* A MAD is only as precise as a standard deviation taken from this share of the values. */
+#define MAD_EFFICIENCY 0.37
 #define WIDENING_MAX 2.5
-/* One other device shows no scatter, so a figure must be this far below it; with more it shrinks.
- */
-#define LONE_SHORTFALL 0.2
-enum { SMALL_CROWD = 64 }; /* in a larger one, no single member moves the median or the scatter */
+/* One other device shows no scatter, so a figure must be this far below it. With n others, the
+ * shortfall is divided by the root of n. */
+#define SHORTFALL_FROM_ONE 0.2
+/* In a larger population, no single member moves the median or the scatter. */
+enum { SMALL_POPULATION = 64 };
 
 /* How many standard deviations below the mean a value falls with that chance. */
 static double normal_quantile(double chance)
@@ -22,47 +25,51 @@ static double normal_quantile(double chance)
     double low = 0, high = 10;
     for (int i = 0; i < 40; i++) {
         const double middle = (low + high) / 2;
-        *(erfc(middle / M_SQRT2) / 2 > chance ? &low : &high) = middle;
+        if (erfc(middle / M_SQRT2) / 2 > chance)
+            low = middle;
+        else
+            high = middle;
     }
     return high;
 }
 
-/* On logarithms, by the median and the median absolute deviation, which other slow devices do not
- * drag along. `left_out` may be -1. */
-static struct standard standard_without(const struct crowd *crowd, int left_out)
+/* Works on logarithms, with the median and the MAD, which other slow devices do not drag down.
+ * `left_out` may be -1. */
+static struct expectation expect_without(const struct population *population, int left_out)
 {
-    double *logs = allocate((size_t)crowd->count, sizeof *logs);
+    double *logs = allocate((size_t)population->count, sizeof *logs);
     int count = 0;
-    for (int i = 0; i < crowd->count; i++)
+    for (int i = 0; i < population->count; i++)
         if (i != left_out)
-            logs[count++] = log(crowd->values[i]);
+            logs[count++] = log(population->values[i]);
     const double centre = median(logs, count);
     for (int i = 0; i < count; i++)
         logs[i] = fabs(logs[i] - centre);
     const double deviation = MAD_TO_DEVIATION * median(logs, count);
     free(logs);
     if (count == 0)
-        return (struct standard){NAN, 0};
+        return (struct expectation){.median = NAN, .limit = 0};
 
-    /* The scatter is itself an estimate: widen as Student's t does. */
-    const double z = normal_quantile(FALSE_ALARM_CHANCE / fmax(1, crowd->comparisons));
+    /* The scatter is itself an estimate, so the limit is widened as Student's t does. */
+    const double z = normal_quantile(FALSE_ALARM_CHANCE / fmax(1, population->comparisons));
     const double widening = fmin(WIDENING_MAX, 1 + (z * z + 1) / (4 * MAD_EFFICIENCY * count));
-    const double share =
-        fmin(exp(-z * widening * deviation), 1 - fmax(crowd->margin, LONE_SHORTFALL / sqrt(count)));
-    return (struct standard){exp(centre), exp(centre) * share};
+    const double share_by_scatter = exp(-z * widening * deviation);
+    const double share_by_margin = 1 - fmax(population->margin, SHORTFALL_FROM_ONE / sqrt(count));
+    return (struct expectation){.median = exp(centre),
+                                .limit = exp(centre) * fmin(share_by_scatter, share_by_margin)};
 }
 
-struct crowd crowd_make(const double *values, int count, double margin, int comparisons)
+struct population population_make(const double *values, int count, double margin, int comparisons)
 {
-    struct crowd crowd = {values, count, margin, comparisons};
-    const struct standard all = standard_without(&crowd, -1);
-    crowd.median = all.median;
-    crowd.limit = all.limit;
-    return crowd;
+    struct population population = {
+        .values = values, .count = count, .margin = margin, .comparisons = comparisons};
+    population.of_all = expect_without(&population, -1);
+    return population;
 }
 
-struct standard crowd_standard(const struct crowd *crowd, int member)
+struct expectation population_expects(const struct population *population, int member)
 {
-    return crowd->count > SMALL_CROWD ? (struct standard){crowd->median, crowd->limit}
-                                      : standard_without(crowd, member);
+    if (population->count > SMALL_POPULATION)
+        return population->of_all;
+    return expect_without(population, member);
 }

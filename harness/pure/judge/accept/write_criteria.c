@@ -6,17 +6,25 @@
 #include "pure/judge/accept/judge.h"
 #include "shared/base/text.h"
 
-#define FLOOR_SHARE 0.9 /* of the median */
-#define ROOM_SHARE 0.95 /* of the lowest, which has passed and should again */
+/* A floor is the lower of these. The lowest figure has passed, so it should pass again. */
+#define SHARE_OF_MEDIAN 0.9
+#define SHARE_OF_LOWEST 0.95
 
-/* Keeps the distinct values under the key: one by itself, several as a list. */
+/* `known` is NULL, one value, or a list. */
+static bool holds(const cJSON *known, const cJSON *value)
+{
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, known)
+        if (cJSON_Compare(item, value, true))
+            return true;
+    return cJSON_Compare(known, value, true);
+}
+
+/* Keeps the distinct values under the key: one by itself, several as a list. Takes over `value`. */
 static void allow(cJSON *parent, const char *key, cJSON *value)
 {
     cJSON *known = json_member(parent, key);
-    bool is_new = !cJSON_Compare(known, value, true);
-    for (const cJSON *item = known ? known->child : NULL; item; item = item->next)
-        is_new = is_new && !cJSON_Compare(item, value, true);
-    if (!is_new) {
+    if (holds(known, value)) {
         cJSON_Delete(value);
     } else if (!known) {
         cJSON_AddItemToObject(parent, key, value);
@@ -41,7 +49,7 @@ static void allow_node(cJSON *criteria, cJSON *versions, const struct node *node
     if (!node->facts)
         return;
     if (node->on_gpu)
-        allow(criteria, "gpus_per_node", cJSON_CreateNumber(node_width(node)));
+        allow(criteria, "gpus_per_node", cJSON_CreateNumber(node_gpu_count(node)));
     cJSON_ArrayForEach (port, json_member(node->facts, "ports"))
         active += json_is(port, "state", "ACTIVE");
     allow(criteria, "ports_per_node", cJSON_CreateNumber(active));
@@ -57,9 +65,9 @@ static void add_floor(cJSON *floors, const cJSON *figure)
     static const char *const keys[] = {"unit", "model", "gpus", "dtype", "size"};
     cJSON *rule = json_add_object(floors, NULL);
     char text[160];
-    TEXT_SET(text, "%.3g",
-             fmin(FLOOR_SHARE * json_number(figure, "median"),
-                  ROOM_SHARE * json_number(figure, "lowest")));
+    TEXT_SET(text, "%.3g", /* a round number is easier to read and to edit */
+             fmin(SHARE_OF_MEDIAN * json_number(figure, "median"),
+                  SHARE_OF_LOWEST * json_number(figure, "lowest")));
     json_add_text(rule, "test", json_text(figure, "test"));
     json_add_figure(rule, "min", strtod(text, NULL));
     for (int i = 0; i < COUNT_OF(keys); i++) {

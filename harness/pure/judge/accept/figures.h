@@ -1,0 +1,15 @@
+/* Which of a report's figures say something about one GPU, one node or the cluster. */
+#pragma once
+
+#include "pure/judge/accept/fleet.h"
+
+/* The last part of fleet_read. Figures point to devices, so none may be added after it. */
+void fleet_read_figures(struct fleet *fleet);
+
+int conditions_compare(const struct conditions *a, const struct conditions *b);
+/* They are of the same device, node or cluster, under the same conditions. */
+bool figures_share_subject(const struct figure *a, const struct figure *b);
+bool figures_share_run(const struct figure *a, const struct figure *b);
+
+/* One more than the highest rank among the result's entries, but at most LANES_MAX. */
+int row_rank_end(const struct row *row);

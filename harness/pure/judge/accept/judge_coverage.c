@@ -1,0 +1,113 @@
+/* What was not tested: a node passes only if every required test ran on it. */
+#include "pure/judge/accept/steps.h"
+#include "shared/base/text.h"
+
+static struct problem not_run(enum test test, const struct device *device)
+{
+    return (struct problem){
+        .grade = GRADE_UNTESTED, .test = test, .cause = CAUSE_NOT_RUN, .device = device};
+}
+
+static bool ran_on_some_device(const struct node *node, enum test test)
+{
+    for (int i = 0; i < node->device_count; i++)
+        if (node->devices[i].measured & TEST_BIT(test))
+            return true;
+    return false;
+}
+
+static void name_missed_devices(struct fleet *fleet, struct node *node, enum test test)
+{
+    for (const struct device *d = node->devices; d < node->devices + node->device_count; d++) {
+        if (d->measured & TEST_BIT(test) || device_is_untested(node, d))
+            continue;
+        if (node->skip_reasons[test])
+            fleet_problem(fleet, node, not_run(test, d), "%s did not run on it: %s",
+                          test_names[test], node->skip_reasons[test]);
+        else
+            fleet_problem(fleet, node, not_run(test, d), "%s did not run on it.", test_names[test]);
+    }
+}
+
+/* One problem for all the tests that no report gives a reason for. */
+static void list_missing_tests(struct fleet *fleet, struct node *node, unsigned missing,
+                               int nodes_left)
+{
+    const enum test first = __builtin_ctz(missing);
+    const char *hint = "";
+    if (!node->facts)
+        hint = " in this report; --tests names the ones to require";
+    else if (!(missing & ~NETWORK_TESTS) && nodes_left < 2)
+        hint = ": no other node was left to work with";
+    fleet_problem(fleet, node, not_run(first, NULL), "%s did not run%s.", tests_list(missing).text,
+                  hint);
+}
+
+/* `nodes_left` counts the nodes that have not failed. */
+static void judge_node(struct fleet *fleet, struct node *node, int nodes_left)
+{
+    if (!node->reported) {
+        fleet_problem(fleet, node, not_run(TEST_HEALTH, NULL),
+                      "it was part of the job, but no report holds its results.");
+        return;
+    }
+    for (const struct device *d = node->devices; d < node->devices + node->device_count; d++)
+        if (d->rank == NO_RANK && !device_is_untested(node, d))
+            fleet_problem(fleet, node, not_run(TEST_HEALTH, d),
+                          "no rank was placed on it: start a rank for each GPU.");
+    const unsigned incomplete = node->required & ~node_completed_tests(node);
+    unsigned missing = 0;
+    for (enum test test = 0; test < TEST_COUNT; test++) {
+        if (!(incomplete & TEST_BIT(test)) || !test_applies(test, node))
+            continue;
+        if (ran_on_some_device(node, test))
+            name_missed_devices(fleet, node, test);
+        else if (test != TEST_HEALTH && node->skip_reasons[test])
+            fleet_problem(fleet, node, not_run(test, NULL), "%s did not run: %s", test_names[test],
+                          node->skip_reasons[test]);
+        else
+            missing |= TEST_BIT(test);
+    }
+    if (missing)
+        list_missing_tests(fleet, node, missing, nodes_left);
+    if (!node->finished && !problems_have(node->problems, GRADE_UNTESTED))
+        fleet_problem(fleet, node, not_run(TEST_HEALTH, NULL),
+                      "its run was cut short, or has not ended yet.");
+}
+
+void judge_coverage(struct fleet *fleet)
+{
+    int nodes_left = 0;
+    for (int i = 0; i < fleet->node_count; i++)
+        nodes_left += !problems_have(fleet->nodes[i].problems, GRADE_FAIL);
+    for (int i = 0; i < fleet->node_count; i++)
+        if (!problems_have(fleet->nodes[i].problems, GRADE_FAIL))
+            judge_node(fleet, &fleet->nodes[i], nodes_left);
+}
+
+void note_scope(struct fleet *fleet)
+{
+    unsigned required = 0, applicable = 0;
+    bool on_cpu = false;
+    for (const struct node *node = fleet->nodes; node < fleet->nodes + fleet->node_count; node++) {
+        on_cpu |= !node->on_gpu;
+        if (node->device_count)
+            required |= node->required;
+        for (enum test test = 0; test < TEST_COUNT; test++)
+            if (test_applies(test, node))
+                applicable |= TEST_BIT(test);
+    }
+    if (on_cpu)
+        fleet_note(fleet, "This is the CPU backend: no GPU was tested.");
+    if (!required)
+        return;
+    const unsigned impossible = required & ~applicable;
+    const unsigned left_out = QUICK_TESTS & ~NETWORK_TESTS & applicable & ~required;
+    if (impossible)
+        fleet_note(fleet, "Not applicable without %s on a node: %s.",
+                   on_cpu ? "GPUs or a second rank" : "a second GPU", tests_list(impossible).text);
+    if (left_out)
+        fleet_note(fleet, "Left out by --tests: %s.", tests_list(left_out).text);
+    if (fleet->node_count > 1 && !(required & NETWORK_TESTS))
+        fleet_note(fleet, "The network between the nodes was not tested.");
+}
