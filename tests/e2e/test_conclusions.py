@@ -3,6 +3,7 @@
 import html
 import re
 
+import synthetic_reports
 from bench import GPUBENCH, ROOT, simulator
 
 
@@ -79,3 +80,24 @@ def test_a_saved_acceptance_gives_its_reasons_and_no_conclusions(bench):
     saved = bench.call([GPUBENCH, "report", "accept.json"]).stdout
     assert "wrong-result" in saved and saved.endswith(live[live.index("\nFAIL ") :])
     assert "Conclusions" not in saved
+
+
+def test_an_unknown_workload_with_a_transport_is_compute_work_and_its_remark_is_shown(bench):
+    results = []
+    for ranks, value in ((2, 1000.0), (4, 1900.0)):
+        made = synthetic_reports.result([value] * 3, "blend", ranks=ranks, extra="/transport=nccl")
+        results.append(made | {"transport": "nccl", "unit": "GFLOP/s", "shape": [8, 8, 8]})
+    results[1]["remark"] = "Half of it is hidden."
+    report = synthetic_reports.report(results, ranks=4)
+    scaled = {key: results[1][key] for key in ("id", "workload", "mode", "ranks", "gpus", "streams")}
+    figures = {"speedup": 1.9, "efficiency": 0.95, "gain": None, "bandwidth_kept": None}
+    report["scaling"] = [scaled | figures | {"baseline": results[0]["id"]}]
+    path = synthetic_reports.save(report, bench.report_path)
+
+    text = bench.call([GPUBENCH, "report", path]).stdout
+    markdown = bench.call([GPUBENCH, "report", path, "--format", "markdown"]).stdout
+    assert "Collectives" not in text
+    for said in (conclusions(text), markdown, page_of(bench, path)):
+        assert "4 GPUs give 1.9 times the rate of 2 GPUs (95% efficiency)" in said
+        assert "Remark: blend 1024 MiB, multi, 4 ranks, nccl: Half of it is hidden." in said
+        assert said.count("Remark") == 1

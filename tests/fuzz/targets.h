@@ -18,6 +18,7 @@
 #include "pure/render/acceptance.h"
 #include "pure/render/html_report.h"
 #include "pure/render/regression.h"
+#include "pure/render/report_sheets.h"
 #include "pure/render/terminal.h"
 #include "pure/report/saved.h"
 #include "rank/options/arguments.h"
@@ -134,10 +135,11 @@ static void fuzz_criteria(const char *data, size_t size)
 /* Whatever passes as a report can be rendered, and is not slower than itself. */
 static void fuzz_report(const char *data, size_t size)
 {
-    struct run run = {"input"};
+    struct run run = {.path = "input"};
     if (!passes(report_load(as_file(data, size), &run.report)))
         return;
-    const struct runs twice = {true, 2, (struct run[]){run, run}};
+    run.view = view_make(run.report);
+    const struct runs twice = {.detailed = true, .count = 2, .items = (struct run[]){run, run}};
     char *page = NULL;
     size_t length = 0;
     FILE *out = open_memstream(&page, &length);
@@ -167,6 +169,7 @@ static void fuzz_report(const char *data, size_t size)
     stdout = screen;
     fclose(out);
     free(page);
+    view_free(&run.view);
     cJSON_Delete(run.report);
 }
 

@@ -42,13 +42,15 @@ static void fill_result(const struct machine *machine, const struct measurement 
 {
     const double rate = 1000 * (machine->rate ? machine->rate(m) : m->usage.devices);
     const double scatter = machine->scatter ? machine->scatter(m) : 0.005;
-    *result = (struct result){RESULT_OK, .rounds = 3,
+    *result = (struct result){.status = RESULT_OK,
+                              .rounds = 3,
                               .lanes = allocate((size_t)m->lanes, sizeof *result->lanes)};
     for (int round = -1; round <= 1; round++)
         result_add_sample(result, rate * (1 + round * scatter),
                           machine->window_seconds ? machine->window_seconds : 0.2);
     for (int i = 0; i < m->lanes; i++) {
-        result->lanes[i].timed = (struct total){1e12 * (1 - machine->slowness[i]), 1};
+        result->lanes[i].timed =
+            (struct total){.work = 1e12 * (1 - machine->slowness[i]), .device_seconds = 1};
         result->lanes[i].telemetry =
             (struct telemetry){.samples = 1, .throttles = machine->power_capped ? 4 : 0};
     }
@@ -97,7 +99,11 @@ static void share_one_gpu(double rate, double scatter, double window_seconds)
 {
     mps_rate = rate;
     mps_scatter = scatter;
-    render((struct machine){4, 1, window_seconds, rate_with_mps, scatter_with_mps},
+    render((struct machine){.ranks = 4,
+                            .gpus = 1,
+                            .window_seconds = window_seconds,
+                            .rate = rate_with_mps,
+                            .scatter = scatter_with_mps},
            "--modes=multi,mps", "--ranks=4", NULL);
 }
 
@@ -154,13 +160,13 @@ static double rate_by_percentage(const struct measurement *m)
 
 TEST(every_mps_setting_has_one_baseline_and_the_best_is_named)
 {
-    render((struct machine){4, 1, .rate = rate_by_percentage}, "--modes=multi,mps", "--ranks=1,4",
-           "--mps-thread-percentage=25,50,100");
+    render((struct machine){.ranks = 4, .gpus = 1, .rate = rate_by_percentage}, "--modes=multi,mps",
+           "--ranks=1,4", "--mps-thread-percentage=25,50,100");
     assert_contains(prose, "mps 25% 4 1000 GB/s 1.0% 1.00x");
     assert_contains(prose, "best MPS setting is 4 ranks on 1 GPU with --mps-thread-percentage 50: "
                            "2.0 times the rate of 1 rank in mode multi.");
-    render((struct machine){4, 1, .rate = rate_by_percentage}, "--modes=mps", "--ranks=1,4",
-           "--mps-thread-percentage=25,50,100");
+    render((struct machine){.ranks = 4, .gpus = 1, .rate = rate_by_percentage}, "--modes=mps",
+           "--ranks=1,4", "--mps-thread-percentage=25,50,100");
     assert_contains(prose, "mps 25% 4 1000 GB/s 1.0% 1.00x");
     assert_contains(prose, "2.0 times the rate of 1 rank in mode mps 100%.");
 }
@@ -181,8 +187,10 @@ static void scale(double two, double four, double eight, bool noisy)
 {
     memcpy(rates_by_gpus, (double[9]){[1] = 1, [2] = two, [4] = four, [8] = eight},
            sizeof rates_by_gpus);
-    render((struct machine){8, 8, .rate = rate_by_gpus, .scatter = noisy ? wide_scatter : NULL},
-           "--modes=multi", NULL, NULL);
+    render(
+        (struct machine){
+            .ranks = 8, .gpus = 8, .rate = rate_by_gpus, .scatter = noisy ? wide_scatter : NULL},
+        "--modes=multi", NULL, NULL);
 }
 
 TEST(scaling_says_how_well_and_where_it_stops)
@@ -213,11 +221,13 @@ TEST(scaling_is_not_judged_through_noise)
 
 TEST(slow_gpus_are_named_even_where_they_are_the_most)
 {
-    render((struct machine){4, 4, .slowness = {0, 0.01, 0.5}}, "--modes=multi", NULL, NULL);
+    render((struct machine){.ranks = 4, .gpus = 4, .slowness = {0, 0.01, 0.5}}, "--modes=multi",
+           NULL, NULL);
     assert_contains(prose, "SLOW: GPU 0000:02:00.0 (rank 2 on node0) is 50% slower");
     assert_contains(prose, "set by the slow parts named below");
     assert_lacks("(rank 1 ");
-    render((struct machine){4, 4, .slowness = {0.6, 0.6, 0, 0.6}}, "--modes=multi", NULL, NULL);
+    render((struct machine){.ranks = 4, .gpus = 4, .slowness = {0.6, 0.6, 0, 0.6}}, "--modes=multi",
+           NULL, NULL);
     assert_contains(prose, "(rank 0 on node0) is 60% slower");
     assert_contains(prose, "(rank 3 on node0) is 60% slower");
     assert_lacks("(rank 2 ");
@@ -225,14 +235,15 @@ TEST(slow_gpus_are_named_even_where_they_are_the_most)
 
 TEST(healthy_differences_and_noise_name_no_gpu)
 {
-    render((struct machine){4, 4, .slowness = {0.035}}, "--modes=multi", NULL, NULL);
-    assert_contains(prose, "No GPU is more than 4% slower");
-    render((struct machine){4, 4, .slowness = {0.145}, .power_capped = true}, "--modes=multi", NULL,
+    render((struct machine){.ranks = 4, .gpus = 4, .slowness = {0.035}}, "--modes=multi", NULL,
            NULL);
+    assert_contains(prose, "No GPU is more than 4% slower");
+    render((struct machine){.ranks = 4, .gpus = 4, .slowness = {0.145}, .power_capped = true},
+           "--modes=multi", NULL, NULL);
     assert_contains(prose, "No GPU is more than 15% slower");
     assert_contains(prose, "Clocks were held down (power_cap)");
-    render((struct machine){4, 4, .scatter = wide_scatter, .slowness = {0.3}}, "--modes=multi",
-           NULL, NULL);
+    render((struct machine){.ranks = 4, .gpus = 4, .scatter = wide_scatter, .slowness = {0.3}},
+           "--modes=multi", NULL, NULL);
     assert_contains(prose, "seemed 30% slower");
     assert_lacks("SLOW");
 }

@@ -126,8 +126,12 @@ TEST(rails_are_held_against_their_ports)
         cJSON *report = make_report(4, 2, pairs, slow ? slow_network : healthy),
               *found = fabric_check(report);
         assert_int_equal(cJSON_GetArraySize(found), 2 * slow);
-        if (slow)
-            assert_contains(json_text(found->child, "text"), "of the 50 GB/s");
+        if (slow) {
+            const char *what = json_text(found->child, "what");
+            assert_true(text_starts(what, "rail 0"));
+            assert_contains(what, "of the 50 GB/s");
+            assert_contains(json_text(found->child, "text"), what);
+        }
         cJSON_Delete(found);
         cJSON_Delete(report);
     }

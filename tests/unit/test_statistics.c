@@ -1,3 +1,4 @@
+/* Medians, and how often noise is taken for a difference. */
 #include <math.h>
 
 #include "check.h"
@@ -22,7 +23,8 @@ static int count_differences(double ratio, double deviation)
         }
         double seen = median(b, 3) / median(a, 3);
         count += fmax(seen, 1 / seen) - 1 >
-                 noise_between((struct series){a, 3, 3}, (struct series){b, 3, 3});
+                 noise_between((struct series){.samples = a, .count = 3, .rounds = 3},
+                               (struct series){.samples = b, .count = 3, .rounds = 3});
     }
     return count;
 }
@@ -50,9 +52,11 @@ TEST(a_real_difference_is_found)
 TEST(samples_of_one_round_count_once)
 {
     const double drifting[] = {1, 1, 1, 1, 1.1, 1.1, 1.1, 1.1, 1.2, 1.2, 1.2, 1.2};
-    const struct series many = {drifting, 12, 3}, few = {(double[]){1, 1.1, 1.2}, 3, 3};
+    const struct series many = {.samples = drifting, .count = 12, .rounds = 3},
+                        few = {.samples = (double[]){1, 1.1, 1.2}, .count = 3, .rounds = 3};
     assert_float_equal(noise_between(many, many), noise_between(few, few), 1e-6);
-    assert_true(isinf(noise_between(many, (struct series){drifting, 4, 1})));
+    assert_true(
+        isinf(noise_between(many, (struct series){.samples = drifting, .count = 4, .rounds = 1})));
 }
 
 int main(void)

@@ -1,4 +1,6 @@
 /* The table writer. */
+#include <math.h>
+
 #include "check.h"
 #include "pure/render/table.h"
 
@@ -58,6 +60,16 @@ TEST(text_is_cut_only_as_far_as_the_screen_demands)
     assert_contains(printed(&table), "\n éééééééééé01234~ " SIXTY " 1\n");
 }
 
+TEST(a_large_figure_has_no_exponent)
+{
+    struct table table = {{{"a"}, {"b"}, {"c"}}};
+    table_add_row(&table);
+    table_add_figure(&table, 1234.4);
+    table_add_figure(&table, 0.12345);
+    table_add_figure(&table, NAN);
+    assert_contains(printed(&table), "\n 1234  0.123  -\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -65,6 +77,7 @@ int main(void)
         cmocka_unit_test(an_empty_column_is_left_out_and_cells_stay_on_their_line),
         cmocka_unit_test(a_label_that_does_not_fit_goes_above_its_row),
         cmocka_unit_test(text_is_cut_only_as_far_as_the_screen_demands),
+        cmocka_unit_test(a_large_figure_has_no_exponent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,9 +1,10 @@
-/* A verdict for people and for other programs. All work from the "acceptance" member alone. */
+/* accept's verdict, for people and for other programs. Both functions take a report's "acceptance",
+ * which may be any tree, since it may come from a file. */
 #pragma once
 
 #include "pure/render/sheet.h"
 
 /* In any format. */
 void acceptance_render(const cJSON *acceptance, enum format format, FILE *out);
-/* Fills a sheet from a report that may have been edited; false if it holds no verdict. */
-bool accept_sheet(const cJSON *report, struct sheet *sheet);
+/* The caller frees the sheet. */
+struct sheet acceptance_sheet(const cJSON *acceptance);

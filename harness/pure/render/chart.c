@@ -5,10 +5,11 @@
 #include <string.h>
 
 #include "pure/render/sheet_formats.h"
+#include "pure/report/describe.h"
 #include "shared/base/text.h"
 
 enum { WIDTH = 320, HEIGHT = 180, LEFT = 44, RIGHT = 304, TOP = 10, BOTTOM = 148 };
-enum { COLOURS = 8, CHARACTER_WIDTH = 6 };
+enum { COLOURS = 8, MODE_COLOURS = 3, CHARACTER_WIDTH = 6 };
 /* Beyond this ratio the smallest values would lie on the axis. */
 #define LINEAR_RANGE 20.0
 
@@ -71,10 +72,33 @@ static double place(const struct axis *axis, double value)
     return axis->from + part * (axis->to - axis->from);
 }
 
+/* 1, 2 or 5 times a power of ten, such that at most five steps reach `most`. */
+static double linear_step(double most)
+{
+    const double power = pow(10, floor(log10(most / 5)));
+    if (most / power > 25)
+        return 10 * power;
+    if (most / power > 10)
+        return 5 * power;
+    return most / power > 5 ? 2 * power : power;
+}
+
+static struct short_text tick_label(double value)
+{
+    struct short_text out;
+    if (value >= 1e6)
+        TEXT_SET(out.text, "%gM", value / 1e6);
+    else if (value >= 1e4)
+        TEXT_SET(out.text, "%gk", value / 1e3);
+    else
+        TEXT_SET(out.text, "%g", value);
+    return out;
+}
+
 static struct axis draw_y_axis(FILE *out, double least, double most)
 {
-    struct axis y = {0, 0, BOTTOM, TOP, most / least > LINEAR_RANGE};
-    double step = pow(10, floor(log10(most / 5)));
+    struct axis y = {.from = BOTTOM, .to = TOP, .logarithmic = most / least > LINEAR_RANGE};
+    double step = 0;
     int steps = 0;
     if (y.logarithmic) {
         y.low = pow(10, floor(log10(least)));
@@ -82,22 +106,14 @@ static struct axis draw_y_axis(FILE *out, double least, double most)
         steps = (int)ceil(log(most / y.low) / log(step));
         y.high = y.low * pow(step, steps);
     } else {
-        step *= most / step > 25 ? 10 : most / step > 10 ? 5 : most / step > 5 ? 2 : 1;
+        step = linear_step(most);
         steps = (int)ceil(most / step);
         y.high = step * steps;
     }
     for (int i = 0; i <= steps; i++) {
         const double value = y.logarithmic ? y.low * pow(step, i) : step * i, at = place(&y, value);
-        char text[32];
-        TEXT_SET(text, "%g%s",
-                 value >= 1e6   ? value / 1e6
-                 : value >= 1e4 ? value / 1e3
-                                : value,
-                 value >= 1e6   ? "M"
-                 : value >= 1e4 ? "k"
-                                : "");
         fprintf(out, "<path class=\"grid\" d=\"M%d %.1fH%d\"/>", LEFT, at, RIGHT);
-        put_svg_text(out, LEFT - 7, at + 4, "end", text);
+        put_svg_text(out, LEFT - 7, at + 4, "end", tick_label(value).text);
     }
     return y;
 }
@@ -120,7 +136,11 @@ static struct axis draw_x_axis(FILE *out, struct section section, const struct d
     memcpy(sorted, dots, (size_t)count * sizeof *sorted);
     qsort(sorted, (size_t)count, sizeof *sorted, by_x);
     const struct dot *last = &sorted[count - 1];
-    const struct axis x = {sorted[0].x, last->x, LEFT, RIGHT, !section.x_is_time};
+    const struct axis x = {.low = sorted[0].x,
+                           .high = last->x,
+                           .from = LEFT,
+                           .to = RIGHT,
+                           .logarithmic = !section.x_is_time};
     const double last_middle = fmin(RIGHT, WIDTH - half_width(last));
     double taken = -INFINITY;
     for (const struct dot *dot = sorted; dot < last; dot++) {
@@ -167,7 +187,7 @@ static void draw_series(FILE *out, const struct axis *x, const struct axis *y,
     for (int i = 0; i < count && strcmp(dots->series, SERIES_IDEAL) != 0; i++) {
         char tip[512];
         TEXT_SET(tip, "%s, %s: %s", dots->series, dots[i].at.text,
-                 format_figure(dots[i].y, dots[i].unit).text);
+                 describe_figure(dots[i].y, dots[i].unit).text);
         fprintf(out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%d\"><title>", place(x, dots[i].x),
                 place(y, dots[i].y), count > 40 ? 2 : 3);
         put_markup(out, tip);
@@ -184,11 +204,12 @@ static void draw_chart(FILE *out, struct section section, struct chart chart)
 {
     const struct dot *end = chart.dots + chart.count;
     double least = INFINITY, most = 0;
-    int first_other = 0;
+    int first_other = 0; /* the first colour for series that are not modes */
     for (const struct dot *dot = chart.dots; dot < end; dot++) {
         least = fmin(least, dot->y);
         most = fmax(most, dot->y);
-        first_other = colour_of_mode(dot->series) >= 0 ? 3 : first_other;
+        if (colour_of_mode(dot->series) >= 0)
+            first_other = MODE_COLOURS;
     }
     char unit[128];
     TEXT_SET(unit, "%s%s", chart.dots->unit, most / least > LINEAR_RANGE ? ", logarithmic" : "");
@@ -217,9 +238,11 @@ static void draw_chart(FILE *out, struct section section, struct chart chart)
 static int by_chart(const void *first, const void *second)
 {
     const struct dot *a = first, *b = second;
-    int order = strcmp(a->chart, b->chart);
-    order = order ? order : strverscmp(a->series, b->series);
-    return order ? order : by_x(a, b);
+    if (strcmp(a->chart, b->chart) != 0)
+        return strcmp(a->chart, b->chart);
+    if (strcmp(a->series, b->series) != 0)
+        return strverscmp(a->series, b->series);
+    return by_x(a, b);
 }
 
 static int by_order(const void *first, const void *second)
@@ -229,8 +252,8 @@ static int by_order(const void *first, const void *second)
 
 static void free_dot(struct dot dot)
 {
-    free(dot.chart);
-    free(dot.series);
+    free((char *)dot.chart);
+    free((char *)dot.series);
 }
 
 static bool joined(const struct dot *a, const struct dot *b)
@@ -244,10 +267,11 @@ static void tidy(struct dots *dots, bool lines_only)
     qsort(dots->items, (size_t)dots->count, sizeof *dots->items, by_chart);
     int kept = 0;
     for (int i = 0; i < dots->count; i++) {
-        const struct dot *dot = &dots->items[i], *before = &dots->items[kept - (kept > 0)];
-        const bool follows = kept && joined(before, dot);
+        const struct dot *dot = &dots->items[i], *before = kept ? &dots->items[kept - 1] : NULL;
+        const bool follows = before && joined(before, dot);
         const bool leads = i + 1 < dots->count && joined(dot, dot + 1);
-        if (follows ? before->x == dot->x && before->y == dot->y : lines_only && !leads)
+        const bool repeats = follows && before->x == dot->x && before->y == dot->y;
+        if (repeats || (lines_only && !follows && !leads))
             free_dot(*dot);
         else
             dots->items[kept++] = *dot;
@@ -263,11 +287,13 @@ void draw_lines(FILE *out, struct section section, struct dots *dots)
     struct chart *charts = allocate((size_t)dots->count, sizeof *charts);
     int count = 0;
     for (const struct dot *dot = dots->items, *end = dot + dots->count; dot < end;) {
-        struct chart chart = {dot, 0, dot->order};
+        struct chart chart = {.dots = dot, .order = dot->order};
         bool has_line = false;
         for (; dot < end && strcmp(dot->chart, chart.dots->chart) == 0; dot++) {
-            has_line |= chart.count++ && joined(dot - 1, dot) && dot[-1].x < dot->x;
-            chart.order = dot->order < chart.order ? dot->order : chart.order;
+            has_line |= chart.count > 0 && joined(dot - 1, dot) && dot[-1].x < dot->x;
+            chart.count++;
+            if (dot->order < chart.order)
+                chart.order = dot->order;
         }
         if (has_line)
             charts[count++] = chart;
@@ -300,7 +326,7 @@ void draw_bars(FILE *out, const char *title, const char *unit, const struct bar 
                 "style=\"fill:var(--s%d)\"/>",
                 START, ROW * i + 6, length, bars[i].colour % COLOURS);
         put_svg_text(out, START + length + 6, ROW * i + 18, "start",
-                     format_figure(bars[i].value, "").text);
+                     describe_figure(bars[i].value, "").text);
         if (*bars[i].remark.text)
             put_svg_text(out, START, ROW * i + 34, "start", bars[i].remark.text);
     }

@@ -6,12 +6,12 @@
 
 #include "shared/base/units.h"
 
-/* A section shows no more, and says how many it left out. */
+/* A section shows at most this many charts, and says how many it left out. */
 enum { CHARTS_MAX = 96 };
 
 struct dot {
-    char *chart;          /* dots with the same text share a chart, of which it is the title */
-    char *series;         /* and those that share this too are joined */
+    const char *chart;    /* the title; dots with the same one share a chart */
+    const char *series;   /* dots of one chart and series are joined by a line */
     const char *unit;     /* of y */
     double x, y;          /* both above zero */
     struct short_text at; /* x as the axis shows it */
@@ -48,7 +48,8 @@ struct bar {
 };
 void draw_bars(FILE *out, const char *title, const char *unit, const struct bar *bars, int count);
 
-/* Parts of every section and chart. The count is that of the charts that it had. */
+/* Parts of every section and chart. `count` includes the charts that were left out; a section that
+ * has none is never started. */
 void section_start(FILE *out, struct section section);
 void section_end(FILE *out, int count);
 void figure_start(FILE *out, const char *title, const char *subtitle, int width, int height);

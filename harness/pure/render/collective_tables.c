@@ -1,4 +1,4 @@
-/* The tables about collectives. Their length does not grow with the job. */
+/* The tables about collectives. They do not get longer with more ranks. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -8,7 +8,8 @@
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 
-static bool is_plain(const struct row *row)
+/* A collective of the whole job, in mode multi with one stream. */
+static bool is_listed_by_size(const struct row *row)
 {
     return json_member(row->json, "algbw") && row_in_mode(row, "multi") && row->streams == 1;
 }
@@ -17,22 +18,26 @@ int widest_collective(const struct view *view)
 {
     int widest = 0;
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++)
-        if (is_plain(row) && row->ranks > widest)
+        if (is_listed_by_size(row) && row->ranks > widest)
             widest = row->ranks;
     return widest;
 }
 
 bool collective_tables_show(const struct row *row, int widest)
 {
-    return json_member(row->json, "groups") || (is_plain(row) && row->ranks == widest);
+    return row->group_count > 0 || (is_listed_by_size(row) && row->ranks == widest);
 }
 
 static void add_microseconds(struct table *table, double value)
 {
     if (isnan(value))
         table_add_cell(table, "-");
+    else if (value < 99.995)
+        table_add_cell(table, "%.2f", value);
+    else if (value < 9999.95)
+        table_add_cell(table, "%.1f", value);
     else
-        table_add_cell(table, "%.*f", (value < 99.995) + (value < 9999.95), value);
+        table_add_cell(table, "%.0f", value);
 }
 
 static void print_sizes(const struct view *view)
@@ -41,16 +46,16 @@ static void print_sizes(const struct view *view)
         {{"workload", TABLE_LABEL}, {"algbw"}, {"busbw"}, {"time"}, {"p50"}, {"p99"}}};
     const int widest = widest_collective(view);
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
-        if (!is_plain(row) || row->ranks != widest)
+        if (!is_listed_by_size(row) || row->ranks != widest)
             continue;
-        const cJSON *result = row->json, *latency = json_member(result, "latency");
+        const cJSON *latency = json_member(row->json, "latency");
         const int decimals = row->value < 1 ? 4 : 2;
         table_add_row(&table);
-        table_add_cell(&table, "%s%s", result_label(result),
-                       json_is(result, "transport", "mpi") ? " mpi" : "");
-        table_add_cell(&table, "%.*f", decimals, json_number(result, "algbw"));
+        table_add_cell(&table, "%s%s", row->label,
+                       strcmp(row->transport, "mpi") == 0 ? " mpi" : "");
+        table_add_cell(&table, "%.*f", decimals, json_number(row->json, "algbw"));
         table_add_cell(&table, "%.*f", decimals, row->value);
-        add_microseconds(&table, json_number(result, "time_us"));
+        add_microseconds(&table, json_number(row->json, "time_us"));
         add_microseconds(&table, json_number(latency, "p50_us"));
         add_microseconds(&table, json_number(latency, "p99_us"));
     }
@@ -62,40 +67,41 @@ static void print_sizes(const struct view *view)
 /* All rounds of pairs make one row. */
 static void key_of_grouping(const struct row *row, char *key, size_t size)
 {
-    const cJSON *result = row->json;
-    if (json_member(result, "groups"))
-        text_format(key, size, "%s\n%s\n%s\n%d", result_label(result),
-                    json_text(result, "grouping"), json_text(result, "mode"),
-                    json_int(result, "streams"));
+    if (row->group_count > 0)
+        text_format(key, size, "%s\n%s\n%s\n%d", row->label, row->grouping, row->mode,
+                    row->streams);
 }
 
 static void add_grouping(struct table *table, struct family rounds)
 {
-    const cJSON *slowest = NULL, *group = NULL, *first = rounds.rows[0]->json;
+    const struct row *first = rounds.rows[0];
+    const struct view_group *slowest = &first->groups[0];
     double *values = NULL, fastest = 0;
     int count = 0;
     for (int i = 0; i < rounds.count; i++) {
-        cJSON_ArrayForEach (group, json_member(rounds.rows[i]->json, "groups")) {
+        for (int j = 0; j < rounds.rows[i]->group_count; j++) {
+            const struct view_group *group = &rounds.rows[i]->groups[j];
             values = grow_array(values, count, sizeof *values);
-            const double value = values[count++] = json_number(group, "value");
-            fastest = fmax(fastest, value);
-            slowest = !slowest || value < json_number(slowest, "value") ? group : slowest;
+            values[count++] = group->value;
+            fastest = fmax(fastest, group->value);
+            if (group->value < slowest->value)
+                slowest = group;
         }
     }
     char label[256];
-    TEXT_SET(label, "%s", result_label(first));
-    if (!json_is(first, "mode", "multi"))
+    TEXT_SET(label, "%s", first->label);
+    if (!row_in_mode(first, "multi"))
         TEXT_ADD(label, ", %s", describe_mode(first).text);
-    if (json_int(first, "streams") > 1)
-        TEXT_ADD(label, ", %d streams", json_int(first, "streams"));
+    if (first->streams > 1)
+        TEXT_ADD(label, ", %d streams", first->streams);
     table_add_row(table);
     table_add_cell(table, "%s", label);
-    table_add_cell(table, "%s", json_text(first, "grouping"));
+    table_add_cell(table, "%s", first->grouping);
     table_add_cell(table, "%d", count);
-    table_add_cell(table, "%.3g", fastest);
-    table_add_cell(table, "%.3g", median(values, count));
-    table_add_cell(table, "%.3g", json_number(slowest, "value"));
-    table_add_cell(table, "%s", json_text(slowest, "name"));
+    table_add_figure(table, fastest);
+    table_add_figure(table, median(values, count));
+    table_add_figure(table, slowest->value);
+    table_add_cell(table, "%s", slowest->name);
     free(values);
 }
 

@@ -8,22 +8,21 @@
 
 #define TOPIC "Limits"
 
-/* Our own matmuls say more about themselves than about the GPU. */
+/* Our own matmul kernels do not reach the GPU's limit, so only the vendor's counts. */
 static void key_of_workload(const struct row *row, char *key, size_t size)
 {
     const bool own_kernel =
-        json_is(row->json, "workload", "matmul") && !json_is(row->json, "variant", "vendor");
+        strcmp(row->workload, "matmul") == 0 && strcmp(row->variant, "vendor") != 0;
     if (row_shows_gpu_speed(row) && !own_kernel)
         write_workload_key(row, key, size);
 }
 
 static void conclude_workload(const struct row *row, struct conclusions *out)
 {
-    const cJSON *lane = slowest_entry(row)->json;
-    const char *unit = row->unit;
-    const double value = json_number(lane, "value"), peak = json_number(lane, "peak");
+    const struct view_entry *slowest = slowest_entry(row);
+    const double value = slowest->value, peak = slowest->peak;
     char text[SENTENCE_MAX];
-    TEXT_SET(text, "%s reaches %s%s", row->label, describe_rate(value, unit).text,
+    TEXT_SET(text, "%s reaches %s%s", row->label, describe_rate(value, row->unit).text,
              row->ranks > 1 ? " on the slowest GPU" : "");
     if (peak > 0)
         TEXT_ADD(text, ": %.0f%% of the peak.", 100 * value / peak);
@@ -32,26 +31,32 @@ static void conclude_workload(const struct row *row, struct conclusions *out)
     conclusions_add(out, TOPIC, "%s%s", text, value > peak ? " " ABOVE_PEAK_WARNING : "");
 }
 
-/* Idling, and clocks that somebody set on purpose, hold nothing back. */
+static const struct view_entry *first_throttled(const struct row *row, const char *reason)
+{
+    for (int i = 0; i < row->entry_count; i++)
+        if (lane_throttled_by(row->entries[i].json, reason))
+            return &row->entries[i];
+    return NULL;
+}
+
+/* NVML's other reasons are no limit: the GPU was idle, or somebody set its clocks on purpose. */
 static void conclude_throttles(const struct view *view, struct conclusions *out)
 {
     static const char *const reasons[] = {"power_cap", "hardware_slowdown", "thermal",
                                           "hardware_thermal", "power_brake"};
     for (int r = 0; r < COUNT_OF(reasons); r++) {
-        const cJSON *lane = NULL, *first = NULL;
+        const struct view_entry *first = NULL;
         int count = 0;
         for (int i = 0; i < view->row_count; i++) {
-            cJSON_ArrayForEach (lane, json_member(view->rows[i].json, "per_rank"))
-                if (lane_throttled_by(lane, reasons[r]))
-                    break;
-            first = first ? first : lane;
-            count += lane != NULL;
+            const struct view_entry *entry = first_throttled(&view->rows[i], reasons[r]);
+            count += entry != NULL;
+            if (!first)
+                first = entry;
         }
-        if (count)
+        if (first)
             conclusions_add(out, TOPIC,
                             "Clocks were held down (%s) in %d result%s, first on rank %d on %s.",
-                            reasons[r], count, text_plural(count), json_int(first, "rank"),
-                            json_text(first, "host"));
+                            reasons[r], count, text_plural(count), first->rank, first->host);
     }
 }
 

@@ -10,10 +10,11 @@
 /* The answers differ between these two, so each gets its own. */
 enum situation { OWN_DEVICES, SHARED_GPUS, SITUATIONS };
 
-/* A rival of multi: MPS by its thread percentage, with 0 for no limit, or mode single. */
-enum { SINGLE = 101, RIVALS };
+/* The alternatives to mode multi are numbered: MPS by its thread percentage, with 0 for no limit,
+ * and then mode single. */
+enum { SINGLE = 101, ALTERNATIVES };
 
-/* How a rival fared against multi. */
+/* How an alternative compares with multi. */
 struct tally {
     int count, kinds[DIFFERENCE_KINDS];
     double log_sum;                /* of the ratios that were beyond the noise */
@@ -35,7 +36,7 @@ static const char *situation_text(const struct view *view, enum situation situat
     return situation == SHARED_GPUS ? "When ranks share a GPU" : "With a GPU for each rank";
 }
 
-static int rival_of(const struct row *row)
+static int alternative_of(const struct row *row)
 {
     if (!row_in_mode(row, "mps"))
         return SINGLE;
@@ -66,39 +67,41 @@ static int unclear_in(const struct tally *tally)
     return tally->kinds[DIFFERENCE_TOO_NOISY] + tally->kinds[DIFFERENCE_TOO_SHORT];
 }
 
-/* Its usual gain, as a logarithm. A ratio within the noise counts as no gain. */
-static double merit(const struct tally *tally)
+/* A ratio within the noise counts as no gain. */
+static double mean_log_gain(const struct tally *tally)
 {
     return tally->log_sum / tally->count;
 }
 
-/* The rivals in one situation. */
-struct contest {
-    struct tally each[RIVALS], all;
+/* The alternatives in one situation. */
+struct ranking {
+    struct tally each[ALTERNATIVES], all;
     int most_ranks;
     const struct tally *winner; /* faster somewhere and slower nowhere; NULL if none is */
 };
 
-static void hold_contest(const struct view *view, enum situation situation, bool only_mps,
-                         struct contest *contest)
+static void rank_alternatives(const struct view *view, enum situation situation, bool only_mps,
+                              struct ranking *ranking)
 {
-    *contest = (struct contest){0};
+    *ranking = (struct ranking){0};
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
         if (!row->by_mode.base || situation_of(view, row) != situation ||
-            (only_mps && rival_of(row) == SINGLE))
+            (only_mps && alternative_of(row) == SINGLE))
             continue;
-        tally_add(&contest->each[rival_of(row)], row);
-        tally_add(&contest->all, row);
-        contest->most_ranks = row->ranks > contest->most_ranks ? row->ranks : contest->most_ranks;
+        tally_add(&ranking->each[alternative_of(row)], row);
+        tally_add(&ranking->all, row);
+        if (row->ranks > ranking->most_ranks)
+            ranking->most_ranks = row->ranks;
     }
-    for (const struct tally *rival = contest->each; rival < contest->each + RIVALS; rival++)
-        if (rival->gain && !rival->loss &&
-            (!contest->winner || merit(rival) > merit(contest->winner)))
-            contest->winner = rival;
+    for (const struct tally *alternative = ranking->each;
+         alternative < ranking->each + ALTERNATIVES; alternative++)
+        if (alternative->gain && !alternative->loss &&
+            (!ranking->winner || mean_log_gain(alternative) > mean_log_gain(ranking->winner)))
+            ranking->winner = alternative;
 }
 
 /* "55% slower for vecadd 1 GiB on 4 ranks". */
-static struct description case_of(const struct row *row, double ratio)
+static struct description describe_case(const struct row *row, double ratio)
 {
     struct description out;
     TEXT_SET(out.text, "%s for %s on %d rank%s", describe_ratio(ratio).text, row->label, row->ranks,
@@ -112,7 +115,7 @@ static const char *why_unclear(const struct tally *tally)
                                               : "the machine was too noisy";
 }
 
-static void add_doubts(const struct tally *tally, char *text)
+static void add_unclear_count(const struct tally *tally, char *text)
 {
     if (unclear_in(tally))
         text_append(text, SENTENCE_MAX, " In %d of %d comparisons %s to tell.", unclear_in(tally),
@@ -131,9 +134,9 @@ static void add_no_answer(const struct tally *tally, const char *finding, const 
     text_append(text, SENTENCE_MAX, "%s to tell %s.", why_unclear(tally), question);
 }
 
-static void add_winner(const struct contest *contest, char *text)
+static void add_winner(const struct ranking *ranking, char *text)
 {
-    const struct tally *winner = contest->winner;
+    const struct tally *winner = ranking->winner;
     text_append(text, SENTENCE_MAX, "use %s. ", winner->gain->mode);
     if (winner->gain->mps_percentage)
         text_append(text, SENTENCE_MAX, "With %d%% of the threads it",
@@ -142,37 +145,37 @@ static void add_winner(const struct contest *contest, char *text)
         text_append(text, SENTENCE_MAX, "It");
     text_append(text, SENTENCE_MAX, " beats multi in %d of %d comparison%s, and is %s.",
                 winner->kinds[DIFFERENCE_FASTER], winner->count, text_plural(winner->count),
-                case_of(winner->gain, winner->gain_ratio).text);
-    /* Between single and MPS, the reader's program may leave no choice. */
-    const struct tally *single = &contest->each[SINGLE];
-    for (const struct tally *other = contest->each; other < contest->each + RIVALS; other++) {
-        if ((other == single) != (winner == single) && other->gain && !other->loss &&
-            merit(winner) - merit(other) < log1p(SMALLEST_DIFFERENCE)) {
+                describe_case(winner->gain, winner->gain_ratio).text);
+    /* A program may be unable to use single, or MPS, so say if the other one is as good. */
+    const struct tally *single = &ranking->each[SINGLE];
+    for (const struct tally *other = ranking->each; other < ranking->each + ALTERNATIVES; other++) {
+        const bool other_mode = (other == single) != (winner == single);
+        if (other_mode && other->gain && !other->loss &&
+            mean_log_gain(winner) - mean_log_gain(other) < log1p(SMALLEST_DIFFERENCE)) {
             text_append(text, SENTENCE_MAX, " Mode %s does as well.", other->gain->mode);
             break;
         }
     }
-    add_doubts(winner, text);
+    add_unclear_count(winner, text);
 }
 
-static void add_mode_answer(const struct contest *contest, char *text)
+static void add_mode_answer(const struct ranking *ranking, char *text)
 {
-    const struct tally *all = &contest->all;
-    if (contest->winner) {
-        add_winner(contest, text);
+    const struct tally *all = &ranking->all;
+    if (ranking->winner) {
+        add_winner(ranking, text);
     } else if (all->gain) {
-        const struct tally *mixed = &contest->each[rival_of(all->gain)];
+        const struct tally *mixed = &ranking->each[alternative_of(all->gain)];
         const char *mode = all->gain->mode;
         text_append(text, SENTENCE_MAX, "use %s for most work. Against multi, %s is %s, but %s.",
-                    merit(mixed) > 0 ? mode : "multi", describe_mode(all->gain->json).text,
-                    case_of(all->gain, all->gain_ratio).text,
-                    case_of(mixed->loss, mixed->loss_ratio).text);
-        add_doubts(all, text);
+                    mean_log_gain(mixed) > 0 ? mode : "multi", describe_mode(all->gain).text,
+                    describe_case(all->gain, all->gain_ratio).text,
+                    describe_case(mixed->loss, mixed->loss_ratio).text);
+        add_unclear_count(all, text);
     } else if (all->loss) {
         text_append(text, SENTENCE_MAX, "use multi. No mode was clearly faster, and %s is %s.",
-                    describe_mode(all->loss->json).text,
-                    case_of(all->loss, all->loss_ratio).text);
-        add_doubts(all, text);
+                    describe_mode(all->loss).text, describe_case(all->loss, all->loss_ratio).text);
+        add_unclear_count(all, text);
     } else if (unclear_in(all)) {
         add_no_answer(all, "use multi: nothing beat it", "which mode is fastest", text);
     } else {
@@ -180,24 +183,25 @@ static void add_mode_answer(const struct contest *contest, char *text)
     }
 }
 
-static void add_mps_answer(const struct contest *contest, char *text)
+static void add_mps_answer(const struct ranking *ranking, char *text)
 {
-    const struct tally *all = &contest->all;
-    const struct tally *best = all->gain ? &contest->each[rival_of(all->gain)] : NULL;
-    if (best && best->loss && contest->winner)
-        best = contest->winner;
+    const struct tally *all = &ranking->all;
+    const struct tally *best = all->gain ? &ranking->each[alternative_of(all->gain)] : NULL;
+    if (best && best->loss && ranking->winner)
+        best = ranking->winner;
     if (best) {
         text_append(text, SENTENCE_MAX, "MPS helps%s: it is %s", best->loss ? " some work" : "",
-                    case_of(best->gain, best->gain_ratio).text);
+                    describe_case(best->gain, best->gain_ratio).text);
         if (best->loss)
-            text_append(text, SENTENCE_MAX, ", but %s", case_of(best->loss, best->loss_ratio).text);
-        if (rival_of(best->gain))
+            text_append(text, SENTENCE_MAX, ", but %s",
+                        describe_case(best->loss, best->loss_ratio).text);
+        if (alternative_of(best->gain))
             text_append(text, SENTENCE_MAX, ", with --mps-thread-percentage %d.",
-                        rival_of(best->gain));
+                        alternative_of(best->gain));
         else
             text_append(text, SENTENCE_MAX, ", with no thread limit.");
-        add_doubts(best, text);
-        if (contest->each[0].count == all->count)
+        add_unclear_count(best, text);
+        if (ranking->each[0].count == all->count)
             text_append(text, SENTENCE_MAX,
                         " To try limits, add --mps-thread-percentage 25,50,100.");
     } else if (unclear_in(all) && !all->loss) {
@@ -205,26 +209,28 @@ static void add_mps_answer(const struct contest *contest, char *text)
     } else if (all->loss) {
         text_append(text, SENTENCE_MAX, "MPS %s, and %s is %s.",
                     unclear_in(all) ? "showed no clear gain" : "does not help",
-                    describe_mode(all->loss->json).text,
-                    case_of(all->loss, all->loss_ratio).text);
-        add_doubts(all, text);
+                    describe_mode(all->loss).text, describe_case(all->loss, all->loss_ratio).text);
+        add_unclear_count(all, text);
     } else {
         text_append(text, SENTENCE_MAX, "MPS makes no difference.");
     }
 }
 
-/* How many situations had an answer. */
+/* Returns how many situations had an answer. */
 static int answer_each_situation(const struct view *view, bool only_mps, struct conclusions *out)
 {
     int answers = 0;
     for (enum situation situation = OWN_DEVICES; situation < SITUATIONS; situation++) {
-        struct contest contest;
+        struct ranking ranking;
         char text[SENTENCE_MAX];
-        hold_contest(view, situation, only_mps, &contest);
-        if (!contest.all.count)
+        rank_alternatives(view, situation, only_mps, &ranking);
+        if (!ranking.all.count)
             continue;
-        TEXT_SET(text, "%s, ", situation_text(view, situation, contest.most_ranks));
-        (only_mps ? add_mps_answer : add_mode_answer)(&contest, text);
+        TEXT_SET(text, "%s, ", situation_text(view, situation, ranking.most_ranks));
+        if (only_mps)
+            add_mps_answer(&ranking, text);
+        else
+            add_mode_answer(&ranking, text);
         conclusions_add(out, only_mps ? "MPS" : "Mode", "%s", text);
         answers++;
     }
@@ -238,7 +244,7 @@ void conclude_modes(const struct view *view, struct conclusions *out)
 
 static void key_of_sweep(const struct row *row, char *key, size_t size)
 {
-    if ((row->status == ROW_OK) && row_in_mode(row, "mps") && row->ranks > row->devices)
+    if (row->status == ROW_OK && row_in_mode(row, "mps") && row->ranks > row->devices)
         text_format(key, size, "%s\n%d\n%d", row->label, row->devices, row->streams);
 }
 
@@ -259,7 +265,9 @@ static bool is_simpler(const struct row *a, const struct row *b)
 {
     if (a->ranks != b->ranks)
         return a->ranks < b->ranks;
-    return b->mps_percentage && (!a->mps_percentage || a->mps_percentage > b->mps_percentage);
+    if (b->mps_percentage == 0)
+        return false;
+    return a->mps_percentage == 0 || a->mps_percentage > b->mps_percentage;
 }
 
 /* One workload's ways to share GPUs under MPS: rank counts and thread percentages. */
@@ -267,7 +275,8 @@ static void conclude_sweep(struct family sweep, struct conclusions *out)
 {
     const struct row *best = sweep.rows[0];
     for (int i = 1; i < sweep.count; i++)
-        best = sweep.rows[i]->value > best->value ? sweep.rows[i] : best;
+        if (sweep.rows[i]->value > best->value)
+            best = sweep.rows[i];
     struct tally others = {0};
     const struct row *simplest = best; /* of those that do as well */
     for (int i = 0; i < sweep.count; i++) {
@@ -284,7 +293,7 @@ static void conclude_sweep(struct family sweep, struct conclusions *out)
     const struct row *base = best->by_scale.base;
     if (base && base != best)
         TEXT_ADD(text, ": %.1f times the rate of %d rank%s in mode %s", best->value / base->value,
-                 base->ranks, text_plural(base->ranks), describe_mode(base->json).text);
+                 base->ranks, text_plural(base->ranks), describe_mode(base).text);
     TEXT_ADD(text, ".");
     if (simplest != best)
         TEXT_ADD(text, " %s do as well.", setting_of(simplest).text);
@@ -301,8 +310,9 @@ static void explain_no_answer(const struct view *view, struct conclusions *out)
     bool measured = false;
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
         if (row_in_mode(row, "mps")) {
-            first = first ? first : row;
-            measured |= (row->status == ROW_OK);
+            if (!first)
+                first = row;
+            measured |= row->status == ROW_OK;
         }
     }
     if (measured)

@@ -23,7 +23,7 @@ struct point {
 
 static double share_of_ideal(const struct row *row)
 {
-    return json_number(row->by_scale.json, row->collective ? "bandwidth_kept" : "efficiency");
+    return row->collective ? row->by_scale.bandwidth_kept : row->by_scale.efficiency;
 }
 
 /* A result with more GPUs or cores than its baseline, which is in the same mode. */
@@ -46,7 +46,9 @@ static struct point point_of(const struct view *view, const struct row *row)
     const struct range own = row_range(row), theirs = row_range(base);
     const double share = share_of_ideal(row), scale = share * base->value / row->value;
     struct point point = {
-        row, share, {scale * own.low / theirs.high, scale * own.high / theirs.low}};
+        .row = row,
+        .share = share,
+        .range = {.low = scale * own.low / theirs.high, .high = scale * own.high / theirs.low}};
     const bool noisy = fmax(row_variation(row), row_variation(base)) > LARGEST_QUIET_NOISE;
     /* Sharing a GPU, a smaller part that fits the cache, and more links can all pass the ideal. */
     const bool may_pass_ideal =
@@ -87,43 +89,43 @@ static struct description figures_of(const struct view *view, struct point point
     return out;
 }
 
-/* Of one baseline's results. */
-struct course {
-    struct point widest, last_good, first_poor; /* the first after last_good; rows may be NULL */
-    struct point dip;                           /* the worst before last_good */
+/* The points that matter among one baseline's results. One that does not exist has no row. */
+struct curve {
+    struct point widest, last_good;
+    struct point first_poor; /* after last_good */
+    struct point dip;        /* the worst before last_good */
 };
 
 /* Rows come in order of ranks. Ranks that add no further hardware say nothing about scaling. */
-static struct course follow(const struct view *view, struct family family, const struct row *base)
+static struct curve curve_of(const struct view *view, struct family family, const struct row *base)
 {
-    struct course course = {0};
+    struct curve curve = {0};
     for (int i = 0; i < family.count; i++) {
         const struct row *row = family.rows[i];
         if (row->by_scale.base != base ||
-            (course.widest.row && row->devices <= course.widest.row->devices))
+            (curve.widest.row && row->devices <= curve.widest.row->devices))
             continue;
-        course.widest = point_of(view, row);
-        if (course.widest.grade == POOR && !course.first_poor.row)
-            course.first_poor = course.widest;
-        if (course.widest.grade != GOOD)
+        curve.widest = point_of(view, row);
+        if (curve.widest.grade == POOR && !curve.first_poor.row)
+            curve.first_poor = curve.widest;
+        if (curve.widest.grade != GOOD)
             continue;
-        if (course.first_poor.row &&
-            (!course.dip.row || course.first_poor.share < course.dip.share))
-            course.dip = course.first_poor;
-        course.last_good = course.widest;
-        course.first_poor = (struct point){0};
+        if (curve.first_poor.row && (!curve.dip.row || curve.first_poor.share < curve.dip.share))
+            curve.dip = curve.first_poor;
+        curve.last_good = curve.widest;
+        curve.first_poor = (struct point){0};
     }
-    return course;
+    return curve;
 }
 
-static void add_what_is_clear(const struct view *view, const struct course *course, char *text)
+static void add_what_is_clear(const struct view *view, const struct curve *curve, char *text)
 {
-    const struct point widest = course->widest, poor = course->first_poor;
+    const struct point widest = curve->widest, poor = curve->first_poor;
     if (widest.grade == GOOD) {
         text_append(text, SENTENCE_MAX, " scales well: %s.", figures_of(view, widest).text);
-    } else if (course->last_good.row) {
+    } else if (curve->last_good.row) {
         text_append(text, SENTENCE_MAX, " scales well up to %s.",
-                    hardware_of(view, course->last_good.row).text);
+                    hardware_of(view, curve->last_good.row).text);
         if (poor.row)
             text_append(text, SENTENCE_MAX, " Then it stops: %s.", figures_of(view, poor).text);
     } else {
@@ -133,9 +135,9 @@ static void add_what_is_clear(const struct view *view, const struct course *cour
         text_append(text, SENTENCE_MAX,
                     widest.row->collective ? " %s keep %.0f%%." : " %s have %.0f%% efficiency.",
                     hardware_of(view, widest.row).text, 100 * widest.share);
-    if (course->dip.row)
-        text_append(text, SENTENCE_MAX, " It dips to %.0f%% on %s.", 100 * course->dip.share,
-                    hardware_of(view, course->dip.row).text);
+    if (curve->dip.row)
+        text_append(text, SENTENCE_MAX, " It dips to %.0f%% on %s.", 100 * curve->dip.share,
+                    hardware_of(view, curve->dip.row).text);
 }
 
 static void add_what_is_unclear(const struct view *view, struct point point, char *text)
@@ -157,19 +159,19 @@ static void conclude_workload(const struct view *view, struct family family,
                               struct conclusions *out)
 {
     const struct row *base = largest_row(family)->by_scale.base;
-    const struct course course = follow(view, family, base);
-    const bool partly_clear = course.last_good.row || course.first_poor.row;
-    if (!course.widest.row)
+    const struct curve curve = curve_of(view, family, base);
+    const bool partly_clear = curve.last_good.row || curve.first_poor.row;
+    if (!curve.widest.row)
         return;
     char text[SENTENCE_MAX];
     TEXT_SET(text, "%s", base->label);
     if (!row_in_mode(base, "multi"))
-        TEXT_ADD(text, " in mode %s", describe_mode(base->json).text);
+        TEXT_ADD(text, " in mode %s", describe_mode(base).text);
     if (partly_clear)
-        add_what_is_clear(view, &course, text);
-    if (course.widest.grade == NOISY || course.widest.grade == IMPLAUSIBLE) {
+        add_what_is_clear(view, &curve, text);
+    if (curve.widest.grade == NOISY || curve.widest.grade == IMPLAUSIBLE) {
         TEXT_ADD(text, "%s", partly_clear ? " The machine was" : ": the machine was");
-        add_what_is_unclear(view, course.widest, text);
+        add_what_is_unclear(view, curve.widest, text);
     }
     conclusions_add(out, TOPIC_SCALING, "%s", text);
 }
@@ -186,10 +188,11 @@ void conclude_scaling(const struct view *view, struct conclusions *out)
         if (!row->by_scale.base || row->by_scale.base == row)
             continue;
         swept = true;
-        if (!row_shares_one_gpu(row) &&
-            row->ranks > most_ranks) /* those may be packed on purpose */
+        /* Ranks on one GPU may have been put there on purpose. */
+        if (!row_shares_one_gpu(row) && row->ranks > most_ranks)
             most_ranks = row->ranks;
-        most_devices = row->devices > most_devices ? row->devices : most_devices;
+        if (row->devices > most_devices)
+            most_devices = row->devices;
     }
     const char *device = view->on_gpu ? "GPU" : "core";
     if (swept && most_devices == 1)

@@ -8,7 +8,6 @@
 #include "pure/report/describe.h"
 #include "pure/report/differences.h"
 #include "pure/report/gpus.h"
-#include "pure/report/grouping.h"
 #include "shared/base/text.h"
 
 #define SLOW_SHORTFALL 0.1
@@ -20,126 +19,131 @@ enum { RANKS_NAMED = 64 };
 
 /* The worst that one rank's GPU has shown. */
 struct finding {
-    const cJSON *device, *lane;
-    const struct row *row; /* NULL if it was never short */
-    double expected, shortfall;
+    const struct row *row; /* NULL if it was never slow */
+    const struct view_entry *entry;
+    double expected, shortfall; /* the second is a share of the first */
     bool beyond_noise;
 };
 
-struct inquiry {
+struct gpu_search {
+    const struct view *view;
     struct finding *findings; /* by rank */
-    int count;
-    bool compared;
+    bool compared;            /* two GPUs of one model, at least */
     double largest_shortfall; /* of all, slow or not */
 };
 
-struct entrant {
+struct gpu_rate {
     const char *model;
-    double value;
-    const cJSON *lane;
-    struct finding *finding;
+    const struct view_entry *entry;
 };
 
 static int by_model_then_fastest(const void *first, const void *second)
 {
-    const struct entrant *a = first, *b = second;
-    const int order = strcmp(a->model, b->model);
-    return order ? order : (a->value < b->value) - (a->value > b->value);
+    const struct gpu_rate *a = first, *b = second;
+    if (strcmp(a->model, b->model) != 0)
+        return strcmp(a->model, b->model);
+    return (a->entry->value < b->entry->value) - (a->entry->value > b->entry->value);
 }
 
-/* The standard is the upper quartile, not the median, so that it holds when most GPUs are slow. */
-static void compare_model(struct inquiry *q, const struct row *row, const struct entrant *entrants,
-                          int count)
+static bool is_worse(const struct finding *a, const struct finding *b)
 {
-    const double expected = entrants[(count - 1) / 4].value, noise = row_variation(row);
-    q->compared |= count > 1;
-    for (const struct entrant *e = entrants; e < entrants + count; e++) {
-        const double shortfall = 1 - e->value / expected;
-        const double allowed = lane_throttled_by(e->lane, "power_cap")
+    if (a->beyond_noise != b->beyond_noise)
+        return a->beyond_noise;
+    return a->shortfall > b->shortfall;
+}
+
+/* GPUs are compared with the upper quartile, which unlike the median is right when most are slow.
+ */
+static void compare_model(struct gpu_search *search, const struct row *row,
+                          const struct gpu_rate *rates, int count)
+{
+    const double expected = rates[(count - 1) / 4].entry->value, noise = row_variation(row);
+    search->compared |= count > 1;
+    for (int i = 0; i < count; i++) {
+        const struct view_entry *entry = rates[i].entry;
+        const double shortfall = 1 - entry->value / expected;
+        const double allowed = lane_throttled_by(entry->json, "power_cap")
                                    ? SLOW_SHORTFALL_AT_POWER_LIMIT
                                    : SLOW_SHORTFALL;
-        const struct finding now = {e->finding->device, e->lane,   row,
-                                    expected,           shortfall, shortfall > noise};
-        q->largest_shortfall = fmax(q->largest_shortfall, shortfall);
-        if (shortfall > allowed &&
-            (now.beyond_noise != e->finding->beyond_noise ? now.beyond_noise
-                                                          : shortfall > e->finding->shortfall))
-            *e->finding = now;
+        const struct finding now = {.row = row,
+                                    .entry = entry,
+                                    .expected = expected,
+                                    .shortfall = shortfall,
+                                    .beyond_noise = shortfall > noise};
+        search->largest_shortfall = fmax(search->largest_shortfall, shortfall);
+        if (shortfall > allowed && is_worse(&now, &search->findings[entry->rank]))
+            search->findings[entry->rank] = now;
     }
 }
 
-static void compare_gpus(struct inquiry *q, const struct row *row)
+static void compare_gpus(struct gpu_search *search, const struct row *row)
 {
-    const cJSON *lanes = json_member(row->json, "per_rank"), *lane = NULL;
-    struct entrant *entrants = allocate((size_t)cJSON_GetArraySize(lanes), sizeof *entrants);
+    struct gpu_rate *rates = allocate((size_t)row->entry_count, sizeof *rates);
     int count = 0;
-    cJSON_ArrayForEach (lane, lanes) {
-        const int rank = json_int(lane, "rank");
-        if (rank >= 0 && rank < q->count && json_number(lane, "value") > 0)
-            entrants[count++] =
-                (struct entrant){json_text(q->findings[rank].device, "name"),
-                                 json_number(lane, "value"), lane, &q->findings[rank]};
+    for (int i = 0; i < row->entry_count; i++) {
+        const struct view_entry *entry = &row->entries[i];
+        const struct view_rank *rank = view_rank_numbered(search->view, entry->rank);
+        if (rank && entry->value > 0)
+            rates[count++] = (struct gpu_rate){.model = rank->device_name, .entry = entry};
     }
-    qsort(entrants, (size_t)count, sizeof *entrants, by_model_then_fastest);
+    qsort(rates, (size_t)count, sizeof *rates, by_model_then_fastest);
     for (int first = 0, end = 0; first < count; first = end) {
-        while (end < count && strcmp(entrants[end].model, entrants[first].model) == 0)
+        while (end < count && strcmp(rates[end].model, rates[first].model) == 0)
             end++;
-        compare_model(q, row, entrants + first, end - first);
+        compare_model(search, row, rates + first, end - first);
     }
-    free(entrants);
+    free(rates);
 }
 
 static void key_of_workload(const struct row *row, char *key, size_t size)
 {
     /* Pageable copies and those of all GPUs at once say more about the host. */
-    const bool own_link =
-        (row->status == ROW_OK) && json_member(row->json, "alone") &&
-        (json_is(row->json, "variant", "h2d") || json_is(row->json, "variant", "d2h"));
-    if ((row_shows_gpu_speed(row) || own_link) && row->ranks > 1)
+    const bool pinned_copy = strcmp(row->variant, "h2d") == 0 || strcmp(row->variant, "d2h") == 0;
+    const bool shows_own_link = row->status == ROW_OK && row->alone && pinned_copy;
+    if ((row_shows_gpu_speed(row) || shows_own_link) && row->ranks > 1)
         write_workload_key(row, key, size);
 }
 
-static void add_finding(const struct finding *f, struct conclusions *out)
+static void add_findings(const struct gpu_search *search, bool beyond_noise,
+                         struct conclusions *out)
 {
-    const char *unit = f->row->unit;
-    char text[SENTENCE_MAX];
-    TEXT_SET(text, "GPU %s (rank %d on %s) %s %s than the faster GPUs in %s: %s against %s.",
-             json_text(f->device, "pci"), json_int(f->lane, "rank"), json_text(f->lane, "host"),
-             f->beyond_noise ? "is" : "seemed", describe_ratio(1 - f->shortfall).text,
-             f->row->label, describe_rate(json_number(f->lane, "value"), unit).text,
-             describe_rate(f->expected, unit).text);
-    if (f->beyond_noise)
-        conclusions_add(out, TOPIC_SLOW, "%s Next: gpubench accept on %s.", text,
-                        json_text(f->lane, "host"));
-    else
-        conclusions_add(out, "GPUs", "%s But the machine was too noisy to tell.", text);
+    for (int rank = 0; rank < search->view->rank_end; rank++) {
+        const struct finding *f = &search->findings[rank];
+        if (!f->row || f->beyond_noise != beyond_noise)
+            continue;
+        char text[SENTENCE_MAX];
+        TEXT_SET(text, "GPU %s (rank %d on %s) %s %s than the faster GPUs in %s: %s against %s.",
+                 search->view->by_number[rank]->pci, rank, f->entry->host,
+                 beyond_noise ? "is" : "seemed", describe_ratio(1 - f->shortfall).text,
+                 f->row->label, describe_rate(f->entry->value, f->row->unit).text,
+                 describe_rate(f->expected, f->row->unit).text);
+        if (beyond_noise)
+            conclusions_add(out, TOPIC_SLOW, "%s Next: gpubench accept on %s.", text,
+                            f->entry->host);
+        else
+            conclusions_add(out, "GPUs", "%s But the machine was too noisy to tell.", text);
+    }
 }
 
 static void conclude_gpus(const struct view *view, struct conclusions *out)
 {
-    const cJSON *ranks = json_member(view->json, "ranks"), *rank = NULL;
-    struct inquiry q = {.count = cJSON_GetArraySize(ranks)};
-    q.findings = allocate((size_t)q.count, sizeof *q.findings);
-    int position = 0;
-    cJSON_ArrayForEach (rank, ranks)
-        q.findings[position++].device = json_member(rank, "device");
+    struct gpu_search search = {
+        .view = view, .findings = allocate((size_t)view->rank_end, sizeof *search.findings)};
     struct families workloads = families_make(view, key_of_workload);
     for (int i = 0; i < workloads.count; i++)
-        compare_gpus(&q, largest_row(workloads.items[i]));
+        compare_gpus(&search, largest_row(workloads.items[i]));
 
     const int before = out->count;
-    for (int clear = 1; clear >= 0; clear--)
-        for (const struct finding *f = q.findings; f < q.findings + q.count; f++)
-            if (f->row && f->beyond_noise == clear)
-                add_finding(f, out);
-    if (q.compared && out->count == before)
+    add_findings(&search, true, out);
+    add_findings(&search, false, out);
+    if (search.compared && out->count == before)
         conclusions_add(out, "GPUs",
                         "No GPU is more than %.0f%% slower than the others of its model.",
-                        fmax(1, ceil(100 * q.largest_shortfall)));
-    else if (workloads.count && !q.compared)
+                        fmax(1, ceil(100 * search.largest_shortfall)));
+    else if (workloads.count && !search.compared)
         conclusions_add(out, "GPUs", "No two are of the same model, so they were not compared.");
     families_free(&workloads);
-    free(q.findings);
+    free(search.findings);
 }
 
 static void conclude_stragglers(const struct view *view, struct conclusions *out)
@@ -164,16 +168,16 @@ static void conclude_stragglers(const struct view *view, struct conclusions *out
 
 static void conclude_shared_links(const struct view *view, struct conclusions *out)
 {
-    const struct row *measured = NULL;
+    bool measured = false;
     const int before = out->count;
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
-        const cJSON *lane = NULL;
+        const cJSON *item = NULL;
         int ranks[RANKS_NAMED], count = 0;
         char list[128];
-        measured = row->by_link.base ? row : measured;
-        cJSON_ArrayForEach (lane, json_member(row->by_link.json, "per_rank"))
-            if (json_number(lane, "kept") < SHARED_LINK_BELOW && count < RANKS_NAMED)
-                ranks[count++] = json_int(lane, "rank");
+        measured |= row->by_link.base != NULL;
+        cJSON_ArrayForEach (item, json_member(row->by_link.json, "per_rank"))
+            if (json_number(item, "kept") < SHARED_LINK_BELOW && count < RANKS_NAMED)
+                ranks[count++] = json_int(item, "rank");
         text_ranges(list, sizeof list, ranks, count);
         if (count)
             conclusions_add(out, "Links",
@@ -187,22 +191,22 @@ static void conclude_shared_links(const struct view *view, struct conclusions *o
                         100 * SHARED_LINK_BELOW);
 }
 
-/* Where groups were measured and nobody was named: whether anybody could have been. */
+/* For a run that named no slow part: says whether its groups could have shown one. */
 static void conclude_groups(const struct view *view, struct conclusions *out)
 {
     const char *label = NULL; /* of the first that can be judged */
     int counts[GROUPS_GIVEN] = {0};
     bool any = false;
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
-        const int kind = text_index(grouping_names, row->grouping);
-        any |= json_member(row->json, "groups") != NULL;
-        if (!groups_can_be_judged(row->json))
+        any |= row->group_count > 0;
+        if (!groups_can_be_judged(row))
             continue;
-        label = label ? label : row->label;
-        if (kind >= 0 && strcmp(label, row->label) == 0)
-            counts[kind] += cJSON_GetArraySize(json_member(row->json, "groups"));
+        if (!label)
+            label = row->label;
+        if (row->grouping_kind != GROUPS_GIVEN && strcmp(label, row->label) == 0)
+            counts[row->grouping_kind] += row->group_count;
     }
-    /* Two like groups, or the pairs of three nodes or of four GPUs. */
+    /* That takes two nodes or rails, or the pairs of three nodes or of four GPUs. */
     const bool enough = counts[GROUPS_NODE] > 1 || counts[GROUPS_RAIL] > 1 ||
                         counts[GROUPS_NODE_PAIRS] >= 3 || counts[GROUPS_GPU_PAIRS] > 3;
     if (any && !label)

@@ -17,7 +17,8 @@ void conclusions_add(struct conclusions *conclusions, const char *topic, const c
     va_end(arguments);
     conclusions->items =
         grow_array(conclusions->items, conclusions->count, sizeof *conclusions->items);
-    conclusions->items[conclusions->count++] = (struct conclusion){topic, duplicate(text)};
+    conclusions->items[conclusions->count++] =
+        (struct conclusion){.topic = topic, .text = duplicate(text)};
 }
 
 void conclusions_free(struct conclusions *conclusions)
@@ -28,34 +29,29 @@ void conclusions_free(struct conclusions *conclusions)
     *conclusions = (struct conclusions){0};
 }
 
-/* Counts the results with either status, and names the first rank that is blamed for one. */
-static void conclude_failures(const struct view *view, const char *status, const char *other_status,
-                              const char *what, struct conclusions *out)
+/* Counts the wrong results, or the other failed ones, and names the first rank that is blamed. */
+static void conclude_failures(const struct view *view, bool wrong, struct conclusions *out)
 {
-    const cJSON *blamed = NULL;
+    char where[256] = "";
     int count = 0;
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
-        if (!json_is(row->json, "status", status) && !json_is(row->json, "status", other_status))
+        if (!row_failed(row) || (row->status == ROW_WRONG) != wrong)
             continue;
-        blamed = blamed ? blamed : cJSON_GetArrayItem(json_member(row->json, "blamed"), 0);
+        if (!where[0] && row->blamed_count > 0)
+            TEXT_SET(where, ", first on rank %d on %s", row->blamed[0].rank, row->blamed[0].host);
         count++;
     }
-    char where[256] = "";
-    if (blamed)
-        TEXT_SET(where, ", first on rank %d on %s", json_int(blamed, "rank"),
-                 json_text(blamed, "host"));
     if (count)
-        conclusions_add(out, "FAILED", "%d result%s %s%s.", count, text_plural(count), what, where);
+        conclusions_add(out, "FAILED", "%d result%s %s%s.", count, text_plural(count),
+                        wrong ? "gave wrong numbers" : "crashed or hung", where);
 }
 
 static void conclude_gaps(const struct view *view, struct conclusions *out)
 {
-    int measured = 0;
-    for (int i = 0; i < view->row_count; i++)
-        measured += view->rows[i].status == ROW_OK;
-    conclude_failures(view, "wrong", "wrong", "gave wrong numbers", out);
-    conclude_failures(view, "crashed", "timeout", "crashed or hung", out);
-    const bool incomplete = json_is(view->json, "status", "incomplete");
+    const int measured = view_count(view, ROW_OK);
+    conclude_failures(view, true, out);
+    conclude_failures(view, false, out);
+    const bool incomplete = view->status == REPORT_INCOMPLETE;
     if (measured && (out->count || incomplete))
         conclusions_add(out, "Partial",
                         "%sWhat follows covers only the %d result%s that %s measured.",
@@ -69,8 +65,8 @@ static void conclude_noise(const struct view *view, struct conclusions *out)
     int noisy = 0, measured = 0;
     double most = 0;
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
-        const double variation = (row->status == ROW_OK) ? row_variation(row) : 0;
-        measured += (row->status == ROW_OK);
+        const double variation = row->status == ROW_OK ? row_variation(row) : 0;
+        measured += row->status == ROW_OK;
         noisy += variation > LARGEST_QUIET_NOISE;
         if (variation > most) {
             most = variation;
@@ -85,7 +81,7 @@ static void conclude_noise(const struct view *view, struct conclusions *out)
                         text_plural(measured), 100 * LARGEST_QUIET_NOISE, worst->label, 100 * most);
 }
 
-static void conclude_brevity(const struct view *view, struct conclusions *out)
+static void conclude_short_run(const struct view *view, struct conclusions *out)
 {
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
         if (row->by_mode.base && row_difference(row, row->by_mode).kind == DIFFERENCE_TOO_SHORT) {
@@ -94,6 +90,13 @@ static void conclude_brevity(const struct view *view, struct conclusions *out)
             return;
         }
     }
+}
+
+static void conclude_remarks(const struct view *view, struct conclusions *out)
+{
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++)
+        if (row->status == ROW_OK && *row->remark)
+            conclusions_add(out, "Remark", "%s: %s", describe_result(row).text, row->remark);
 }
 
 static bool has_topic(const struct conclusions *conclusions, const char *topic)
@@ -111,17 +114,18 @@ struct conclusions conclusions_draw(const struct view *view)
         return out;
     conclude_gaps(view, &out);
     conclude_noise(view, &out);
-    conclude_brevity(view, &out);
+    conclude_short_run(view, &out);
     struct conclusions slow = {0};
     conclude_slow_parts(view, &slow);
     conclude_scaling(view, &out);
     if (has_topic(&out, TOPIC_SCALING) && has_topic(&slow, TOPIC_SLOW))
         conclusions_add(&out, TOPIC_SCALING,
                         "These figures are set by the slow parts named below, since all ranks wait "
-                        "for the slowest. Mend those and measure again.");
+                        "for the slowest. Fix those and measure again.");
     conclude_modes(view, &out);
     conclude_mps(view, &out);
     conclude_limits(view, &out);
+    conclude_remarks(view, &out);
     for (int i = 0; i < slow.count; i++)
         conclusions_add(&out, slow.items[i].topic, "%s", slow.items[i].text);
     conclusions_free(&slow);

@@ -18,7 +18,7 @@ struct conclusions {
 struct conclusions conclusions_draw(const struct view *view);
 void conclusions_free(struct conclusions *conclusions);
 
-/* The parts of conclusions_draw. A question that the run did not ask gets no answer. */
+/* The parts of conclusions_draw. Each adds nothing if the run did not measure its subject. */
 void conclusions_add(struct conclusions *conclusions, const char *topic, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void conclude_scaling(const struct view *view, struct conclusions *out);

@@ -17,13 +17,14 @@ static void key_of_label(const struct row *row, char *key, size_t size)
 static void add_limit(struct table *table, const struct row *row)
 {
     static const char *const readings[] = {"sm_mhz", "watts", "celsius"};
-    const cJSON *lane = slowest_entry(row)->json, *state = json_member(lane, "telemetry");
-    const char *unit = row->unit;
-    const double value = json_number(lane, "value"), peak = json_number(lane, "peak");
+    const struct view_entry *slowest = slowest_entry(row);
+    const cJSON *state = json_member(slowest->json, "telemetry");
+    const double value = slowest->value, peak = slowest->peak;
+    const double in_graph = json_number(slowest->json, "gapless_value");
     table_add_row(table);
     table_add_cell(table, "%s", row->label);
-    table_add_cell(table, "%d", json_int(lane, "rank"));
-    table_add_cell(table, "%s", describe_rate(value, unit).text);
+    table_add_cell(table, "%d", slowest->rank);
+    table_add_cell(table, "%s", describe_rate(value, row->unit).text);
     if (isnan(peak))
         table_add_cell(table, "unknown");
     else
@@ -36,8 +37,8 @@ static void add_limit(struct table *table, const struct row *row)
     }
     if (value > peak)
         table_add_remark(table, ABOVE_PEAK_WARNING);
-    if (!isnan(json_number(lane, "gapless_value")))
-        table_add_cell(table, "%s", describe_rate(json_number(lane, "gapless_value"), unit).text);
+    if (!isnan(in_graph))
+        table_add_cell(table, "%s", describe_rate(in_graph, row->unit).text);
 }
 
 static void print_limits(const struct view *view)
@@ -89,31 +90,28 @@ static void print_links(const struct view *view)
                 stdout);
 }
 
-static void add_pair(struct table *table, const cJSON *pairs, int from, int to, int decimals)
+static void add_pair(struct table *table, const struct row *row, int from, int to, int decimals)
 {
-    const cJSON *pair = NULL;
-    cJSON_ArrayForEach (pair, pairs)
-        if (json_int(pair, "from") == from && json_int(pair, "to") == to)
-            break;
-    if (pair)
-        table_add_cell(table, "%.*f%s", decimals, json_number(pair, "value"),
-                       cJSON_IsTrue(json_member(pair, "direct")) ? "" : "*");
-    else
-        table_add_cell(table, "-");
+    for (const struct view_pair *pair = row->pairs; pair < row->pairs + row->pair_count; pair++) {
+        if (pair->from == from && pair->to == to) {
+            table_add_cell(table, "%.*f%s", decimals, pair->value, pair->direct ? "" : "*");
+            return;
+        }
+    }
+    table_add_cell(table, "-");
 }
 
-/* The first node's; the report has every node's. */
-static void print_matrix(const cJSON *result)
+/* Copies between the GPUs of the first node. The report has those of every node. */
+static void print_matrix(const struct row *row)
 {
-    const cJSON *pairs = json_member(result, "pairs"), *lane = NULL;
-    const char *host = json_text(pairs->child, "host");
+    const char *host = row->pairs[0].host;
     struct table table = {{{"from"}}};
     struct short_text titles[MATRIX_MAX];
     int ranks[MATRIX_MAX], count = 0;
-    cJSON_ArrayForEach (lane, json_member(result, "per_rank")) {
-        if (!json_is(lane, "host", host) || count == MATRIX_MAX)
+    for (int i = 0; i < row->entry_count && count < MATRIX_MAX; i++) {
+        if (strcmp(row->entries[i].host, host) != 0)
             continue;
-        ranks[count] = json_int(lane, "rank");
+        ranks[count] = row->entries[i].rank;
         TEXT_SET(titles[count].text, "%d", ranks[count]);
         table.columns[count + 1].title = titles[count].text;
         count++;
@@ -122,11 +120,11 @@ static void print_matrix(const cJSON *result)
         table_add_row(&table);
         table_add_cell(&table, "%d", ranks[from]);
         for (int to = 0; to < count; to++)
-            add_pair(&table, pairs, ranks[from], ranks[to], count <= 10);
+            add_pair(&table, row, ranks[from], ranks[to], count <= 10 ? 1 : 0);
     }
     char heading[512];
     TEXT_SET(heading, "%s on %s in GB/s, from a row's rank to a column's (*: through the host)",
-             result_label(result), host);
+             row->label, host);
     table_print(&table, heading, stdout);
 }
 
@@ -135,6 +133,6 @@ void print_device_tables(const struct view *view)
     print_limits(view);
     print_links(view);
     for (int i = 0; i < view->row_count; i++)
-        if (cJSON_GetArraySize(json_member(view->rows[i].json, "pairs")) > 0)
-            print_matrix(view->rows[i].json);
+        if (view->rows[i].pair_count > 0)
+            print_matrix(&view->rows[i]);
 }

@@ -1,4 +1,4 @@
-/* Doctor's account, for the terminal. */
+/* Doctor's nodes and findings, for the terminal. */
 #include <stdlib.h>
 #include <string.h>
 

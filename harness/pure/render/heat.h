@@ -1,26 +1,20 @@
-/* Heat maps: which rank, or which pair, is slower than its like. */
+/* Heat maps: which rank, or which pair, is slower than the others. */
 #pragma once
 
-#include "shared/base/json.h"
+#include <stdio.h>
+
+#include "pure/report/view.h"
 
 /* Each writes a section of the page, or nothing if the report has no such figures. */
-void draw_rank_heat(const cJSON *report, FILE *out);
-void draw_pair_heat(const cJSON *report, FILE *out);
+void draw_rank_heat(const struct view *view, FILE *out);
+void draw_pair_heat(const struct view *view, FILE *out);
 
 /* What the two share. */
 struct box {
     double x, y, width, height;
 };
-/* `share` is the rate over the median. */
+/* `share` is the rate over the upper median: where half are slow, the others are the norm. */
 void draw_cell(FILE *out, struct box box, double share, const char *tip);
-/* The upper median of the items' values: where half are slow, the others are the norm. */
-double median_value(const cJSON *list);
-
-struct rank_map {
-    const cJSON **ranks; /* by number; the caller frees the array */
-    int count, columns;
-    double left, column_width;
-};
-struct rank_map map_ranks(const cJSON *report);
-/* NULL if there is none. */
-const cJSON *rank_numbered(const struct rank_map *map, double number);
+/* NULL unless the report has the rank, and its number is below the count of ranks. A node's own
+ * report has higher numbers, and gets no map of them. */
+const struct view_rank *mapped_rank(const struct view *view, int number);

@@ -5,7 +5,6 @@
 
 #include "pure/render/chart.h"
 #include "pure/render/heat.h"
-#include "pure/render/sheet_formats.h"
 #include "pure/report/describe.h"
 #include "shared/base/index.h"
 #include "shared/base/text.h"
@@ -18,61 +17,105 @@ struct link {
     char *chart;
     const char *unit, *name; /* a group that is not a pair has a name, and only one end */
     int from, to;
-    double value, reference; /* NaN for the chart's median */
-    bool by_host;
+    double value;
+    double median; /* of its result; NaN for that of its chart */
+    bool by_host;  /* the ends stand for nodes */
 };
 
 struct links {
     struct link *items;
     int count;
-    struct rank_map map;
-    struct json_index hosts;
+    const struct view *view;
+    struct json_index hosts; /* of the view's ranks */
 };
+
+static bool is_pair(const struct link *link)
+{
+    return !link->name;
+}
 
 static void add_link(struct links *links, struct link link)
 {
-    if (!(link.value > 0) || (!link.name && !(rank_numbered(&links->map, link.from) &&
-                                              rank_numbered(&links->map, link.to))))
+    const bool has_ends = mapped_rank(links->view, link.from) && mapped_rank(links->view, link.to);
+    if (!(link.value > 0) || (is_pair(&link) && !has_ends))
         return;
     links->items = grow_array(links->items, links->count, sizeof link);
     link.chart = duplicate(link.chart);
     links->items[links->count++] = link;
 }
 
-static int end_of(const struct links *links, const cJSON *item, bool by_host)
+static double median_of_copies(const struct row *row)
 {
-    const cJSON *rank = by_host ? json_index_find(&links->hosts, item->valuestring) : NULL;
-    return !by_host ? item->valueint : rank ? json_int(rank, "rank") : -1;
+    double *values = allocate((size_t)row->pair_count, sizeof *values);
+    int count = 0;
+    for (int i = 0; i < row->pair_count; i++)
+        if (row->pairs[i].value > 0)
+            values[count++] = row->pairs[i].value;
+    const double middle = upper_median(values, count);
+    free(values);
+    return middle;
 }
 
-static void collect_links(struct links *links, const cJSON *result)
+/* A chart for each node. */
+static void collect_copies(struct links *links, const struct row *row)
 {
-    const char *grouping = json_text(result, "grouping"), *unit = json_text(result, "unit");
-    const bool by_host = strcmp(grouping, "node-pairs") == 0;
-    const cJSON *item = NULL;
-    const double middle = median_value(json_member(result, "pairs"));
-    char chart[512];
-    cJSON_ArrayForEach (item, json_member(result, "pairs")) {
-        TEXT_SET(chart, "%s: %s", json_text(item, "host"), describe_result(result).text);
-        add_link(links, (struct link){chart, unit, NULL, json_int(item, "from"),
-                                      json_int(item, "to"), json_number(item, "value"), middle});
+    if (row->pair_count == 0)
+        return;
+    const struct description result = describe_result(row);
+    const double middle = median_of_copies(row);
+    for (const struct view_pair *pair = row->pairs; pair < row->pairs + row->pair_count; pair++) {
+        char chart[512];
+        TEXT_SET(chart, "%s: %s", pair->host, result.text);
+        add_link(links, (struct link){.chart = chart,
+                                      .unit = row->unit,
+                                      .from = pair->from,
+                                      .to = pair->to,
+                                      .value = pair->value,
+                                      .median = middle});
     }
-    TEXT_SET(chart, "%s, %s, %s", result_label(result), json_text(result, "mode"), grouping);
-    int position = 0;
-    cJSON_ArrayForEach (item, json_member(result, "groups")) {
-        const cJSON *ends = json_member(item, by_host ? "hosts" : "ranks");
-        struct link link = {chart, unit,       json_text(item, "name"),
-                            0,     position++, json_number(item, "value"),
-                            NAN,   by_host};
-        if (!strstr(grouping, "pairs")) {
+}
+
+/* -1 if the report has none. */
+static int first_rank_on(const struct links *links, const char *host)
+{
+    const int position = json_index_position(&links->hosts, host);
+    return position < 0 ? -1 : links->view->ranks[position].number;
+}
+
+static void add_both_ways(struct links *links, struct link link, int a, int b)
+{
+    link.from = a;
+    link.to = b;
+    add_link(links, link);
+    link.from = b;
+    link.to = a;
+    add_link(links, link);
+}
+
+/* All rounds of pairs make one chart. */
+static void collect_groups(struct links *links, const struct row *row)
+{
+    const enum grouping_kind kind = row->grouping_kind;
+    char chart[512];
+    TEXT_SET(chart, "%s, %s, %s", row->label, row->mode, row->grouping);
+    for (int i = 0; i < row->group_count; i++) {
+        const struct view_group *group = &row->groups[i];
+        struct link link = {.chart = chart,
+                            .unit = row->unit,
+                            .value = group->value,
+                            .median = NAN,
+                            .by_host = kind == GROUPS_NODE_PAIRS};
+        if (kind == GROUPS_NODE_PAIRS) {
+            if (group->host_count == 2)
+                add_both_ways(links, link, first_rank_on(links, group->hosts[0]),
+                              first_rank_on(links, group->hosts[1]));
+        } else if (kind == GROUPS_GPU_PAIRS) {
+            if (group->rank_count == 2)
+                add_both_ways(links, link, group->ranks[0], group->ranks[1]);
+        } else {
+            link.name = group->name;
+            link.to = i; /* orders those of equal rate */
             add_link(links, link);
-        } else if (cJSON_GetArraySize(ends) == 2) {
-            link.name = NULL;
-            for (int way = 0; way < 2; way++) {
-                link.from = end_of(links, way ? ends->child->next : ends->child, by_host);
-                link.to = end_of(links, way ? ends->child : ends->child->next, by_host);
-                add_link(links, link);
-            }
         }
     }
 }
@@ -80,7 +123,7 @@ static void collect_links(struct links *links, const cJSON *result)
 static struct short_text end_name(const struct links *links, const struct link *link, int end)
 {
     struct short_text out;
-    const char *host = json_text(rank_numbered(&links->map, end), "host");
+    const char *host = mapped_rank(links->view, end)->host;
     if (link->by_host)
         TEXT_SET(out.text, "%.*s", (int)strcspn(host, "."), host);
     else
@@ -96,8 +139,8 @@ static void draw_link(FILE *out, const struct links *links, const struct link *l
     else
         TEXT_SET(tip, "%s%s to %s", link->by_host ? "" : "rank ",
                  end_name(links, link, link->from).text, end_name(links, link, link->to).text);
-    TEXT_ADD(tip, ": %s", format_figure(link->value, link->unit).text);
-    draw_cell(out, box, link->value / link->reference, tip);
+    TEXT_ADD(tip, ": %s", describe_figure(link->value, link->unit).text);
+    draw_cell(out, box, link->value / link->median, tip);
 }
 
 /* Nodes or rails, which have no second end: the slowest first. */
@@ -112,26 +155,29 @@ static void draw_groups(FILE *out, const struct links *links, const struct link 
     for (int i = 0; i < count; i++) {
         TEXT_SET(text, "%.24s", items[i].name);
         put_svg_text(out, 150, 19 * i + 19, "end", text);
-        draw_link(out, links, &items[i], (struct box){158, 19 * i + 6, 150, 19});
+        draw_link(out, links, &items[i],
+                  (struct box){.x = 158, .y = 19 * i + 6, .width = 150, .height = 19});
     }
 }
 
 static void draw_matrix(FILE *out, const struct links *links, const struct link *items, int count,
                         const char *subtitle)
 {
-    int *places = allocate((size_t)links->map.count, sizeof *places), ends = 0;
+    /* By rank: its position among this chart's ends, or -1. */
+    int *places = allocate((size_t)links->view->rank_count, sizeof *places), ends = 0;
     for (int i = 0; i < count; i++)
         places[items[i].from] = places[items[i].to] = 1;
-    for (int i = 0; i < links->map.count; i++)
+    for (int i = 0; i < links->view->rank_count; i++)
         places[i] = places[i] ? ends++ : -1;
-    ends += ends == 0;
+    if (ends == 0)
+        ends = 1;
     const int columns = ends < PAIR_COLUMNS_MAX ? ends : PAIR_COLUMNS_MAX;
     const int width = columns > 16 ? 1130 : 320, left = items->by_host ? 70 : 30;
     const int top = items->by_host ? 56 : 20;
     const double step = (width - left - (items->by_host ? 30 : 0)) / fmax(1, columns),
                  height = fmin(step, columns > 16 ? 12 : 26);
     figure_start(out, items->chart, subtitle, width, top + (int)ceil(height * columns));
-    for (int i = 0, next = 0; i < links->map.count; i++) {
+    for (int i = 0, next = 0; i < links->view->rank_count; i++) {
         if (places[i] < 0 || (int64_t)places[i] * columns / ends < next)
             continue;
         const struct short_text whole = end_name(links, items, i);
@@ -149,7 +195,10 @@ static void draw_matrix(FILE *out, const struct links *links, const struct link 
         const int column = (int)((int64_t)places[link->to] * columns / ends);
         if (!drawn[row][column])
             draw_link(out, links, link,
-                      (struct box){left + column * step, top + row * height, step, height});
+                      (struct box){.x = left + column * step,
+                                   .y = top + row * height,
+                                   .width = step,
+                                   .height = height});
         drawn[row][column] = true;
     }
     free(places);
@@ -158,10 +207,13 @@ static void draw_matrix(FILE *out, const struct links *links, const struct link 
 static int by_chart_and_rate(const void *first, const void *second)
 {
     const struct link *a = first, *b = second;
-    int order = strverscmp(a->chart, b->chart);
-    order = order ? order : !a->name - !b->name;
-    order = order ? order : (a->value > b->value) - (a->value < b->value);
-    return order ? order : a->from != b->from ? a->from - b->from : a->to - b->to;
+    if (strcmp(a->chart, b->chart) != 0)
+        return strverscmp(a->chart, b->chart);
+    if (is_pair(a) != is_pair(b))
+        return is_pair(a) ? 1 : -1;
+    if (a->value != b->value)
+        return a->value < b->value ? -1 : 1;
+    return a->from != b->from ? a->from - b->from : a->to - b->to;
 }
 
 struct pair_chart {
@@ -169,11 +221,12 @@ struct pair_chart {
     int count;
 };
 
+/* By each chart's slowest link. Charts with none that is 5% slow stay in order of title. */
 static int worst_first(const void *first, const void *second)
 {
     const struct link *a = ((const struct pair_chart *)first)->items;
     const struct link *b = ((const struct pair_chart *)second)->items;
-    const double x = fmin(0.95, a->value / a->reference), y = fmin(0.95, b->value / b->reference);
+    const double x = fmin(0.95, a->value / a->median), y = fmin(0.95, b->value / b->median);
     return x != y ? (x > y) - (x < y) : (a > b) - (a < b);
 }
 
@@ -185,39 +238,46 @@ static struct pair_chart *split_links(struct links *links, int *count)
     for (struct link *first = links->items, *end = first + links->count; first < end;) {
         int n = 1;
         while (first + n < end && strcmp(first[n].chart, first->chart) == 0 &&
-               !first[n].name == !first->name)
+               is_pair(&first[n]) == is_pair(first))
             n++;
         const double middle = first[n / 2].value;
         if (n > 1)
-            charts[(*count)++] = (struct pair_chart){first, n};
+            charts[(*count)++] = (struct pair_chart){.items = first, .count = n};
         for (; n > 0; n--, first++)
-            first->reference = isnan(first->reference) ? middle : first->reference;
+            if (isnan(first->median))
+                first->median = middle;
     }
     qsort(charts, (size_t)*count, sizeof *charts, worst_first);
     return charts;
 }
 
-void draw_pair_heat(const cJSON *report, FILE *out)
+void draw_pair_heat(const struct view *view, FILE *out)
 {
-    struct links links = {.map = map_ranks(report),
-                          .hosts = json_index_make(json_member(report, "ranks"), "host")};
-    const cJSON *result = NULL;
-    cJSON_ArrayForEach (result, json_member(report, "results"))
-        if (json_is(result, "status", "ok"))
-            collect_links(&links, result);
+    struct links links = {.view = view,
+                          .hosts = json_index_make(json_member(view->json, "ranks"), "host")};
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
+        if (row->status != ROW_OK)
+            continue;
+        collect_copies(&links, row);
+        collect_groups(&links, row);
+    }
     int count = 0;
     struct pair_chart *charts = links.count ? split_links(&links, &count) : NULL;
     if (count)
-        section_start(out,
-                      (struct section){"Is any pair slower than the others?",
-                                       "From the row's rank or node to the column's, in percent of "
-                                       "the median. A red row and column is a slow GPU or "
-                                       "node; a red cell alone is a slow link."});
+        section_start(
+            out, (struct section){.title = "Is any pair slower than the others?",
+                                  .explanation =
+                                      "From the row's rank or node to the column's, in percent of "
+                                      "the median. A red row and column is a slow GPU or "
+                                      "node; a red cell alone is a slow link."});
     for (int i = 0; i < count && i < CHARTS_MAX; i++) {
         const struct link *items = charts[i].items;
         char subtitle[64];
-        TEXT_SET(subtitle, "median %s", format_figure(items->reference, items->unit).text);
-        (items->name ? draw_groups : draw_matrix)(out, &links, items, charts[i].count, subtitle);
+        TEXT_SET(subtitle, "median %s", describe_figure(items->median, items->unit).text);
+        if (is_pair(items))
+            draw_matrix(out, &links, items, charts[i].count, subtitle);
+        else
+            draw_groups(out, &links, items, charts[i].count, subtitle);
         fputs("</svg></figure>\n", out);
     }
     section_end(out, count);
@@ -225,6 +285,6 @@ void draw_pair_heat(const cJSON *report, FILE *out)
         free(links.items[i].chart);
     free(links.items);
     free(charts);
-    free(links.map.ranks);
+
     json_index_free(&links.hosts);
 }

@@ -7,6 +7,7 @@
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 
+/* Of more ranks than the first, only as many as the second are shown. */
 enum { ROWS_MAX = 16, ROWS_OF_MANY = 2 };
 
 static void add_rank(struct table *table, const cJSON *rank)
@@ -23,28 +24,33 @@ static void add_rank(struct table *table, const cJSON *rank)
     table_add_cell(table, "%s", json_text(rank, "nic"));
 }
 
+static const char *reason_of(const cJSON *rank, const char *key)
+{
+    return json_text(json_member(rank, "reasons"), key);
+}
+
 /* Ranks with the same reason are listed together. */
 static void print_reasons(const cJSON *ranks, const char *key, const char *title)
 {
     const int count = cJSON_GetArraySize(ranks);
-    bool *said = allocate((size_t)count, sizeof *said);
+    bool *listed = allocate((size_t)count, sizeof *listed);
     int *numbers = allocate((size_t)count, sizeof *numbers), first = 0;
     for (const cJSON *rank = ranks->child; rank; rank = rank->next, first++) {
-        const char *reason = json_text(json_member(rank, "reasons"), key);
+        if (listed[first])
+            continue;
+        const char *reason = reason_of(rank, key);
         int alike = 0, i = first;
-        for (const cJSON *other = rank; other && (alike || !said[first]);
-             other = other->next, i++) {
-            if (json_is(json_member(other, "reasons"), key, reason)) {
-                said[i] = true;
+        for (const cJSON *other = rank; other; other = other->next, i++) {
+            if (strcmp(reason_of(other, key), reason) == 0) {
+                listed[i] = true;
                 numbers[alike++] = json_int(other, "rank");
             }
         }
         char list[256];
         text_ranges(list, sizeof list, numbers, alike);
-        if (alike)
-            print_wrapped(stdout, title, "rank%s %s: %s", text_plural(alike), list, reason);
+        print_wrapped(stdout, title, "rank%s %s: %s", text_plural(alike), list, reason);
     }
-    free(said);
+    free(listed);
     free(numbers);
 }
 
@@ -72,4 +78,14 @@ void print_ranks(const cJSON *ranks, bool with_reasons)
         print_reasons(ranks, "cpus", "CPUs  ");
         print_reasons(ranks, "nic", "NIC   ");
     }
+}
+
+void print_map(const cJSON *map)
+{
+    const cJSON *lease = NULL;
+    print_ranks(json_member(map, "ranks"), true);
+    cJSON_ArrayForEach (lease, json_member(map, "leases"))
+        print_wrapped(stdout, "Lease ", "GPU %s is held by pid %d of %s: %.200s",
+                      json_text(lease, "pci"), json_int(lease, "pid"), json_text(lease, "user"),
+                      json_text(lease, "command"));
 }

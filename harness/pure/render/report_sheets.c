@@ -1,134 +1,177 @@
-/* Saved reports as sheets. */
+#include "pure/render/report_sheets.h"
+
 #include <math.h>
 #include <string.h>
 #include <time.h>
 
 #include "pure/render/acceptance.h"
 #include "pure/render/conclusions.h"
-#include "pure/render/html_report.h"
 #include "pure/render/regression.h"
 #include "pure/render/sheet_formats.h"
 #include "pure/report/describe.h"
-#include "shared/base/index.h"
 #include "shared/base/text.h"
 
-/* Where a column's key is that of a member of the result, it takes that member's value. */
+enum {
+    WORKLOAD,
+    VARIANT,
+    DTYPE,
+    MODE,
+    TRANSPORT,
+    SIZE,
+    RANKS,
+    GPUS,
+    NODES,
+    STREAMS,
+    VALUE,
+    SPREAD,
+    OF_PEAK,
+    SPEEDUP,
+    EFFICIENCY,
+    AGAINST_MULTI,
+    START_TIME
+};
+
 static const struct column result_columns[] = {
-    {"workload", NULL, COLUMN_TEXT},
-    {"variant", NULL, COLUMN_TEXT},
-    {"dtype", NULL, COLUMN_TEXT},
-    {"mode", NULL, COLUMN_TEXT},
-    {"transport", NULL, COLUMN_TEXT},
-    {"size_bytes", NULL, COLUMN_NUMBER, "The size of a buffer; for matmul, of the product."},
-    {"ranks", NULL, COLUMN_NUMBER, "How many ranks took part."},
-    {"gpus", NULL, COLUMN_NUMBER, "How many GPUs they used."},
-    {"nodes", NULL, COLUMN_NUMBER, "How many nodes they used."},
-    {"streams", NULL, COLUMN_NUMBER, "Streams for each rank."},
-    {"value", "rate", COLUMN_RATE, "The median rate of all ranks together, or the bus bandwidth."},
-    {"spread", "spread", COLUMN_SHARE, "The range of the samples over their median."},
-    {"of_peak", "of peak", COLUMN_SHARE, "The rate over the hardware's limit."},
-    {"speedup", "speed-up", COLUMN_NUMBER, "The rate over that with the fewest ranks."},
-    {"efficiency", "efficiency", COLUMN_SHARE, "The speed-up over the growth in GPUs or cores."},
-    {"against_multi", "against multi", COLUMN_NUMBER, "The rate over that of mode multi."},
-    {"start_time_seconds", NULL, COLUMN_NUMBER, "When the run began, as Unix time."},
-    {0}};
+    [WORKLOAD] = {.key = "workload", .kind = COLUMN_TEXT},
+    [VARIANT] = {.key = "variant", .kind = COLUMN_TEXT},
+    [DTYPE] = {.key = "dtype", .kind = COLUMN_TEXT},
+    [MODE] = {.key = "mode", .kind = COLUMN_TEXT},
+    [TRANSPORT] = {.key = "transport", .kind = COLUMN_TEXT},
+    [SIZE] = {.key = "size_bytes",
+              .kind = COLUMN_NUMBER,
+              .help = "The size of a buffer; for matmul, of the product."},
+    [RANKS] = {.key = "ranks", .kind = COLUMN_NUMBER, .help = "How many ranks took part."},
+    [GPUS] = {.key = "gpus", .kind = COLUMN_NUMBER, .help = "How many GPUs they used."},
+    [NODES] = {.key = "nodes", .kind = COLUMN_NUMBER, .help = "How many nodes they used."},
+    [STREAMS] = {.key = "streams", .kind = COLUMN_NUMBER, .help = "Streams for each rank."},
+    [VALUE] = {.key = "value",
+               .title = "rate",
+               .kind = COLUMN_RATE,
+               .help = "The median rate of all ranks together, or the bus bandwidth."},
+    [SPREAD] = {.key = "spread",
+                .title = "spread",
+                .kind = COLUMN_SHARE,
+                .help = "The range of the samples over their median."},
+    [OF_PEAK] = {.key = "of_peak",
+                 .title = "of peak",
+                 .kind = COLUMN_SHARE,
+                 .help = "The rate over the hardware's limit."},
+    [SPEEDUP] = {.key = "speedup",
+                 .title = "speed-up",
+                 .kind = COLUMN_NUMBER,
+                 .help = "The rate over that with the fewest ranks."},
+    [EFFICIENCY] = {.key = "efficiency",
+                    .title = "efficiency",
+                    .kind = COLUMN_SHARE,
+                    .help = "The speed-up over the growth in GPUs or cores."},
+    [AGAINST_MULTI] = {.key = "against_multi",
+                       .title = "against multi",
+                       .kind = COLUMN_NUMBER,
+                       .help = "The rate over that of mode multi."},
+    [START_TIME] = {.key = "start_time_seconds",
+                    .kind = COLUMN_NUMBER,
+                    .help = "When the run began, as Unix time."},
+    {0},
+};
 
-static double *figure_named(struct sheet_case *row, const char *key)
-{
-    int i = 0;
-    while (strcmp(result_columns[i].key, key) != 0)
-        i++;
-    return &row->figures[i];
-}
-
-static double start_time(const cJSON *report)
+static double unix_seconds(const char *when)
 {
     struct tm parts = {0};
-    return strptime(report_when(report), "%Y-%m-%dT%H:%M:%SZ", &parts) ? (double)timegm(&parts)
-                                                                       : NAN;
+    return strptime(when, "%Y-%m-%dT%H:%M:%SZ", &parts) ? (double)timegm(&parts) : NAN;
 }
 
-static void add_results(struct sheet *sheet, const cJSON *report, const char *group)
+static enum case_outcome outcome_of(const struct row *row)
 {
-    struct json_index scaling = json_index_make(json_member(report, "scaling"), "id");
-    struct json_index modes = json_index_make(json_member(report, "modes"), "id");
-    const double began = start_time(report);
-    const cJSON *result = NULL;
-    cJSON_ArrayForEach (result, json_member(report, "results")) {
-        const char *id = json_text(result, "id"), *status = json_text(result, "status");
-        const enum case_outcome outcome = strcmp(status, "ok") == 0        ? OUTCOME_PASS
-                                          : strcmp(status, "skipped") == 0 ? OUTCOME_SKIPPED
-                                                                           : OUTCOME_FAIL;
-        struct sheet_case *row = sheet_add(
-            sheet, (struct case_facts){outcome, group, id, describe_result(result).text, status,
-                                       json_text(result, "reason"), json_text(result, "unit")});
-        for (int i = 0; result_columns[i].key; i++) {
-            if (result_columns[i].kind == COLUMN_TEXT)
-                case_set_text(row, i, json_text(result, result_columns[i].key));
-            else
-                row->figures[i] = json_number(result, result_columns[i].key);
+    if (row_failed(row))
+        return OUTCOME_FAIL;
+    return row->status == ROW_OK ? OUTCOME_PASS : OUTCOME_SKIPPED;
+}
+
+static void add_results(struct sheet *sheet, const struct view *view, const char *group)
+{
+    const double start_seconds = unix_seconds(view->when);
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
+        const struct description label = describe_result(row);
+        struct sheet_case *added =
+            sheet_add(sheet, (struct case_facts){.outcome = outcome_of(row),
+                                                 .group = group,
+                                                 .name = row->id,
+                                                 .label = label.text,
+                                                 .verdict = row_status_names[row->status],
+                                                 .message = row->reason,
+                                                 .unit = row->unit});
+        case_set_text(added, WORKLOAD, row->workload);
+        case_set_text(added, VARIANT, row->variant);
+        case_set_text(added, DTYPE, row->dtype);
+        case_set_text(added, MODE, row->mode);
+        case_set_text(added, TRANSPORT, row->transport);
+        double *figures = added->figures;
+        figures[SIZE] = row->size;
+        for (int i = RANKS; i <= STREAMS;
+             i++) /* from the JSON, so that an absent one stays empty */
+            figures[i] = json_number(row->json, result_columns[i].key);
+        if (row->status == ROW_OK)
+            figures[VALUE] = row->value;
+        figures[SPREAD] = json_number(row->json, "spread");
+        figures[OF_PEAK] = json_number(row->json, "percent_of_peak") / 100;
+        if (row->by_scale.base != row) {
+            figures[SPEEDUP] = row->by_scale.speedup;
+            figures[EFFICIENCY] = row->by_scale.efficiency;
         }
-        const cJSON *scaled = json_index_find(&scaling, id);
-        scaled = json_is(scaled, "baseline", id) ? NULL : scaled;
-        if (outcome != OUTCOME_PASS)
-            *figure_named(row, "value") = NAN;
-        *figure_named(row, "size_bytes") = json_number(result, "size");
-        *figure_named(row, "of_peak") = json_number(result, "percent_of_peak") / 100;
-        *figure_named(row, "speedup") = json_number(scaled, "speedup");
-        *figure_named(row, "efficiency") = json_number(scaled, "efficiency");
-        *figure_named(row, "against_multi") = json_number(json_index_find(&modes, id), "ratio");
-        *figure_named(row, "start_time_seconds") = began;
+        figures[AGAINST_MULTI] = row->by_mode.ratio;
+        figures[START_TIME] = start_seconds;
     }
-    json_index_free(&scaling);
-    json_index_free(&modes);
 }
 
-static void note_setting(struct sheet *sheet, const cJSON *report)
+static void note_hardware(struct sheet *sheet, const struct view *view)
 {
-    const cJSON *run = json_member(report, "run"), *ranks = json_member(report, "ranks");
-    const cJSON *library = NULL;
-    const char *cpu = json_text(json_member(run, "first_host"), "cpu");
-    struct json_index hosts = json_index_make(ranks, "host");
     int nodes = 0;
-    for (int i = 0; i < hosts.count; i++)
-        nodes += i == 0 || strcmp(hosts.entries[i - 1].text, hosts.entries[i].text) != 0;
-    char where[160], versions[1024] = "";
+    for (int i = 0; i < view->rank_count; i++)
+        nodes += view->ranks[i].node == view->ranks[i].number;
+    char where[160];
     if (nodes == 1)
-        TEXT_SET(where, "%s", hosts.entries[0].text);
+        TEXT_SET(where, "%s", view->ranks[0].host);
     else
         TEXT_SET(where, "%d nodes", nodes);
-    cJSON_ArrayForEach (library, json_member(run, "software")) {
-        const char *version = json_text(library, "version");
-        const int number = (int)strcspn(version, "0123456789");
-        /* Some versions start with the product's name, and go on to how it was built. */
-        if (*version)
-            TEXT_ADD(versions, "%s %s%s%.*s", versions[0] ? "," : ";",
-                     number ? "" : library->string, number ? "" : " ",
-                     number + (int)strcspn(version + number, " "), version);
-    }
-    const bool on_cpu = json_is(report, "backend", "cpu") && *cpu;
-    sheet_note(sheet, "%d rank%s on %s, using %s%s%s%s.", hosts.count, text_plural(hosts.count),
-               where, describe_hardware(report).text, on_cpu ? " (" : "", on_cpu ? cpu : "",
-               on_cpu ? ")" : "");
-    sheet_note(sheet, "Run at %s%s.",
-               *report_when(report) ? report_when(report) : "an unknown time", versions);
-    json_index_free(&hosts);
+    const char *cpu = json_text(json_member(json_member(view->json, "run"), "first_host"), "cpu");
+    struct description hardware = describe_hardware(view);
+    if (!view->on_gpu && *cpu)
+        TEXT_ADD(hardware.text, " (%s)", cpu);
+    sheet_note(sheet, "%d rank%s on %s, using %s.", view->rank_count, text_plural(view->rank_count),
+               where, hardware.text);
 }
 
-static void note_findings(struct sheet *sheet, const cJSON *report)
+static void note_software(struct sheet *sheet, const struct view *view)
 {
-    static const char *const lists[][2] = {{"errors", "Error"}, {"warnings", "Warning"}};
-    struct view view = view_make(report);
-    struct conclusions conclusions = conclusions_draw(&view);
+    const cJSON *library = NULL;
+    char versions[1024] = "";
+    cJSON_ArrayForEach (library, json_member(json_member(view->json, "run"), "software")) {
+        const char *version = json_text(library, "version");
+        if (!*version)
+            continue;
+        /* Some versions start with the product's name, and after the number say how it was built.
+         */
+        const size_t name_length = strcspn(version, "0123456789");
+        const size_t number_length = strcspn(version + name_length, " ");
+        TEXT_ADD(versions, "%s ", versions[0] ? "," : ";");
+        if (name_length == 0)
+            TEXT_ADD(versions, "%s ", library->string);
+        TEXT_ADD(versions, "%.*s", (int)(name_length + number_length), version);
+    }
+    sheet_note(sheet, "Run at %s%s.", *view->when ? view->when : "an unknown time", versions);
+}
+
+static void note_findings(struct sheet *sheet, const struct view *view)
+{
+    struct conclusions conclusions = conclusions_draw(view);
     for (int i = 0; i < conclusions.count; i++)
         sheet_note(sheet, "%s: %s", conclusions.items[i].topic, conclusions.items[i].text);
     conclusions_free(&conclusions);
-    view_free(&view);
-
-    const cJSON *item = NULL;
-    for (int i = 0; i < COUNT_OF(lists); i++)
-        cJSON_ArrayForEach (item, json_member(report, lists[i][0]))
-            sheet_note(sheet, "%s: %s", lists[i][1], cJSON_IsString(item) ? item->valuestring : "");
+    for (int i = 0; i < view->error_count; i++)
+        sheet_note(sheet, "Error: %s", view->errors[i].text);
+    const cJSON *warning = NULL;
+    cJSON_ArrayForEach (warning, json_member(view->json, "warnings"))
+        sheet_note(sheet, "Warning: %s", cJSON_IsString(warning) ? warning->valuestring : "");
 }
 
 static void note_training(struct sheet *sheet, const cJSON *training)
@@ -152,81 +195,104 @@ static void note_training(struct sheet *sheet, const cJSON *training)
                    json_text(straggler, "host"));
 }
 
-struct sheet results_sheet(const struct run *runs, int count)
+static void conclude_results(struct sheet *sheet, const struct run *runs, int count)
 {
-    struct sheet sheet = {"result", "report", "id", result_columns};
-    bool failed = false, incomplete = false;
+    const int passed = sheet_count(sheet, OUTCOME_PASS), failed = sheet_count(sheet, OUTCOME_FAIL);
+    bool run_failed = false, incomplete = false;
     int culprits = 0;
     for (int i = 0; i < count; i++) {
-        add_results(&sheet, runs[i].report, count > 1 ? runs[i].path : NULL);
-        failed |= json_is(runs[i].report, "status", "failed");
-        incomplete |= json_is(runs[i].report, "status", "incomplete");
+        run_failed |= runs[i].view.status == REPORT_FAILED;
+        incomplete |= runs[i].view.status == REPORT_INCOMPLETE;
         culprits += cJSON_GetArraySize(json_member(runs[i].report, "culprits"));
     }
-    const int right = sheet_count(&sheet, OUTCOME_PASS), wrong = sheet_count(&sheet, OUTCOME_FAIL);
-    char slow[64] = "";
+    char counts[160] = "";
     if (culprits)
-        TEXT_SET(slow, "%d slow part%s named; ", culprits, text_plural(culprits));
-    failed |= wrong > 0;
+        TEXT_SET(counts, "%d slow part%s named; ", culprits, text_plural(culprits));
+    TEXT_ADD(counts, "%d result%s measured and validated, %d skipped, %d failed", passed,
+             text_plural(passed), sheet->count - passed - failed, failed);
     const cJSON *training = json_member(runs[count - 1].report, "training");
-    const bool ran = right || !isnan(json_number(training, "eval_loss"));
-    sheet_conclude(&sheet,
-                   failed || incomplete ? OUTCOME_FAIL
-                   : ran                ? OUTCOME_PASS
-                                        : OUTCOME_SKIPPED,
-                   "%s: %s%d result%s measured and validated, %d skipped, %d failed",
-                   failed       ? "FAIL"
-                   : incomplete ? "INCOMPLETE"
-                   : ran        ? "OK"
-                                : "NOTHING RAN",
-                   slow, right, text_plural(right), sheet.count - right - wrong, wrong);
-    note_training(&sheet, training);
-    note_findings(&sheet, runs[count - 1].report);
-    note_setting(&sheet, runs[count - 1].report);
+    if (run_failed || failed)
+        sheet_conclude(sheet, OUTCOME_FAIL, "FAIL: %s", counts);
+    else if (incomplete)
+        sheet_conclude(sheet, OUTCOME_FAIL, "INCOMPLETE: %s", counts);
+    else if (passed || !isnan(json_number(training, "eval_loss")))
+        sheet_conclude(sheet, OUTCOME_PASS, "OK: %s", counts);
+    else
+        sheet_conclude(sheet, OUTCOME_SKIPPED, "NOTHING RAN: %s", counts);
+}
+
+struct sheet results_sheet(const struct run *runs, int count)
+{
+    const struct view *newest = &runs[count - 1].view;
+    struct sheet sheet = {
+        .kind = "result", .group_key = "report", .name_key = "id", .columns = result_columns};
+    for (int i = 0; i < count; i++)
+        add_results(&sheet, &runs[i].view, count > 1 ? runs[i].path : NULL);
+    conclude_results(&sheet, runs, count);
+    note_training(&sheet, json_member(newest->json, "training"));
+    note_findings(&sheet, newest);
+    note_hardware(&sheet, newest);
+    note_software(&sheet, newest);
     return sheet;
+}
+
+bool run_has_verdict(const struct run *run)
+{
+    return cJSON_IsObject(json_member(run->report, "regression")) ||
+           cJSON_IsObject(json_member(run->report, "acceptance"));
 }
 
 struct sheet verdict_sheet(const struct run *run)
 {
+    if (!run_has_verdict(run))
+        return results_sheet(run, 1);
     const cJSON *regression = json_member(run->report, "regression");
-    struct sheet sheet = {0};
+    struct sheet sheet;
     if (cJSON_IsObject(regression)) {
         sheet = compare_sheet(regression);
-        if (sheet.outcome == OUTCOME_PASS && !json_is(run->report, "status", "ok"))
+        if (sheet.outcome == OUTCOME_PASS && run->view.status != REPORT_OK)
             sheet_conclude(&sheet, OUTCOME_FAIL, "FAIL: no result is slower, but the run failed");
-        note_findings(&sheet, run->report);
-    } else if (!accept_sheet(run->report, &sheet)) {
-        return results_sheet(run, 1);
+        note_findings(&sheet, &run->view);
+    } else {
+        sheet = acceptance_sheet(json_member(run->report, "acceptance"));
     }
-    note_setting(&sheet, run->report);
+    note_hardware(&sheet, &run->view);
+    note_software(&sheet, &run->view);
     return sheet;
+}
+
+enum { RANK_NUMBER, RANK_HOST, RANK_UUID, RANK_VALUE };
+
+static const struct column rank_columns[] = {
+    [RANK_NUMBER] = {.key = "rank", .kind = COLUMN_TEXT},
+    [RANK_HOST] = {.key = "host", .kind = COLUMN_TEXT},
+    [RANK_UUID] = {.key = "uuid", .kind = COLUMN_TEXT},
+    [RANK_VALUE] = {.key = "value",
+                    .kind = COLUMN_RATE,
+                    .help = "One rank's own rate, by its device's clock."},
+    {0},
+};
+
+static void add_ranks(struct sheet *sheet, const struct row *row, const char *group)
+{
+    for (int i = 0; i < row->entry_count; i++) {
+        const struct view_entry *entry = &row->entries[i];
+        struct sheet_case *added = sheet_add(
+            sheet, (struct case_facts){.group = group, .name = row->id, .unit = row->unit});
+        case_set_text(added, RANK_NUMBER, describe_figure(entry->rank, "").text);
+        case_set_text(added, RANK_HOST, entry->host);
+        case_set_text(added, RANK_UUID, entry->uuid);
+        added->figures[RANK_VALUE] = entry->value;
+    }
 }
 
 struct sheet ranks_sheet(const struct run *runs, int count)
 {
-    enum { RANK, HOST, UUID, VALUE };
-    static const struct column columns[] = {
-        [RANK] = {"rank", NULL, COLUMN_TEXT},
-        [HOST] = {"host", NULL, COLUMN_TEXT},
-        [UUID] = {"uuid", NULL, COLUMN_TEXT},
-        [VALUE] = {"value", NULL, COLUMN_RATE, "One rank's own rate, by its device's clock."},
-        {0}};
-    struct sheet sheet = {"rank", "report", "id", columns};
+    struct sheet sheet = {
+        .kind = "rank", .group_key = "report", .name_key = "id", .columns = rank_columns};
     sheet_conclude(&sheet, OUTCOME_SKIPPED, "Each rank's own rates");
-    const cJSON *result = NULL, *lane = NULL;
-    for (int i = 0; i < count; i++) {
-        cJSON_ArrayForEach (result, json_member(runs[i].report, "results")) {
-            cJSON_ArrayForEach (lane, json_member(result, "per_rank")) {
-                struct sheet_case *row =
-                    sheet_add(&sheet, (struct case_facts){.group = count > 1 ? runs[i].path : NULL,
-                                                          .name = json_text(result, "id"),
-                                                          .unit = json_text(result, "unit")});
-                case_set_text(row, RANK, format_figure(json_number(lane, "rank"), "").text);
-                case_set_text(row, HOST, json_text(lane, "host"));
-                case_set_text(row, UUID, json_text(lane, "uuid"));
-                row->figures[VALUE] = json_number(lane, "value");
-            }
-        }
-    }
+    for (const struct run *run = runs; run < runs + count; run++)
+        for (int i = 0; i < run->view.row_count; i++)
+            add_ranks(&sheet, &run->view.rows[i], count > 1 ? run->path : NULL);
     return sheet;
 }

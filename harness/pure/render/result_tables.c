@@ -1,18 +1,13 @@
-/* The report on the terminal: a table for each question, what did not run, and the conclusions. */
+/* The terminal's tables of rates: by ranks, by mode, on a shared GPU, by streams, and the rest. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "pure/render/conclusions.h"
 #include "pure/render/report_tables.h"
-#include "pure/render/terminal.h"
 #include "pure/report/describe.h"
 #include "pure/report/differences.h"
 #include "pure/report/gpus.h"
-#include "shared/base/log.h"
 #include "shared/base/text.h"
-
-enum { SENTENCES_SHOWN = 8 }; /* of one topic */
 
 struct section {
     const char *heading;
@@ -102,27 +97,27 @@ static void finish_others(struct table *table, const struct row *row, bool is_ba
         table_add_cell(table, "%.0f%%", json_number(row->json, "percent_of_peak"));
 }
 
-static struct description label_of(const struct section *section, const cJSON *result)
+static struct description label_of(const struct section *section, const struct row *row)
 {
-    const char *transport = json_text(result, "transport");
     struct description out;
-    TEXT_SET(out.text, "%s", result_label(result));
-    if (*transport && strcmp(transport, "nccl") != 0)
-        TEXT_ADD(out.text, " %s", transport);
-    if (json_int(result, "streams") > 1 && !section->shows_streams)
-        TEXT_ADD(out.text, ", %d streams", json_int(result, "streams"));
-    if (json_member(result, "alone"))
+    TEXT_SET(out.text, "%s", row->label);
+    if (*row->transport && strcmp(row->transport, "nccl") != 0)
+        TEXT_ADD(out.text, " %s", row->transport);
+    if (row->streams > 1 && !section->shows_streams)
+        TEXT_ADD(out.text, ", %d streams", row->streams);
+    if (row->alone)
         TEXT_ADD(out.text, ", one at a time");
-    if (json_number(json_member(result, "memory"), "spilled_bytes") > 0)
+    if (row->spilled)
         TEXT_ADD(out.text, ", spilled");
     return out;
 }
 
-/* A row of a section. A baseline is its own base. */
+/* A line of a section's table. On a baseline's own line, both are the baseline. */
 struct line {
     const struct row *base, *row;
 };
 
+/* Each baseline, and then its rows in order of ranks. */
 static int by_base(const void *first, const void *second)
 {
     const struct line *a = first, *b = second;
@@ -151,13 +146,13 @@ static void print_lines(const struct view *view, const struct section *section,
         only_multi &= row_in_mode(lines[i].row, "multi");
     for (int i = 0; i < count; i++) {
         const struct row *row = lines[i].row;
-        const struct description label = label_of(section, row->json);
+        const struct description label = label_of(section, row);
         const bool is_base = row == lines[i].base;
         const bool repeats =
-            !is_base && strcmp(label.text, label_of(section, lines[i - 1].row->json).text) == 0;
+            !is_base && strcmp(label.text, label_of(section, lines[i - 1].row).text) == 0;
         table_add_row(&table);
         table_add_cell(&table, "%s", repeats ? "" : label.text);
-        table_add_cell(&table, "%s", only_multi ? "" : describe_mode(row->json).text);
+        table_add_cell(&table, "%s", only_multi ? "" : describe_mode(row).text);
         table_add_cell(&table, "%d", row->ranks);
         if (section->hides_devices)
             table_skip_cell(&table);
@@ -187,8 +182,8 @@ static void print_section(const struct view *view, const struct section *section
         if (!base || base == row)
             continue;
         if (!listed_as_base[base - view->rows])
-            lines[count++] = (struct line){base, base};
-        lines[count++] = (struct line){base, row};
+            lines[count++] = (struct line){.base = base, .row = base};
+        lines[count++] = (struct line){.base = base, .row = row};
         listed_as_base[base - view->rows] = true;
         shown[base - view->rows] = shown[row - view->rows] = true;
     }
@@ -206,9 +201,9 @@ static void print_others(const struct view *view, const bool *shown)
     bool any_shown = false;
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
         any_shown |= shown[row - view->rows];
-        if ((row->status == ROW_OK) && !shown[row - view->rows] &&
+        if (row->status == ROW_OK && !shown[row - view->rows] &&
             !collective_tables_show(row, widest))
-            lines[count++] = (struct line){row, row};
+            lines[count++] = (struct line){.base = row, .row = row};
     }
     const struct section others = {.heading = any_shown ? "Other results" : "Results",
                                    .titles = {"of peak"},
@@ -217,11 +212,19 @@ static void print_others(const struct view *view, const bool *shown)
     free(lines);
 }
 
-static void print_questions(const struct view *view)
+bool scaling_table_shares_gpus(const struct view *view)
+{
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++)
+        if (view->on_gpu && in_scaling(row) && row->ranks > row->devices)
+            return true;
+    return false;
+}
+
+void print_result_tables(const struct view *view)
 {
     bool strong = false;
     for (int i = 0; i < view->row_count; i++)
-        strong |= json_is(view->rows[i].json, "scaling", "strong");
+        strong |= view->rows[i].strong;
     const struct section sections[] = {
         {.heading = strong ? "How does it scale? (strong: the ranks divide the size)"
                            : "How does it scale? (weak: every rank gets the size)",
@@ -252,99 +255,4 @@ static void print_questions(const struct view *view)
         print_section(view, &sections[i], shown);
     print_others(view, shown);
     free(shown);
-}
-
-/* Skipped for one reason, or failed in one way on the same ranks. */
-static void key_of_problem(const struct row *row, char *key, size_t size)
-{
-    const cJSON *lane = NULL;
-    if ((row->status == ROW_OK))
-        return;
-    text_format(key, size, "%s", json_text(row->json, "status"));
-    if (row->status == ROW_SKIPPED)
-        text_append(key, size, " %s", row->reason);
-    cJSON_ArrayForEach (lane, json_member(row->json, "blamed"))
-        text_append(key, size, " %d", json_int(lane, "rank"));
-}
-
-static void print_problem(struct family alike)
-{
-    const cJSON *first = alike.rows[0]->json;
-    const bool skipped = json_is(first, "status", "skipped");
-    const char *mode = json_text(first, "mode");
-    for (int i = 0; i < alike.count; i++)
-        if (!row_in_mode(alike.rows[i], mode))
-            mode = "";
-    char what[160];
-    if (alike.count > 1)
-        TEXT_SET(what, "%d %s%sresults%s", alike.count, mode, *mode ? " " : "",
-                 skipped ? "" : ", of which this is the first");
-    else
-        TEXT_SET(what, "%s, %s, %d rank%s", result_label(first), mode, alike.rows[0]->ranks,
-                 text_plural(alike.rows[0]->ranks));
-    print_wrapped(stdout, "", "%s (%s):", skipped ? "Skipped" : "FAILED", what);
-    print_wrapped(stdout, "  ", "%s", json_text(first, "reason"));
-}
-
-static void print_footnotes(const struct view *view)
-{
-    int measured = 0, skipped = 0;
-    bool mixed = false;
-    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
-        mixed |= view->on_gpu && in_scaling(row) && row->ranks > row->devices;
-        measured += (row->status == ROW_OK);
-        skipped += row->status == ROW_SKIPPED;
-    }
-    if (measured)
-        print_wrapped(stdout, "",
-                      "\nA rate is the median for all ranks together (for a collective, the bus "
-                      "bandwidth). Spread is the range of its samples.%s",
-                      mixed ? " Where ranks share GPUs, efficiency includes what sharing gives."
-                            : "");
-    putchar('\n');
-    struct families problems = families_make(view, key_of_problem);
-    for (int i = 0; i < problems.count; i++)
-        print_problem(problems.items[i]);
-    families_free(&problems);
-    const cJSON *error = NULL;
-    cJSON_ArrayForEach (error, json_member(view->json, "errors"))
-        print_wrapped(stdout, "FAILED: ", "%s", cJSON_IsString(error) ? error->valuestring : "");
-    printf("%d result%s measured and validated, %d skipped, %d failed.\n", measured,
-           text_plural(measured), skipped, view->row_count - measured - skipped);
-}
-
-/* Each topic is named once, with its sentences beside it. */
-static void print_conclusions(const struct view *view)
-{
-    struct conclusions all = conclusions_draw(view);
-    int width = 0;
-    for (int i = 0; i < all.count; i++)
-        width = (int)fmax(width, (double)strlen(all.items[i].topic));
-    if (all.count)
-        puts("\nConclusions");
-    for (int first = 0, end = 0; first < all.count; first = end) {
-        const char *topic = all.items[first].topic;
-        char lead[32], indent[32];
-        TEXT_SET(lead, " %s:%*s", topic, width + 1 - (int)strlen(topic), "");
-        TEXT_SET(indent, "%*s", (int)strlen(lead), "");
-        for (; end < all.count && strcmp(all.items[end].topic, topic) == 0; end++)
-            if (end - first < SENTENCES_SHOWN)
-                print_wrapped(stdout, end == first ? lead : indent, "%s", all.items[end].text);
-        if (end - first > SENTENCES_SHOWN)
-            print_wrapped(stdout, indent, "... and %d more, which the HTML report lists.",
-                          end - first - SENTENCES_SHOWN);
-    }
-    conclusions_free(&all);
-}
-
-void print_results(const cJSON *report)
-{
-    struct view view = view_make(report);
-    print_questions(&view);
-    print_device_tables(&view);
-    print_collective_tables(&view);
-    print_training_tables(&view);
-    print_footnotes(&view);
-    print_conclusions(&view);
-    view_free(&view);
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "pure/render/sheet_formats.h"
+#include "pure/report/describe.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 
@@ -128,20 +129,11 @@ const struct sheet_case **sheet_worst_first(const struct sheet *sheet)
 {
     static const enum case_outcome order[] = {OUTCOME_FAIL, OUTCOME_SKIPPED, OUTCOME_PASS};
     const struct sheet_case **rows = allocate((size_t)sheet->count, sizeof(struct sheet_case *));
-    for (int turn = 0, used = 0; turn < COUNT_OF(order); turn++)
+    for (int place = 0, used = 0; place < COUNT_OF(order); place++)
         for (int i = 0; i < sheet->count; i++)
-            if (sheet->cases[i].outcome == order[turn])
+            if (sheet->cases[i].outcome == order[place])
                 rows[used++] = &sheet->cases[i];
     return rows;
-}
-
-struct short_text format_figure(double value, const char *unit)
-{
-    struct short_text out;
-    const bool whole = fabs(value) >= 999.5 && fabs(value) < 1e12;
-    TEXT_SET(out.text, whole ? "%.0f%s%s" : "%.3g%s%s", value, *unit ? " " : "", unit);
-    text_make_printable(out.text);
-    return out;
 }
 
 const char *case_cell(const struct sheet *sheet, const struct sheet_case *row, int column,
@@ -154,9 +146,9 @@ const char *case_cell(const struct sheet *sheet, const struct sheet_case *row, i
     if (kind == COLUMN_CHANGE)
         TEXT_SET(room->text, "%+.1f%%", 100 * figure);
     else if (kind == COLUMN_SHARE)
-        TEXT_SET(room->text, "%.*f%%", fabs(figure) < 0.1, 100 * figure);
+        TEXT_SET(room->text, "%.*f%%", fabs(figure) < 0.1 ? 1 : 0, 100 * figure);
     else
-        *room = format_figure(figure, kind == COLUMN_RATE ? row->unit : "");
+        *room = describe_figure(figure, kind == COLUMN_RATE ? row->unit : "");
     return room->text;
 }
 

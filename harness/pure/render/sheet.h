@@ -36,7 +36,7 @@ struct sheet_case {
     double figures[SHEET_COLUMNS_MAX];
 };
 
-/* Start with the first four members set and the rest zero. */
+/* Start with kind, group_key, name_key and columns set, and the rest zero. */
 struct sheet {
     const char *kind;                 /* "accept": names the JUnit suite and the metrics */
     const char *group_key, *name_key; /* what groups and names are: "host" and "check" */

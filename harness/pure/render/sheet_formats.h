@@ -19,6 +19,7 @@ void html_cases(const struct sheet *sheet, FILE *out);
 void html_failures(const struct sheet *sheet, FILE *out);
 void html_end(FILE *out);
 
+/* By enum case_outcome. */
 extern const char *const outcome_names[];
 int sheet_count(const struct sheet *sheet, enum case_outcome outcome);
 bool sheet_has_groups(const struct sheet *sheet);
@@ -31,8 +32,6 @@ const struct sheet_case **sheet_worst_first(const struct sheet *sheet);
 const char *case_cell(const struct sheet *sheet, const struct sheet_case *row, int column,
                       struct short_text *room);
 
-/* Three or four digits and the unit: "1234 GB/s". */
-struct short_text format_figure(double value, const char *unit);
 /* For HTML and XML, as text or within an attribute's quotes. */
 void put_markup(FILE *out, const char *text);
 /* Valid UTF-8 with no control character but the line feed. The caller frees it. */

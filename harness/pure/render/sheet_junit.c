@@ -50,7 +50,10 @@ static void put_suite(const struct sheet *sheet, FILE *out)
             sheet->count + unexplained, failed + unexplained, sheet_count(sheet, OUTCOME_SKIPPED));
     if (unexplained)
         put_case(&(struct sheet){.kind = sheet->kind, .source = sheet->source},
-                 &(struct sheet_case){OUTCOME_FAIL, "", "verdict", .verdict = "fail",
+                 &(struct sheet_case){.outcome = OUTCOME_FAIL,
+                                      .group = "",
+                                      .name = "verdict",
+                                      .verdict = "fail",
                                       .message = sheet->headline},
                  out);
     for (int i = 0; i < sheet->count; i++)

@@ -50,19 +50,22 @@ void render_prometheus_figures(const struct sheet *sheet, FILE *out)
     }
 }
 
+static void put_outcomes(const struct sheet *sheet, enum case_outcome outcome, const char *metric,
+                         const char *help, FILE *out)
+{
+    put_heading(sheet, metric, help, out);
+    for (int r = 0; r < sheet->count; r++)
+        put_sample(sheet, &sheet->cases[r], metric, sheet->cases[r].outcome == outcome, out);
+}
+
 void render_prometheus(const struct sheet *sheet, FILE *out)
 {
     put_heading(sheet, "passed", "1 if the verdict as a whole is a pass, else 0.", out);
     fprintf(out, "gpubench_%s_passed %d\n", sheet->kind, sheet->outcome == OUTCOME_PASS);
-    for (int outcome = OUTCOME_FAIL; sheet->count && outcome <= OUTCOME_SKIPPED; outcome++) {
-        const char *metric = outcome == OUTCOME_FAIL ? "failed" : "skipped";
-        put_heading(sheet, metric,
-                    outcome == OUTCOME_FAIL ? "1 if it failed, else 0."
-                                            : "1 if it neither passed nor failed, else 0.",
-                    out);
-        for (int r = 0; r < sheet->count; r++)
-            put_sample(sheet, &sheet->cases[r], metric, (int)sheet->cases[r].outcome == outcome,
-                       out);
-    }
+    if (sheet->count == 0)
+        return;
+    put_outcomes(sheet, OUTCOME_FAIL, "failed", "1 if it failed, else 0.", out);
+    put_outcomes(sheet, OUTCOME_SKIPPED, "skipped", "1 if it neither passed nor failed, else 0.",
+                 out);
     render_prometheus_figures(sheet, out);
 }

@@ -1,9 +1,11 @@
 #include "pure/render/table.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "pure/report/describe.h"
 #include "shared/base/log.h"
 #include "shared/base/status.h"
 #include "shared/base/text.h"
@@ -44,6 +46,11 @@ void table_add_cell(struct table *table, const char *format, ...)
     for (char *line_end = text; (line_end = strchr(line_end, '\n'));)
         *line_end = ' ';
     row->cells[row->filled++] = *text ? duplicate(text) : NULL;
+}
+
+void table_add_figure(struct table *table, double value)
+{
+    table_add_cell(table, "%s", isnan(value) ? "-" : describe_figure(value, "").text);
 }
 
 void table_add_remark(struct table *table, const char *format, ...)
@@ -124,17 +131,22 @@ static struct layout lay_out(const struct table *table)
     return layout;
 }
 
+/* The text is wider than `width`. */
 static void put_cut(const char *text, int width, FILE *out)
 {
-    for (int shown = 0; (shown += starts_character(*text)) < width; text++)
+    for (int characters = 0;; text++) {
+        characters += starts_character(*text);
+        if (characters == width)
+            break;
         fputc(*text, out);
+    }
     fputc('~', out);
 }
 
 static void print_line(const struct table *table, const struct layout *layout,
                        const char *const *cells, FILE *out)
 {
-    int blanks = layout->indent; /* owed before the next cell, so that no line ends in blanks */
+    int blanks = layout->indent; /* printed only before a cell, so that no line ends in blanks */
     for (int i = 0; i < layout->columns; i++) {
         const enum table_fit fit = table->columns[i].fit;
         const int width = layout->widths[i], spare = width - characters_in(cells[i]);

@@ -6,8 +6,8 @@
 #include <stdio.h>
 
 enum table_fit {
-    TABLE_NUMBER, /* to the right */
-    TABLE_TEXT,   /* this and the rest to the left */
+    TABLE_NUMBER, /* aligned to the right; the default */
+    TABLE_TEXT,   /* this and the rest are aligned to the left */
     /* Where the table is wider than the screen: */
     TABLE_LABEL, /* a long cell gets a line of its own, above its row */
     TABLE_CUT,   /* a long cell is cut short, with a ~ */
@@ -31,6 +31,8 @@ void table_add_row(struct table *table);
 /* Fills the next cell of the latest row. Cells that are never filled are empty. */
 void table_add_cell(struct table *table, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+/* A figure as describe_figure writes it, or "-" for NaN. */
+void table_add_figure(struct table *table, double value);
 void table_skip_cell(struct table *table);
 /* Prose under the latest row. */
 void table_add_remark(struct table *table, const char *format, ...)

@@ -20,7 +20,7 @@ static void add_row(struct table *table, const struct row *row)
                                         "waiting_seconds"};
     const cJSON *result = row->json, *straggler = json_member(result, "straggler");
     table_add_row(table);
-    table_add_cell(table, "%s", describe_mode(result).text);
+    table_add_cell(table, "%s", describe_mode(row).text);
     table_add_cell(table, "%d", row->ranks);
     table_add_cell(table, "%d", row->devices);
     table_add_cell(table, "%d", json_int(result, "batch"));
@@ -31,8 +31,8 @@ static void add_row(struct table *table, const struct row *row)
         table_add_cell(table, "%.1f%%", 100 * json_number(result, "mfu"));
     for (int i = 0; i < COUNT_OF(parts); i++)
         table_add_cell(table, "%.2f", 1e3 * json_number(json_member(result, "step"), parts[i]));
-    if (json_int(result, "streams") > 1)
-        table_add_cell(table, "%d", json_int(result, "streams"));
+    if (row->streams > 1)
+        table_add_cell(table, "%d", row->streams);
     if (cJSON_IsObject(straggler))
         table_add_remark(table, "straggler: rank %d on %s%s%s computes %.2fx as long as the others",
                          json_int(straggler, "rank"), json_text(straggler, "host"),

@@ -4,117 +4,123 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pure/report/id.h"
+#include "pure/report/view.h"
 #include "shared/base/text.h"
 
-const char *result_label(const cJSON *result)
-{
-    return json_text(result, *json_text(result, "label") ? "label" : "workload");
-}
-
-struct description describe_extras(const cJSON *result)
+struct description describe_extras(const struct row *row)
 {
     struct description out = {""};
-    const char *part = strstr(json_text(result, "id"), "/streams=");
-    while (part && (part = strchr(part + 1, '/'))) {
-        const int length = (int)strcspn(part + 1, "/");
-        const int key = text_starts(part + 1, "transport=") ? (int)strlen("transport=") : 0;
-        TEXT_ADD(out.text, ", %.*s", length - key, part + 1 + key);
+    for (struct id_part part = {0}; id_next_extra(row->id, &part);) {
+        const struct id_part shown = id_part_value(part, "transport");
+        TEXT_ADD(out.text, ", %.*s", shown.length, shown.text);
     }
     return out;
 }
 
-struct description describe_ranks(const cJSON *result)
+struct description describe_ranks(const struct row *row)
 {
     struct description out;
-    const int ranks = json_int(result, "ranks"), gpus = json_int(result, "gpus");
-    TEXT_SET(out.text, "%d rank%s", ranks, text_plural(ranks));
-    if (gpus && gpus != ranks)
-        TEXT_ADD(out.text, " on %d GPU%s", gpus, text_plural(gpus));
-    if (json_int(result, "streams") > 1)
-        TEXT_ADD(out.text, ", %d streams", json_int(result, "streams"));
-    TEXT_ADD(out.text, "%s", describe_extras(result).text);
+    TEXT_SET(out.text, "%d rank%s", row->ranks, text_plural(row->ranks));
+    if (row->gpus && row->gpus != row->ranks)
+        TEXT_ADD(out.text, " on %d GPU%s", row->gpus, text_plural(row->gpus));
+    if (row->streams > 1)
+        TEXT_ADD(out.text, ", %d streams", row->streams);
+    TEXT_ADD(out.text, "%s", describe_extras(row).text);
     return out;
 }
 
-struct description describe_setting(const cJSON *result)
+struct description describe_setting(const struct row *row)
 {
     struct description out;
-    TEXT_SET(out.text, "%s, %s", json_text(result, "mode"), describe_ranks(result).text);
+    TEXT_SET(out.text, "%s, %s", row->mode, describe_ranks(row).text);
     return out;
 }
 
-struct description describe_result(const cJSON *result)
+struct description describe_result(const struct row *row)
 {
     struct description out;
-    if (json_int(result, "ranks"))
-        TEXT_SET(out.text, "%s, %s", result_label(result), describe_setting(result).text);
+    if (row->ranks)
+        TEXT_SET(out.text, "%s, %s", row->label, describe_setting(row).text);
     else
-        TEXT_SET(out.text, "%s", json_text(result, "id"));
+        TEXT_SET(out.text, "%s", row->id);
     return out;
 }
 
-struct device {
-    const char *name, *host, *identity;
-};
-
-static int by_device(const void *first, const void *second)
-{
-    const struct device *a = first, *b = second;
-    int order = strcmp(a->name, b->name);
-    order = order ? order : strcmp(a->host, b->host);
-    return order ? order : strcmp(a->identity, b->identity);
-}
-
-struct description describe_hardware(const cJSON *report)
-{
-    struct description out = {"the CPU"};
-    const cJSON *ranks = json_member(report, "ranks"), *rank = NULL;
-    if (!json_is(report, "backend", "cuda"))
-        return out;
-    struct device *devices = allocate((size_t)cJSON_GetArraySize(ranks), sizeof *devices);
-    int count = 0;
-    cJSON_ArrayForEach (rank, ranks) {
-        const cJSON *device = json_member(rank, "device");
-        devices[count++] =
-            (struct device){json_text(device, "name"), json_text(rank, "host"),
-                            json_text(device, *json_text(device, "uuid") ? "uuid" : "pci")};
-    }
-    qsort(devices, (size_t)count, sizeof *devices, by_device);
-    TEXT_SET(out.text, "%s", count ? "" : "no GPU");
-    for (int i = 0, alike = 0; i < count; i++) {
-        alike += i == 0 || by_device(&devices[i - 1], &devices[i]) != 0;
-        if (i + 1 < count && strcmp(devices[i].name, devices[i + 1].name) == 0)
-            continue;
-        TEXT_ADD(out.text, "%s%d x %s", out.text[0] ? " + " : "", alike, devices[i].name);
-        alike = 0;
-    }
-    free(devices);
-    return out;
-}
-
-struct short_text describe_mode(const cJSON *result)
+struct short_text describe_mode(const struct row *row)
 {
     struct short_text out;
-    const int percentage = json_int(json_member(result, "mps"), "thread_percentage");
-    TEXT_SET(out.text, percentage ? "%.10s %d%%" : "%.10s", json_text(result, "mode"), percentage);
+    TEXT_SET(out.text, "%.10s", row->mode);
+    if (row->mps_percentage)
+        TEXT_ADD(out.text, " %d%%", row->mps_percentage);
+    return out;
+}
+
+/* Ranks that share a GPU compare equal. */
+static int by_gpu(const void *first, const void *second)
+{
+    const struct view_rank *a = first, *b = second;
+    if (strcmp(a->device_name, b->device_name) != 0)
+        return strcmp(a->device_name, b->device_name);
+    if (strcmp(a->host, b->host) != 0)
+        return strcmp(a->host, b->host);
+    return strcmp(*a->uuid ? a->uuid : a->pci, *b->uuid ? b->uuid : b->pci);
+}
+
+struct description describe_hardware(const struct view *view)
+{
+    const int count = view->rank_count;
+    if (!view->on_gpu)
+        return (struct description){"the CPU"};
+    if (count == 0)
+        return (struct description){"no GPU"};
+    struct view_rank *ranks = allocate((size_t)count, sizeof *ranks);
+    memcpy(ranks, view->ranks, (size_t)count * sizeof *ranks);
+    qsort(ranks, (size_t)count, sizeof *ranks, by_gpu);
+    struct description out = {""};
+    for (int i = 0; i < count;) {
+        const char *model = ranks[i].device_name;
+        int gpus = 0;
+        for (; i < count && strcmp(ranks[i].device_name, model) == 0; i++)
+            gpus += i == 0 || by_gpu(&ranks[i - 1], &ranks[i]) != 0;
+        TEXT_ADD(out.text, "%s%d x %s", out.text[0] ? " + " : "", gpus, model);
+    }
+    free(ranks);
     return out;
 }
 
 struct short_text describe_rate(double value, const char *unit)
 {
     static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
-    int step = unit[0] == 'G' ? 3 : 0;
-    if (step)
+    int prefix = 0;
+    if (unit[0] == 'G') {
+        prefix = 3;
         unit++;
-    else
-        unit = text_starts(unit, "tokens") ? "tok/s" : "/s"; /* or the label says it */
-    for (; value < 0.9995 && step > 0; step--)
+    } else if (text_starts(unit, "tokens")) {
+        unit = "tok/s";
+    } else {
+        unit = "/s"; /* the label says of what */
+    }
+    for (; value < 0.9995 && prefix > 0; prefix--)
         value *= 1000;
-    for (; value >= 9999.5 && step < COUNT_OF(prefixes) - 1; step++)
+    for (; value >= 9999.5 && prefix < COUNT_OF(prefixes) - 1; prefix++)
         value /= 1000;
-    const int decimals = (value < 999.95) + (value < 99.995);
+    int decimals = 0;
+    if (value < 99.995)
+        decimals = 2;
+    else if (value < 999.95)
+        decimals = 1;
     struct short_text out;
-    TEXT_SET(out.text, "%.*f %s%s", decimals, value, prefixes[step], unit);
+    TEXT_SET(out.text, "%.*f %s%s", decimals, value, prefixes[prefix], unit);
+    return out;
+}
+
+struct short_text describe_figure(double value, const char *unit)
+{
+    struct short_text out;
+    const bool whole = fabs(value) >= 999.5 && fabs(value) < 1e12;
+    TEXT_SET(out.text, whole ? "%.0f%s%s" : "%.3g%s%s", value, *unit ? " " : "", unit);
+    text_make_printable(out.text);
     return out;
 }
 
@@ -122,7 +128,7 @@ struct short_text describe_ratio(double ratio)
 {
     struct short_text out;
     if (ratio >= 1.995)
-        TEXT_SET(out.text, "%.*f times as fast", ratio < 9.95, ratio);
+        TEXT_SET(out.text, "%.*f times as fast", ratio < 9.95 ? 1 : 0, ratio);
     else if (ratio >= 1)
         TEXT_SET(out.text, "%.0f%% faster", 100 * (ratio - 1));
     else /* "100% slower" would mean that it stood still */
@@ -132,11 +138,13 @@ struct short_text describe_ratio(double ratio)
 
 struct short_text describe_difference(struct difference difference)
 {
-    struct short_text out = {"no difference"};
     if (difference.kind == DIFFERENCE_FASTER || difference.kind == DIFFERENCE_SLOWER)
         return describe_ratio(difference.ratio);
-    if (difference.kind != DIFFERENCE_NONE)
-        TEXT_SET(out.text, "unclear (%+.0f%%, %s)", round(100 * (difference.ratio - 1)) + 0.0,
-                 difference.kind == DIFFERENCE_TOO_SHORT ? "run too short" : "within the noise");
+    if (difference.kind == DIFFERENCE_NONE)
+        return (struct short_text){"no difference"};
+    const double percent = round(100 * (difference.ratio - 1)) + 0.0; /* adding 0 turns -0 into 0 */
+    struct short_text out;
+    TEXT_SET(out.text, "unclear (%+.0f%%, %s)", percent,
+             difference.kind == DIFFERENCE_TOO_SHORT ? "run too short" : "within the noise");
     return out;
 }

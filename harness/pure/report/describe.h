@@ -1,31 +1,33 @@
-/* What people call a saved report's results, hardware and figures. */
+/* Words for a report's results, hardware and figures. */
 #pragma once
 
-#include "shared/base/json.h"
 #include "shared/base/statistics.h"
 #include "shared/base/units.h"
+
+struct row;
+struct view;
 
 struct description {
     char text[320];
 };
 
-/* "matmul tiled 1024", or failing that, the workload. */
-const char *result_label(const cJSON *result);
-/* What follows the fixed settings in its id, each with ", " before it: ", alone, mps-threads=50".
- */
-struct description describe_extras(const cJSON *result);
-/* "4 ranks on 1 GPU, 2 streams" and the extras; the same after the mode; and that after the label,
- * which is enough to tell it from every other result. */
-struct description describe_ranks(const cJSON *result);
-struct description describe_setting(const cJSON *result);
-struct description describe_result(const cJSON *result);
-/* "8 x NVIDIA H100 80GB HBM3", with " + " between models in order of name; or "the CPU". */
-struct description describe_hardware(const cJSON *report);
-
+/* The optional settings in its id, each with ", " before it: ", alone, mps-threads=50". */
+struct description describe_extras(const struct row *row);
+/* "4 ranks on 1 GPU, 2 streams", and the extras. */
+struct description describe_ranks(const struct row *row);
+/* The mode, and then the ranks. */
+struct description describe_setting(const struct row *row);
+/* The label, and then the setting: enough to tell it from every other result. */
+struct description describe_result(const struct row *row);
 /* "multi", or "mps 25%" with a thread percentage. */
-struct short_text describe_mode(const cJSON *result);
-/* "812.5 TFLOP/s" for 812500 GFLOP/s. */
+struct short_text describe_mode(const struct row *row);
+/* "8 x NVIDIA H100 80GB HBM3", with " + " between models in order of name; or "the CPU". */
+struct description describe_hardware(const struct view *view);
+
+/* In the unit that suits its size: "812.5 TFLOP/s" for 812500 GFLOP/s. For sentences. */
 struct short_text describe_rate(double value, const char *unit);
+/* In the given unit, which may be "": "812500 GFLOP/s", "0.812". For figures to be compared. */
+struct short_text describe_figure(double value, const char *unit);
 /* "29% slower", "6% faster", "3.9 times as fast". */
 struct short_text describe_ratio(double ratio);
 /* The same, or "no difference", or "unclear (+42%, within the noise)". */

@@ -57,6 +57,11 @@ size_t id_length_before(const char *id, const char *setting)
     return (size_t)(find(id, setting) - id);
 }
 
+size_t id_work_length(const char *id)
+{
+    return (size_t)(strchrnul(strchrnul(id, '='), '/') - id);
+}
+
 void id_remove(char *id, const char *setting)
 {
     char *slash = id + id_length_before(id, setting);

@@ -21,6 +21,8 @@ bool id_value(const char *id, const char *setting, char *out, size_t size);
 void id_remove(char *id, const char *setting);
 /* The id's length up to that setting, or its whole length. */
 size_t id_length_before(const char *id, const char *setting);
+/* The length of the parts that name the work: up to and including the first setting, its size. */
+size_t id_work_length(const char *id);
 
 /* It points into the id, so print it with "%.*s". */
 struct id_part {

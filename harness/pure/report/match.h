@@ -3,15 +3,16 @@
 
 #include "pure/report/runs.h"
 
-struct sighting {
-    char *key;
-    const cJSON *result;
+/* One result in one run. */
+struct match_item {
+    char *key; /* its id, as far as it is matched */
+    const struct row *row;
     int run, position; /* the run's index, and the result's in it */
 };
 
 /* One id's results, oldest first, and at most one for each run. */
 struct match {
-    const struct sighting *sightings;
+    const struct match_item *items;
     int count;
 };
 
@@ -19,11 +20,11 @@ struct match {
 struct matches {
     struct match *items;
     int count;
-    struct sighting *all;
+    struct match_item *all;
     int total;
 };
 
-/* `last` may be NULL; otherwise it counts as one more run. Where the runs differ in backend, what
- * ids say of GPUs and cores is passed over. */
-struct matches matches_make(const struct runs *runs, const cJSON *last);
+/* `last` may be NULL; otherwise it counts as one more run. If the runs differ in backend, ids are
+ * matched without their numbers of GPUs, cores and threads. */
+struct matches matches_make(const struct runs *runs, const struct view *last);
 void matches_free(struct matches *matches);

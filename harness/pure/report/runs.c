@@ -6,7 +6,7 @@
 #include "pure/report/saved.h"
 #include "shared/base/files.h"
 
-const char *report_when(const cJSON *report)
+static const char *report_when(const cJSON *report)
 {
     return json_text(json_member(report, "run"), "when");
 }
@@ -34,22 +34,29 @@ static enum status add_file(void *context, const char *path)
     int at = runs->count++;
     for (; at > 0 && strcmp(report_when(runs->items[at - 1].report), report_when(report)) > 0; at--)
         runs->items[at] = runs->items[at - 1];
-    runs->items[at] = (struct run){duplicate(path), report};
-    if (runs->count > 1 && !runs->detailed)
-        drop_details(runs->items[at == runs->count - 1 ? at - 1 : at].report);
+    runs->items[at] = (struct run){.path = duplicate(path), .report = report};
+    if (runs->count == 1 || runs->detailed)
+        return STATUS_OK;
+    const bool is_newest = at == runs->count - 1;
+    drop_details(is_newest ? runs->items[at - 1].report : report);
     return STATUS_OK;
 }
 
 enum status runs_load(char *const *paths, int count, const char *except, struct runs *runs)
 {
-    *runs = (struct runs){runs->detailed, 0, allocate(RUNS_MAX, sizeof *runs->items)};
-    return report_walk(paths, count, except, add_file, runs);
+    *runs =
+        (struct runs){.detailed = runs->detailed, .items = allocate(RUNS_MAX, sizeof *runs->items)};
+    TRY(report_walk(paths, count, except, add_file, runs));
+    for (int i = 0; i < runs->count; i++)
+        runs->items[i].view = view_make(runs->items[i].report);
+    return STATUS_OK;
 }
 
 void runs_free(struct runs *runs)
 {
     for (int i = 0; i < runs->count; i++) {
         free(runs->items[i].path);
+        view_free(&runs->items[i].view);
         cJSON_Delete(runs->items[i].report);
     }
     free(runs->items);

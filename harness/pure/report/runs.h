@@ -1,13 +1,14 @@
 /* Saved runs, from files and folders. */
 #pragma once
 
-#include "shared/base/json.h"
+#include "pure/report/view.h"
 
 enum { RUNS_MAX = 1000 };
 
 struct run {
     char *path;
     cJSON *report;
+    struct view view; /* of the report; runs_load makes it */
 };
 
 /* Oldest first; those of the same second stay in the order that they were named. */
@@ -28,6 +29,3 @@ static inline const struct run *runs_newest(const struct runs *runs)
 {
     return &runs->items[runs->count - 1];
 }
-
-/* When the run began, as ISO 8601; "" if the report does not say. */
-const char *report_when(const cJSON *report);

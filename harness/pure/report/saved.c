@@ -176,12 +176,13 @@ enum status report_check(const char *name, const cJSON *report)
     for (; result && check_result(result, &by_id) == STATUS_OK; result = result->next)
         position++;
     json_index_free(&by_id);
-    return result ? FAIL(STATUS_USAGE, "%s: results[%d]%s", name, position, failure_text())
-                  : STATUS_OK;
+    if (result)
+        return FAIL(STATUS_USAGE, "%s: results[%d]%s", name, position, failure_text());
+    return STATUS_OK;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): at most JSON_DEPTH_MAX deep
-static void make_harmless(cJSON *item)
+static void make_printable(cJSON *item)
 {
     if (item->string)
         text_make_one_line(item->string);
@@ -190,7 +191,7 @@ static void make_harmless(cJSON *item)
     else if (cJSON_IsString(item))
         text_make_one_line(item->valuestring);
     for (cJSON *child = item->child; child; child = child->next)
-        make_harmless(child);
+        make_printable(child);
 }
 
 /* Runs are put in order by this text. A tool that rewrote the file may have given it an offset. */
@@ -199,7 +200,10 @@ static void make_time_utc(cJSON *report)
     cJSON *run = json_member(report, "run");
     struct tm parts = {0};
     const char *rest = strptime(json_text(run, "when"), "%Y-%m-%d", &parts);
-    if (!rest || !*rest || !(rest = strptime(rest + 1, "%H:%M:%S", &parts)))
+    if (!rest || !*rest)
+        return;
+    rest = strptime(rest + 1, "%H:%M:%S", &parts);
+    if (!rest)
         return;
     rest += strspn(rest, ".0123456789");
     if (!strptime(rest, "%z", &parts))
@@ -215,7 +219,7 @@ enum status report_load(const char *path, cJSON **report)
 {
     *report = NULL;
     TRY(json_read_file(path, REPORT_LIMIT_BYTES, report));
-    make_harmless(*report);
+    make_printable(*report);
     make_time_utc(*report);
     const enum status status = report_check(path, *report);
     if (status != STATUS_OK) {
@@ -246,24 +250,25 @@ static enum status walk_folder(const char *folder, const char *except, report_ta
         TEXT_SET(path, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
                  entries[i]->d_name);
         if (status == STATUS_OK && !(except && file_is_same(path, except))) {
-            /* Nobody is going to write to a pipe that merely lies there. */
-            status = file_is_special(path)
-                         ? FAIL(STATUS_USAGE, "%s is a pipe or a device, not a saved report", path)
-                         : take(context, path);
+            if (file_is_special(path)) /* reading a pipe that nobody writes to would hang */
+                status = FAIL(STATUS_USAGE, "%s is a pipe or a device, not a saved report", path);
+            else
+                status = take(context, path);
             taken++;
         }
         free(entries[i]);
     }
     free(entries);
-    return taken ? status
-                 : FAIL(STATUS_USAGE, "the folder %s holds no %sreport (*.json)", folder,
-                        count ? "other " : "");
+    if (taken == 0)
+        return FAIL(STATUS_USAGE, "the folder %s holds no %sreport (*.json)", folder,
+                    count ? "other " : "");
+    return status;
 }
 
 enum status report_walk(char *const *paths, int count, const char *except, report_taker *take,
                         void *context)
 {
-    int others = 0;
+    int others = 0; /* `except` is left out only if something else is named */
     for (int i = 0; i < count; i++)
         others += !except || !file_is_same(paths[i], except);
     for (int i = 0; i < count; i++) {

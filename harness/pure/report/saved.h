@@ -14,8 +14,8 @@ enum status report_load(const char *path, cJSON **report);
 
 /* Passes a report of a version that we can read, in which every member that saved.c lists has its
  * type. So `ranks` and `results` are arrays of objects, ids are distinct, and a result whose status
- * is "ok" has a positive value and samples. Other members are not looked at: read those with
- * json_text and the like. */
+ * is "ok" has a positive value and samples. Other members may have any type; view.h reads them
+ * safely. */
 enum status report_check(const char *name, const cJSON *report);
 
 /* Hands over each path until one fails. A folder stands for its *.json files in order of name,

@@ -253,19 +253,25 @@ static enum report_status status_of(const cJSON *report)
     return json_is(report, "status", "failed") ? REPORT_FAILED : REPORT_INCOMPLETE;
 }
 
-struct view view_make(const cJSON *report)
+struct view view_of_ranks(const cJSON *report)
 {
-    const cJSON *results = json_member(report, "results"), *result = NULL;
     struct view view = {.json = report,
                         .status = status_of(report),
                         .on_gpu = json_is(report, "backend", "cuda"),
-                        .when = json_text(json_member(report, "run"), "when"),
-                        .rows = room_for(results, sizeof *view.rows)};
+                        .when = json_text(json_member(report, "run"), "when")};
+    read_ranks(&view);
+    index_ranks(&view);
+    return view;
+}
+
+struct view view_make(const cJSON *report)
+{
+    const cJSON *results = json_member(report, "results"), *result = NULL;
+    struct view view = view_of_ranks(report);
+    view.rows = room_for(results, sizeof *view.rows);
     cJSON_ArrayForEach (result, results)
         view.rows[view.row_count++] = read_row(result, view.on_gpu);
     read_comparisons(&view);
-    read_ranks(&view);
-    index_ranks(&view);
     read_errors(&view);
     return view;
 }
@@ -290,6 +296,14 @@ void view_free(struct view *view)
     free(view->by_number);
     free(view->errors);
     *view = (struct view){0};
+}
+
+int view_count(const struct view *view, enum row_status status)
+{
+    int count = 0;
+    for (int i = 0; i < view->row_count; i++)
+        count += view->rows[i].status == status;
+    return count;
 }
 
 const struct view_rank *view_rank_numbered(const struct view *view, int number)

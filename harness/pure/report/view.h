@@ -134,8 +134,12 @@ struct view {
 
 /* Takes time in proportion to n log n. */
 struct view view_make(const cJSON *report);
+/* The same without the results and errors, which is quicker. */
+struct view view_of_ranks(const cJSON *report);
 void view_free(struct view *view);
 
+/* How many results have the status. */
+int view_count(const struct view *view, enum row_status status);
 /* NULL if the report has no such rank. */
 const struct view_rank *view_rank_numbered(const struct view *view, int number);
 

@@ -10,31 +10,31 @@
 enum { CHANGES_MAX = 100, FACT_MAX = 320 };
 
 /* They name the job or set the gate, and do not shape a figure. */
-static const char *const passed_over[] = {"SLURM_JOB_ID",
-                                          "PBS_JOBID",
-                                          "np",
-                                          "threshold",
-                                          "noise",
-                                          "strict",
-                                          "allow-different-hardware",
-                                          NULL};
+static const char *const ignored[] = {"SLURM_JOB_ID",
+                                      "PBS_JOBID",
+                                      "np",
+                                      "threshold",
+                                      "noise",
+                                      "strict",
+                                      "allow-different-hardware",
+                                      NULL};
 
 static void add_fact(cJSON *facts, const char *prefix, const char *name, const cJSON *value)
 {
     char key[FACT_MAX], text[FACT_MAX] = "";
     TEXT_SET(key, "%s%s", prefix, name);
     text_make_utf8(key);
-    if (text_index(passed_over, name) < 0 && json_as_typed(value, text, sizeof text) && text[0])
+    if (text_index(ignored, name) < 0 && json_as_typed(value, text, sizeof text) && text[0])
         json_add_text(facts, key, text);
 }
 
-/* An object of texts, by what they are. */
-static cJSON *facts_of(const cJSON *report)
+/* The run's hardware, software, options and environment: an object with a text for each. */
+static cJSON *facts_of(const struct view *view)
 {
-    const cJSON *run = json_member(report, "run"), *item = NULL;
+    const cJSON *run = json_member(view->json, "run"), *item = NULL;
     cJSON *facts = cJSON_CreateObject();
-    json_add_text(facts, "hardware", describe_hardware(report).text);
-    json_add_count(facts, "ranks", cJSON_GetArraySize(json_member(report, "ranks")));
+    json_add_text(facts, "hardware", describe_hardware(view).text);
+    json_add_count(facts, "ranks", view->rank_count);
     add_fact(facts, "", "CPU", json_member(json_member(run, "first_host"), "cpu"));
     add_fact(facts, "", "kernel", json_member(json_member(run, "first_host"), "kernel"));
     cJSON_ArrayForEach (item, json_member(run, "software"))
@@ -47,18 +47,18 @@ static cJSON *facts_of(const cJSON *report)
     return facts;
 }
 
-static void add_change(cJSON *changes, const char *what, const cJSON *from, const cJSON *to)
+/* Adds nothing if the fact is the same, or if this change is listed already. */
+static void add_change(cJSON *changes, const char *what, const struct json_index *then,
+                       const struct json_index *now)
 {
     char before[FACT_MAX] = "", after[FACT_MAX] = "";
-    json_as_typed(from, before, sizeof before);
-    json_as_typed(to, after, sizeof after);
-    if (strcmp(before, after) == 0)
+    json_as_typed(json_index_find(then, what), before, sizeof before);
+    json_as_typed(json_index_find(now, what), after, sizeof after);
+    if (strcmp(before, after) == 0 || cJSON_GetArraySize(changes) == CHANGES_MAX)
         return;
     const cJSON *known = NULL;
-    int count = 0;
     cJSON_ArrayForEach (known, changes)
-        if (++count == CHANGES_MAX ||
-            (json_is(known, "what", what) && json_is(known, "from", before)))
+        if (json_is(known, "what", what) && json_is(known, "from", before))
             return;
     cJSON *out = json_add_object(changes, NULL);
     json_add_text(out, "what", what);
@@ -66,17 +66,17 @@ static void add_change(cJSON *changes, const char *what, const cJSON *from, cons
     json_add_text(out, "to", after);
 }
 
-void compare_add_changes(cJSON *answer, const struct runs *baselines, const cJSON *current)
+void compare_add_changes(cJSON *answer, const struct runs *baselines, const struct view *current)
 {
     cJSON *changes = cJSON_AddArrayToObject(answer, "changes"), *facts = facts_of(current);
     struct json_index now = json_index_make(facts, NULL);
     for (int i = baselines->count - 1; i >= 0; i--) {
-        cJSON *old_facts = facts_of(baselines->items[i].report);
+        cJSON *old_facts = facts_of(&baselines->items[i].view);
         struct json_index then = json_index_make(old_facts, NULL);
-        for (int j = 0; j < now.count + then.count; j++) {
-            const char *what = (j < now.count ? now.entries[j] : then.entries[j - now.count]).text;
-            add_change(changes, what, json_index_find(&then, what), json_index_find(&now, what));
-        }
+        for (int j = 0; j < now.count; j++)
+            add_change(changes, now.entries[j].text, &then, &now);
+        for (int j = 0; j < then.count; j++)
+            add_change(changes, then.entries[j].text, &then, &now);
         json_index_free(&then);
         cJSON_Delete(old_facts);
     }

@@ -7,17 +7,17 @@
 
 #include "pure/judge/regression/noise.h"
 #include "pure/report/describe.h"
-#include "pure/report/format.h"
+#include "pure/report/id.h"
 #include "pure/report/match.h"
 #include "shared/base/statistics.h"
 #include "shared/base/text.h"
 
 enum { ANSWER_VERSION = 1 };
 
-/* Between runs, where there is one baseline. */
+/* The standard deviation between runs that is assumed where there is one baseline. */
 #define CPU_DEVIATION 0.05
 #define GPU_DEVIATION 0.03
-/* A result is not "the same" while its interval reaches down to this. */
+/* A result whose interval reaches down to this change is inconclusive, and never "the same". */
 #define WORST_SAME (-0.5)
 
 struct judging {
@@ -28,103 +28,117 @@ struct judging {
 
 /* What is known of one id. */
 struct history {
-    const cJSON *current;  /* NULL if the run lacks it */
-    const cJSON *previous; /* the newest that a baseline measured, or NULL */
-    bool expected;
-    struct subject *subject; /* NULL unless both sides have a rate in one unit */
+    const struct row *current;  /* NULL if the run lacks it */
+    const struct row *previous; /* the newest that a baseline measured, or NULL */
+    bool expected;              /* the newest baseline measured it, or at least half of them did */
+    struct subject *subject;    /* NULL unless both sides have a rate in one unit */
 };
 
-static bool is_measured(const cJSON *result)
+static bool is_measured(const struct row *row)
 {
-    return json_is(result, "status", "ok");
+    return row && row->status == ROW_OK;
 }
 
-static const struct run *on_other_hardware(const struct runs *baselines, const cJSON *current)
+static const struct run *on_other_hardware(const struct runs *baselines, const struct view *current)
 {
     const struct description hardware = describe_hardware(current);
     for (int i = 0; i < baselines->count; i++)
-        if (strcmp(describe_hardware(baselines->items[i].report).text, hardware.text) != 0)
+        if (strcmp(describe_hardware(&baselines->items[i].view).text, hardware.text) != 0)
             return &baselines->items[i];
     return NULL;
+}
+
+static bool has_measured_result(const struct runs *runs)
+{
+    for (const struct run *run = runs->items; run < runs->items + runs->count; run++)
+        for (int i = 0; i < run->view.row_count; i++)
+            if (is_measured(&run->view.rows[i]))
+                return true;
+    return false;
 }
 
 enum status compare_check(const struct runs *baselines, const cJSON *current,
                           const struct compare_options *options)
 {
-    const struct run *other = on_other_hardware(baselines, current);
+    struct view view = view_of_ranks(current);
+    const struct run *other = on_other_hardware(baselines, &view);
+    const struct description hardware = describe_hardware(&view);
+    view_free(&view);
     if (other && !options->other_hardware)
         return FAIL(STATUS_USAGE,
                     "the baseline %s is from %s, and this run from %s.\nNext: take a baseline on "
                     "this hardware, or add --allow-different-hardware.",
-                    other->path, describe_hardware(other->report).text,
-                    describe_hardware(current).text);
-    const cJSON *result = NULL;
-    for (int i = 0; i < baselines->count; i++)
-        cJSON_ArrayForEach (result, json_member(baselines->items[i].report, "results"))
-            if (is_measured(result))
-                return STATUS_OK;
-    return FAIL(STATUS_USAGE, "the baseline %s has no measured result to compare with",
-                runs_newest(baselines)->path);
+                    other->path, describe_hardware(&other->view).text, hardware.text);
+    if (!has_measured_result(baselines))
+        return FAIL(STATUS_USAGE, "the baseline %s has no measured result to compare with",
+                    runs_newest(baselines)->path);
+    return STATUS_OK;
 }
 
-static struct reading read_result(const cJSON *result)
+/* An edited report may not say, or its samples may not divide into its rounds. */
+static int samples_per_round(const struct row *row)
 {
-    const cJSON *list = json_member(result, "samples"), *sample = NULL;
-    double *samples = allocate((size_t)cJSON_GetArraySize(list), sizeof *samples);
-    int count = 0, rounds = json_int(result, "rounds");
-    cJSON_ArrayForEach (sample, list)
-        samples[count++] = sample->valuedouble;
-    if (rounds < 1 || count % rounds)
-        rounds = count > 0 && count < ROUNDS ? count : ROUNDS;
-    /* Against the samples' own median, in case someone has edited only the value. */
-    const double level = log(json_number(result, "value")), middle = median(samples, count);
-    double best = 0, next = 0;
-    for (int each = count / rounds, i = 0; i < count; i += each) {
+    if (row->rounds > 0 && row->sample_count % row->rounds == 0)
+        return row->sample_count / row->rounds;
+    return row->sample_count < ROUNDS ? 1 : row->sample_count / ROUNDS;
+}
+
+/* A round counts with its fastest sample. */
+static struct reading read_result(const struct row *row)
+{
+    const int each = samples_per_round(row);
+    double best = 0, second = 0;
+    for (int first = 0; first < row->sample_count; first += each) {
         double rate = 0;
-        for (int j = i; j < i + each; j++)
-            rate = fmax(rate, samples[j]);
-        next = fmax(next, fmin(best, rate));
+        for (int i = first; i < first + each && i < row->sample_count; i++)
+            rate = fmax(rate, row->samples[i]);
+        second = fmax(second, fmin(best, rate));
         best = fmax(best, rate);
     }
-    free(samples);
-    return (struct reading){level, level + log(best / middle), next ? log(best / next) : 0};
+    /* The best round is taken relative to the samples' median, in case only the value was edited.
+     */
+    const double level = log(row->value);
+    return (struct reading){.level = level,
+                            .best = level + log(best / median(row->samples, row->sample_count)),
+                            .lead = second ? log(best / second) : 0};
 }
 
-/* An id names the work as far as its size, and then the setting. */
 static void name_families(const char *id, struct subject *subject)
 {
-    const char *setting = strchrnul(strchrnul(id, '='), '/');
-    subject->families[FAMILY_SETTING] = duplicate(setting);
-    subject->families[FAMILY_WORK] = duplicate(id);
-    subject->families[FAMILY_WORK][setting - id] = '\0';
+    const size_t length = id_work_length(id);
+    subject->families[FAMILY_WORK] = allocated(strndup(id, length));
+    subject->families[FAMILY_SETTING] = duplicate(id + length);
 }
 
-/* Fills `subject` only if the history points to it. */
-static struct history trace(const struct judging *judging, struct match match,
-                            struct subject *subject)
+/* If both sides have a rate, this fills `subject`, and the history points to it. */
+static struct history history_of(const struct judging *judging, struct match match,
+                                 struct subject *subject)
 {
-    const struct sighting *last = &match.sightings[match.count - 1];
-    struct history history = {last->run == judging->baseline_count ? last->result : NULL};
-    struct reading *readings = allocate((size_t)match.count, sizeof *readings);
+    struct history history = {0};
+    int in_baselines = match.count;
+    if (match.items[match.count - 1].run == judging->baseline_count)
+        history.current = match.items[--in_baselines].row;
+    struct reading *readings = allocate((size_t)in_baselines, sizeof *readings);
     int measured = 0, comparable = 0;
-    for (int i = 0; i < match.count - (history.current != NULL); i++) {
-        const cJSON *result = match.sightings[i].result;
-        if (!is_measured(result))
+    for (int i = 0; i < in_baselines; i++) {
+        const struct row *row = match.items[i].row;
+        if (!is_measured(row))
             continue;
-        history.previous = result;
-        history.expected = 2 * ++measured >= judging->baseline_count ||
-                           match.sightings[i].run == judging->baseline_count - 1;
-        if (is_measured(history.current) &&
-            json_is(result, "unit", json_text(history.current, "unit")))
-            readings[comparable++] = read_result(result);
+        const bool in_newest = match.items[i].run == judging->baseline_count - 1;
+        measured++;
+        history.previous = row;
+        history.expected = in_newest || 2 * measured >= judging->baseline_count;
+        if (is_measured(history.current) && strcmp(row->unit, history.current->unit) == 0)
+            readings[comparable++] = read_result(row);
     }
-    if (comparable) {
-        *subject = (struct subject){{0}, readings, read_result(history.current), comparable};
-        name_families(json_text(history.current, "id"), subject);
-        history.subject = subject;
-    } else {
+    if (comparable == 0) {
         free(readings);
+        return history;
     }
+    *subject = (struct subject){
+        .baselines = readings, .count = comparable, .current = read_result(history.current)};
+    name_families(history.current->id, subject);
+    history.subject = subject;
     return history;
 }
 
@@ -143,7 +157,8 @@ static void judge_rate(cJSON *out, const struct subject *s, const struct compare
     const double between_best = s->current.best - s->best_centre;
     const double low = fmin(change, expm1(between_best - s->margin));
     const double high = fmax(change, expm1(between_best + s->margin));
-    /* The best round has to fall by the margin, and the median lies this much further down. */
+    /* To count as slower, the best round must fall by the margin. The value then falls by `gap`
+     * more. */
     const double gap = fmax(0, between_best - (s->current.level - s->centre));
     const double visible = fmax(threshold, -expm1(-s->margin - gap));
     char reason[160];
@@ -169,84 +184,104 @@ static void judge_rate(cJSON *out, const struct subject *s, const struct compare
 
 static void judge_without_rate(cJSON *out, const struct judging *judging, struct history history)
 {
-    const cJSON *current = history.current;
+    const struct row *current = history.current, *previous = history.previous;
     char reason[FAILURE_TEXT_MAX];
     if (!current)
         TEXT_SET(reason, "this run has no such result");
-    else if (is_measured(current))
-        TEXT_SET(reason, "it is in %s, and the baseline in %s", json_text(current, "unit"),
-                 json_text(history.previous, "unit"));
+    else if (!is_measured(current))
+        TEXT_SET(reason, "%s: %s", row_status_names[current->status], current->reason);
+    else if (previous)
+        TEXT_SET(reason, "it is in %s, and the baseline in %s", current->unit, previous->unit);
     else
-        TEXT_SET(reason, "%s: %s", json_text(current, "status"), json_text(current, "reason"));
+        TEXT_SET(reason, "no baseline has it");
 
-    if (is_measured(current) && !history.previous)
-        set_verdict(out, "new", false, "no baseline has it");
-    else if (current && !is_measured(current) && !json_is(current, "status", "skipped"))
-        set_verdict(out, json_is(current, "status", "wrong") ? "wrong" : "missing", true, reason);
-    else if (history.expected && (current || !judging->other_hardware))
+    /* Other hardware has other results, so there an absent one is no loss. */
+    const bool lost = history.expected && (current || !judging->other_hardware);
+    if (is_measured(current) && !previous)
+        set_verdict(out, "new", false, reason);
+    else if (current && current->status == ROW_WRONG)
+        set_verdict(out, "wrong", true, reason);
+    else if (lost || (current && row_failed(current)))
         set_verdict(out, "missing", true, reason);
     else
         set_verdict(out, "unmatched", false, reason);
-    json_add_figure(out, "baseline", json_number(history.previous, "value"));
+    json_add_figure(out, "baseline", previous ? previous->value : NAN);
 }
 
 static void add_result(cJSON *list, const struct judging *judging, struct history history)
 {
-    const cJSON *result = history.current ? history.current : history.previous;
-    if (!history.previous && (!result || json_is(result, "status", "skipped")))
+    const struct row *row = history.current ? history.current : history.previous;
+    if (!row || (row->status == ROW_SKIPPED && !history.previous))
         return; /* it has never run */
     cJSON *out = json_add_object(list, NULL);
-    json_add_text(out, "id", json_text(result, "id"));
-    json_add_text(out, "label", describe_result(result).text);
-    json_add_text(out, "unit", json_text(result, "unit"));
-    json_add_figure(out, "value",
-                    is_measured(history.current) ? json_number(result, "value") : NAN);
+    json_add_text(out, "id", row->id);
+    json_add_text(out, "label", describe_result(row).text);
+    json_add_text(out, "unit", row->unit);
+    json_add_figure(out, "value", is_measured(history.current) ? row->value : NAN);
     if (history.subject)
         judge_rate(out, history.subject, judging->options);
     else
         judge_without_rate(out, judging, history);
 }
 
-static void add_run(cJSON *out, const struct run *run)
+static void add_run(cJSON *out, const char *path, const struct view *view)
 {
-    json_add_text(out, "path", run->path);
-    json_add_text(out, "when", report_when(run->report));
+    json_add_text(out, "path", path);
+    json_add_text(out, "when", view->when);
+}
+
+/* The standard deviation between runs, for where it is not measured. */
+static double deviation_for(const struct compare_options *options, const struct view *current)
+{
+    if (options->noise_percent > 0)
+        return options->noise_percent / 100;
+    return current->on_gpu ? GPU_DEVIATION : CPU_DEVIATION;
+}
+
+static void add_settings(cJSON *answer, const struct judging *judging, double deviation)
+{
+    const bool given = judging->options->noise_percent > 0;
+    json_add_figure(answer, "threshold", judging->options->threshold_percent / 100);
+    cJSON_AddBoolToObject(answer, "strict", judging->options->strict);
+    if (!given && judging->baseline_count > 1) {
+        json_add_text(answer, "noise", "measured");
+        json_add_figure(answer, "deviation", NAN);
+    } else {
+        json_add_text(answer, "noise", given ? "given" : "assumed");
+        json_add_figure(answer, "deviation", deviation);
+    }
 }
 
 cJSON *compare_runs(const struct runs *baselines, const struct run *current,
                     const struct compare_options *options)
 {
-    const struct judging judging = {options, baselines->count,
-                                    on_other_hardware(baselines, current->report) != NULL};
-    struct matches matches = matches_make(baselines, current->report);
+    struct view view = view_make(current->report);
+    const struct judging judging = {.options = options,
+                                    .baseline_count = baselines->count,
+                                    .other_hardware = on_other_hardware(baselines, &view) != NULL};
+    struct matches matches = matches_make(baselines, &view);
     struct history *histories = allocate((size_t)matches.count, sizeof *histories);
     struct subject *subjects = allocate((size_t)matches.count, sizeof *subjects);
     int compared = 0;
     for (int i = 0; i < matches.count; i++) {
-        histories[i] = trace(&judging, matches.items[i], &subjects[compared]);
+        histories[i] = history_of(&judging, matches.items[i], &subjects[compared]);
         compared += histories[i].subject != NULL;
     }
-    const bool given = options->noise_percent > 0;
-    const double deviation = given ? options->noise_percent / 100
-                             : json_is(current->report, "backend", "cuda") ? GPU_DEVIATION
-                                                                           : CPU_DEVIATION;
-    noise_estimate(subjects, compared, deviation, given);
+    const double deviation = deviation_for(options, &view);
+    noise_estimate(subjects, compared, deviation, options->noise_percent > 0);
 
     cJSON *answer = cJSON_CreateObject();
     json_add_count(answer, "schema_version", ANSWER_VERSION);
-    json_add_figure(answer, "threshold", options->threshold_percent / 100);
-    cJSON_AddBoolToObject(answer, "strict", options->strict);
-    json_add_text(answer, "noise", given ? "given" : baselines->count > 1 ? "measured" : "assumed");
-    json_add_figure(answer, "deviation", given || baselines->count == 1 ? deviation : NAN);
-    add_run(json_add_object(answer, "current"), current);
+    add_settings(answer, &judging, deviation);
+    add_run(json_add_object(answer, "current"), current->path, &view);
     cJSON *list = cJSON_AddArrayToObject(answer, "baselines");
     for (int i = 0; i < baselines->count; i++)
-        add_run(json_add_object(list, NULL), &baselines->items[i]);
-    compare_add_changes(answer, baselines, current->report);
+        add_run(json_add_object(list, NULL), baselines->items[i].path, &baselines->items[i].view);
+    compare_add_changes(answer, baselines, &view);
     list = cJSON_AddArrayToObject(answer, "results");
     for (int i = 0; i < matches.count; i++)
         add_result(list, &judging, histories[i]);
-    compare_conclude(answer, baselines, current->report);
+    compare_conclude(answer, baselines, &view);
 
     for (int i = 0; i < compared; i++) {
         for (int kind = 0; kind < FAMILY_KINDS; kind++)
@@ -256,5 +291,6 @@ cJSON *compare_runs(const struct runs *baselines, const struct run *current,
     free(subjects);
     free(histories);
     matches_free(&matches);
+    view_free(&view);
     return answer;
 }

@@ -5,15 +5,16 @@
 #include "pure/report/compare_options.h"
 #include "pure/report/runs.h"
 
-/* Refuses baselines that have no measured result, or other hardware than `current` has. That need
- * hold only "backend" and "ranks". */
+/* Refuses baselines that have no measured result, or that are from other hardware. `current` is a
+ * report, of which only "backend" and "ranks" are needed. */
 enum status compare_check(const struct runs *baselines, const cJSON *current,
                           const struct compare_options *options);
 
-/* For runs that compare_check has passed. The caller deletes the answer. */
+/* For runs that compare_check has passed. `current` needs no view. The caller deletes the answer.
+ */
 cJSON *compare_runs(const struct runs *baselines, const struct run *current,
                     const struct compare_options *options);
 
 /* Parts of that. The first adds "changes"; the second, "summary", "notes" and "verdict". */
-void compare_add_changes(cJSON *answer, const struct runs *baselines, const cJSON *current);
-void compare_conclude(cJSON *answer, const struct runs *baselines, const cJSON *current);
+void compare_add_changes(cJSON *answer, const struct runs *baselines, const struct view *current);
+void compare_conclude(cJSON *answer, const struct runs *baselines, const struct view *current);

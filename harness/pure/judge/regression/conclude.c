@@ -25,7 +25,7 @@ static void add_summary(cJSON *answer, bool compared)
     cJSON_ArrayForEach (result, results)
         failed |= cJSON_IsTrue(json_member(result, "failed"));
     char text[320];
-    TEXT_SET(text, "%s", !failed ? "PASS:" : compared ? "FAIL:" : "FAIL: nothing to compare;");
+    TEXT_SET(text, "%s:%s", failed ? "FAIL" : "PASS", compared ? "" : " nothing to compare;");
     for (int i = 0, listed = 0; i < COUNT_OF(verdicts); i++) {
         const int count = count_with(results, verdicts[i]);
         if (count)
@@ -35,7 +35,7 @@ static void add_summary(cJSON *answer, bool compared)
     json_add_text(answer, "summary", text);
 }
 
-/* False if no rate was compared. */
+/* Says how small a slow-down could have been seen. False if no rate was compared. */
 static bool add_sensitivity(cJSON *answer, cJSON *notes)
 {
     const cJSON *results = json_member(answer, "results"), *result = NULL;
@@ -89,25 +89,25 @@ static void note_changes(const cJSON *answer, cJSON *notes)
     }
 }
 
-static bool used_nccl(const cJSON *report)
+static bool used_nccl(const struct view *view)
 {
-    const cJSON *result = NULL;
-    cJSON_ArrayForEach (result, json_member(report, "results"))
-        if (json_is(result, "status", "ok") && text_starts(json_text(result, "transport"), "nccl"))
+    for (int i = 0; i < view->row_count; i++)
+        if (view->rows[i].status == ROW_OK && text_starts(view->rows[i].transport, "nccl"))
             return true;
     return false;
 }
 
-static void note_state(cJSON *notes, const char *name, const cJSON *report)
+static void note_state(cJSON *notes, const char *name, const struct view *view)
 {
+    if (view->status == REPORT_OK)
+        return;
     char text[FAILURE_TEXT_MAX];
     TEXT_SET(text, "%s is from a run that %s.", name,
-             json_is(report, "status", "failed") ? "had a failure" : "did not finish");
-    if (!json_is(report, "status", "ok"))
-        json_add_text(notes, NULL, text);
+             view->status == REPORT_FAILED ? "had a failure" : "did not finish");
+    json_add_text(notes, NULL, text);
 }
 
-void compare_conclude(cJSON *answer, const struct runs *baselines, const cJSON *current)
+void compare_conclude(cJSON *answer, const struct runs *baselines, const struct view *current)
 {
     cJSON *notes = cJSON_AddArrayToObject(answer, "notes");
     const bool compared = add_sensitivity(answer, notes);
@@ -121,15 +121,15 @@ void compare_conclude(cJSON *answer, const struct runs *baselines, const cJSON *
 
     bool nccl_before = false;
     for (int i = 0; i < baselines->count; i++) {
-        nccl_before |= used_nccl(baselines->items[i].report);
-        note_state(notes, baselines->items[i].path, baselines->items[i].report);
+        nccl_before |= used_nccl(&baselines->items[i].view);
+        note_state(notes, baselines->items[i].path, &baselines->items[i].view);
     }
     note_state(notes, "The current report", current);
     const bool nccl_now = used_nccl(current);
     cJSON_AddBoolToObject(answer, "nccl_tested", nccl_before && nccl_now);
-    if (!nccl_before || !nccl_now)
-        json_add_text(notes, NULL,
-                      nccl_now ? "NCCL not tested: no result of a baseline went through it."
-                               : "NCCL not tested: no result went through it.");
+    if (!nccl_now)
+        json_add_text(notes, NULL, "NCCL not tested: no result went through it.");
+    else if (!nccl_before)
+        json_add_text(notes, NULL, "NCCL not tested: no result of a baseline went through it.");
     add_summary(answer, compared);
 }

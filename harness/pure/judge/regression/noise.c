@@ -11,30 +11,34 @@
 #define FALSE_ALARM 0.025
 #define FALSE_ALARM_ASSUMED 0.005 /* where that size is only assumed */
 #define LEAST_DEVIATION 0.005
-/* A result's variance is rarely this many times the true one by chance. */
-#define UNLIKE 7.0
-/* A machine that is noisier than the first is shared, and drifts by up to the second in ways that
- * baselines taken in a row do not show. */
+/* By chance alone, a measured variance is rarely this many times the true one. */
+#define OUTLYING_VARIANCE 7.0
+/* A deviation above QUIET_DEVIATION marks a shared machine. It gets up to MOST_DRIFT more, for the
+ * drift that baselines taken one after another do not show. */
 #define QUIET_DEVIATION 0.0175
 #define MOST_DRIFT 0.025
-/* A run whose best round stands alone may have been disturbed in that one too, by this many leads.
- */
+/* If the best round is far ahead of the others, the run was disturbed, and that round may have been
+ * too. The margin grows by this many times its lead. */
 #define DISTURBED_LEADS 1.25
-/* Only as far as the baselines make that credible, or an uneven loss could hide any loss. */
+/* That growth is at most this many margins, and at most MOST_DISTURBED. Otherwise a regression that
+ * slows the rounds unevenly could hide itself. */
 #define DISTURBED_MARGINS 2
 #define MOST_DISTURBED 0.15
-/* Large noise comes from slow spells, and has a floor more than a bell's tail. So the margin ends
- * not far below the slowest baseline: by this deviation, or by a share of the standard error that
- * grows as more results vouch for it. */
+/* Large noise comes from slow periods, which have a lowest rate rather than a normal distribution's
+ * long tail. So the margin ends a little below the slowest baseline. That distance comes from the
+ * larger of BELOW_DEVIATION and a share of the standard error; the share grows with the degrees of
+ * freedom. */
 #define BELOW_DEVIATION 0.045
 #define BELOW_LEAST_SHARE 0.34
 #define BELOW_MOST_SHARE 0.64
 /* The variance of the best of three rounds, as a share of its squared lead. */
 #define LEAD_SHARE 0.48
 
-/* In degrees of freedom: how much the other results' noise weighs against a result's own, and the
- * most that the estimate is trusted with, since the results of one run are not independent. */
-enum { PRIOR_FREEDOM = 5, MOST_FREEDOM = 30 };
+/* Degrees of freedom. */
+enum {
+    PRIOR_FREEDOM = 5, /* the weight of the other results' variance against a result's own */
+    MOST_FREEDOM = 30, /* a limit, because the results of one run are not independent */
+};
 
 struct variance {
     double squares;
@@ -71,7 +75,7 @@ static double slowest_best(const struct subject *s)
 
 static struct variance between_runs(const struct subject *s)
 {
-    struct variance variance = {0, s->count - 1};
+    struct variance variance = {.freedom = s->count - 1};
     for (int i = 0; i < s->count; i++)
         variance.squares += pow(s->baselines[i].best - s->best_centre, 2);
     return variance;
@@ -94,7 +98,7 @@ struct member {
     struct variance own;
 };
 
-/* Over all but those that are far noisier than most. */
+/* The pooled variance, without the members that are far noisier than the median. */
 static struct variance pool(const struct member *members, int count)
 {
     double *values = allocate((size_t)count, sizeof *values);
@@ -102,7 +106,7 @@ static struct variance pool(const struct member *members, int count)
     for (int i = 0; i < count; i++)
         if (members[i].own.freedom)
             values[measured++] = value_of(members[i].own);
-    const double most = 2 * UNLIKE * median(values, measured);
+    const double most = 2 * OUTLYING_VARIANCE * median(values, measured);
     free(values);
     struct variance pooled = {0};
     for (int i = 0; i < count; i++)
@@ -111,12 +115,12 @@ static struct variance pool(const struct member *members, int count)
     return pooled;
 }
 
-/* Three runs say little about one result, so it borrows from the others unless it is unlike them.
- */
-static double moderated(struct variance own, double typical)
+/* Three runs say little about one result's variance. So it is averaged with the typical one, unless
+ * it is far larger. */
+static double shrunk_towards(struct variance own, double typical)
 {
-    if (!own.freedom || value_of(own) <= (1 + 2 * (UNLIKE - 1) / own.freedom) * typical)
-        add(&own, (struct variance){PRIOR_FREEDOM * typical, PRIOR_FREEDOM});
+    if (!own.freedom || value_of(own) <= (1 + 2 * (OUTLYING_VARIANCE - 1) / own.freedom) * typical)
+        add(&own, (struct variance){.squares = PRIOR_FREEDOM * typical, .freedom = PRIOR_FREEDOM});
     return value_of(own);
 }
 
@@ -125,13 +129,13 @@ static int by_family(const void *first, const void *second)
     return strcmp(((const struct member *)first)->family, ((const struct member *)second)->family);
 }
 
-/* Gives each subject the larger of its own variance and its families', and returns the freedom of
- * all together. */
+/* Gives each subject the larger of its own variance and its families', and returns the degrees of
+ * freedom of all together. */
 static int estimate_variances(const struct subject *subjects, int count, double *variances)
 {
     struct member *members = allocate((size_t)count, sizeof *members);
     for (int i = 0; i < count; i++)
-        members[i] = (struct member){NULL, i, between_runs(&subjects[i])};
+        members[i] = (struct member){.index = i, .own = between_runs(&subjects[i])};
     const struct variance all = pool(members, count);
     for (int kind = 0; kind < FAMILY_KINDS; kind++) {
         for (int i = 0; i < count; i++)
@@ -140,11 +144,13 @@ static int estimate_variances(const struct subject *subjects, int count, double 
         for (int first = 0, end = 0; first < count;) {
             while (end < count && by_family(&members[first], &members[end]) == 0)
                 end++;
-            const double family = moderated(pool(members + first, end - first), value_of(all));
+            const double family = shrunk_towards(pool(members + first, end - first), value_of(all));
             for (; first < end; first++) {
-                const double own = moderated(members[first].own, value_of(all));
+                const double own = shrunk_towards(members[first].own, value_of(all));
                 double *variance = &variances[members[first].index];
-                *variance = fmax(*variance, fmax(own, fmin(family, UNLIKE * UNLIKE * own)));
+                *variance =
+                    fmax(*variance,
+                         fmax(own, fmin(family, OUTLYING_VARIANCE * OUTLYING_VARIANCE * own)));
             }
         }
     }
@@ -152,7 +158,28 @@ static int estimate_variances(const struct subject *subjects, int count, double 
     return all.freedom;
 }
 
-void noise_estimate(struct subject *subjects, int count, double deviation, bool imposed)
+static double measured_deviation(const struct subject *s, double variance, double assumed_deviation)
+{
+    double deviation = sqrt(fmax(variance, within_runs(s)));
+    deviation += fmin(MOST_DRIFT, fmax(0, deviation - QUIET_DEVIATION));
+    if (s->count == 2) /* two runs often agree by luck */
+        return fmax(deviation, assumed_deviation / 2);
+    return deviation;
+}
+
+/* Of the difference between the current run and the baselines' mean. */
+static double standard_error(const struct subject *s, double deviation)
+{
+    return fmax(deviation, LEAST_DEVIATION) * sqrt(1 + 1.0 / s->count);
+}
+
+static double widened_for_disturbance(const struct subject *s, double margin)
+{
+    const double most = fmin(MOST_DISTURBED, DISTURBED_MARGINS * margin);
+    return hypot(margin, fmin(DISTURBED_LEADS * s->current.lead, most));
+}
+
+void noise_estimate(struct subject *subjects, int count, double deviation, bool given)
 {
     if (count == 0)
         return;
@@ -160,7 +187,7 @@ void noise_estimate(struct subject *subjects, int count, double deviation, bool 
         find_centres(&subjects[i]);
     double *variances = allocate((size_t)count, sizeof *variances);
     const int freedom = estimate_variances(subjects, count, variances);
-    const double tail = FALSE_ALARM / count, assumed = deviation * deviation;
+    const double tail = FALSE_ALARM / count;
     const double t_measured = student_quantile(tail, fmin(MOST_FREEDOM, PRIOR_FREEDOM + freedom));
     const double share = BELOW_LEAST_SHARE + (BELOW_MOST_SHARE - BELOW_LEAST_SHARE) *
                                                  fmin(1, (double)freedom / MOST_FREEDOM);
@@ -168,21 +195,15 @@ void noise_estimate(struct subject *subjects, int count, double deviation, bool 
 
     for (int i = 0; i < count; i++) {
         struct subject *s = &subjects[i];
-        const bool measured = s->count > 1 && !imposed;
-        double own = sqrt(assumed + within_runs(s));
-        if (measured) {
-            own = sqrt(fmax(variances[i], within_runs(s)));
-            own += fmin(MOST_DRIFT, fmax(0, own - QUIET_DEVIATION));
-            own = fmax(own, s->count == 2 ? deviation / 2 : 0); /* two often agree by luck */
+        double margin = 0;
+        if (s->count > 1 && !given) {
+            const double error = standard_error(s, measured_deviation(s, variances[i], deviation));
+            const double below_slowest = t_assumed * fmax(BELOW_DEVIATION * M_SQRT2, share * error);
+            margin = fmin(t_measured * error, s->best_centre - slowest_best(s) + below_slowest);
+        } else {
+            margin = t_assumed * standard_error(s, sqrt(deviation * deviation + within_runs(s)));
         }
-        const double error = fmax(own, LEAST_DEVIATION) * sqrt(1 + 1.0 / s->count);
-        s->margin = (measured ? t_measured : t_assumed) * error;
-        if (measured)
-            s->margin =
-                fmin(s->margin, s->best_centre - slowest_best(s) +
-                                    t_assumed * fmax(BELOW_DEVIATION * M_SQRT2, share * error));
-        s->margin = hypot(s->margin, fmin(DISTURBED_LEADS * s->current.lead,
-                                          fmin(MOST_DISTURBED, DISTURBED_MARGINS * s->margin)));
+        s->margin = widened_for_disturbance(s, margin);
     }
     free(variances);
 }

@@ -15,6 +15,7 @@ struct reading {
 /* Results are alike in noise if they do the same work, or have the same mode and ranks. */
 enum { FAMILY_WORK, FAMILY_SETTING, FAMILY_KINDS };
 
+/* A result that has a rate both in the current run and in baselines. */
 struct subject {
     char *families[FAMILY_KINDS];
     struct reading *baselines, current;
@@ -23,9 +24,9 @@ struct subject {
     /* What noise_estimate finds. */
     double centre;      /* of the baselines' values */
     double best_centre; /* and of their best rounds */
-    double margin;      /* noise explains a best round this far from that */
+    double margin;      /* noise can move a best round this far from best_centre */
 };
 
-/* `deviation` is that between runs, for results with too few baselines to measure it; or with
- * `imposed`, for all. The margins hold for all the subjects at once. */
-void noise_estimate(struct subject *subjects, int count, double deviation, bool imposed);
+/* `deviation` is the standard deviation between runs. It is used for results with one baseline, or
+ * with `given`, for all. The margins allow for the number of subjects. */
+void noise_estimate(struct subject *subjects, int count, double deviation, bool given);

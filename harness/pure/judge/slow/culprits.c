@@ -2,292 +2,282 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "pure/judge/slow/groups.h"
 #include "pure/report/describe.h"
-#include "pure/report/format.h"
+#include "pure/report/families.h"
+#include "pure/report/id.h"
 #include "shared/base/text.h"
 
-/* Host MPI shares its cores and memory with all else on the node, and varies more. */
+/* Shares of the expected rate. MPI shares its cores and memory with all else, and varies more. */
 #define SLOW_ON_NCCL 0.85
 #define SLOW_ON_MPI 0.6
 
-struct inquiry {
-    struct family family;
-    struct shortfall *gpus, *nodes; /* by rank, and by a node's lowest rank */
+/* The arrays are by rank. A node's item is at its lowest rank. */
+struct search {
+    const struct view *view;
+    struct group_set set;
+    struct shortfall *gpus, *nodes; /* what the current set shows to be slow */
+    bool *gpu_named, *node_named;   /* in any set, since each is named only once */
     cJSON *culprits;
-    bool *named; /* two for each rank, as a GPU and as a node: one mention serves all families */
 };
 
-static const char *host_of(const struct inquiry *q, int rank)
+static struct description describe_rank(const struct view_rank *rank)
 {
-    return json_text(q->family.ranks[rank].json, "host");
+    struct description out;
+    TEXT_SET(out.text, "rank %d on %s", rank->number, rank->host);
+    if (*rank->pci)
+        TEXT_ADD(out.text, " (GPU %s)", rank->pci);
+    return out;
 }
 
-static void describe_rank(const struct inquiry *q, int rank, char *out, size_t size)
-{
-    const char *pci = json_text(json_member(q->family.ranks[rank].json, "device"), "pci");
-    text_append(out, size, "rank %d on %s%s%s%s", rank, host_of(q, rank), *pci ? " (GPU " : "", pci,
-                *pci ? ")" : "");
-}
+struct culprit {
+    const char *kind, *who;
+    cJSON *hosts, *ranks;        /* add_culprit takes them over */
+    const struct view_rank *gpu; /* NULL for the other kinds */
+};
 
-static void add_culprit(struct inquiry *q, const char *kind, const char *who, cJSON *hosts,
-                        cJSON *ranks, struct shortfall found)
+static void add_culprit(struct search *search, struct culprit culprit, struct shortfall found)
 {
-    const cJSON *result = found.group->result, *device = NULL;
+    const struct row *row = found.group->row;
+    const struct view_group *group = found.group->measured;
     char text[768];
-    if (strcmp(kind, "gpu") == 0)
-        device = json_member(q->family.ranks[ranks->child->valueint].json, "device");
     TEXT_SET(text, "%s is slow: %s reaches %s in the group \"%s\", where similar groups reach %s",
-             who, json_text(result, "label"), describe_rate(found.group->value, "GB/s").text,
-             json_text(found.group->json, "name"), describe_rate(found.expected, "GB/s").text);
-    cJSON *out = json_add_object(q->culprits, NULL);
-    json_add_text(out, "kind", kind);
-    cJSON_AddItemToObject(out, "hosts", hosts);
-    cJSON_AddItemToObject(out, "ranks", ranks);
-    json_add_text(out, "uuid", json_text(device, "uuid"));
-    json_add_text(out, "pci", json_text(device, "pci"));
-    json_add_figure(out, "value", found.group->value);
+             culprit.who, row->label, describe_rate(group->value, "GB/s").text, group->name,
+             describe_rate(found.expected, "GB/s").text);
+    cJSON *out = json_add_object(search->culprits, NULL);
+    json_add_text(out, "kind", culprit.kind);
+    cJSON_AddItemToObject(out, "hosts", culprit.hosts);
+    cJSON_AddItemToObject(out, "ranks", culprit.ranks);
+    json_add_text(out, "uuid", culprit.gpu ? culprit.gpu->uuid : NULL);
+    json_add_text(out, "pci", culprit.gpu ? culprit.gpu->pci : NULL);
+    json_add_figure(out, "value", group->value);
     json_add_figure(out, "expected", found.expected);
-    json_add_text(out, "unit", json_text(result, "unit"));
-    json_add_text(out, "id", json_text(result, "id"));
+    json_add_text(out, "unit", row->unit);
+    json_add_text(out, "id", row->id);
     json_add_text(out, "text", text);
 }
 
-static void name_unit(struct inquiry *q, int rank, bool whole_node)
+static void name_gpu(struct search *search, const struct view_rank *rank)
 {
-    char who[256] = "";
-    cJSON *ranks = cJSON_CreateArray();
-    for (int i = rank; i < (whole_node ? q->family.rank_count : rank + 1); i++)
-        if (i == rank || (q->family.ranks[i].json && q->family.ranks[i].node == rank))
-            json_add_count(ranks, NULL, i);
-    if (whole_node)
-        TEXT_SET(who, "node %s", host_of(q, rank));
-    else
-        describe_rank(q, rank, who, sizeof who);
-    add_culprit(q, whole_node ? "node" : "gpu", who,
-                cJSON_CreateStringArray((const char *[]){host_of(q, rank)}, 1), ranks,
-                (whole_node ? q->nodes : q->gpus)[rank]);
+    if (search->gpu_named[rank->number])
+        return;
+    search->gpu_named[rank->number] = true;
+    const struct description who = describe_rank(rank);
+    const struct culprit culprit = {.kind = "gpu",
+                                    .who = who.text,
+                                    .hosts = cJSON_CreateStringArray(&rank->host, 1),
+                                    .ranks = cJSON_CreateIntArray(&rank->number, 1),
+                                    .gpu = rank};
+    add_culprit(search, culprit, search->gpus[rank->number]);
 }
 
-static void name_group(struct inquiry *q, const char *kind, struct shortfall found)
+static void name_node(struct search *search, int node)
+{
+    if (search->node_named[node])
+        return;
+    search->node_named[node] = true;
+    const char *host = search->view->by_number[node]->host;
+    char who[256];
+    TEXT_SET(who, "node %s", host);
+    const struct culprit culprit = {.kind = "node",
+                                    .who = who,
+                                    .hosts = cJSON_CreateStringArray(&host, 1),
+                                    .ranks = cJSON_CreateArray()};
+    for (int i = node; i < search->view->rank_end; i++)
+        if (search->view->by_number[i] && search->view->by_number[i]->node == node)
+            json_add_count(culprit.ranks, NULL, i);
+    add_culprit(search, culprit, search->nodes[node]);
+}
+
+/* `kind` is "link" or "rail". */
+static void name_group(struct search *search, const char *kind, struct shortfall found)
 {
     const struct group *group = found.group;
-    const cJSON *ranks = json_member(group->json, "ranks"), *earlier = NULL;
-    char who[512] = "the link between ";
-    cJSON_ArrayForEach (earlier, q->culprits)
+    const struct view_group *measured = group->measured;
+    const cJSON *ranks = json_member(measured->json, "ranks"), *earlier = NULL;
+    cJSON_ArrayForEach (earlier, search->culprits)
         if (json_is(earlier, "kind", kind) &&
             cJSON_Compare(json_member(earlier, "ranks"), ranks, true))
             return;
-    if (group->kind == GROUPS_GPU_PAIRS) {
-        describe_rank(q, group->first, who, sizeof who);
-        TEXT_ADD(who, " and ");
-        describe_rank(q, group->last, who, sizeof who);
-    } else {
-        TEXT_SET(who, "%s%s", group->kind == GROUPS_RAIL ? "" : "the link between ",
-                 json_text(group->json, "name"));
-    }
-    add_culprit(q, kind, who, cJSON_Duplicate(json_member(group->json, "hosts"), true),
-                cJSON_Duplicate(ranks, true), found);
+    char who[512];
+    if (group->row->grouping_kind == GROUPS_RAIL)
+        TEXT_SET(who, "%s", measured->name);
+    else if (group->row->grouping_kind == GROUPS_NODE_PAIRS)
+        TEXT_SET(who, "the link between %s", measured->name);
+    else
+        TEXT_SET(who, "the link between %s and %s",
+                 describe_rank(search->view->by_number[group->first_rank]).text,
+                 describe_rank(search->view->by_number[group->last_rank]).text);
+    const struct culprit culprit = {
+        .kind = kind,
+        .who = who,
+        .hosts = cJSON_CreateStringArray(measured->hosts, measured->host_count),
+        .ranks = cJSON_Duplicate(ranks, true)};
+    add_culprit(search, culprit, found);
 }
 
-static void note(struct shortfall *known, struct shortfall found)
+static void keep_first(struct shortfall *known, struct shortfall found)
 {
     if (!known->group)
         *known = found;
 }
 
-static void judge_pairs(struct inquiry *q, enum grouping_kind kind, bool across_nodes)
+static void judge_pairs(struct search *search, enum grouping_kind kind, bool across_nodes)
 {
-    struct pair_findings findings = groups_judge_pairs(&q->family, kind, across_nodes);
-    for (int unit = 0; unit < q->family.rank_count; unit++)
-        note(&(kind == GROUPS_NODE_PAIRS ? q->nodes : q->gpus)[unit], findings.units[unit]);
+    struct pair_findings findings = groups_judge_pairs(&search->set, kind, across_nodes);
+    struct shortfall *ends = kind == GROUPS_NODE_PAIRS ? search->nodes : search->gpus;
+    for (int i = 0; i < search->view->rank_end; i++)
+        keep_first(&ends[i], findings.ends[i]);
     for (int i = 0; i < findings.link_count; i++)
-        name_group(q, "link", findings.links[i]);
+        name_group(search, "link", findings.links[i]);
     pair_findings_free(&findings);
 }
 
-/* A slow rail meets a slow node in one GPU. Where there are several of both, they do not say which
- * meets which, and the nodes stay named. */
-static void judge_rails(struct inquiry *q)
+static void judge_nodes(struct search *search)
+{
+    struct shortfall *slow = NULL;
+    const int count = groups_find_slow(&search->set, GROUPS_NODE, &slow);
+    for (int i = 0; i < count; i++) {
+        const int node = search->view->by_number[slow[i].group->first_rank]->node;
+        keep_first(&search->nodes[node], slow[i]);
+    }
+    free(slow);
+}
+
+/* The GPU that is on both a slow rail and a slow node explains both. With several slow rails and
+ * several slow nodes, that GPU cannot be told, so the nodes are named. */
+static void judge_rails(struct search *search)
 {
     struct shortfall *rails = NULL;
-    const int count = groups_find_slow(&q->family, GROUPS_RAIL, &rails);
+    const int slow_rails = groups_find_slow(&search->set, GROUPS_RAIL, &rails);
     int slow_nodes = 0;
-    for (int node = 0; node < q->family.rank_count; node++)
-        slow_nodes += q->nodes[node].group != NULL;
-    for (int i = 0; i < count; i++) {
-        const cJSON *member = NULL;
+    for (int node = 0; node < search->view->rank_end; node++)
+        slow_nodes += search->nodes[node].group != NULL;
+    for (int i = 0; i < slow_rails; i++) {
+        const struct view_group *rail = rails[i].group->measured;
         bool explained = false;
-        cJSON_ArrayForEach (member, json_member(rails[i].group->json, "ranks")) {
-            const int rank = member->valueint;
-            const bool on_slow_node = q->nodes[q->family.ranks[rank].node].group;
-            if (on_slow_node && (count == 1 || slow_nodes == 1))
-                note(&q->gpus[rank], rails[i]);
-            explained |= on_slow_node || q->gpus[rank].group;
+        for (int j = 0; j < rail->rank_count; j++) {
+            const int rank = rail->ranks[j];
+            const bool on_slow_node = search->nodes[search->view->by_number[rank]->node].group;
+            if (on_slow_node && (slow_rails == 1 || slow_nodes == 1))
+                keep_first(&search->gpus[rank], rails[i]);
+            explained |= on_slow_node || search->gpus[rank].group;
         }
         if (!explained)
-            name_group(q, "rail", rails[i]);
+            name_group(search, "rail", rails[i]);
     }
     free(rails);
 }
 
-/* A node is named if all its GPUs are slow, or if nothing tells which. */
-static void name_units(struct inquiry *q)
+/* A node is named if it has several GPUs and all are slow, or if it is slow and no GPU stands out.
+ */
+static void name_gpus_and_nodes(struct search *search)
 {
-    const int total = q->family.rank_count;
+    const struct view *view = search->view;
     struct {
-        int ranks, slow;
-    } *nodes = allocate((size_t)total, sizeof *nodes);
-    for (int rank = 0; rank < total; rank++) {
-        const int node = q->family.ranks[rank].node;
-        nodes[node].ranks += q->family.ranks[rank].json != NULL;
-        nodes[node].slow += q->gpus[rank].group != NULL;
+        int gpus, slow_gpus;
+    } *counts = allocate((size_t)view->rank_end, sizeof *counts);
+    for (int i = 0; i < view->rank_end; i++) {
+        if (!view->by_number[i])
+            continue;
+        counts[view->by_number[i]->node].gpus++;
+        counts[view->by_number[i]->node].slow_gpus += search->gpus[i].group != NULL;
     }
-    for (int rank = 0; rank < total; rank++) {
-        const int node = q->family.ranks[rank].node;
-        const bool whole = nodes[node].slow
-                               ? nodes[node].slow == nodes[node].ranks && nodes[node].slow > 1
-                               : q->nodes[node].group != NULL;
-        if (whole)
-            note(&q->nodes[node], q->gpus[rank]);
-        bool *named = &q->named[whole ? 2 * node + 1 : 2 * rank];
-        if (!*named && (whole ? q->nodes[node].group : q->gpus[rank].group)) {
-            name_unit(q, whole ? node : rank, whole);
-            *named = true;
+    for (int i = 0; i < view->rank_end; i++) {
+        if (!view->by_number[i])
+            continue;
+        const int node = view->by_number[i]->node, slow_gpus = counts[node].slow_gpus;
+        if (slow_gpus > 1 && slow_gpus == counts[node].gpus) {
+            keep_first(&search->nodes[node], search->gpus[i]);
+            name_node(search, node);
+        } else if (slow_gpus == 0 && search->nodes[node].group) {
+            name_node(search, node);
+        } else if (search->gpus[i].group) {
+            name_gpu(search, view->by_number[i]);
         }
     }
-    free(nodes);
+    free(counts);
 }
 
-static void judge_family(struct inquiry *q)
+static void add_group(struct group_set *set, const struct row *row,
+                      const struct view_group *measured)
 {
-    struct shortfall *slow = NULL;
-    memset(q->gpus, 0, (size_t)q->family.rank_count * sizeof *q->gpus);
-    memset(q->nodes, 0, (size_t)q->family.rank_count * sizeof *q->nodes);
-    judge_pairs(q, GROUPS_GPU_PAIRS, false);
-    judge_pairs(q, GROUPS_GPU_PAIRS, true);
-    judge_pairs(q, GROUPS_NODE_PAIRS, true);
-    const int count = groups_find_slow(&q->family, GROUPS_NODE, &slow);
-    for (int i = 0; i < count; i++)
-        note(&q->nodes[q->family.ranks[slow[i].group->first].node], slow[i]);
-    free(slow);
-    judge_rails(q);
-    name_units(q);
+    if (measured->rank_count < 2 || measured->host_count == 0 || !(measured->value > 0))
+        return;
+    for (int i = 0; i < measured->rank_count; i++)
+        if (!view_rank_numbered(set->view, measured->ranks[i]))
+            return;
+    struct group group = {.measured = measured,
+                          .row = row,
+                          .first_rank = measured->ranks[0],
+                          .last_rank = measured->ranks[measured->rank_count - 1],
+                          .fastest = measured->value};
+    for (int i = 0; i < measured->sample_count; i++)
+        group.fastest = fmax(group.fastest, measured->samples[i]);
+    set->groups[set->count++] = group;
 }
 
-/* False for a group that names a rank which the report does not have. */
-static bool read_group(const struct family *family, const cJSON *json, struct group *group)
+/* The caller frees its groups. */
+static struct group_set collect_groups(const struct view *view, struct family family)
 {
-    const cJSON *item = NULL;
-    group->json = json;
-    group->value = group->fastest = json_number(json, "value");
-    cJSON_ArrayForEach (item, json_member(json, "samples"))
-        group->fastest = fmax(group->fastest, item->valuedouble);
-    cJSON_ArrayForEach (item, json_member(json, "ranks")) {
-        if (item->valueint < 0 || item->valueint >= family->rank_count ||
-            !family->ranks[item->valueint].json)
-            return false;
-        group->first = group->size++ ? group->first : item->valueint;
-        group->last = item->valueint;
-    }
-    return group->size > 1 && group->value > 0 && cJSON_IsArray(json_member(json, "hosts"));
+    size_t room = 0;
+    for (int i = 0; i < family.count; i++)
+        room += (size_t)family.rows[i]->group_count;
+    const bool on_nccl = strcmp(family.rows[0]->transport, "nccl") == 0;
+    struct group_set set = {.view = view,
+                            .groups = allocate(room, sizeof *set.groups),
+                            .slow_below = on_nccl ? SLOW_ON_NCCL : SLOW_ON_MPI};
+    for (int i = 0; i < family.count; i++)
+        for (int j = 0; j < family.rows[i]->group_count; j++)
+            add_group(&set, family.rows[i], &family.rows[i]->groups[j]);
+    return set;
 }
 
-static void add_groups(struct family *family, const cJSON *result)
+static void judge_family(struct search *search, struct family family)
 {
-    const cJSON *groups = json_member(result, "groups"), *json = NULL;
-    const int kind = text_index(grouping_names, json_text(result, "grouping"));
-    family->groups =
-        reallocate(family->groups, (size_t)family->count + (size_t)cJSON_GetArraySize(groups),
-                   sizeof *family->groups);
-    cJSON_ArrayForEach (json, groups) {
-        struct group group = {.result = result, .kind = (enum grouping_kind)kind};
-        if (kind >= 0 && read_group(family, json, &group))
-            family->groups[family->count++] = group;
-    }
+    const size_t ranks = (size_t)search->view->rank_end;
+    search->set = collect_groups(search->view, family);
+    search->gpus = allocate(ranks, sizeof *search->gpus);
+    search->nodes = allocate(ranks, sizeof *search->nodes);
+    judge_pairs(search, GROUPS_GPU_PAIRS, false);
+    judge_pairs(search, GROUPS_GPU_PAIRS, true);
+    judge_pairs(search, GROUPS_NODE_PAIRS, true);
+    judge_nodes(search);
+    judge_rails(search);
+    name_gpus_and_nodes(search);
+    free(search->set.groups);
+    free(search->gpus);
+    free(search->nodes);
 }
 
-bool groups_can_be_judged(const cJSON *result)
+bool groups_can_be_judged(const struct row *row)
 {
-    return json_member(result, "groups") && json_is(result, "status", "ok") &&
-           (json_int(result, "gpus") ? json_int(result, "gpus") : json_int(result, "cores")) >=
-               json_int(result, "ranks");
+    const int devices = row->gpus ? row->gpus : row->cores;
+    return row->group_count > 0 && row->status == ROW_OK && devices >= row->ranks;
 }
 
-static bool same_family(const cJSON *a, const cJSON *b)
+/* Results that differ only in their grouping are judged together. */
+static void key_before_grouping(const struct row *row, char *key, size_t size)
 {
-    const char *id = json_text(a, "id"), *end = strstr(id, "/groups=");
-    return end && strncmp(id, json_text(b, "id"), (size_t)(end - id) + strlen("/groups=")) == 0;
-}
-
-static void judge_families(struct inquiry *q, const cJSON *results)
-{
-    bool *taken = allocate((size_t)cJSON_GetArraySize(results), sizeof *taken);
-    int first = 0;
-    for (const cJSON *result = results ? results->child : NULL; result;
-         result = result->next, first++) {
-        if (taken[first] || !groups_can_be_judged(result))
-            continue;
-        q->family.count = 0;
-        q->family.threshold = json_is(result, "transport", "nccl") ? SLOW_ON_NCCL : SLOW_ON_MPI;
-        int i = first;
-        for (const cJSON *other = result; other; other = other->next, i++) {
-            if (!taken[i] && same_family(result, other) && groups_can_be_judged(other)) {
-                taken[i] = true;
-                add_groups(&q->family, other);
-            }
-        }
-        judge_family(q);
-    }
-    free(taken);
-}
-
-static int by_host(const void *first, const void *second)
-{
-    const cJSON *a = *(const cJSON *const *)first, *b = *(const cJSON *const *)second;
-    const int order = strcmp(json_text(a, "host"), json_text(b, "host"));
-    return order ? order : json_int(a, "rank") - json_int(b, "rank");
-}
-
-static struct ranked *read_ranks(const cJSON *list, int *total)
-{
-    const cJSON **sorted = allocate((size_t)cJSON_GetArraySize(list), sizeof(cJSON *)),
-                *item = NULL;
-    int count = 0;
-    cJSON_ArrayForEach (item, list) {
-        const int rank = json_int(item, "rank");
-        if (rank < 0 || rank >= LANES_MAX)
-            continue;
-        sorted[count++] = item;
-        *total = rank < *total ? *total : rank + 1;
-    }
-    qsort(sorted, (size_t)count, sizeof(cJSON *), by_host);
-    struct ranked *ranks = allocate((size_t)*total, sizeof *ranks);
-    for (int i = 0, node = 0; i < count; i++) {
-        if (i == 0 || !json_is(sorted[i], "host", json_text(sorted[i - 1], "host")))
-            node = json_int(sorted[i], "rank");
-        ranks[json_int(sorted[i], "rank")] = (struct ranked){sorted[i], node};
-    }
-    free(sorted);
-    return ranks;
+    const size_t length = id_length_before(row->id, "groups");
+    if (groups_can_be_judged(row) && length < strlen(row->id))
+        text_format(key, size, "%.*s", (int)length, row->id);
 }
 
 cJSON *culprits_find(const cJSON *report)
 {
-    int total = 0;
-    struct ranked *ranks = read_ranks(json_member(report, "ranks"), &total);
-    struct inquiry q = {{ranks, total},
-                        allocate((size_t)total, sizeof *q.gpus),
-                        allocate((size_t)total, sizeof *q.nodes),
-                        cJSON_CreateArray(),
-                        allocate(2 * (size_t)total, sizeof *q.named)};
-    judge_families(&q, json_member(report, "results"));
-    free(q.family.groups);
-    free(q.gpus);
-    free(q.nodes);
-    free(q.named);
-    free(ranks);
-    return q.culprits;
+    struct view view = view_make(report);
+    struct families families = families_make(&view, key_before_grouping);
+    struct search search = {.view = &view,
+                            .gpu_named = allocate((size_t)view.rank_end, sizeof(bool)),
+                            .node_named = allocate((size_t)view.rank_end, sizeof(bool)),
+                            .culprits = cJSON_CreateArray()};
+    for (int i = 0; i < families.count; i++)
+        judge_family(&search, families.items[i]);
+    free(search.gpu_named);
+    free(search.node_named);
+    families_free(&families);
+    view_free(&view);
+    return search.culprits;
 }

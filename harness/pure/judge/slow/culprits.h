@@ -1,16 +1,17 @@
-/* Who is slow, from the groups of a report's collectives. Both work from the JSON alone, and give
- * a new array. docs/collectives.md explains the rules. */
+/* Who is slow, from the groups of a report's collectives. docs/collectives.md explains the rules.
+ */
 #pragma once
 
-#include "shared/base/json.h"
+#include "pure/report/view.h"
 
-/* {"kind": "gpu", "node", "link" or "rail", "hosts", "ranks", "uuid", "pci", "value", "expected",
- * "unit", "id", "text"} for each. */
+/* A new array, with {"kind": "gpu", "node", "link" or "rail", "hosts", "ranks", "uuid", "pci",
+ * "value", "expected", "unit", "id", "text"} for each slow part. */
 cJSON *culprits_find(const cJSON *report);
 
-/* Ranks that take turns on a GPU or a core are slow by design. */
-bool groups_can_be_judged(const cJSON *result);
+/* False if it has no measured groups, or if its ranks share GPUs or cores and so slow each other.
+ */
+bool groups_can_be_judged(const struct row *row);
 
-/* What slows everybody: {"cause", "hosts", "what", "text"} for each. The text is "what" after the
- * hosts' names. */
+/* A new array, with {"cause", "hosts", "what", "text"} for each thing that slows the whole network.
+ * The text is "what" after the hosts' names. */
 cJSON *fabric_check(const cJSON *report);

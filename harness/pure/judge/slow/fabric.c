@@ -1,5 +1,6 @@
-/* A fabric that is slow everywhere has no culprit, so it is held against what it should be. */
-#include <math.h>
+/* What slows the whole network. No group stands out then, so this looks at how NCCL connected,
+ * and at the rates of the ports. */
+
 #include <string.h>
 
 #include "pure/judge/slow/culprits.h"
@@ -7,7 +8,7 @@
 #include "shared/base/text.h"
 #include "shared/base/units.h"
 
-/* A sound port carries over 90% of its rate, once the messages are large. */
+/* A healthy port carries over 90% of its rate, once the messages are large. */
 #define RAIL_BELOW 0.7
 #define RAIL_LEAST_BYTES (64 * MIB)
 enum { HOSTS_NAMED = 4 };
@@ -45,26 +46,29 @@ static void add_finding(cJSON *findings, enum cause cause, cJSON *hosts, const c
     json_add_text(out, "text", text);
 }
 
-static cJSON *with_infiniband(const cJSON *hosts, const cJSON *ranks)
+static bool has_infiniband(const struct view *view, const char *host)
+{
+    for (int i = 0; i < view->rank_count; i++)
+        if (*view->ranks[i].nic && strcmp(view->ranks[i].host, host) == 0)
+            return true;
+    return false;
+}
+
+static cJSON *those_with_infiniband(const struct view *view, const cJSON *hosts)
 {
     cJSON *found = cJSON_CreateArray();
-    const cJSON *host = NULL, *rank = NULL;
-    cJSON_ArrayForEach (host, hosts) {
-        cJSON_ArrayForEach (rank, ranks)
-            if (cJSON_IsString(host) && json_is(rank, "host", host->valuestring) &&
-                *json_text(rank, "nic"))
-                break;
-        if (rank)
+    const cJSON *host = NULL;
+    cJSON_ArrayForEach (host, hosts)
+        if (cJSON_IsString(host) && has_infiniband(view, host->valuestring))
             json_add_text(found, NULL, host->valuestring);
-    }
     return found;
 }
 
-static void check_network(cJSON *findings, const cJSON *network, const cJSON *ranks)
+static void check_network(cJSON *findings, const struct view *view, const cJSON *network)
 {
     if (!has_cause(findings, CAUSE_SOCKETS))
         add_finding(findings, CAUSE_SOCKETS,
-                    with_infiniband(json_member(network, "hosts_on_sockets"), ranks),
+                    those_with_infiniband(view, json_member(network, "hosts_on_sockets")),
                     "NCCL used TCP sockets, although there is an active InfiniBand port. Check "
                     "NCCL_IB_DISABLE, NCCL_IB_HCA and NCCL_NET, and that libibverbs and "
                     "/dev/infiniband are there, in a container too.");
@@ -76,34 +80,32 @@ static void check_network(cJSON *findings, const cJSON *network, const cJSON *ra
             "nvidia-peermem or DMA-BUF, NCCL_NET_GDR_LEVEL, and that each GPU has a NIC near it.");
 }
 
-static void check_rails(cJSON *findings, const cJSON *result)
+static void check_rails(cJSON *findings, const struct row *row)
 {
-    const cJSON *rail = NULL;
-    if (!json_is(result, "workload", "allreduce") ||
-        json_number(result, "size") < (double)RAIL_LEAST_BYTES)
+    if (strcmp(row->workload, "allreduce") != 0 || row->size < (double)RAIL_LEAST_BYTES)
         return;
-    cJSON_ArrayForEach (rail, json_member(result, "groups")) {
-        const double value = json_number(rail, "value"), limit = json_number(rail, "limit");
-        char text[256];
-        if (!(value < RAIL_BELOW * limit))
+    for (int i = 0; i < row->group_count; i++) {
+        const struct view_group *rail = &row->groups[i];
+        if (!(rail->value < RAIL_BELOW * rail->limit)) /* other groups have a limit of NaN */
             continue;
-        TEXT_SET(text,
+        char what[256];
+        TEXT_SET(what,
                  "%s reaches %.3g GB/s in %s, which is %.0f%% of the %.3g GB/s that its ports have "
                  "for it.",
-                 json_text(rail, "name"), value, json_text(result, "label"), 100 * value / limit,
-                 limit);
+                 rail->name, rail->value, row->label, 100 * rail->value / rail->limit, rail->limit);
         add_finding(findings, CAUSE_RAIL_BELOW_PORT_RATE,
-                    cJSON_Duplicate(json_member(rail, "hosts"), true), text);
+                    cJSON_CreateStringArray(rail->hosts, rail->host_count), what);
     }
 }
 
 cJSON *fabric_check(const cJSON *report)
 {
+    struct view view = view_make(report);
     cJSON *findings = cJSON_CreateArray();
-    const cJSON *result = NULL;
-    cJSON_ArrayForEach (result, json_member(report, "results")) {
-        check_network(findings, json_member(result, "network"), json_member(report, "ranks"));
-        check_rails(findings, result);
+    for (int i = 0; i < view.row_count; i++) {
+        check_network(findings, &view, json_member(view.rows[i].json, "network"));
+        check_rails(findings, &view.rows[i]);
     }
+    view_free(&view);
     return findings;
 }

@@ -2,19 +2,17 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "shared/base/statistics.h"
 #include "shared/base/text.h"
 
-/* A figure, and the class of hardware whose figures it may be held against. */
+/* A rate, which is compared only with those of the same class. */
 struct entry {
     unsigned class;
     double value;
     int index;
 };
 
-static int by_class(const void *first, const void *second)
+static int by_class_then_value(const void *first, const void *second)
 {
     const struct entry *a = first, *b = second;
     if (a->class != b->class)
@@ -26,160 +24,187 @@ static int by_class(const void *first, const void *second)
  * class has fewer than `least`. */
 static void expect_from_others(struct entry *entries, int count, int least, double *expected)
 {
-    qsort(entries, (size_t)count, sizeof *entries, by_class);
+    qsort(entries, (size_t)count, sizeof *entries, by_class_then_value);
     for (int first = 0, end = 0; first < count; first = end) {
         while (end < count && entries[end].class == entries[first].class)
             end++;
+        const int middle = first + (end - first - 1) / 2;
         for (int i = first; i < end; i++) {
-            const int middle = first + (end - first - 1) / 2;
+            const int middle_of_others = i <= middle ? middle + 1 : middle;
             expected[entries[i].index] =
-                end - first < least ? NAN : entries[middle + (middle >= i)].value;
+                end - first < least ? NAN : entries[middle_of_others].value;
         }
     }
 }
 
-static unsigned model_of(const struct family *family, int rank)
+static unsigned model_of(const struct group_set *set, int rank)
 {
-    return text_hash(json_text(json_member(family->ranks[rank].json, "device"), "name"));
+    return text_hash(set->view->by_number[rank]->device_name);
 }
 
-static bool falls_short(const struct family *family, const struct group *group, double expected)
+static int node_of(const struct group_set *set, int rank)
 {
-    return group->fastest < family->threshold * expected;
+    return set->view->by_number[rank]->node;
 }
 
-int groups_find_slow(const struct family *family, enum grouping_kind kind, struct shortfall **found)
+static bool falls_short(const struct group_set *set, const struct group *group, double expected)
 {
-    struct entry *entries = allocate((size_t)family->count, sizeof *entries);
-    double *expected = allocate((size_t)family->count, sizeof *expected);
+    return group->fastest < set->slow_below * expected;
+}
+
+int groups_find_slow(const struct group_set *set, enum grouping_kind kind, struct shortfall **found)
+{
+    struct entry *entries = allocate((size_t)set->count, sizeof *entries);
+    double *expected = allocate((size_t)set->count, sizeof *expected);
     int count = 0, slow = 0;
-    for (int i = 0; i < family->count; i++) {
-        const struct group *group = &family->groups[i];
-        if (group->kind == kind)
-            entries[count++] = (struct entry){
-                model_of(family, group->first) + (unsigned)group->size, group->value, i};
+    for (int i = 0; i < set->count; i++) {
+        const struct group *group = &set->groups[i];
+        if (group->row->grouping_kind == kind)
+            entries[count++] = (struct entry){.class = model_of(set, group->first_rank) +
+                                                       (unsigned)group->measured->rank_count,
+                                              .value = group->measured->value,
+                                              .index = i};
     }
     expect_from_others(entries, count, 2, expected);
     *found = allocate((size_t)count, sizeof **found);
-    for (int i = 0; i < family->count; i++)
-        if (family->groups[i].kind == kind && falls_short(family, &family->groups[i], expected[i]))
-            (*found)[slow++] = (struct shortfall){&family->groups[i], expected[i]};
+    for (int i = 0; i < set->count; i++) {
+        const struct group *group = &set->groups[i];
+        if (group->row->grouping_kind == kind && falls_short(set, group, expected[i]))
+            (*found)[slow++] = (struct shortfall){.group = group, .expected = expected[i]};
+    }
     free(entries);
     free(expected);
     return slow;
 }
 
-struct unit {
-    const struct group *best;
+struct pair {
+    const struct group *group;
+    int ends[2];
+};
+
+struct pair_end {
+    const struct group *best; /* NULL if it is in no pair */
     int pairs, slow_links;
-    double usual; /* the upper median of its pairs with sound units */
+    double usual; /* the upper median of its pairs that have no slow end */
 };
 
-struct tournament {
-    const struct family *family;
-    const struct group **pairs;
+struct pair_set {
+    const struct group_set *set;
+    struct pair *pairs;
     int count;
-    struct unit *units;
+    struct pair_end *ends; /* by rank */
 };
 
-static int unit_of(const struct tournament *t, const struct group *pair, int side)
+static void add_pair(struct pair_set *all, const struct group *group)
 {
-    const int rank = side ? pair->last : pair->first;
-    return pair->kind == GROUPS_NODE_PAIRS ? t->family->ranks[rank].node : rank;
+    struct pair pair = {.group = group, .ends = {group->first_rank, group->last_rank}};
+    for (int side = 0; side < 2; side++) {
+        if (group->row->grouping_kind == GROUPS_NODE_PAIRS)
+            pair.ends[side] = node_of(all->set, pair.ends[side]);
+        struct pair_end *end = &all->ends[pair.ends[side]];
+        if (!end->best || group->measured->value > end->best->measured->value)
+            end->best = group;
+        end->pairs++;
+    }
+    all->pairs[all->count++] = pair;
 }
 
-/* A slow unit is slow with everyone, while the others reach their best with someone. */
-static void find_slow_units(const struct tournament *t, int least, struct shortfall *slow)
+/* A slow end is slow with every partner, while the other ends reach full speed with some. */
+static void find_slow_ends(const struct pair_set *all, int least, struct shortfall *slow)
 {
-    const int total = t->family->rank_count;
+    const int total = all->set->view->rank_end;
     struct entry *entries = allocate((size_t)total, sizeof *entries);
     double *expected = allocate((size_t)total, sizeof *expected);
     int count = 0;
-    for (int u = 0; u < total; u++)
-        if (t->units[u].best)
-            entries[count++] = (struct entry){model_of(t->family, u), t->units[u].best->value, u};
+    for (int i = 0; i < total; i++)
+        if (all->ends[i].best)
+            entries[count++] = (struct entry){.class = model_of(all->set, i),
+                                              .value = all->ends[i].best->measured->value,
+                                              .index = i};
     expect_from_others(entries, count, least, expected);
-    for (int u = 0; u < total; u++)
-        if (t->units[u].best && t->units[u].pairs >= 2 &&
-            falls_short(t->family, t->units[u].best, expected[u]))
-            slow[u] = (struct shortfall){t->units[u].best, expected[u]};
+    for (int i = 0; i < total; i++) {
+        const struct pair_end *end = &all->ends[i];
+        if (end->best && end->pairs >= 2 && falls_short(all->set, end->best, expected[i]))
+            slow[i] = (struct shortfall){.group = end->best, .expected = expected[i]};
+    }
     free(entries);
     free(expected);
 }
 
-static bool is_between_sound(const struct tournament *t, const struct group *pair,
-                             const struct shortfall *slow)
+static bool has_slow_end(const struct pair *pair, const struct shortfall *slow)
 {
-    return !slow[unit_of(t, pair, 0)].group && !slow[unit_of(t, pair, 1)].group;
+    return slow[pair->ends[0]].group || slow[pair->ends[1]].group;
 }
 
-static void find_usual_rates(const struct tournament *t, const struct shortfall *slow)
+static void find_usual_rates(const struct pair_set *all, const struct shortfall *slow)
 {
-    struct entry *entries = allocate(2 * (size_t)t->count, sizeof *entries);
+    struct entry *entries = allocate(2 * (size_t)all->count, sizeof *entries);
     int count = 0;
-    for (int i = 0; i < 2 * t->count; i++)
-        if (is_between_sound(t, t->pairs[i / 2], slow))
-            entries[count++] = (struct entry){(unsigned)unit_of(t, t->pairs[i / 2], i % 2),
-                                              t->pairs[i / 2]->value};
-    qsort(entries, (size_t)count, sizeof *entries, by_class);
+    for (const struct pair *pair = all->pairs; pair < all->pairs + all->count; pair++) {
+        if (has_slow_end(pair, slow))
+            continue;
+        for (int side = 0; side < 2; side++)
+            entries[count++] = (struct entry){.class = (unsigned)pair->ends[side],
+                                              .value = pair->group->measured->value};
+    }
+    qsort(entries, (size_t)count, sizeof *entries, by_class_then_value);
     for (int first = 0, end = 0; first < count; first = end) {
         while (end < count && entries[end].class == entries[first].class)
             end++;
-        t->units[entries[first].class].usual = entries[(first + end) / 2].value;
+        all->ends[entries[first].class].usual = entries[(first + end) / 2].value;
     }
     free(entries);
 }
 
-/* Where every unit has a slow link, that is how the machine is wired. */
-static void find_slow_links(const struct tournament *t, struct pair_findings *findings)
+static bool every_end_has_a_slow_link(const struct pair_set *all)
 {
-    for (int i = 0; i < t->count; i++) {
-        struct unit *a = &t->units[unit_of(t, t->pairs[i], 0)],
-                    *b = &t->units[unit_of(t, t->pairs[i], 1)];
+    for (int i = 0; i < all->set->view->rank_end; i++)
+        if (all->ends[i].usual > 0 && all->ends[i].slow_links == 0)
+            return false;
+    return true;
+}
+
+static void find_slow_links(const struct pair_set *all, struct pair_findings *findings)
+{
+    for (const struct pair *pair = all->pairs; pair < all->pairs + all->count; pair++) {
+        struct pair_end *a = &all->ends[pair->ends[0]], *b = &all->ends[pair->ends[1]];
         const double expected = fmin(a->usual, b->usual);
-        if (!is_between_sound(t, t->pairs[i], findings->units) ||
-            !falls_short(t->family, t->pairs[i], expected))
+        if (has_slow_end(pair, findings->ends) || !falls_short(all->set, pair->group, expected))
             continue;
-        findings->links[findings->link_count++] = (struct shortfall){t->pairs[i], expected};
+        findings->links[findings->link_count++] =
+            (struct shortfall){.group = pair->group, .expected = expected};
         a->slow_links++;
         b->slow_links++;
     }
-    bool spared = false;
-    for (int u = 0; u < t->family->rank_count; u++)
-        spared |= t->units[u].usual > 0 && t->units[u].slow_links == 0;
-    findings->link_count *= spared;
+    if (every_end_has_a_slow_link(all)) /* then that is how the machine is wired */
+        findings->link_count = 0;
 }
 
-struct pair_findings groups_judge_pairs(const struct family *family, enum grouping_kind kind,
+struct pair_findings groups_judge_pairs(const struct group_set *set, enum grouping_kind kind,
                                         bool across_nodes)
 {
-    struct tournament t = {family, allocate((size_t)family->count, sizeof(struct group *)), 0,
-                           allocate((size_t)family->rank_count, sizeof *t.units)};
-    for (int i = 0; i < family->count; i++) {
-        const struct group *pair = &family->groups[i];
-        if (pair->kind != kind ||
-            (family->ranks[pair->first].node != family->ranks[pair->last].node) != across_nodes)
-            continue;
-        t.pairs[t.count++] = pair;
-        for (int side = 0; side < 2; side++) {
-            struct unit *unit = &t.units[unit_of(&t, pair, side)];
-            unit->best = !unit->best || pair->value > unit->best->value ? pair : unit->best;
-            unit->pairs++;
-        }
+    const size_t ends = (size_t)set->view->rank_end;
+    struct pair_set all = {.set = set,
+                           .pairs = allocate((size_t)set->count, sizeof *all.pairs),
+                           .ends = allocate(ends, sizeof *all.ends)};
+    for (const struct group *group = set->groups; group < set->groups + set->count; group++) {
+        const bool crosses = node_of(set, group->first_rank) != node_of(set, group->last_rank);
+        if (group->row->grouping_kind == kind && crosses == across_nodes)
+            add_pair(&all, group);
     }
-    struct pair_findings findings = {allocate((size_t)family->rank_count, sizeof *findings.units),
-                                     allocate((size_t)t.count, sizeof *findings.links), 0};
-    /* Of three GPUs, two may simply have a bridge. */
-    find_slow_units(&t, across_nodes ? 3 : 4, findings.units);
-    find_usual_rates(&t, findings.units);
-    find_slow_links(&t, &findings);
-    free(t.pairs);
-    free(t.units);
+    struct pair_findings findings = {.ends = allocate(ends, sizeof *findings.ends),
+                                     .links = allocate((size_t)all.count, sizeof *findings.links)};
+    /* Within a node it takes four: of three GPUs, two may have an NVLink bridge. */
+    find_slow_ends(&all, across_nodes ? 3 : 4, findings.ends);
+    find_usual_rates(&all, findings.ends);
+    find_slow_links(&all, &findings);
+    free(all.pairs);
+    free(all.ends);
     return findings;
 }
 
 void pair_findings_free(struct pair_findings *findings)
 {
-    free(findings->units);
+    free(findings->ends);
     free(findings->links);
 }

@@ -1,49 +1,43 @@
-/* A report's groups as plain arrays, and which of them are slower than their likes. */
+/* Which groups of a collective are slower than similar groups. */
 #pragma once
 
-#include "pure/report/grouping.h"
-#include "shared/base/json.h"
+#include "pure/report/view.h"
 
-struct ranked {
-    const cJSON *json; /* in the report's "ranks" */
-    int node;          /* the number of the node's lowest rank */
-};
-
+/* A group of two or more ranks, all of which the report has. */
 struct group {
-    const cJSON *json, *result;
-    enum grouping_kind kind;
-    int size, first, last; /* ranks */
-    double value, fastest;
+    const struct view_group *measured;
+    const struct row *row;
+    int first_rank, last_rank;
+    double fastest; /* of its value and its samples */
 };
 
-/* The groups of results that differ in nothing but their grouping. */
-struct family {
-    const struct ranked *ranks; /* by number */
-    int rank_count;
+/* The groups of results that differ only in their grouping. */
+struct group_set {
+    const struct view *view;
     struct group *groups;
     int count;
-    double threshold; /* slow is below this share of what is expected, in every sample */
+    double slow_below; /* a group is slow if every sample is below this share of what is expected */
 };
 
-/* What was slow, and how fast its likes were. */
+/* A slow group, and the rate of similar ones. */
 struct shortfall {
-    const struct group *group;
+    const struct group *group; /* NULL if nothing was slow */
     double expected;
 };
 
-/* Of GROUPS_NODE or GROUPS_RAIL: those that are slower than the others of their size and model.
- * The caller frees *found. */
-int groups_find_slow(const struct family *family, enum grouping_kind kind,
+/* Of GROUPS_NODE or GROUPS_RAIL: those that are slower than the others of their size and GPU model.
+ * Returns their number. The caller frees *found. */
+int groups_find_slow(const struct group_set *set, enum grouping_kind kind,
                      struct shortfall **found);
 
-/* A unit is a rank, or in pairs of nodes, a node. */
+/* A pair has two ends. An end is a rank, or in pairs of nodes, a node: its lowest rank. */
 struct pair_findings {
-    struct shortfall *units; /* by unit: its best pair, if even that is slow */
-    struct shortfall *links; /* slow pairs of units that are otherwise sound */
+    struct shortfall *ends;  /* by rank: the end's best pair, if even that is slow */
+    struct shortfall *links; /* slow pairs whose ends are not slow */
     int link_count;
 };
 
-/* GPU pairs within a node and across nodes are judged apart. */
-struct pair_findings groups_judge_pairs(const struct family *family, enum grouping_kind kind,
+/* Pairs within a node and pairs across nodes are judged apart. */
+struct pair_findings groups_judge_pairs(const struct group_set *set, enum grouping_kind kind,
                                         bool across_nodes);
 void pair_findings_free(struct pair_findings *findings);

@@ -7,19 +7,6 @@
 #include "rank/launch/offline.h"
 #include "shared/base/deliver.h"
 
-static void render(const cJSON *answer, enum format format, FILE *out)
-{
-    if (format == FORMAT_TEXT) {
-        compare_print(answer, out);
-    } else if (format == FORMAT_JSON) {
-        json_write(answer, out);
-    } else {
-        struct sheet sheet = compare_sheet(answer);
-        sheet_render(&sheet, format, out);
-        sheet_free(&sheet);
-    }
-}
-
 static enum status give_verdict(const struct arguments *arguments, const struct runs *baselines,
                                 const struct run *current)
 {
@@ -29,12 +16,13 @@ static enum status give_verdict(const struct arguments *arguments, const struct 
     TRY(delivery_start(&delivery, options->output));
     cJSON *answer = compare_runs(baselines, current, &options->compare);
     const bool passed = json_is(answer, "verdict", "pass");
-    render(answer, chosen_format(arguments), delivery.out);
+    compare_render(answer, chosen_format(arguments), delivery.out);
     const enum status written = delivery_finish(&delivery);
     if (!output_is_stdout(&delivery.output)) /* a CI job's log should say why it failed */
         compare_print(answer, stdout);
     cJSON_Delete(answer);
-    return written != STATUS_OK ? written : passed ? STATUS_OK : STATUS_VERDICT;
+    TRY(written);
+    return passed ? STATUS_OK : STATUS_VERDICT;
 }
 
 static enum status compare_files(const struct arguments *arguments, int count)
@@ -43,7 +31,7 @@ static enum status compare_files(const struct arguments *arguments, int count)
         return FAIL(STATUS_USAGE, "compare needs one or more baselines and then the current "
                                   "report: gpubench compare old.json new.json");
     struct runs baselines = {0};
-    struct run current = {arguments->rest[count - 1]};
+    struct run current = {.path = arguments->rest[count - 1]};
     enum status status = runs_load(arguments->rest, count - 1, current.path, &baselines);
     if (status == STATUS_OK)
         status = report_load(current.path, &current.report);

@@ -8,27 +8,20 @@
 #include "rank/launch/local.h"
 #include "rank/leases/lease.h"
 #include "rank/record/json.h"
-#include "shared/base/log.h"
 #include "shared/base/text.h"
 
+/* `leasable` is NULL for a saved topology, whose GPUs are not this machine's. */
 static void show(const struct options *options, const struct layout *layout, cJSON *warnings,
                  const struct survey *leasable)
 {
-    cJSON *map = cJSON_CreateObject(),
-          *leases = leasable ? lease_holders(leasable) : cJSON_CreateArray();
-    const cJSON *lease = NULL;
+    cJSON *map = cJSON_CreateObject();
     cJSON_AddItemToObject(map, "ranks", report_ranks(layout));
-    cJSON_AddItemToObject(map, "leases", leases);
+    cJSON_AddItemToObject(map, "leases", leasable ? lease_holders(leasable) : cJSON_CreateArray());
     cJSON_AddItemReferenceToObject(map, "warnings", warnings);
-    if (options->json) {
+    if (options->json)
         json_print(map);
-    } else {
-        print_ranks(json_member(map, "ranks"), true);
-        cJSON_ArrayForEach (lease, leases)
-            print_wrapped(stdout, "Lease ", "GPU %s is held by pid %d of %s: %.200s",
-                          json_text(lease, "pci"), json_int(lease, "pid"), json_text(lease, "user"),
-                          json_text(lease, "command"));
-    }
+    else
+        print_map(map);
     cJSON_Delete(map);
 }
 

@@ -1,0 +1,14 @@
+/* Saved reports as sheets, which the caller frees. The runs must have their views. */
+#pragma once
+
+#include "pure/render/sheet.h"
+#include "pure/report/runs.h"
+
+/* A case for each result of the runs. It passes if all was right. */
+struct sheet results_sheet(const struct run *runs, int count);
+/* Whether the run is from run --baseline or accept, and so has a verdict of its own. */
+bool run_has_verdict(const struct run *run);
+/* That verdict, or else the run's results_sheet. */
+struct sheet verdict_sheet(const struct run *run);
+/* Each rank's own rates, for Prometheus. */
+struct sheet ranks_sheet(const struct run *runs, int count);

@@ -1,0 +1,82 @@
+#include "pure/render/saved_reports.h"
+
+#include <stdlib.h>
+
+#include "pure/render/acceptance.h"
+#include "pure/render/html_report.h"
+#include "pure/render/regression.h"
+#include "pure/render/report_sheets.h"
+#include "pure/render/report_tables.h"
+#include "pure/render/sheet_formats.h"
+#include "pure/render/terminal.h"
+#include "shared/base/log.h"
+
+void print_reports(const struct runs *runs)
+{
+    for (const struct run *run = runs->items; run < runs->items + runs->count; run++) {
+        const cJSON *regression = json_member(run->report, "regression");
+        const cJSON *acceptance = json_member(run->report, "acceptance");
+        print_wrapped(stdout, "", "%s%s\nbackend %s, %s", run > runs->items ? "\n" : "", run->path,
+                      json_text(run->report, "backend"), json_text(run->report, "status"));
+        print_ranks(json_member(run->report, "ranks"), false);
+        print_view(&run->view);
+        if (regression) {
+            putchar('\n');
+            compare_print(regression, stdout);
+        }
+        if (cJSON_IsObject(acceptance))
+            acceptance_render(acceptance, FORMAT_TEXT, stdout);
+    }
+}
+
+/* Markdown or JUnit, with the newest run first. */
+static void render_verdicts(const struct runs *runs, enum format format, FILE *out)
+{
+    struct sheet *sheets = allocate((size_t)runs->count, sizeof *sheets);
+    for (int i = 0; i < runs->count; i++) {
+        const struct run *run = runs_newest(runs) - i;
+        sheets[i] = verdict_sheet(run);
+        sheets[i].source = runs->count > 1 ? run->path : NULL;
+        if (format == FORMAT_MARKDOWN) {
+            fputs(i ? "\n" : "", out);
+            render_markdown(&sheets[i], out);
+        }
+    }
+    if (format == FORMAT_JUNIT)
+        render_junit(sheets, runs->count, out);
+    for (int i = 0; i < runs->count; i++)
+        sheet_free(&sheets[i]);
+    free(sheets);
+}
+
+static void render_results(const struct runs *runs, enum format format, FILE *out)
+{
+    struct sheet results = results_sheet(runs->items, runs->count);
+    sheet_render(&results, format, out);
+    sheet_free(&results);
+}
+
+static void render_metrics(const struct runs *runs, FILE *out)
+{
+    render_results(runs, FORMAT_PROMETHEUS, out);
+    struct sheet ranks = ranks_sheet(runs->items, runs->count);
+    render_prometheus_figures(&ranks, out);
+    sheet_free(&ranks);
+    if (run_has_verdict(runs_newest(runs))) {
+        struct sheet verdict = verdict_sheet(runs_newest(runs));
+        render_prometheus(&verdict, out);
+        sheet_free(&verdict);
+    }
+}
+
+void render_reports(const struct runs *runs, enum format format, FILE *out)
+{
+    if (format == FORMAT_HTML)
+        render_page(runs, out);
+    else if (format == FORMAT_MARKDOWN || format == FORMAT_JUNIT)
+        render_verdicts(runs, format, out);
+    else if (format == FORMAT_PROMETHEUS)
+        render_metrics(runs, out);
+    else
+        render_results(runs, format, out);
+}
