@@ -288,3 +288,11 @@ def test_every_node_is_covered_and_equal_findings_are_folded(bench, sysroot):
         "version-mismatch": ["c"],
     }
     assert "on all 3 nodes" in bench.call([*under, GPUBENCH, "doctor"], 5, env).stdout
+
+
+def test_findings_with_other_codes_are_not_folded(bench, sysroot):
+    network, env = several_hosts(bench)
+    under = network + simulator(1, "init=803@a", "nvml=18@b") + mpirun(2, "--host", "a:1,b:1")
+    findings = examine(bench, under, env=env).json["findings"]
+    mismatches = [(f["code"], f["hosts"]) for f in findings if f["cause"] == "driver-mismatch"]
+    assert mismatches == [(803, ["a"]), (18, ["b"])]

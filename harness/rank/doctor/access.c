@@ -236,9 +236,11 @@ static void check_mig(const struct survey *survey, struct findings *findings)
 static void check_lost_gpus(const struct survey *survey, struct findings *findings)
 {
     for (int i = 0; i < survey->whole_count; i++)
-        if (survey->gpus[i].error == NVML_GPU_IS_LOST) /* NVML does not give its address then */
-            ERROR(failure_of_code(LIBRARY_NVML, NVML_GPU_IS_LOST),
-                  "GPU %d has fallen off the PCI bus (NVML error 15)", i);
+        if (survey->gpus[i].error ==
+            NVML_GPU_IS_LOST) /* its address may be unknown, and is then "" */
+            findings_add(findings, SEVERITY_ERROR, failure_of_code(LIBRARY_NVML, NVML_GPU_IS_LOST),
+                         survey->gpus[i].gpu.pci,
+                         "GPU %d has fallen off the PCI bus (NVML error 15)", i);
 }
 
 /* Reports the code with which CUDA failed to list GPUs, unless other errors have explained it. */

@@ -16,9 +16,21 @@ static cJSON *find_with(const cJSON *list, const char *key, const char *text)
     return item;
 }
 
+/* The same words may come with another GPU or code on another node. */
+static cJSON *find_equal(const cJSON *findings, const cJSON *finding)
+{
+    cJSON *item = NULL;
+    cJSON_ArrayForEach (item, findings)
+        if (json_is(item, "evidence", json_text(finding, "evidence")) &&
+            json_is(item, "pci", json_text(finding, "pci")) &&
+            json_int(item, "code") == json_int(finding, "code"))
+            break;
+    return item;
+}
+
 static void add_finding(cJSON *findings, const cJSON *finding, const char *host)
 {
-    cJSON *folded = find_with(findings, "evidence", json_text(finding, "evidence"));
+    cJSON *folded = find_equal(findings, finding);
     if (!folded) {
         folded = cJSON_Duplicate(finding, true);
         cJSON_AddArrayToObject(folded, "hosts");
