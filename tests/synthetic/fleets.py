@@ -32,7 +32,7 @@ def result_id(result: Json) -> str:
 def failure(status: str, what: str, blamed: list[Json], **cause: str | int) -> Json:
     """The members that turn a result into a failed one. `cause` may give cause, library and code.
     A blamed rank has the same, unless it brings its own."""
-    cause = {"cause": PLAIN_CAUSES[status]} | cause
+    cause.setdefault("cause", PLAIN_CAUSES[status])
     lines = [f"rank {lane['rank']} on {lane['host']}: {what}" for lane in blamed[:4]]
     return {
         "status": status,

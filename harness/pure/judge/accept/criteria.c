@@ -8,6 +8,7 @@
 #include "shared/base/units.h"
 
 #define CRITERIA_LIMIT_BYTES MIB
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define DEFAULT_OUTLIER_PERCENT 10.0
 
 static bool is_count(const cJSON *value)
@@ -100,9 +101,11 @@ static const cJSON *next_allowed(const cJSON *allowed, const cJSON *item)
  * blanks, and blanks at its ends go. */
 static void tidy_name(char *name)
 {
-    for (char *at = name; (at = strstr(at, "\xc2\xa0"));) {
-        *at = ' ';
-        memmove(at + 1, at + 2, strlen(at + 2) + 1);
+    for (char *at = name; *at; at++) {
+        if (text_starts(at, NO_BREAK_SPACE)) {
+            *at = ' ';
+            memmove(at + 1, at + 2, strlen(at + 2) + 1);
+        }
     }
     const char *start = text_trim(name);
     memmove(name, start, strlen(start) + 1);
