@@ -89,7 +89,9 @@ def test_an_unknown_workload_with_a_transport_is_compute_work_and_its_remark_is_
         results.append(made | {"transport": "nccl", "unit": "GFLOP/s", "shape": [8, 8, 8]})
     results[1]["remark"] = "Half of it is hidden."
     report = synthetic_reports.report(results, ranks=4)
-    scaled = {key: results[1][key] for key in ("id", "workload", "mode", "ranks", "gpus", "streams")}
+    scaled = {
+        key: results[1][key] for key in ("id", "workload", "mode", "ranks", "gpus", "streams")
+    }
     figures = {"speedup": 1.9, "efficiency": 0.95, "gain": None, "bandwidth_kept": None}
     report["scaling"] = [scaled | figures | {"baseline": results[0]["id"]}]
     path = synthetic_reports.save(report, bench.report_path)

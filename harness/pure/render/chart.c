@@ -250,19 +250,14 @@ static int by_order(const void *first, const void *second)
     return ((const struct chart *)first)->order - ((const struct chart *)second)->order;
 }
 
-static void free_dot(struct dot dot)
-{
-    free((char *)dot.chart);
-    free((char *)dot.series);
-}
-
 static bool joined(const struct dot *a, const struct dot *b)
 {
     return strcmp(a->chart, b->chart) == 0 && strcmp(a->series, b->series) == 0;
 }
 
-/* Sorts them, and drops repeats and, if asked, those that stand alone. */
-static void tidy(struct dots *dots, bool lines_only)
+/* Sorts the dots, and moves those that are not to be drawn to the end: repeats, and if asked, those
+ * that stand alone. Returns how many are to be drawn. */
+static int sort_dots(struct dots *dots, bool lines_only)
 {
     qsort(dots->items, (size_t)dots->count, sizeof *dots->items, by_chart);
     int kept = 0;
@@ -272,21 +267,22 @@ static void tidy(struct dots *dots, bool lines_only)
         const bool leads = i + 1 < dots->count && joined(dot, dot + 1);
         const bool repeats = follows && before->x == dot->x && before->y == dot->y;
         if (repeats || (lines_only && !follows && !leads))
-            free_dot(*dot);
-        else
-            dots->items[kept++] = *dot;
+            continue;
+        const struct dot drawn = *dot;
+        dots->items[i] = dots->items[kept];
+        dots->items[kept++] = drawn;
     }
-    dots->count = kept;
+    return kept;
 }
 
 void draw_lines(FILE *out, struct section section, struct dots *dots)
 {
     if (!dots->count)
         return;
-    tidy(dots, section.lines_only);
+    const int drawn = sort_dots(dots, section.lines_only);
     struct chart *charts = allocate((size_t)dots->count, sizeof *charts);
     int count = 0;
-    for (const struct dot *dot = dots->items, *end = dot + dots->count; dot < end;) {
+    for (const struct dot *dot = dots->items, *end = dot + drawn; dot < end;) {
         struct chart chart = {.dots = dot, .order = dot->order};
         bool has_line = false;
         for (; dot < end && strcmp(dot->chart, chart.dots->chart) == 0; dot++) {
@@ -305,8 +301,10 @@ void draw_lines(FILE *out, struct section section, struct dots *dots)
         draw_chart(out, section, charts[i]);
     section_end(out, count);
     free(charts);
-    for (int i = 0; i < dots->count; i++)
-        free_dot(dots->items[i]);
+    for (int i = 0; i < dots->count; i++) {
+        free((char *)dots->items[i].chart);
+        free((char *)dots->items[i].series);
+    }
     free(dots->items);
     *dots = (struct dots){0};
 }

@@ -34,8 +34,6 @@ static int by_last_place(const void *first, const void *second)
 
 static void collect(struct matches *matches, const struct view *view, int run, bool any_backend)
 {
-    const size_t room = (size_t)matches->total + (size_t)view->row_count;
-    matches->all = reallocate(matches->all, room, sizeof *matches->all);
     for (int i = 0; i < view->row_count; i++)
         matches->all[matches->total++] =
             (struct match_item){.key = make_key(view->rows[i].id, any_backend),
@@ -47,10 +45,13 @@ static void collect(struct matches *matches, const struct view *view, int run, b
 struct matches matches_make(const struct runs *runs, const struct view *last)
 {
     const bool on_gpu = last ? last->on_gpu : runs_newest(runs)->view.on_gpu;
-    struct matches matches = {0};
+    size_t room = last ? (size_t)last->row_count : 0;
     bool any_backend = false;
-    for (int i = 0; i < runs->count; i++)
+    for (int i = 0; i < runs->count; i++) {
+        room += (size_t)runs->items[i].view.row_count;
         any_backend |= runs->items[i].view.on_gpu != on_gpu;
+    }
+    struct matches matches = {.all = allocate(room, sizeof *matches.all)};
     for (int i = 0; i < runs->count; i++)
         collect(&matches, &runs->items[i].view, i, any_backend);
     if (last)
@@ -60,6 +61,7 @@ struct matches matches_make(const struct runs *runs, const struct view *last)
     matches.items = allocate((size_t)matches.total, sizeof *matches.items);
     for (int i = 0; i < matches.total; i++) {
         const struct match_item *now = &matches.all[i];
+        /* Two results of one run have one key only if they differ in GPUs or cores. */
         if (i == 0 || strcmp(now[-1].key, now->key) != 0 || now[-1].run == now->run)
             matches.items[matches.count++].items = now;
         matches.items[matches.count - 1].count++;

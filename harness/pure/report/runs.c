@@ -54,9 +54,11 @@ enum status runs_load(char *const *paths, int count, const char *except, struct 
 
 void runs_free(struct runs *runs)
 {
+    /* The views go first: freeing a large block after a tree makes glibc merge all the tree's. */
+    for (int i = 0; i < runs->count; i++)
+        view_free(&runs->items[i].view);
     for (int i = 0; i < runs->count; i++) {
         free(runs->items[i].path);
-        view_free(&runs->items[i].view);
         cJSON_Delete(runs->items[i].report);
     }
     free(runs->items);

@@ -181,15 +181,25 @@ enum status report_check(const char *name, const cJSON *report)
     return STATUS_OK;
 }
 
+/* Nearly all of a report's texts are, and this is much quicker than cleaning them. */
+static bool is_printable_ascii(const char *text)
+{
+    while (*text >= ' ' && *text <= '~')
+        text++;
+    return *text == '\0';
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): at most JSON_DEPTH_MAX deep
 static void make_printable(cJSON *item)
 {
-    if (item->string)
+    if (item->string && !is_printable_ascii(item->string))
         text_make_one_line(item->string);
-    if (cJSON_IsString(item) && item->string && strcmp(item->string, "reason") == 0)
-        text_make_printable(item->valuestring);
-    else if (cJSON_IsString(item))
-        text_make_one_line(item->valuestring);
+    if (cJSON_IsString(item) && !is_printable_ascii(item->valuestring)) {
+        if (item->string && strcmp(item->string, "reason") == 0)
+            text_make_printable(item->valuestring);
+        else
+            text_make_one_line(item->valuestring);
+    }
     for (cJSON *child = item->child; child; child = child->next)
         make_printable(child);
 }

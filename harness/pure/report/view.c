@@ -89,7 +89,8 @@ static void read_failure(struct row *row)
 {
     const cJSON *failed = row_failed(row) ? row->json : NULL;
     const cJSON *list = json_member(failed, "blamed"), *item = NULL;
-    row->failure = failure_read(failed);
+    if (failed)
+        row->failure = failure_read(failed);
     row->what = json_text(failed, "what");
     row->phase = json_text(failed, "phase");
     row->blamed = room_for(list, sizeof *row->blamed);

@@ -39,13 +39,14 @@ static bool is_measured(const struct row *row)
     return row && row->status == ROW_OK;
 }
 
-static const struct run *on_other_hardware(const struct runs *baselines, const struct view *current)
+/* The first such baseline's index, or -1. */
+static int on_other_hardware(const struct runs *baselines, const struct view *current)
 {
     const struct description hardware = describe_hardware(current);
     for (int i = 0; i < baselines->count; i++)
         if (strcmp(describe_hardware(&baselines->items[i].view).text, hardware.text) != 0)
-            return &baselines->items[i];
-    return NULL;
+            return i;
+    return -1;
 }
 
 static bool has_measured_result(const struct runs *runs)
@@ -61,14 +62,15 @@ enum status compare_check(const struct runs *baselines, const cJSON *current,
                           const struct compare_options *options)
 {
     struct view view = view_of_ranks(current);
-    const struct run *other = on_other_hardware(baselines, &view);
+    const int other = on_other_hardware(baselines, &view);
     const struct description hardware = describe_hardware(&view);
     view_free(&view);
-    if (other && !options->other_hardware)
+    if (other >= 0 && !options->other_hardware)
         return FAIL(STATUS_USAGE,
                     "the baseline %s is from %s, and this run from %s.\nNext: take a baseline on "
                     "this hardware, or add --allow-different-hardware.",
-                    other->path, describe_hardware(&other->view).text, hardware.text);
+                    baselines->items[other].path,
+                    describe_hardware(&baselines->items[other].view).text, hardware.text);
     if (!has_measured_result(baselines))
         return FAIL(STATUS_USAGE, "the baseline %s has no measured result to compare with",
                     runs_newest(baselines)->path);
@@ -258,7 +260,7 @@ cJSON *compare_runs(const struct runs *baselines, const struct run *current,
     struct view view = view_make(current->report);
     const struct judging judging = {.options = options,
                                     .baseline_count = baselines->count,
-                                    .other_hardware = on_other_hardware(baselines, &view) != NULL};
+                                    .other_hardware = on_other_hardware(baselines, &view) >= 0};
     struct matches matches = matches_make(baselines, &view);
     struct history *histories = allocate((size_t)matches.count, sizeof *histories);
     struct subject *subjects = allocate((size_t)matches.count, sizeof *subjects);

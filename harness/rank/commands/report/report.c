@@ -1,6 +1,6 @@
 /* gpubench report: saved reports, for people and for other programs. */
-
 #include "rank/commands/report/report.h"
+
 #include "pure/render/saved_reports.h"
 #include "rank/launch/offline.h"
 #include "shared/base/deliver.h"
