@@ -50,8 +50,9 @@ static void make_layout(const struct local_node *node, const struct place *place
 
 static enum status map_alone(const struct options *options, struct setup *setup)
 {
-    const struct placement_rules rules = {options->gpus_per_rank, options->threads,
-                                          options->binding == BIND_AUTO};
+    const struct placement_rules rules = {.gpus_per_rank = options->gpus_per_rank,
+                                          .threads = options->threads,
+                                          .bind = options->binding == BIND_AUTO};
     struct local_node *node = allocate(1, sizeof *node);
     struct place *places = NULL;
     enum status status = local_open(options, true, node);
