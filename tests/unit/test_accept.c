@@ -253,14 +253,16 @@ TEST(a_crash_keeps_its_cause_and_its_root_cause_decides)
 {
     const struct {
         struct failure failure;
-        const char *root_cause, *party, *verdicts;
+        const char *library, *root_cause, *party, *verdicts;
     } cases[] = {
-        {plain(CAUSE_CRASH), "", "hardware", "PF"},
-        {failure_of_code(LIBRARY_CUDA, 214), "ecc", "hardware", "PF"},
-        {failure_of_code(LIBRARY_CUDA, 802), "fabric-manager", "setup", "PF"},
-        {failure_of_code(LIBRARY_CUDA, 34), "stub-library", "job", "PU"},
-        {failure_of_code(LIBRARY_CUDA, 209), "no-kernel-image", "build", "PU"},
-        {failure_of_code(LIBRARY_CUDA, 2), "out-of-memory", "other-user", "PU"},
+        {plain(CAUSE_CRASH), "", "", "hardware", "PF"},
+        {failure_of_code(LIBRARY_CUDA, 214), "cuda", "ecc", "hardware", "PF"},
+        {failure_of_code(LIBRARY_CUDA, 802), "cuda", "fabric-manager", "setup", "PF"},
+        {failure_of_code(LIBRARY_CUDA, 34), "cuda", "stub-library", "job", "PU"},
+        {failure_of_code(LIBRARY_CUDA, 209), "cuda", "no-kernel-image", "build", "PU"},
+        {failure_of_code(LIBRARY_CUDA, 2), "cuda", "out-of-memory", "other-user", "PU"},
+        {failure_of_code(LIBRARY_CUBLAS, 3), "cublas", "out-of-memory", "other-user", "PU"},
+        {failure_of_code(LIBRARY_CUBLAS, 8), "cublas", "no-kernel-image", "build", "PU"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
         start_report(2, UNLISTED);
@@ -271,7 +273,7 @@ TEST(a_crash_keeps_its_cause_and_its_root_cause_decides)
         assert_member(problem, "cause", "crash");
         assert_member(problem, "root_cause", cases[i].root_cause);
         assert_member(problem, "party", cases[i].party);
-        assert_member(problem, "library", cases[i].failure.library ? "cuda" : "");
+        assert_member(problem, "library", cases[i].library);
         assert_int_equal(json_int(problem, "code"), cases[i].failure.code);
         assert_member(problem, "uuid", "GPU-3");
     }

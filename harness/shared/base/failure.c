@@ -5,7 +5,7 @@
 /* By enum value; ends with NULL. */
 static const char *const library_names[] = {"", "cuda", "nccl", "cublas", "nvml", NULL};
 
-/* The codes are those of driver_types.h, nccl.h and nvml.h. */
+/* The codes are those of driver_types.h, nccl.h, cublas_api.h and nvml.h. */
 static const struct code_row {
     enum vendor_library library;
     int first, last;
@@ -47,6 +47,9 @@ static const struct code_row {
      .next_step = "run without MPS: export CUDA_MPS_PIPE_DIRECTORY=/nonexistent"},
     {CODE(NCCL, 2), .cause = CAUSE_NCCL_SETUP},
     {CODES(NCCL, 4, 5), .cause = CAUSE_NCCL_SETUP},
+    {CODE(CUBLAS, 3), .cause = CAUSE_OUT_OF_MEMORY},
+    {CODE(CUBLAS, 8), .cause = CAUSE_NO_KERNEL_IMAGE,
+     .meaning = "this build asks cuBLAS for a feature that the GPU does not have"},
     {CODE(NVML, 4), .cause = CAUSE_PERMISSIONS},
     {CODE(NVML, 15), .cause = CAUSE_OFF_THE_BUS},
     {CODE(NVML, 17), .cause = CAUSE_CGROUP},
