@@ -83,7 +83,7 @@ static void serve(const struct exchange *x, unsigned wanted, double seconds)
             lanes[count++] = &x->workers->lanes[i];
     if (wanted & SOME_WANT_ID) {
         pass_ids(x, lanes, count);
-    } else {
+    } else if (x->host) {
         const struct member first = count ? member_of(x, lanes[0]) : (struct member){.group = -1};
         if (x->host->ranks == MPI_COMM_NULL)
             MPI_Comm_split(MPI_COMM_WORLD, first.group + 1, first.rank, &x->host->ranks);
@@ -176,8 +176,7 @@ bool exchange_order(const struct exchange *x, const struct order *order)
     const bool sums = x->host &&
                       workload_at(x->measurement->workload)->teamwork == WORKS_AND_SUMS &&
                       x->measurement->transport == TRANSPORT_MPI;
-    /* Ranks sleep until the lanes are due. A host collective's lanes ask for their ranks at once.
-     */
+    /* Ranks sleep until the lanes are due, unless the lanes will need them at once. */
     const bool prompt = order->phase == PHASE_SAVE || measurement_runs_in_ranks(x->measurement);
     double due = start + (prompt ? 0 : seconds);
     watchdog_expect(seconds + x->cluster->patience_seconds);
