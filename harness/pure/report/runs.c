@@ -32,6 +32,7 @@ static enum status add_file(void *context, const char *path)
     cJSON *report = NULL;
     TRY(report_load(path, &report));
     int at = runs->count++;
+    runs->items = reallocate(runs->items, (size_t)runs->count, sizeof *runs->items);
     for (; at > 0 && strcmp(report_when(runs->items[at - 1].report), report_when(report)) > 0; at--)
         runs->items[at] = runs->items[at - 1];
     runs->items[at] = (struct run){.path = duplicate(path), .report = report};
@@ -44,8 +45,7 @@ static enum status add_file(void *context, const char *path)
 
 enum status runs_load(char *const *paths, int count, const char *except, struct runs *runs)
 {
-    *runs =
-        (struct runs){.detailed = runs->detailed, .items = allocate(RUNS_MAX, sizeof *runs->items)};
+    *runs = (struct runs){.detailed = runs->detailed};
     TRY(report_walk(paths, count, except, add_file, runs));
     for (int i = 0; i < runs->count; i++)
         runs->items[i].view = view_make(runs->items[i].report);

@@ -37,8 +37,8 @@ static enum status compare_files(const struct arguments *arguments, int count)
         status = report_load(current.path, &current.report);
     if (status == STATUS_OK)
         status = give_verdict(arguments, &baselines, &current);
-    cJSON_Delete(current.report);
     runs_free(&baselines);
+    cJSON_Delete(current.report);
     return status;
 }
 
