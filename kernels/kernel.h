@@ -23,6 +23,7 @@ ANYWHERE uint64_t smaller(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
+/* Where a kernel is to run. */
 struct queue {
     void *stream; /* the backend's own handle */
     int width;    /* multiprocessors, or CPU threads */

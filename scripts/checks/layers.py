@@ -17,6 +17,9 @@ GROUPS = {
     "rank": ("shared/", "pure/", "rank/"),
 }
 
+# One of the project's headers, other than the kernels', which every folder may include.
+INCLUDE = rf'#\s*include\s*(?:"(?!kernels/)|<(?=(?:{"|".join(GROUPS)})/))([^">]+)'
+
 SEARCH = r"\b(str(case)?str|memmem|strr?chr(nul)?|strc?spn|sscanf|text_starts)\s*\(\s*"
 # A first argument that is a message or an id: by its name, as a member, or as a member of JSON.
 MESSAGE = (
@@ -86,8 +89,11 @@ def check_file(name: str, source: str, layers: dict[str, list[str]]) -> Iterator
         allowed = [folder, "shared/base", *layers[folder]]
     elif name.startswith("harness/"):
         yield f"{name}: its folder has no line in harness/CMakeLists.txt"
-    for found in re.finditer(r'#\s*include "(?!kernels/)([^"]+)"', code):
-        if found[1].rpartition("/")[0] not in allowed:
+    for found in re.finditer(INCLUDE, code):
+        included = found[1].rpartition("/")[0]
+        if not included:
+            yield f"{at(found)}: write the whole path of {found[1]}, such as lane/job/job.h"
+        elif included not in allowed:
             yield f"{at(found)}: {folder} may not include {found[1]}"
     for pattern, inside, outside, complaint in RULES:
         if name.startswith(inside) and not name.startswith(outside):

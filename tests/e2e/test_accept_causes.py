@@ -53,6 +53,7 @@ def test_only_a_nodes_own_fault_drains_it(bench, fault, verdict, cause, party):
     problems = [p for p in live["nodes"][0]["problems"] if p["cause"] == cause]
     assert len({p["pci"] for p in problems}) == 2
     assert {(p["party"], p["library"]) for p in problems} == {(party, "cuda")}
+    assert all(p["text"].endswith(p["next_step"]) for p in problems)
     for saved in report, as_first_release(report):
         assert accept(bench, saved, options=FAILED_NODES, status=1) == live
         assert drained(bench) == hosts

@@ -24,6 +24,8 @@ def test_the_sources_keep_to_the_layers():
     ("path", "text", "complaint"),
     [
         (JUDGE, '#include "rank/plan/plan.h"', "may not include rank/plan/plan.h"),
+        (JUDGE, "#include <rank/plan/plan.h>", "may not include rank/plan/plan.h"),
+        (JUDGE, '#include "fleet.h"', "write the whole path"),
         (JUDGE, '#include "../../render/sheet.h"', "may not include"),
         ("kernels/planted.h", '#include "shared/base/text.h"', "may not include"),
         ("harness/rank/commands/map/planted.c", '#include "rank/commands/run/gate.h"', "may not"),

@@ -73,6 +73,19 @@ def test_a_gpu_that_is_slow_only_beside_a_collective_is_named(bench):
     assert "slowed most on rank 1 of" in result["remark"]
 
 
+def test_one_of_two_gpus_is_judged_against_the_other_and_not_their_mean(bench):
+    run = bench.run(f"{MULTI} --ranks 2", simulator(2, "concurrent=100:0", "concurrent=118:1"))
+    assert "slowed most on rank 1 of" in run.result()["remark"]
+
+
+def test_share_says_that_it_leaves_it_out_and_what_to_use(bench):
+    run = bench.run(f"{MULTI} --share 2", simulator(2))
+    assert "--np N --devices 0" in run.report["warnings"][0]
+    assert "ask for them with --ranks" in run.result()["reason"]
+    packed = bench.run(f"{MULTI} --np 2 --devices 0", simulator(2)).result()
+    assert (packed["status"], packed["ranks"], packed["gpus"]) == ("ok", 2, 1)
+
+
 def test_a_gpu_that_is_wrong_only_beside_a_collective_is_caught_only_here(bench):
     options = f"{MULTI} --ranks 2 --workloads overlap,matmul,allreduce"
     run = bench.run(options, simulator(2, "corrupt-beside-collective:1"), status=3)

@@ -348,14 +348,14 @@ TEST(a_cause_from_a_later_release_keeps_its_name_and_may_be_the_nodes_fault)
     assert_member(only_problem(2), "root_cause", "later");
 }
 
-static void check_counts_against_node(enum cause cause, const char *verdicts)
+static void check_counts_against_node(enum cause cause, const char *verdicts, const char *next_step)
 {
     const struct cause_row *row = &causes[cause];
     const bool own_fault = row->party == PARTY_HARDWARE || row->party == PARTY_SETUP;
     if (strcmp(verdicts, own_fault ? "PF" : "PU") != 0)
         fail_msg("%s gives %s", row->name, verdicts);
     assert_member(only_problem(1), "party", party_names[row->party]);
-    assert_member(only_problem(1), "next_step", row->next_step);
+    assert_member(only_problem(1), "next_step", next_step);
 }
 
 TEST(every_cause_gets_the_grade_of_its_party)
@@ -364,7 +364,7 @@ TEST(every_cause_gets_the_grade_of_its_party)
         const struct cause_row *row = &causes[cause];
         start_report(2, UNLISTED);
         add_finding(1, "error", row->name);
-        check_counts_against_node(cause, judge());
+        check_counts_against_node(cause, judge(), "mend it"); /* the finding's own */
         assert_member(only_problem(1), "cause", row->name);
         assert_member(only_problem(1), "uuid", "GPU-3");
         assert_int_equal(acceptance_status(verdict),
@@ -372,12 +372,12 @@ TEST(every_cause_gets_the_grade_of_its_party)
 
         start_report(2, UNLISTED);
         blame(add_result(TEST_MEMORY, "crashed"), 3, plain(cause));
-        check_counts_against_node(cause, judge());
+        check_counts_against_node(cause, judge(), row->next_step);
 
         start_report(2, UNLISTED);
         append(report, "errors", cJSON_CreateString("it failed."));
         append(report, "error_details", parse("{'host': 'n1', 'cause': '%s'}", row->name));
-        check_counts_against_node(cause, judge());
+        check_counts_against_node(cause, judge(), row->next_step);
 
         start_report(2, UNLISTED);
         add_finding(1, "warning", row->name);

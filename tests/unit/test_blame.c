@@ -38,6 +38,17 @@ TEST(peers_of_a_dead_lane_are_not_blamed)
           STUCK, {LANE_FAILED, STATUS_PEER}, STUCK, {LANE_LOST, .text = "was killed"});
 }
 
+TEST(the_next_step_is_that_of_the_cause)
+{
+    const struct failure failures[] = {failure_of_code(LIBRARY_NCCL, 2),
+                                       failure_of_code(LIBRARY_CUDA, 214)};
+    for (int i = 0; i < COUNT_OF(failures); i++)
+        CHECK(RESULT_CRASHED, "1", causes[failures[i].cause].next_step, DONE,
+              {LANE_FAILED, STATUS_FAULT, .failure = failures[i]}, DONE, DONE);
+    CHECK(RESULT_WRONG, "1", causes[CAUSE_WRONG_RESULT].next_step, DONE,
+          {LANE_FAILED, STATUS_WRONG}, DONE, DONE);
+}
+
 TEST(in_one_process_the_thread_that_faulted_is_blamed)
 {
     CHECK(RESULT_CRASHED, "1", "signal 11", {LANE_LOST}, {LANE_CRASHED, .signal = 11}, DONE, DONE);
@@ -99,6 +110,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(peers_of_a_dead_lane_are_not_blamed),
+        cmocka_unit_test(the_next_step_is_that_of_the_cause),
         cmocka_unit_test(in_one_process_the_thread_that_faulted_is_blamed),
         cmocka_unit_test(the_cause_comes_from_the_lane_whatever_its_message_says),
         cmocka_unit_test(a_hang_blames_those_that_have_not_arrived),

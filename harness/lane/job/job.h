@@ -75,7 +75,8 @@ enum status job_host_buffer(struct job *job, uint64_t length, uint64_t element_b
 /* The timed window covers it too. */
 enum status job_add_stream(struct job *job);
 
-/* Noise of this lane's own, with all the bits of an f32 that still add exactly. */
+/* Noise of this lane's own, with all the bits of an f32 that still add exactly. `first` and
+ * `second` weigh its two noise vectors, so (1, 0) plus (0, 1) gives (1, 1). */
 struct pattern job_pattern(const struct job *job, float first, float second);
 enum status job_fill(struct job *job, const struct buffer *buffer, struct pattern pattern);
 

@@ -16,7 +16,7 @@ enum { BOTH, MATMUL_ALONE, ALLREDUCE_ALONE, KINDS_OF_STEP };
 enum { STEPS = 0, SECONDS = KINDS_OF_STEP, MATMUL_SECONDS = 2 * KINDS_OF_STEP, ALLREDUCE_SECONDS };
 _Static_assert((int)ALLREDUCE_SECONDS < (int)SUMS_MAX, "a lane can hand them in");
 
-/* A rank is named if its matmul's slowdown is this much above the average. */
+/* A rank is named if its matmul's slowdown is this much above the other ranks'. */
 #define STANDS_OUT 0.1
 /* If one takes less than this share of the other's time, the noise of the longer drowns it. */
 #define LEAST_TIME_RATIO 0.05
@@ -138,7 +138,14 @@ static void add_times(cJSON *parent, struct times t)
     json_add_figure(out, "hidden_share", hidden_share(t));
 }
 
-static void add_remark(cJSON *result, struct times t, const struct measured_lane *worst)
+/* Rounded, and never the -0 that would be printed with its sign. */
+static long percent(double share)
+{
+    return lround(100 * share);
+}
+
+static void add_remark(cJSON *result, struct times t, const struct measured_lane *worst,
+                       struct times others)
 {
     const double worst_slowdown = matmul_slowdown(times_of(worst->sums));
     char text[512];
@@ -152,14 +159,14 @@ static void add_remark(cJSON *result, struct times t, const struct measured_lane
     else
         TEXT_SET(text, "%.0f%% of the %s, the shorter of the two, is hidden. ",
                  100 * hidden_share(t), shorter);
-    TEXT_ADD(text, "The matmul takes %.4g ms alone and %.4g ms together (%+.0f%%); ",
-             1e3 * t.matmul_alone, 1e3 * t.matmul_together, 100 * matmul_slowdown(t));
-    TEXT_ADD(text, "the allreduce %.4g ms and %.4g ms (%+.0f%%).", 1e3 * t.allreduce_alone,
-             1e3 * t.allreduce_together, 100 * allreduce_slowdown(t));
-    if (worst_slowdown > matmul_slowdown(t) + STANDS_OUT)
-        TEXT_ADD(text, " The matmul is slowed most on rank %d of %s (%+.0f%%).",
+    TEXT_ADD(text, "The matmul takes %.4g ms alone and %.4g ms together (%+ld%%); ",
+             1e3 * t.matmul_alone, 1e3 * t.matmul_together, percent(matmul_slowdown(t)));
+    TEXT_ADD(text, "the allreduce %.4g ms and %.4g ms (%+ld%%).", 1e3 * t.allreduce_alone,
+             1e3 * t.allreduce_together, percent(allreduce_slowdown(t)));
+    if (worst_slowdown > matmul_slowdown(others) + STANDS_OUT)
+        TEXT_ADD(text, " The matmul is slowed most on rank %d of %s (%+ld%%).",
                  json_int(worst->entry, "rank"), json_text(worst->entry, "host"),
-                 100 * worst_slowdown);
+                 percent(worst_slowdown));
     json_add_text(result, "remark", text);
 }
 
@@ -174,8 +181,12 @@ static void overlap_add_figures(const struct task *task, const struct measured_l
         if (matmul_slowdown(times_of(lane->sums)) > matmul_slowdown(times_of(worst->sums)))
             worst = lane;
     }
+    struct sums others = {0};
+    for (const struct measured_lane *lane = lanes; lane < lanes + task->lanes; lane++)
+        if (lane != worst)
+            sums_add(&others, lane->sums);
     add_times(result, times_of(all));
-    add_remark(result, times_of(all), worst);
+    add_remark(result, times_of(all), worst, times_of(others));
 }
 
 const struct workload overlap_workload = {

@@ -113,9 +113,8 @@ static void explain_cuda_code(struct fault *fault)
 {
     if (fault->failure.library != LIBRARY_CUDA || fault->failure.cause == CAUSE_CUDA_ERROR)
         return;
-    const struct advice advice = failure_advice(fault->failure, system_in_container());
-    TEXT_ADD(fault->text, "\nThat means: %s (CUDA error %d).\nFix: %s%s", advice.meaning,
-             fault->failure.code, advice.on_host ? ON_HOST_PREFIX : "", advice.next_step);
+    TEXT_ADD(fault->text, "\nThat means: %s (CUDA error %d).",
+             failure_advice(fault->failure, false).meaning, fault->failure.code);
 }
 
 /* With `suspects`, the blamed lanes include partners of those that failed. */
@@ -139,19 +138,22 @@ static void say_next_step(const struct measurement *m, struct fault *fault, bool
 {
     char hosts[512] = "";
     const int nodes = name_hosts(fault, hosts, sizeof hosts);
+    const struct advice advice = failure_advice(fault->failure, system_in_container());
     if (fault->failure.cause == CAUSE_CONFINED_TASKS)
-        TEXT_ADD(fault->text, "Each task is confined to its own GPU, which breaks NCCL's peer "
-                              "access; the GPUs may be sound. Next: " UNCONFINE_REMEDY);
+        TEXT_ADD(fault->text,
+                 "Each task is confined to its own GPU, which breaks NCCL's peer access; the GPUs "
+                 "may be sound. Next: %s.",
+                 advice.next_step);
     else if (suspects && nodes > 1)
-        TEXT_ADD(fault->text, "Next: gpubench accept --tests pairs on %s, with a sound node",
+        TEXT_ADD(fault->text, "Next: gpubench accept --tests pairs on %s, with a sound node.",
                  hosts);
     else if (m->layout->backend == BACKEND_CUDA)
-        TEXT_ADD(fault->text, "Next: gpubench doctor on %s", hosts);
-    else
-        TEXT_ADD(fault->text, "Next: check dmesg on %s", hosts);
-    if (fault->outcome == RESULT_TIMEOUT)
-        TEXT_ADD(fault->text, ", or raise --timeout if the work is just slow");
-    TEXT_ADD(fault->text, ".");
+        TEXT_ADD(fault->text, "Next, on %s: %s%s", hosts, advice.on_host ? ON_HOST_PREFIX : "",
+                 advice.next_step);
+    else /* the table's steps are for GPUs */
+        TEXT_ADD(fault->text, "Next: check dmesg on %s%s.", hosts,
+                 fault->outcome == RESULT_TIMEOUT ? ", or raise --timeout if the work is just slow"
+                                                  : "");
 }
 
 /* NCCL cannot connect tasks that see only their own GPUs. Whatever it then does is the job's fault.

@@ -58,8 +58,9 @@ static void check_ranks(struct measurement *m)
     const struct lane *lanes = m->layout->lanes;
     const bool one_process = lanes[0].place.owner == lanes[m->lanes - 1].place.owner;
     if (workload_at(m->workload)->needs_two_ranks && m->lanes == 1)
-        SKIP(m, "one rank has no communication; a collective needs two ranks or more: start more, "
-                "with --np 2 or mpirun");
+        SKIP(m, "one rank has no communication; a collective needs two ranks or more: %s",
+             m->layout->count > 1 ? "ask for them with --ranks"
+                                  : "start more, with --np 2 or mpirun");
     else if (measurement_runs_in_ranks(m) && one_process && m->usage.most_on_device == 1)
         SKIP(m, "these ranks are lanes of one MPI process, so MPI would carry nothing");
 }

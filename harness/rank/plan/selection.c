@@ -44,12 +44,13 @@ enum status plan_check_options(struct plan *plan)
 {
     const struct options *o = plan->options;
     unsigned taken = 0;
-    bool collective = false, sums = false, varied = false;
+    bool collective = false, sums = false, varied = false, communicates = false;
     for (int i = 0; i < workload_count; i++) {
         if (workload_selected(o, i)) {
             taken |= workload_at(i)->options;
             collective |= workload_at(i)->teamwork == WORKS_AS_COLLECTIVE;
             sums |= workload_at(i)->teamwork == WORKS_AND_SUMS;
+            communicates |= workload_at(i)->needs_two_ranks;
             varied |= variant_named(o, i);
         }
     }
@@ -87,7 +88,11 @@ enum status plan_check_options(struct plan *plan)
         {o->transport && !collective && !sums, "--transport has no effect without a collective"},
         {!collective && (o->collective.ops.count || o->collective.placements.count ||
                          o->collective.graph || o->collective.registration),
-         "--op, --placement, --graph and --register have no effect without a collective"},
+         "--op, --placement, --graph and --register are only for the collective workloads, such as "
+         "allreduce"},
+        {o->share.count && o->workloads.count && communicates,
+         "--share has no effect on a workload that needs two ranks; to put its ranks on one GPU, "
+         "use --np N --devices 0"},
         {o->collective.pair_rounds && !plan_has_groups(o),
          "--pair-rounds has no effect without --pairs"},
         {no_mps && (o->mps_thread_percentages.count || o->mps_memory_bytes),

@@ -36,13 +36,14 @@ static void judge_finding(struct fleet *fleet, struct node *node, const cJSON *f
                                             device_at(node, facts, json_text(finding, "pci")));
     problem.unknown_cause = name;
     problem.root = failure_read(finding); /* for its library's code */
+    problem.next_step = json_text(finding, "fix");
     if (json_is(finding, "severity", "error"))
         problem.grade = GRADE_FAIL;
     else if (causes[problem.cause].leaves_gpu_untested)
         problem.grade = GRADE_UNTESTED;
     fleet_raise_status(fleet, causes[problem.cause].exit_status);
     fleet_problem(fleet, node, problem, "%s. Fix: %s", json_text(finding, "evidence"),
-                  json_text(finding, "fix"));
+                  problem.next_step);
 }
 
 /* How far a counter may rise if the criteria do not say. */

@@ -44,7 +44,9 @@ static void write_causes(cJSON *out, const struct problem *problem)
     else if (!root.cause && problem->unknown_root && *problem->unknown_root)
         json_add_text(out, "root_cause", problem->unknown_root);
     json_add_text(out, "party", party_names[causes[deciding.cause].party]);
-    json_add_text(out, "next_step", failure_advice(deciding, false).next_step);
+    json_add_text(out, "next_step",
+                  problem->next_step ? problem->next_step
+                                     : failure_advice(deciding, false).next_step);
 }
 
 static cJSON *write_problem(const struct problem *problem, const char *text)
