@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 from bench import GPUBENCH, ROOT, simulator
 
 FILES = ROOT / "tests/data/release-4b29bf0"
-PROSE = {"text", "notes", "summary", "reason", "label", "message"}
+PROSE = {"text", "notes", "summary", "reason", "label", "message", "next_step"}
 
 
 def copy_files(bench):

@@ -45,8 +45,11 @@ TEST(the_next_step_is_that_of_the_cause)
     for (int i = 0; i < COUNT_OF(failures); i++)
         CHECK(RESULT_CRASHED, "1", causes[failures[i].cause].next_step, DONE,
               {LANE_FAILED, STATUS_FAULT, .failure = failures[i]}, DONE, DONE);
-    CHECK(RESULT_WRONG, "1", causes[CAUSE_WRONG_RESULT].next_step, DONE,
-          {LANE_FAILED, STATUS_WRONG}, DONE, DONE);
+    CHECK(RESULT_WRONG, "1", causes[CAUSE_WRONG_RESULT].next_step, DONE, {LANE_DONE, STATUS_WRONG},
+          DONE, DONE);
+    /* One bad GPU gives every rank a wrong sum, so that is no reason to drain both nodes. */
+    CHECK(RESULT_WRONG, "1-2", "--tests pairs on node0, node1", DONE, {LANE_DONE, STATUS_WRONG},
+          {LANE_DONE, STATUS_WRONG}, DONE);
 }
 
 TEST(in_one_process_the_thread_that_faulted_is_blamed)

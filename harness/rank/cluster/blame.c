@@ -139,12 +139,14 @@ static void say_next_step(const struct measurement *m, struct fault *fault, bool
     char hosts[512] = "";
     const int nodes = name_hosts(fault, hosts, sizeof hosts);
     const struct advice advice = failure_advice(fault->failure, system_in_container());
+    /* One rank's bad data reaches all the others in a collective. */
+    const bool may_be_a_peer = suspects || (fault->outcome == RESULT_WRONG && m->transport);
     if (fault->failure.cause == CAUSE_CONFINED_TASKS)
         TEXT_ADD(fault->text,
                  "Each task is confined to its own GPU, which breaks NCCL's peer access; the GPUs "
                  "may be sound. Next: %s.",
                  advice.next_step);
-    else if (suspects && nodes > 1)
+    else if (may_be_a_peer && nodes > 1)
         TEXT_ADD(fault->text, "Next: gpubench accept --tests pairs on %s, with a sound node.",
                  hosts);
     else if (m->layout->backend == BACKEND_CUDA)
