@@ -111,6 +111,13 @@ const struct cause_row causes[CAUSE_COUNT] = {
                                "sudo dmesg | grep NVRM; a driver that hangs usually needs a reboot",
                            .on_host = true,
                            .exit_status = STATUS_FAULT},
+    [CAUSE_SLOW_START] = {.name = "slow-start",
+                          .party = PARTY_SETUP,
+                          .proof = PROOF_NEVER,
+                          .meaning = "CUDA did not start within a short --timeout, and without "
+                                     "persistence mode a sound GPU may need longer",
+                          .next_step = "raise --timeout to 60, or: sudo nvidia-smi -pm 1",
+                          .exit_status = STATUS_FAULT},
     [CAUSE_DRIVER_CRASH] = {.name = "driver-crash",
                             .party = PARTY_SETUP,
                             .meaning = "listing the GPUs crashes the process",
@@ -121,6 +128,7 @@ const struct cause_row causes[CAUSE_COUNT] = {
     [CAUSE_FABRIC_MANAGER] =
         {.name = "fabric-manager",
          .party = PARTY_SETUP,
+         .proof = PROOF_NEVER,
          .meaning = "the NVSwitch fabric is not up",
          .next_step =
              "sudo systemctl restart nvidia-fabricmanager  (its version must equal the driver's)",
@@ -202,6 +210,7 @@ const struct cause_row causes[CAUSE_COUNT] = {
     /* The GPU fails. */
     [CAUSE_WRONG_RESULT] = {.name = "wrong-result",
                             .party = PARTY_HARDWARE,
+                            .proof = PROOF_BY_NATURE,
                             .meaning = "a result was wrong",
                             .next_step = RESET,
                             .on_host = true,
@@ -231,17 +240,21 @@ const struct cause_row causes[CAUSE_COUNT] = {
     [CAUSE_ECC] =
         {.name = "ecc",
          .party = PARTY_HARDWARE,
+         .proof = PROOF_BY_NATURE,
          .meaning = "the GPU's memory has an uncorrectable error",
          .next_step =
              "drain the node, then: sudo nvidia-smi --gpu-reset; replace the GPU if it recurs",
          .on_host = true},
     [CAUSE_ROW_REMAP_PENDING] = {.name = "row-remap-pending",
                                  .party = PARTY_HARDWARE,
+                                 .proof = PROOF_REPORTED,
                                  .meaning = "the GPU will remap a row of memory at its next reset",
                                  .next_step = "drain the node, then: sudo nvidia-smi --gpu-reset",
-                                 .on_host = true},
+                                 .on_host = true,
+                                 .tolerable = true},
     [CAUSE_ROW_REMAP_FAILED] = {.name = "row-remap-failed",
                                 .party = PARTY_HARDWARE,
+                                .proof = PROOF_BY_NATURE,
                                 .meaning = "the GPU could not remap a bad row of memory",
                                 .next_step = "drain the node and have the GPU replaced; sudo "
                                              "nvidia-bug-report.sh gathers the evidence",
@@ -249,27 +262,53 @@ const struct cause_row causes[CAUSE_COUNT] = {
     [CAUSE_NVLINK] =
         {.name = "nvlink",
          .party = PARTY_HARDWARE,
+         .proof = PROOF_BY_NATURE,
          .meaning = "an NVLink has an uncorrectable error",
          .next_step = "nvidia-smi nvlink -e; then drain the node and: sudo nvidia-smi --gpu-reset",
          .on_host = true},
     [CAUSE_CONTAINED_FAULT] = {.name = "contained-fault",
                                .party = PARTY_HARDWARE,
+                               .proof = PROOF_BY_NATURE,
                                .meaning = "the GPU contained a hardware fault",
                                .next_step = RESET,
                                .on_host = true},
     [CAUSE_OFF_THE_BUS] = {.name = "off-the-bus",
                            .party = PARTY_HARDWARE,
+                           .proof = PROOF_BY_NATURE,
                            .meaning = "the GPU has fallen off the PCI bus",
                            .next_step = "sudo dmesg | grep 'Xid.*79'; power-cycle the node",
                            .on_host = true},
+    [CAUSE_POWER_CABLE] = {.name = "power-cable",
+                           .party = PARTY_HARDWARE,
+                           .proof = PROOF_BY_NATURE,
+                           .meaning = "the GPU's power cables are not properly attached",
+                           .next_step = "power the node off and reseat the GPU's power cables",
+                           .on_host = true},
+    [CAUSE_NEEDS_RESET] = {.name = "needs-reset",
+                           .party = PARTY_HARDWARE,
+                           .proof = PROOF_BY_NATURE,
+                           .meaning = "the GPU cannot be used until it is reset",
+                           .next_step = RESET,
+                           .on_host = true},
+    [CAUSE_FABRIC_ERROR] =
+        {.name = "fabric-error",
+         .party = PARTY_HARDWARE,
+         .proof = PROOF_REPORTED,
+         .meaning =
+             "the GPU failed to join the NVLink fabric, or the fabric reports it as unhealthy",
+         .next_step = "nvidia-smi -q | grep -A12 Fabric; then read Fabric Manager's log",
+         .on_host = true,
+         .tolerable = true},
     [CAUSE_XID] = {.name = "xid",
                    .party = PARTY_HARDWARE,
+                   .proof = PROOF_REPORTED,
                    .meaning = "the driver raised an Xid during the test",
                    .next_step = "sudo dmesg | grep Xid",
                    .on_host = true,
                    .tolerable = true},
     [CAUSE_COUNTER] = {.name = "counter",
                        .party = PARTY_HARDWARE,
+                       .proof = PROOF_REPORTED,
                        .meaning = "an error counter of a GPU or a port rose during the test",
                        .next_step = "nvidia-smi -q for a GPU; for a port, check its cable",
                        .tolerable = true},
@@ -334,8 +373,11 @@ const struct cause_row causes[CAUSE_COUNT] = {
                      .next_step = "replace the GPU, or add its model to the criteria"},
     [CAUSE_NARROW_PCIE] = {.name = "narrow-pcie",
                            .party = PARTY_HARDWARE,
-                           .meaning = "the GPU's PCIe link never reached its full width under load",
-                           .next_step = "reseat the GPU or its riser",
+                           .meaning =
+                               "the GPU's PCIe link never reached its full width or generation "
+                               "under load, or is slower than on comparable nodes",
+                           .next_step = "reseat the GPU or its riser; if the link is so by design, "
+                                        "put \"tolerate\": [\"narrow-pcie\"] in the criteria",
                            .tolerable = true},
     [CAUSE_NVLINK_DOWN] = {.name = "nvlink-down",
                            .party = PARTY_HARDWARE,
@@ -377,7 +419,7 @@ const struct cause_row causes[CAUSE_COUNT] = {
                                     "/etc/security/limits.conf, or docker run --ulimit memlock=-1"},
     [CAUSE_PORT_COUNT] = {.name = "port-count",
                           .party = PARTY_HARDWARE,
-                          .meaning = "the node has fewer active RDMA ports than expected",
+                          .meaning = "fewer of the node's fabric ports are active than expected",
                           .next_step = "ibstat shows which port is down; check its cable",
                           .tolerable = true},
     [CAUSE_PORT_RATE] = {.name = "port-rate",
@@ -387,16 +429,19 @@ const struct cause_row causes[CAUSE_COUNT] = {
                          .tolerable = true},
     [CAUSE_PORT_LOST] = {.name = "port-lost",
                          .party = PARTY_HARDWARE,
+                         .proof = PROOF_REPORTED,
                          .meaning = "a port went down during the test",
                          .next_step = "check its cable",
                          .tolerable = true},
-    [CAUSE_SOCKETS] = {.name = "sockets",
-                       .party = PARTY_SETUP,
-                       .meaning =
-                           "NCCL used TCP sockets, although there is an active InfiniBand port",
-                       .next_step = "check NCCL_IB_DISABLE, NCCL_IB_HCA and NCCL_NET, and that "
-                                    "libibverbs and /dev/infiniband are there, in a container too",
-                       .tolerable = true},
+    [CAUSE_SOCKETS] =
+        {.name = "sockets",
+         .party = PARTY_SETUP,
+         .meaning =
+             "the node has an RDMA fabric, and NCCL used TCP sockets or other ports in its place",
+         .next_step = "ibstat shows whether its ports are active; if so, check NCCL_IB_DISABLE, "
+                      "NCCL_IB_HCA and NCCL_NET, and that "
+                      "libibverbs and /dev/infiniband are there, in a container too",
+         .tolerable = true},
     [CAUSE_NO_GPUDIRECT] =
         {.name = "no-gpudirect",
          .party = PARTY_SETUP,
@@ -423,6 +468,12 @@ const struct cause_row causes[CAUSE_COUNT] = {
                              .party = PARTY_JOB,
                              .meaning = "only some of the node's GPUs worked in a pair of nodes",
                              .next_step = "pair it with a node of its own size"},
+    [CAUSE_DUPLICATE_HOST] =
+        {.name = "duplicate-host",
+         .party = PARTY_JOB,
+         .meaning =
+             "several machines have the same host name, so their results cannot be told apart",
+         .next_step = "give each machine or container a host name of its own"},
 };
 
 enum cause cause_named(const char *name)

@@ -28,6 +28,7 @@ enum cause {
     CAUSE_KERNEL_MODULE,
     CAUSE_UVM_MODULE,
     CAUSE_DRIVER_HANG,
+    CAUSE_SLOW_START,
     CAUSE_DRIVER_CRASH,
     CAUSE_FABRIC_MANAGER,
     /* The build. */
@@ -56,6 +57,9 @@ enum cause {
     CAUSE_NVLINK,
     CAUSE_CONTAINED_FAULT,
     CAUSE_OFF_THE_BUS,
+    CAUSE_POWER_CABLE,
+    CAUSE_NEEDS_RESET,
+    CAUSE_FABRIC_ERROR,
     CAUSE_XID,
     CAUSE_COUNTER,
     CAUSE_CUDA_ERROR,
@@ -89,6 +93,7 @@ enum cause {
     CAUSE_NOT_RUN,
     CAUSE_NETWORK_UNKNOWN,
     CAUSE_PARTLY_PAIRED,
+    CAUSE_DUPLICATE_HOST,
     CAUSE_COUNT
 };
 
@@ -97,9 +102,18 @@ enum party { PARTY_HARDWARE, PARTY_SETUP, PARTY_JOB, PARTY_BUILD, PARTY_OTHER_US
 /* By enum value; ends with NULL. */
 extern const char *const party_names[];
 
+/* What it takes for a cause of the hardware or the set-up to fail a node. */
+enum proof {
+    PROOF_COMPARISON, /* comparable nodes do not have it; on a lone node, its other GPUs do not */
+    PROOF_REPORTED,  /* the hardware reports it, which is enough unless the other nodes' does too */
+    PROOF_BY_NATURE, /* nothing more */
+    PROOF_NEVER,     /* a sound node may show it too */
+};
+
 struct cause_row {
     const char *name; /* in JSON and in criteria, so it never changes */
     enum party party;
+    enum proof proof;
     bool tolerable; /* the criteria may turn it into a warning */
     const char *meaning, *next_step;
     const char *next_step_in_container; /* NULL if it is the same */

@@ -51,7 +51,9 @@ static const struct code_row {
     {CODE(CUBLAS, 8), .cause = CAUSE_NO_KERNEL_IMAGE,
      .meaning = "this build asks cuBLAS for a feature that the GPU does not have"},
     {CODE(NVML, 4), .cause = CAUSE_PERMISSIONS},
+    {CODE(NVML, 8), .cause = CAUSE_POWER_CABLE},
     {CODE(NVML, 15), .cause = CAUSE_OFF_THE_BUS},
+    {CODE(NVML, 16), .cause = CAUSE_NEEDS_RESET},
     {CODE(NVML, 17), .cause = CAUSE_CGROUP},
     {CODE(NVML, 18), .cause = CAUSE_DRIVER_MISMATCH},
 };
