@@ -81,9 +81,6 @@ static void check_floor(const struct gpu_model *model, const struct gpu_floor *f
         assert_false(earlier->kind == floor->kind && earlier->gpus == floor->gpus);
     if (floor->kind == FLOOR_MATMUL)
         assert_true(floor->least < model->half * 1000);
-    /* A lane of PCIe 3 carries under 1 GB/s, and each generation doubles that. */
-    if (floor->kind == FLOOR_HOST_COPY)
-        assert_true(floor->least < 16 * exp2(model->pcie_generation - 3));
     /* No NVLink carries more than 50 GB/s each way. */
     if (floor->kind == FLOOR_PEER_COPY || floor->kind == FLOOR_ALLREDUCE)
         assert_true(floor->gpus > 1 && floor->least < 50 * model->nvlinks);

@@ -1,14 +1,13 @@
 /* Training as a workload: a step is one update of all replicas. The train command gives the same
  * orders as a measurement does, and those with a file besides. */
+#include <float.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
-#include "shared/base/statistics.h"
+#include "shared/base/slow.h"
 #include "shared/base/text.h"
 #include "shared/protocol/workload.h"
-
-/* A rank that computes this much longer than the median of the others holds them up. */
-#define STRAGGLER_RATIO 1.1
 
 /* Its sums: the steps, and their seconds. */
 enum { STEPS, COMPUTING, COMMUNICATING, WAITING };
@@ -77,18 +76,18 @@ static void add_step(cJSON *parent, struct sums sums)
 
 static void add_straggler(cJSON *result, const struct measured_lane *lanes, int count)
 {
-    double *seconds = allocate((size_t)count, sizeof *seconds);
+    struct rated_part *parts = allocate((size_t)count, sizeof *parts);
     int slowest = 0;
     for (int i = 0; i < count; i++) {
-        seconds[i] = lanes[i].sums.values[COMPUTING];
-        if (seconds[i] > seconds[slowest])
+        parts[i].value = 1 / fmax(lanes[i].sums.values[COMPUTING], DBL_MIN);
+        if (parts[i].value < parts[slowest].value)
             slowest = i;
     }
-    const double longest = seconds[slowest];
-    seconds[slowest] = seconds[count - 1]; /* which leaves the others in the first count - 1 */
-    const double ratio = count > 1 ? longest / median(seconds, count - 1) : 1;
-    free(seconds);
-    if (ratio < STRAGGLER_RATIO) {
+    slow_compare(parts, count, SLOW_MARGIN);
+    const struct rated_part part = parts[slowest];
+    const struct standard others = falls_short(part.value, part.usual) ? part.usual : part.best;
+    free(parts);
+    if (!falls_short(part.value, others)) {
         cJSON_AddNullToObject(result, "straggler");
         return;
     }
@@ -98,7 +97,7 @@ static void add_straggler(cJSON *result, const struct measured_lane *lanes, int 
     json_add_text(out, "host", json_text(lane->entry, "host"));
     json_add_text(out, "uuid", lane->gpu->uuid);
     json_add_text(out, "pci", lane->gpu->pci);
-    json_add_figure(out, "ratio", ratio);
+    json_add_figure(out, "ratio", others.rate / part.value);
 }
 
 static void train_add_figures(const struct task *task, const struct measured_lane *lanes,

@@ -8,11 +8,9 @@
 #include "pure/report/describe.h"
 #include "pure/report/differences.h"
 #include "pure/report/gpus.h"
+#include "shared/base/slow.h"
 #include "shared/base/text.h"
 
-#define SLOW_SHORTFALL 0.1
-/* At the same power limit, healthy GPUs run at different clocks. */
-#define SLOW_SHORTFALL_AT_POWER_LIMIT 0.2
 /* A GPU that keeps less than this of its own copy rate beside the others is pointed out. */
 #define SHARED_LINK_BELOW 0.75
 enum { RANKS_NAMED = 64 };
@@ -37,12 +35,10 @@ struct gpu_rate {
     const struct view_entry *entry;
 };
 
-static int by_model_then_fastest(const void *first, const void *second)
+static int by_model(const void *first, const void *second)
 {
-    const struct gpu_rate *a = first, *b = second;
-    if (strcmp(a->model, b->model) != 0)
-        return strcmp(a->model, b->model);
-    return (a->entry->value < b->entry->value) - (a->entry->value > b->entry->value);
+    return strcmp(((const struct gpu_rate *)first)->model,
+                  ((const struct gpu_rate *)second)->model);
 }
 
 static bool is_worse(const struct finding *a, const struct finding *b)
@@ -52,28 +48,32 @@ static bool is_worse(const struct finding *a, const struct finding *b)
     return a->shortfall > b->shortfall;
 }
 
-/* GPUs are compared with the upper quartile, which unlike the median is right when most are slow.
- */
 static void compare_model(struct gpu_search *search, const struct row *row,
                           const struct gpu_rate *rates, int count)
 {
-    const double expected = rates[(count - 1) / 4].entry->value, noise = row_variation(row);
+    struct rated_part *parts = allocate((size_t)count, sizeof *parts);
+    for (int i = 0; i < count; i++)
+        parts[i] =
+            (struct rated_part){.value = rates[i].entry->value,
+                                .owner = search->view->by_number[rates[i].entry->rank]->node};
+    slow_compare(parts, count, SLOW_MARGIN);
     search->compared |= count > 1;
     for (int i = 0; i < count; i++) {
         const struct view_entry *entry = rates[i].entry;
-        const double shortfall = 1 - entry->value / expected;
-        const double allowed = lane_throttled_by(entry->json, "power_cap")
-                                   ? SLOW_SHORTFALL_AT_POWER_LIMIT
-                                   : SLOW_SHORTFALL;
+        const double shortfall = 1 - entry->value / parts[i].best.rate;
+        const bool excused = lane_throttled_by(entry->json, "power_cap") &&
+                             shortfall < SLOW_MARGIN + POWER_LIMIT_ALLOWANCE;
         const struct finding now = {.row = row,
                                     .entry = entry,
-                                    .expected = expected,
+                                    .expected = parts[i].best.rate,
                                     .shortfall = shortfall,
-                                    .beyond_noise = shortfall > noise};
+                                    .beyond_noise = shortfall > row_variation(row)};
         search->largest_shortfall = fmax(search->largest_shortfall, shortfall);
-        if (shortfall > allowed && is_worse(&now, &search->findings[entry->rank]))
+        if (falls_short(entry->value, parts[i].best) && !excused &&
+            is_worse(&now, &search->findings[entry->rank]))
             search->findings[entry->rank] = now;
     }
+    free(parts);
 }
 
 static void compare_gpus(struct gpu_search *search, const struct row *row)
@@ -86,7 +86,7 @@ static void compare_gpus(struct gpu_search *search, const struct row *row)
         if (rank && entry->value > 0)
             rates[count++] = (struct gpu_rate){.model = rank->device_name, .entry = entry};
     }
-    qsort(rates, (size_t)count, sizeof *rates, by_model_then_fastest);
+    qsort(rates, (size_t)count, sizeof *rates, by_model);
     for (int first = 0, end = 0; first < count; first = end) {
         while (end < count && strcmp(rates[end].model, rates[first].model) == 0)
             end++;

@@ -200,7 +200,9 @@ static void read_ranks(struct view *view)
                                .nic = json_text(item, "nic"),
                                .device_name = json_text(device, "name"),
                                .uuid = json_text(device, "uuid"),
-                               .pci = json_text(device, "pci")};
+                               .pci = json_text(device, "pci"),
+                               .nvlinks = json_int(device, "nvlinks"),
+                               .nvlink_domain = json_text(device, "nvlink_domain")};
     }
 }
 

@@ -18,6 +18,8 @@ struct view_rank {
     int node; /* the number of the lowest rank on its host */
     const char *host, *nic;
     const char *device_name, *uuid, *pci; /* on the CPU backend the last two are "" */
+    int nvlinks;                          /* that are active */
+    const char *nvlink_domain;            /* GPUs with the same one reach each other by NVLink */
 };
 
 /* An item of a result's "per_rank". Ranks that were packed on one GPU have the job's rank numbers

@@ -6,7 +6,6 @@
 
 static const char *const floor_tests[] = {[FLOOR_MEMORY] = "`memory`",
                                           [FLOOR_MATMUL] = "`matmul`",
-                                          [FLOOR_HOST_COPY] = "`h2d`, `d2h`",
                                           [FLOOR_PEER_COPY] = "`peer`",
                                           [FLOOR_ALLREDUCE] = "`allreduce`"};
 
@@ -33,8 +32,6 @@ static void put_floor(const struct gpu_model *model, const struct gpu_floor *flo
     printf("| %s | %s", model->name, floor_tests[floor->kind]);
     if (floor->gpus)
         printf(" on %d GPUs", floor->gpus);
-    if (floor->kind == FLOOR_HOST_COPY)
-        printf(" over PCIe %d", model->pcie_generation);
     printf(" | %.0f %s | %s", floor->least, floor->kind == FLOOR_MATMUL ? "GFLOP/s" : "GB/s",
            floor->basis);
     if (floor->source)
@@ -46,7 +43,8 @@ void write_gpus_page(void)
 {
     puts("# GPU models\n\n" WRITTEN_FROM "the table of GPU models.\n"
          "A row is chosen by the driver's exact name for the GPU. Other GPUs run every test, "
-         "without a\ntensor-core peak or these floors.\n\n## Models\n");
+         "without a\ntensor-core peak, and are held to [their own "
+         "links](acceptance.md#floors).\n\n## Models\n");
     printf("Peaks are dense TFLOP/s on the tensor cores, as NVIDIA specifies them and as collected "
            "in\n[%s](%s).\n",
            gpu_peaks_source->title, gpu_peaks_source->url);
@@ -59,7 +57,7 @@ void write_gpus_page(void)
         put_model(model);
     puts("\n## Floors\n\n"
          "`accept` expects at least these, [where their conditions "
-         "hold](acceptance.md#from-the-built-in-table).\n"
+         "hold](acceptance.md#floors).\n"
          "They come from figures that others have published, not from measurements with "
          "gpubench.\n\n"
          "| GPU | Test | Floor | From |\n|---|---|---|---|");

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 /* What a floor is for. The unit is GB/s, or GFLOP/s for matmul. */
-enum floor_kind { FLOOR_MEMORY, FLOOR_MATMUL, FLOOR_HOST_COPY, FLOOR_PEER_COPY, FLOOR_ALLREDUCE };
+enum floor_kind { FLOOR_MEMORY, FLOOR_MATMUL, FLOOR_PEER_COPY, FLOOR_ALLREDUCE };
 
 struct publication {
     const char *title, *url;
@@ -27,7 +27,6 @@ struct gpu_model {
     double tf32, half, fp8; /* dense TFLOP/s on the tensor cores; NaN for a type that it lacks */
     int nvlinks;            /* active on every GPU of a node that has several; 0 if not known */
     bool beside_grace;      /* see gpu_is_beside_grace */
-    int pcie_generation;    /* that FLOOR_HOST_COPY is for */
     struct gpu_floor floors[GPU_FLOORS_MAX + 1]; /* ends with one whose `least` is 0 */
 };
 
@@ -42,3 +41,7 @@ const struct gpu_model *gpu_model_find(const char *name);
 int gpu_f32_width(int capability);
 /* True if the GPU is joined to a Grace CPU by NVLink, so that its PCIe link carries no data. */
 bool gpu_is_beside_grace(const char *name);
+/* True for a plug-in card, whose NVLinks are active only if a bridge has been fitted. */
+bool gpu_may_lack_nvlink(const char *name);
+/* GB/s in one direction; NaN if the generation or the width is not known. */
+double pcie_link_rate(int generation, int lanes);

@@ -31,13 +31,8 @@ struct peak memory_peak(const struct gpu *gpu)
 
 struct peak link_peak(const struct gpu *gpu, double directions)
 {
-    /* By generation: GB/s in one PCIe lane and direction, after line coding. */
-    static const double lane_rates[] = {NAN, 0.25, 0.5, 0.985, 1.969, 3.938, 7.563};
-    if (gpu_is_beside_grace(gpu->name) || gpu->integrated) /* their data does not go by PCIe */
-        return PEAK_UNKNOWN;
-    if (gpu->link_generation < 1 || gpu->link_generation >= COUNT_OF(lane_rates) ||
-        !gpu->link_width)
-        return PEAK_UNKNOWN;
-    return (struct peak){.rate = directions * lane_rates[gpu->link_generation] * gpu->link_width,
-                         .source = "PCIe link"};
+    const double rate = pcie_link_rate(gpu->link_generation, gpu->link_width);
+    if (gpu_is_beside_grace(gpu->name) || gpu->integrated || isnan(rate))
+        return PEAK_UNKNOWN; /* the data of the first two does not go by PCIe */
+    return (struct peak){.rate = directions * rate, .source = "PCIe link"};
 }

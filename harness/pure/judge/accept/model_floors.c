@@ -7,7 +7,7 @@
 #include "shared/base/text.h"
 #include "shared/base/units.h"
 
-enum { MATMUL_LEAST_EDGE = 8192, PCIE_WIDTH = 16 };
+enum { MATMUL_LEAST_EDGE = 8192 };
 
 static bool floor_is_for(const struct gpu_floor *floor, enum test test)
 {
@@ -16,8 +16,6 @@ static bool floor_is_for(const struct gpu_floor *floor, enum test test)
         return test == TEST_MEMORY;
     case FLOOR_MATMUL:
         return test == TEST_MATMUL || test == TEST_BURN;
-    case FLOOR_HOST_COPY:
-        return test == TEST_H2D || test == TEST_D2H;
     case FLOOR_PEER_COPY:
         return test == TEST_PEER;
     case FLOOR_ALLREDUCE:
@@ -54,34 +52,23 @@ static void check_matmul(const struct figure *figure, char *why, size_t size)
         text_format(why, size, "it is for the default power limit");
 }
 
-static void check_pcie(const struct figure *figure, int generation, char *why, size_t size)
+static void check_conditions(const struct gpu_floor *floor, const struct figure *figure, char *why,
+                             size_t size)
 {
-    const cJSON *link = json_member(figure->device->facts, "pcie");
-    if (json_int(link, "max_generation") < generation || json_int(link, "max_width") < PCIE_WIDTH)
-        text_format(why, size, "it is for PCIe %d x%d, and the link is %s", generation, PCIE_WIDTH,
-                    link ? "less" : "not known");
-}
-
-static void check_conditions(const struct gpu_model *model, const struct gpu_floor *floor,
-                             const struct figure *figure, char *why, size_t size)
-{
-    const bool copies = floor->kind == FLOOR_HOST_COPY || floor->kind == FLOOR_PEER_COPY;
+    const bool copies = floor->kind == FLOOR_PEER_COPY;
     const uint64_t least_bytes = copies ? 256 * MIB : GIB;
     if (floor->kind == FLOOR_MATMUL)
         check_matmul(figure, why, size);
     else if (figure->conditions.size < (double)least_bytes)
         text_format(why, size, "it is for %s or more", format_bytes(least_bytes).text);
-    else if (floor->kind == FLOOR_HOST_COPY)
-        check_pcie(figure, model->pcie_generation, why, size);
     else if (floor->kind == FLOOR_ALLREDUCE && slowing_nccl_setting(figure->report))
         text_format(why, size, "%s is set", slowing_nccl_setting(figure->report));
 }
 
-static struct floor apply(const struct gpu_model *model, const struct gpu_floor *row,
-                          const struct figure *figure)
+static struct floor apply(const struct gpu_floor *row, const struct figure *figure)
 {
     struct floor floor = {.least = NAN};
-    check_conditions(model, row, figure, floor.basis, sizeof floor.basis);
+    check_conditions(row, figure, floor.basis, sizeof floor.basis);
     if (floor.basis[0])
         return floor;
     floor.least = row->least;
@@ -103,7 +90,7 @@ struct floor model_floor(const struct figure *figure)
         if (!floor_is_for(row, conditions->test))
             continue;
         if (!row->gpus || row->gpus == conditions->gpus)
-            return apply(model, row, figure);
+            return apply(row, figure);
         TEXT_ADD(other_counts, "%s%d", *other_counts ? " or " : "", row->gpus);
     }
     if (*other_counts)

@@ -7,11 +7,11 @@
 #include "pure/report/describe.h"
 #include "pure/report/families.h"
 #include "pure/report/id.h"
+#include "shared/base/slow.h"
 #include "shared/base/text.h"
 
-/* Shares of the expected rate. MPI shares its cores and memory with all else, and varies more. */
-#define SLOW_ON_NCCL 0.85
-#define SLOW_ON_MPI 0.6
+/* MPI shares its cores and memory with all else, so sound groups differ more than on NCCL. */
+#define MARGIN_ON_MPI 0.4
 
 /* The arrays are by rank. A node's item is at its lowest rank. */
 struct search {
@@ -227,7 +227,7 @@ static struct group_set collect_groups(const struct view *view, struct family fa
     const bool on_nccl = strcmp(family.rows[0]->transport, "nccl") == 0;
     struct group_set set = {.view = view,
                             .groups = allocate(room, sizeof *set.groups),
-                            .slow_below = on_nccl ? SLOW_ON_NCCL : SLOW_ON_MPI};
+                            .margin = on_nccl ? SLOW_MARGIN : MARGIN_ON_MPI};
     for (int i = 0; i < family.count; i++)
         for (int j = 0; j < family.rows[i]->group_count; j++)
             add_group(&set, family.rows[i], &family.rows[i]->groups[j]);

@@ -3,203 +3,194 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "pure/judge/slow/pairs.h"
+#include "shared/base/slow.h"
 #include "shared/base/text.h"
 
-/* A rate, which is compared only with those of the same class. */
+/* Of three GPUs, two may have an NVLink bridge that the report does not show. */
+enum { LEAST_GPUS_TO_BLAME = 4 };
+
+/* A group, as seen from one of its ends. */
 struct entry {
-    unsigned class;
-    double value;
-    int index;
+    unsigned class; /* only those of one class are compared */
+    int end;
+    const struct group *group;
+    struct standard standard;
 };
 
-static int by_class_then_value(const void *first, const void *second)
+static int by_class_then_end(const void *first, const void *second)
 {
     const struct entry *a = first, *b = second;
     if (a->class != b->class)
         return a->class < b->class ? -1 : 1;
-    return (a->value > b->value) - (a->value < b->value);
+    return a->end - b->end;
 }
 
-/* Sets expected[index] to the upper median of the others in the entry's class, or to NaN if the
- * class has fewer than `least`. */
-static void expect_from_others(struct entry *entries, int count, int least, double *expected)
+/* Each end counts with its best group, which shows what the path can do. */
+static void compare_class(struct entry *entries, int count, double margin)
 {
-    qsort(entries, (size_t)count, sizeof *entries, by_class_then_value);
+    struct rated_part *parts = allocate((size_t)count, sizeof *parts);
+    int ends = 0;
+    for (int i = 0; i < count; i++) {
+        if (i == 0 || entries[i].end != entries[i - 1].end)
+            parts[ends++].owner = entries[i].end;
+        parts[ends - 1].value = fmax(parts[ends - 1].value, entries[i].group->fastest);
+    }
+    slow_compare(parts, ends, margin);
+    for (int i = 0, end = 0; i < count; i++) {
+        end += i > 0 && entries[i].end != entries[i - 1].end;
+        entries[i].standard = parts[end].best;
+    }
+    free(parts);
+}
+
+static void compare_entries(struct entry *entries, int count, double margin)
+{
+    qsort(entries, (size_t)count, sizeof *entries, by_class_then_end);
     for (int first = 0, end = 0; first < count; first = end) {
         while (end < count && entries[end].class == entries[first].class)
             end++;
-        const int middle = first + (end - first - 1) / 2;
-        for (int i = first; i < end; i++) {
-            const int middle_of_others = i <= middle ? middle + 1 : middle;
-            expected[entries[i].index] =
-                end - first < least ? NAN : entries[middle_of_others].value;
-        }
+        compare_class(entries + first, end - first, margin);
     }
 }
 
-static unsigned model_of(const struct group_set *set, int rank)
+static const struct view_rank *rank_at(const struct group_set *set, int number)
 {
-    return text_hash(set->view->by_number[rank]->device_name);
+    return set->view->by_number[number];
 }
 
-static int node_of(const struct group_set *set, int rank)
+static bool is_on_nvlink(const struct view_rank *a, const struct view_rank *b)
 {
-    return set->view->by_number[rank]->node;
+    if (a->node == b->node)
+        return a->nvlinks > 0 && b->nvlinks > 0;
+    return *a->nvlink_domain && strcmp(a->nvlink_domain, b->nvlink_domain) == 0;
 }
 
-static bool falls_short(const struct group_set *set, const struct group *group, double expected)
+/* The same for groups of the same GPUs and size, on the same kind of path. */
+static unsigned class_of(const struct group_set *set, const struct group *group)
 {
-    return group->fastest < set->slow_below * expected;
+    const struct view_rank *a = rank_at(set, group->first_rank),
+                           *b = rank_at(set, group->last_rank);
+    const bool is_pair = group->row->grouping_kind >= GROUPS_NODE_PAIRS;
+    char text[64];
+    TEXT_SET(text, "%u %d %g %d", text_hash(a->device_name) + text_hash(b->device_name),
+             group->measured->rank_count, group->measured->limit, is_pair && is_on_nvlink(a, b));
+    return text_hash(text);
 }
 
 int groups_find_slow(const struct group_set *set, enum grouping_kind kind, struct shortfall **found)
 {
     struct entry *entries = allocate((size_t)set->count, sizeof *entries);
-    double *expected = allocate((size_t)set->count, sizeof *expected);
     int count = 0, slow = 0;
-    for (int i = 0; i < set->count; i++) {
-        const struct group *group = &set->groups[i];
+    for (const struct group *group = set->groups; group < set->groups + set->count; group++)
         if (group->row->grouping_kind == kind)
-            entries[count++] = (struct entry){.class = model_of(set, group->first_rank) +
-                                                       (unsigned)group->measured->rank_count,
-                                              .value = group->measured->value,
-                                              .index = i};
-    }
-    expect_from_others(entries, count, 2, expected);
+            entries[count++] = (struct entry){
+                .class = class_of(set, group), .end = group->first_rank, .group = group};
+    compare_entries(entries, count, set->margin);
     *found = allocate((size_t)count, sizeof **found);
-    for (int i = 0; i < set->count; i++) {
-        const struct group *group = &set->groups[i];
-        if (group->row->grouping_kind == kind && falls_short(set, group, expected[i]))
-            (*found)[slow++] = (struct shortfall){.group = group, .expected = expected[i]};
-    }
+    for (const struct entry *e = entries; e < entries + count; e++)
+        if (falls_short(e->group->fastest, e->standard))
+            (*found)[slow++] = (struct shortfall){.group = e->group, .expected = e->standard.rate};
     free(entries);
-    free(expected);
     return slow;
 }
 
-struct pair {
-    const struct group *group;
-    int ends[2];
-};
-
-struct pair_end {
-    const struct group *best; /* NULL if it is in no pair */
-    int pairs, slow_links;
-    double usual; /* the upper median of its pairs that have no slow end */
-};
-
+/* The pairs of one kind. Both arrays are in the same order. */
 struct pair_set {
-    const struct group_set *set;
     struct pair *pairs;
+    struct shortfall *found;
     int count;
-    struct pair_end *ends; /* by rank */
 };
 
-static void add_pair(struct pair_set *all, const struct group *group)
+static int end_of(const struct group_set *set, const struct group *group, int side)
 {
-    struct pair pair = {.group = group, .ends = {group->first_rank, group->last_rank}};
-    for (int side = 0; side < 2; side++) {
-        if (group->row->grouping_kind == GROUPS_NODE_PAIRS)
-            pair.ends[side] = node_of(all->set, pair.ends[side]);
-        struct pair_end *end = &all->ends[pair.ends[side]];
-        if (!end->best || group->measured->value > end->best->measured->value)
-            end->best = group;
-        end->pairs++;
-    }
-    all->pairs[all->count++] = pair;
+    const struct view_rank *rank = rank_at(set, side ? group->last_rank : group->first_rank);
+    return group->row->grouping_kind == GROUPS_NODE_PAIRS ? rank->node : rank->number;
 }
 
-/* A slow end is slow with every partner, while the other ends reach full speed with some. */
-static void find_slow_ends(const struct pair_set *all, int least, struct shortfall *slow)
+/* A pair is slow if it is so by the standard of either end. */
+static struct pair_set mark_slow_pairs(const struct group_set *set, struct entry *entries,
+                                       int count)
 {
-    const int total = all->set->view->rank_end;
-    struct entry *entries = allocate((size_t)total, sizeof *entries);
-    double *expected = allocate((size_t)total, sizeof *expected);
-    int count = 0;
-    for (int i = 0; i < total; i++)
-        if (all->ends[i].best)
-            entries[count++] = (struct entry){.class = model_of(all->set, i),
-                                              .value = all->ends[i].best->measured->value,
-                                              .index = i};
-    expect_from_others(entries, count, least, expected);
-    for (int i = 0; i < total; i++) {
-        const struct pair_end *end = &all->ends[i];
-        if (end->best && end->pairs >= 2 && falls_short(all->set, end->best, expected[i]))
-            slow[i] = (struct shortfall){.group = end->best, .expected = expected[i]};
-    }
-    free(entries);
-    free(expected);
-}
-
-static bool has_slow_end(const struct pair *pair, const struct shortfall *slow)
-{
-    return slow[pair->ends[0]].group || slow[pair->ends[1]].group;
-}
-
-static void find_usual_rates(const struct pair_set *all, const struct shortfall *slow)
-{
-    struct entry *entries = allocate(2 * (size_t)all->count, sizeof *entries);
-    int count = 0;
-    for (const struct pair *pair = all->pairs; pair < all->pairs + all->count; pair++) {
-        if (has_slow_end(pair, slow))
+    struct pair_set all = {.pairs = allocate((size_t)count, sizeof *all.pairs),
+                           .found = allocate((size_t)count, sizeof *all.found)};
+    struct standard *standards = allocate((size_t)set->count, sizeof *standards);
+    compare_entries(entries, count, set->margin);
+    for (const struct entry *e = entries; e < entries + count; e++)
+        if (e->standard.limit > standards[e->group - set->groups].limit)
+            standards[e->group - set->groups] = e->standard;
+    int path = 0;
+    for (const struct entry *e = entries; e < entries + count; e++) {
+        const struct standard standard = standards[e->group - set->groups];
+        path += e > entries && e->class != e[-1].class;
+        if (e->end != end_of(set, e->group, 0))
             continue;
-        for (int side = 0; side < 2; side++)
-            entries[count++] = (struct entry){.class = (unsigned)pair->ends[side],
-                                              .value = pair->group->measured->value};
+        all.pairs[all.count] = (struct pair){.ends = {e->end, end_of(set, e->group, 1)},
+                                             .path = path,
+                                             .bad = falls_short(e->group->fastest, standard)};
+        all.found[all.count++] = (struct shortfall){.group = e->group, .expected = standard.rate};
     }
-    qsort(entries, (size_t)count, sizeof *entries, by_class_then_value);
-    for (int first = 0, end = 0; first < count; first = end) {
-        while (end < count && entries[end].class == entries[first].class)
-            end++;
-        all->ends[entries[first].class].usual = entries[(first + end) / 2].value;
-    }
-    free(entries);
+    free(standards);
+    return all;
 }
 
-static bool every_end_has_a_slow_link(const struct pair_set *all)
+/* Adds the slow pairs whose ends are clear. If every end has one, that is how the machine is wired.
+ */
+static void find_slow_links(struct pair_set all, const enum standing *standings, int ends,
+                            struct pair_findings *findings)
 {
-    for (int i = 0; i < all->set->view->rank_end; i++)
-        if (all->ends[i].usual > 0 && all->ends[i].slow_links == 0)
-            return false;
-    return true;
-}
-
-static void find_slow_links(const struct pair_set *all, struct pair_findings *findings)
-{
-    for (const struct pair *pair = all->pairs; pair < all->pairs + all->count; pair++) {
-        struct pair_end *a = &all->ends[pair->ends[0]], *b = &all->ends[pair->ends[1]];
-        const double expected = fmin(a->usual, b->usual);
-        if (has_slow_end(pair, findings->ends) || !falls_short(all->set, pair->group, expected))
+    struct {
+        bool paired, has_slow_link;
+    } *marks = allocate((size_t)ends, sizeof *marks);
+    for (int i = 0; i < all.count; i++) {
+        const int a = all.pairs[i].ends[0], b = all.pairs[i].ends[1];
+        if (standings[a] == STANDING_GUILTY || standings[b] == STANDING_GUILTY)
             continue;
-        findings->links[findings->link_count++] =
-            (struct shortfall){.group = pair->group, .expected = expected};
-        a->slow_links++;
-        b->slow_links++;
+        marks[a].paired = marks[b].paired = true;
+        if (!all.pairs[i].bad)
+            continue;
+        marks[a].has_slow_link = marks[b].has_slow_link = true;
+        if (standings[a] == STANDING_CLEAR && standings[b] == STANDING_CLEAR)
+            findings->links[findings->link_count++] = all.found[i];
     }
-    if (every_end_has_a_slow_link(all)) /* then that is how the machine is wired */
+    bool is_wiring = true;
+    for (int end = 0; end < ends; end++)
+        is_wiring &= !marks[end].paired || marks[end].has_slow_link;
+    if (is_wiring)
         findings->link_count = 0;
+    free(marks);
 }
 
 struct pair_findings groups_judge_pairs(const struct group_set *set, enum grouping_kind kind,
                                         bool across_nodes)
 {
-    const size_t ends = (size_t)set->view->rank_end;
-    struct pair_set all = {.set = set,
-                           .pairs = allocate((size_t)set->count, sizeof *all.pairs),
-                           .ends = allocate(ends, sizeof *all.ends)};
+    const int ends = set->view->rank_end;
+    struct entry *entries = allocate(2 * (size_t)set->count, sizeof *entries);
+    int count = 0;
     for (const struct group *group = set->groups; group < set->groups + set->count; group++) {
-        const bool crosses = node_of(set, group->first_rank) != node_of(set, group->last_rank);
-        if (group->row->grouping_kind == kind && crosses == across_nodes)
-            add_pair(&all, group);
+        const bool crosses =
+            rank_at(set, group->first_rank)->node != rank_at(set, group->last_rank)->node;
+        if (group->row->grouping_kind != kind || crosses != across_nodes ||
+            group->first_rank == group->last_rank)
+            continue;
+        for (int side = 0; side < 2; side++)
+            entries[count++] = (struct entry){
+                .class = class_of(set, group), .end = end_of(set, group, side), .group = group};
     }
-    struct pair_findings findings = {.ends = allocate(ends, sizeof *findings.ends),
+    const struct pair_set all = mark_slow_pairs(set, entries, count);
+    enum standing *standings = pairs_blame(all.pairs, all.count, ends);
+    struct pair_findings findings = {.ends = allocate((size_t)ends, sizeof *findings.ends),
                                      .links = allocate((size_t)all.count, sizeof *findings.links)};
-    /* Within a node it takes four: of three GPUs, two may have an NVLink bridge. */
-    find_slow_ends(&all, across_nodes ? 3 : 4, findings.ends);
-    find_usual_rates(&all, findings.ends);
-    find_slow_links(&all, &findings);
+    const bool can_blame = across_nodes || set->view->rank_count >= LEAST_GPUS_TO_BLAME;
+    for (int i = 0; i < all.count && can_blame; i++)
+        for (int side = 0; side < 2; side++)
+            if (all.pairs[i].bad && standings[all.pairs[i].ends[side]] == STANDING_GUILTY)
+                findings.ends[all.pairs[i].ends[side]] = all.found[i];
+    find_slow_links(all, standings, ends, &findings);
+    free(entries);
     free(all.pairs);
-    free(all.ends);
+    free(all.found);
+    free(standings);
     return findings;
 }
 

@@ -8,7 +8,8 @@ struct group {
     const struct view_group *measured;
     const struct row *row;
     int first_rank, last_rank;
-    double fastest; /* of its value and its samples */
+    double
+        fastest; /* of its value and its samples. A disturbance only ever slows, so this counts */
 };
 
 /* The groups of results that differ only in their grouping. */
@@ -16,7 +17,7 @@ struct group_set {
     const struct view *view;
     struct group *groups;
     int count;
-    double slow_below; /* a group is slow if every sample is below this share of what is expected */
+    double margin; /* for slow_compare */
 };
 
 /* A slow group, and the rate of similar ones. */
@@ -32,8 +33,8 @@ int groups_find_slow(const struct group_set *set, enum grouping_kind kind,
 
 /* A pair has two ends. An end is a rank, or in pairs of nodes, a node: its lowest rank. */
 struct pair_findings {
-    struct shortfall *ends;  /* by rank: the end's best pair, if even that is slow */
-    struct shortfall *links; /* slow pairs whose ends are not slow */
+    struct shortfall *ends;  /* by rank: one of the end's slow pairs, if it is to blame for them */
+    struct shortfall *links; /* slow pairs for which neither end is to blame */
     int link_count;
 };
 
