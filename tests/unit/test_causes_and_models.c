@@ -33,18 +33,16 @@ TEST(every_cause_has_a_name_of_its_own_and_says_what_to_do)
     assert_int_equal(cause_named("from-a-later-release"), CAUSE_NONE);
 }
 
-TEST(the_tolerable_causes_are_those_of_the_first_release)
+TEST(every_cause_that_the_first_release_could_tolerate_still_can_be)
 {
     static const char *const released[] = {
         "slow",      "below-floor", "throttled",  "decay",     "narrow-pcie",
         "gpu-count", "nvlink-down", "port-count", "port-rate", "port-lost",
         "counter",   "xid",         "version",    "sockets",   NULL};
-    int count = 0;
-    for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
-        assert_int_equal(causes[cause].tolerable, text_index(released, causes[cause].name) >= 0);
-        count += causes[cause].tolerable;
-    }
-    assert_int_equal(count, 14);
+    for (const char *const *name = released; *name; name++)
+        assert_true(causes[cause_named(*name)].tolerable);
+    for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
+        assert_false(causes[cause].tolerable && causes[cause].proof == PROOF_BY_NATURE);
 }
 
 TEST(every_cause_that_the_first_release_wrote_is_still_known)
@@ -120,7 +118,7 @@ int main(void)
 {
     const struct CMUnitTest cases[] = {
         cmocka_unit_test(every_cause_has_a_name_of_its_own_and_says_what_to_do),
-        cmocka_unit_test(the_tolerable_causes_are_those_of_the_first_release),
+        cmocka_unit_test(every_cause_that_the_first_release_could_tolerate_still_can_be),
         cmocka_unit_test(every_cause_that_the_first_release_wrote_is_still_known),
         cmocka_unit_test(every_gpu_model_is_found_and_has_floors_below_its_peaks),
         cmocka_unit_test(grace_systems_are_recognised_in_and_out_of_the_table),
