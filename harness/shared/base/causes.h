@@ -121,6 +121,7 @@ struct cause_row {
     enum status exit_status;  /* STATUS_WRONG or STATUS_FAULT if it stands for one of them */
     bool leaves_gpu_untested; /* even as a warning, it means that a wanted GPU is not tested */
     bool holds_gpu;           /* accept keeps off a GPU that has it */
+    bool lasts;               /* it comes and goes, so a later good run does not disprove it */
     bool measured_again;      /* accept repeats the test before it counts */
 };
 

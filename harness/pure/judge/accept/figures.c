@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pure/judge/accept/paths.h"
 #include "pure/report/format.h"
 
 /* Samples that lie this close show that no single round was disturbed. */
@@ -43,8 +44,13 @@ static void add(struct fleet *fleet, struct figure figure)
     struct node *node = figure.node;
     if (!(figure.value > 0 && isfinite(figure.value)))
         return;
-    if (figure.device)
+    path_describe(&figure, figure.conditions.path, sizeof figure.conditions.path);
+    if (figure.device) {
         figure.device->measured |= TEST_BIT(test);
+        figure.device->tested[test] = figure.report->when;
+    }
+    if (figure.partner && !pair_is_on_nvlink(&figure))
+        node->best_network_pair = fmax(node->best_network_pair, figure.value);
     if (node) {
         node->largest_size[test] = fmax(node->largest_size[test], figure.conditions.size);
         node->best_value[test] = fmax(node->best_value[test], figure.value);
@@ -113,6 +119,12 @@ static void add_each_device(struct fleet *fleet, struct figure figure)
     }
 }
 
+static void mark_tested(struct node *node, const struct figure *figure)
+{
+    node->measured |= TEST_BIT(figure->conditions.test);
+    node->tested[figure->conditions.test] = figure->report->when;
+}
+
 /* `gpus` worked together, in a pair on both nodes. */
 static void add_node(struct fleet *fleet, struct figure figure, struct node *node, int gpus)
 {
@@ -123,13 +135,15 @@ static void add_node(struct fleet *fleet, struct figure figure, struct node *nod
     figure.conditions.model = node_model(node);
     figure.conditions.gpus = gpus;
     if (partner || gpus >= node_gpu_count(node))
-        node->measured |= TEST_BIT(figure.conditions.test);
+        mark_tested(node, &figure);
     if (partner && gpus / 2 > node->paired_gpus)
         node->paired_gpus = gpus / 2;
-    /* A pair of unlike nodes is as fast as the slower, which says nothing about the other. */
-    if (partner && partner->reported && !nodes_are_alike(partner, node))
-        return;
-    add(fleet, figure);
+    if (partner && partner->report && !nodes_are_alike(partner, node)) {
+        fleet->unlike_pairs = grow_array(fleet->unlike_pairs, fleet->unlike_count, sizeof figure);
+        fleet->unlike_pairs[fleet->unlike_count++] = figure;
+    } else {
+        add(fleet, figure);
+    }
 }
 
 /* A group is one node, or a pair of nodes. */
@@ -144,7 +158,7 @@ static void add_groups(struct fleet *fleet, struct figure figure)
         figure.steady = is_steady(figure.row, group->samples, group->sample_count);
         for (int i = 0; i < 2; i++) {
             figure.partner = nodes[1 - i];
-            if (nodes[i] && nodes[i]->reported)
+            if (nodes[i] && nodes[i]->report)
                 add_node(fleet, figure, nodes[i], group->rank_count);
         }
     }
@@ -161,7 +175,7 @@ static void add_all_ranks(struct fleet *fleet, struct figure figure)
         if (!first)
             first = node;
         if (node && of_cluster)
-            node->measured |= TEST_BIT(figure.conditions.test);
+            mark_tested(node, &figure);
     }
     if (!first)
         return;
@@ -212,7 +226,7 @@ static void add_result(struct fleet *fleet, const struct view *report, const str
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-int conditions_compare(const struct conditions *a, const struct conditions *b)
+int conditions_compare_but_path(const struct conditions *a, const struct conditions *b)
 {
     const int keys[] = {ORDER(a->test, b->test),
                         strcmp(a->model, b->model),
@@ -225,6 +239,12 @@ int conditions_compare(const struct conditions *a, const struct conditions *b)
         if (keys[i])
             return keys[i];
     return 0;
+}
+
+int conditions_compare(const struct conditions *a, const struct conditions *b)
+{
+    const int order = conditions_compare_but_path(a, b);
+    return order ? order : strcmp(a->path, b->path);
 }
 
 bool figures_share_subject(const struct figure *a, const struct figure *b)
@@ -262,11 +282,26 @@ static bool is_duplicate(const struct figure *figure, const struct figure *kept,
     return false;
 }
 
+/* A node has come through a test of single GPUs when the last of them did. */
+static void date_tests_of_gpus(struct node *node)
+{
+    for (enum test test = 0; test < TEST_COUNT; test++) {
+        if (tests[test].scope != SCOPE_GPU || !node->device_count)
+            continue;
+        node->tested[test] = node->devices->tested[test];
+        for (int i = 1; i < node->device_count; i++)
+            if (date_is_before(node->devices[i].tested[test], node->tested[test]))
+                node->tested[test] = node->devices[i].tested[test];
+    }
+}
+
 void fleet_read_figures(struct fleet *fleet)
 {
     for (const struct view *r = fleet->reports; r < fleet->reports + fleet->report_count; r++)
         for (int i = 0; i < r->row_count; i++)
             add_result(fleet, r, &r->rows[i]);
+    for (int i = 0; i < fleet->node_count; i++)
+        date_tests_of_gpus(&fleet->nodes[i]);
     if (!fleet->figure_count)
         return;
     qsort(fleet->figures, (size_t)fleet->figure_count, sizeof *fleet->figures, by_subject);

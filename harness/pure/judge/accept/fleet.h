@@ -1,6 +1,6 @@
 /* The nodes that a set of reports speaks of, with their devices and figures. It points into the
  * reports. "Facts" are what a report's "nodes" say; any of their members may be of the wrong type.
- */
+ * A "date" is a report's `when`. Reports with the same date are of one run. */
 #pragma once
 
 #include "pure/judge/accept/criteria.h"
@@ -13,26 +13,55 @@ struct device {
     const char *name, *uuid, *pci; /* on the CPU backend the last two are "" */
     int rank;                      /* in the latest report, or NO_RANK */
     const cJSON *facts;            /* the latest, or NULL */
-    unsigned measured;             /* the tests that gave it a figure */
+    const char *seen;              /* the date of the latest report that lists it */
+    /* The latest date on which it came through each test, or NULL. */
+    const char *tested[TEST_COUNT];
+    unsigned measured; /* the tests that gave it a figure */
     int times_throttled;
+};
+
+/* What the judges found against a node or the cluster. See problems.h. */
+struct problem_list {
+    struct found_problem *items;
+    int count;
+};
+
+/* The RDMA ports that carry a node's traffic. See ports.h. */
+struct fabric {
+    const char *link_layer; /* "" if it has none */
+    int gigabits, count;    /* of each port, and how many are active */
 };
 
 struct node {
     const char *host;
     bool on_gpu;
     int device_count;
-    struct device *devices;
-    const cJSON *facts;    /* the latest, or NULL */
-    const cJSON *software; /* of the latest report in which it had rank 0, or NULL */
-    bool reported;         /* some report holds its results, and does not merely name it */
-    bool finished;         /* one of those is of a run that came to its end */
-    unsigned required;     /* a set of tests */
-    unsigned measured;     /* the tests, other than those of single GPUs, that it came through */
-    int paired_gpus;       /* the most of its devices that worked in one pair of nodes */
+    int replaced_count;     /* devices whose place another has taken since */
+    struct device *devices; /* the replaced ones come last */
+    const cJSON *facts;     /* the latest, or NULL */
+    const cJSON *software;  /* of the latest report in which it had rank 0, or NULL */
+    const char *nvlink_domain;
+    struct fabric fabric;
+
+    const struct view *report;       /* the latest that holds its results, or NULL */
+    const struct view *facts_report; /* the one that `facts` is from */
+    const char *named;               /* the date of the latest run that it was part of */
+    bool finished;                   /* the run of `report` came to its end */
+    bool job_lacks_reports;          /* that run had nodes whose results are not here */
+    int namesakes;                   /* other machines with the same host name in that run */
+
+    /* Sets of tests. */
+    unsigned required;
+    unsigned measured;              /* those, other than of single GPUs, that it came through */
+    unsigned uncompared;            /* a figure had no floor, and nothing to be compared with */
+    const char *tested[TEST_COUNT]; /* as for a device; in a test of single GPUs, their oldest */
+
+    int paired_gpus; /* the most of its devices that worked in one pair of nodes */
     double largest_size[TEST_COUNT];
     double best_value[TEST_COUNT];        /* 0 if it has no figure */
+    double best_network_pair;             /* likewise, of the pairs that did not use NVLink */
     const char *skip_reasons[TEST_COUNT]; /* NULL if no report gives one */
-    cJSON *problems;
+    struct problem_list problems;
 };
 
 /* Figures that were taken under the same conditions can be compared. */
@@ -43,6 +72,7 @@ struct conditions {
     double depth;    /* a matmul's k; in training, the micro-batch */
     int gpus;        /* that worked together; in `peer`, the node's; 0 where each works alone */
     int cpu_threads; /* on the CPU backend, those that worked on the node at once */
+    char path[64];   /* the kind of link that the data took, for people; "" if there is only one */
 };
 
 /* One measured rate of a device, a node or the cluster, which is its subject. */
@@ -54,21 +84,29 @@ struct figure {
     double value;
     bool steady;          /* its samples show that several rounds each came out like this */
     bool at_largest_size; /* its node took the test at no larger size */
+    bool slow_pair;       /* judge_pairs found it slower than usual */
     const struct view *report;
     const struct row *row;
     const struct view_entry *entry; /* the device's; NULL without one */
     int order;                      /* in which the figures were read */
 };
 
+/* A result that was wrong, crashed or timed out. */
+struct failed_result {
+    const struct view *report;
+    const struct row *row;
+};
+
 struct fleet {
     const cJSON *criteria;
-    int report_count, node_count, figure_count;
-    struct view *reports;   /* oldest first */
-    struct node *nodes;     /* by host */
-    struct figure *figures; /* by conditions, then by node and device, then oldest first */
-    cJSON *problems;        /* that are no one node's */
+    int report_count, node_count, figure_count, unlike_count, failure_count;
+    struct view *reports;        /* oldest first */
+    struct node *nodes;          /* by host */
+    struct figure *figures;      /* by conditions, then by node and device, then oldest first */
+    struct figure *unlike_pairs; /* as fast as the slower node, so they only show that both work */
+    struct failed_result *failures; /* oldest first; each once, however many files hold it */
+    struct problem_list problems;   /* that are no one node's */
     cJSON *notes, *summaries;
-    enum status worst_status; /* STATUS_WRONG or STATUS_FAULT if a test ended so */
 };
 
 /* `required` is a set of tests, or 0 for those that the reports set out to take. */
@@ -80,6 +118,7 @@ void fleet_free(struct fleet *fleet);
 struct node *fleet_node(const struct fleet *fleet, const char *host);
 /* By its UUID, or if that is "", by its rank. NULL if there is none, or no node. */
 struct device *node_device(const struct node *node, const char *uuid, int rank);
+bool node_has_replaced(const struct node *node, const char *uuid);
 /* How many devices it had when it was last seen, and what they are. */
 int node_gpu_count(const struct node *node);
 const char *node_model(const struct node *node);
@@ -88,3 +127,17 @@ bool nodes_are_alike(const struct node *a, const struct node *b);
 bool test_applies(enum test test, const struct node *node);
 /* The tests that ran on the whole node, or on every one of its devices. */
 unsigned node_completed_tests(const struct node *node);
+
+/* Nodes that have GPUs and can be compared with each other, by host. */
+struct peers {
+    struct node **nodes;
+    int count;
+};
+enum likeness { SAME_MODEL, SAME_MODEL_AND_COUNT };
+void fleet_for_each_peers(struct fleet *fleet, enum likeness likeness,
+                          void (*judge)(struct fleet *, struct peers));
+
+/* A NULL date is older than any other. */
+bool date_is_before(const char *date, const char *other);
+/* The variable in the environment of the report's job, or "". */
+const char *report_variable(const struct view *report, const char *name);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "pure/report/describe.h"
+#include "shared/base/text.h"
 #include "shared/base/units.h"
 
 /* A rule allows whatever it does not state. */
@@ -77,6 +79,17 @@ struct floor floor_for(const struct fleet *fleet, const struct figure *figure)
     if (TEST_BIT(figure->conditions.test) & NETWORK_TESTS)
         return network_floor(fleet, figure);
     return model_floor(figure);
+}
+
+struct floor floor_of_share(double share, double limit, const char *unit, const char *that)
+{
+    struct floor floor = {.least = NAN};
+    if (limit > 0 && isfinite(limit)) {
+        floor.least = share * limit;
+        TEXT_SET(floor.basis, "the built-in floor of %.0f%% of the %s that %s", 100 * share,
+                 describe_rate(limit, unit).text, that);
+    }
+    return floor;
 }
 
 bool power_is_lowered(const struct device *device)

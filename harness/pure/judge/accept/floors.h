@@ -11,11 +11,13 @@ struct floor {
 };
 
 struct floor floor_for(const struct fleet *fleet, const struct figure *figure);
-/* The built-in floor for a test within a node, from the table of GPU models. */
+/* The built-in floor for a test within a node. */
 struct floor model_floor(const struct figure *figure);
-bool model_has_floors(const char *name);
 /* The built-in floor for one of the NETWORK_TESTS. */
 struct floor network_floor(const struct fleet *fleet, const struct figure *figure);
+/* A share of `limit`, which is the rate "that ..."; none unless the limit is positive. */
+struct floor floor_of_share(double share, double limit, const char *unit, const char *that);
+#define NVLINK_COLLECTIVE_SHARE 0.4
 
 /* True if the rule is meant for this node, whatever sizes and types it was measured at. */
 bool rule_covers(const cJSON *rule, const struct node *node);

@@ -7,9 +7,8 @@
 #include "pure/judge/accept/steps.h"
 #include "pure/report/describe.h"
 #include "pure/report/gpus.h"
+#include "shared/base/slow.h"
 #include "shared/base/statistics.h"
-
-#define POWER_ALLOWANCE 0.1
 
 const char *harmful_throttle(const struct figure *figure)
 {
@@ -28,7 +27,7 @@ double power_allowance(const struct figure *figure)
         return 0;
     if (harmful_throttle(figure) || power_is_lowered(figure->device))
         return 0;
-    return lane_throttled_by(figure->entry->json, "power_cap") ? POWER_ALLOWANCE : 0;
+    return lane_throttled_by(figure->entry->json, "power_cap") ? POWER_LIMIT_ALLOWANCE : 0;
 }
 
 struct trend {
@@ -65,7 +64,9 @@ static void judge_decay(struct fleet *fleet, const struct figure *f)
                                     .device = f->device,
                                     .unit = tests[TEST_BURN].unit,
                                     .value = trend.late,
-                                    .expected = trend.early};
+                                    .expected = trend.early,
+                                    .date = f->report->when,
+                                    .share = trend.late / trend.early};
     if (trend.late < trend.early * least_share)
         fleet_problem(fleet, f->node, problem,
                       "under sustained load %s fell by %.0f%%, from %s to %s, at up to %d C. "
@@ -83,7 +84,8 @@ static void report_throttling(struct fleet *fleet, const struct figure *f, int t
     const struct problem problem = {.grade = times > 1 ? GRADE_FAIL : GRADE_WARNING,
                                     .test = f->conditions.test,
                                     .cause = CAUSE_THROTTLED,
-                                    .device = f->device};
+                                    .device = f->device,
+                                    .date = f->report->when};
     fleet_problem(fleet, f->node, problem,
                   "its clocks were held down (%s) in %s, to %d MHz at %d C; only the power limit "
                   "should hold them. Check its cooling and power supply.",
@@ -91,16 +93,22 @@ static void report_throttling(struct fleet *fleet, const struct figure *f, int t
                   json_int(state, "sm_mhz"), json_int(state, "celsius"));
 }
 
+static bool was_throttled_in_latest_run(const struct figure *f)
+{
+    return f->device && harmful_throttle(f) &&
+           !date_is_before(f->report->when, f->device->tested[f->conditions.test]);
+}
+
 void judge_clocks(struct fleet *fleet)
 {
     for (int i = 0; i < fleet->figure_count; i++) {
         const struct figure *f = &fleet->figures[i];
-        if (f->device && harmful_throttle(f))
+        if (was_throttled_in_latest_run(f))
             f->device->times_throttled++;
     }
     for (int i = 0; i < fleet->figure_count; i++) {
         const struct figure *f = &fleet->figures[i];
-        if (f->device && f->device->times_throttled && harmful_throttle(f)) {
+        if (was_throttled_in_latest_run(f) && f->device->times_throttled) {
             report_throttling(fleet, f, f->device->times_throttled);
             f->device->times_throttled = 0; /* each GPU is reported once */
         }

@@ -1,4 +1,6 @@
 /* What was not tested: a node passes only if every required test ran on it. */
+#include <string.h>
+
 #include "pure/judge/accept/steps.h"
 #include "shared/base/text.h"
 
@@ -46,11 +48,20 @@ static void list_missing_tests(struct fleet *fleet, struct node *node, unsigned 
 /* `nodes_left` counts the nodes that have not failed. */
 static void judge_node(struct fleet *fleet, struct node *node, int nodes_left)
 {
-    if (!node->reported) {
+    if (!node->report) {
         fleet_problem(fleet, node, not_run(TEST_HEALTH, NULL),
                       "it was part of the job, but no report holds its results.");
         return;
     }
+    if (date_is_before(node->report->when, node->named))
+        fleet_problem(fleet, node, not_run(TEST_HEALTH, NULL),
+                      "it was part of the job of %s, but its latest report is of %s.", node->named,
+                      node->report->when);
+    if (node->namesakes)
+        fleet_problem(fleet, node,
+                      (struct problem){.grade = GRADE_UNTESTED, .cause = CAUSE_DUPLICATE_HOST},
+                      "%d machines have this host name, so their results are mixed. Next: %s",
+                      node->namesakes + 1, causes[CAUSE_DUPLICATE_HOST].next_step);
     for (const struct device *d = node->devices; d < node->devices + node->device_count; d++)
         if (d->rank == NO_RANK && !device_is_untested(node, d))
             fleet_problem(fleet, node, not_run(TEST_HEALTH, d),
@@ -70,19 +81,42 @@ static void judge_node(struct fleet *fleet, struct node *node, int nodes_left)
     }
     if (missing)
         list_missing_tests(fleet, node, missing, nodes_left);
-    if (!node->finished && !problems_have(node->problems, GRADE_UNTESTED))
+    if (!node->finished && !problems_have(&node->problems, GRADE_UNTESTED))
         fleet_problem(fleet, node, not_run(TEST_HEALTH, NULL),
                       "its run was cut short, or has not ended yet.");
+}
+
+/* What shows a node to be slow is in the other nodes' reports, so it must not pass because some of
+ * those are lost. Its own report has the verdict that it got when they were all there. */
+static void judge_lost_comparisons(struct fleet *fleet, struct peers peers)
+{
+    for (int i = 0; i < peers.count; i++) {
+        struct node *node = peers.nodes[i];
+        if (!node->job_lacks_reports || problems_have(&node->problems, GRADE_FAIL) ||
+            problems_have(&node->problems, GRADE_UNTESTED))
+            continue;
+        const char *earlier = json_text(json_member(node->report->json, "accept"), "verdict");
+        if (*earlier && strcmp(earlier, "PASS") != 0)
+            fleet_problem(fleet, node, not_run(TEST_HEALTH, NULL),
+                          "its verdict was %s when all its job's reports were there, and some of "
+                          "them are missing here.",
+                          earlier);
+        else if (!*earlier && peers.count == 1)
+            fleet_problem(fleet, node, not_run(TEST_HEALTH, NULL),
+                          "reports of its job are missing, and no other node is left to compare "
+                          "it with.");
+    }
 }
 
 void judge_coverage(struct fleet *fleet)
 {
     int nodes_left = 0;
     for (int i = 0; i < fleet->node_count; i++)
-        nodes_left += !problems_have(fleet->nodes[i].problems, GRADE_FAIL);
+        nodes_left += !problems_have(&fleet->nodes[i].problems, GRADE_FAIL);
     for (int i = 0; i < fleet->node_count; i++)
-        if (!problems_have(fleet->nodes[i].problems, GRADE_FAIL))
+        if (!problems_have(&fleet->nodes[i].problems, GRADE_FAIL))
             judge_node(fleet, &fleet->nodes[i], nodes_left);
+    fleet_for_each_peers(fleet, SAME_MODEL_AND_COUNT, judge_lost_comparisons);
 }
 
 void note_scope(struct fleet *fleet)
@@ -108,6 +142,8 @@ void note_scope(struct fleet *fleet)
                    on_cpu ? "GPUs or a second rank" : "a second GPU", tests_list(impossible).text);
     if (left_out)
         fleet_note(fleet, "Left out by --tests: %s.", tests_list(left_out).text);
-    if (fleet->node_count > 1 && !(required & NETWORK_TESTS))
-        fleet_note(fleet, "The network between the nodes was not tested.");
+    if (!(required & NETWORK_TESTS))
+        fleet_note(fleet, fleet->node_count > 1
+                              ? "The network between the nodes was not tested."
+                              : "The network was not tested: that takes a second node.");
 }

@@ -1,205 +1,231 @@
-/* What a report's "nodes" say of each node by itself. */
+/* What a report's "nodes" say of each node by itself: doctor's findings, counters and Xids. */
 #include <math.h>
 #include <string.h>
 
 #include "pure/judge/accept/floors.h"
 #include "pure/judge/accept/steps.h"
-#include "shared/base/gpu_models.h"
 #include "shared/base/text.h"
 
-/* Errors that the hardware has corrected are expected now and then. They come in bursts, so a test
- * that is shorter than an hour gets a whole hour's allowance. */
-#define CORRECTED_PER_HOUR 10.0
+/* A node as one report saw it. */
+struct survey {
+    struct fleet *fleet;
+    struct node *node;
+    const cJSON *facts;
+    const char *date;
+};
 
-static struct problem health_problem(enum grade grade, enum cause cause,
+static struct problem health_problem(struct survey survey, enum grade grade, enum cause cause,
                                      const struct device *device)
 {
-    return (struct problem){.grade = grade, .test = TEST_HEALTH, .cause = cause, .device = device};
+    return (struct problem){
+        .grade = grade, .test = TEST_HEALTH, .cause = cause, .device = device, .date = survey.date};
 }
 
-static const struct device *device_at(const struct node *node, const cJSON *facts, const char *pci)
+static const char *uuid_at(const cJSON *facts, const char *pci)
 {
     const cJSON *gpu = NULL;
     cJSON_ArrayForEach (gpu, json_member(facts, "gpus"))
         if (*pci && json_is(gpu, "pci", pci))
-            return node_device(node, json_text(gpu, "uuid"), NO_RANK);
+            return json_text(gpu, "uuid");
     return NULL;
 }
 
-static void judge_finding(struct fleet *fleet, struct node *node, const cJSON *facts,
-                          const cJSON *finding)
+static void judge_finding(struct survey survey, const cJSON *finding)
 {
-    if (json_is(finding, "severity", "note"))
-        return;
     const char *name = json_text(finding, "cause");
-    struct problem problem = health_problem(GRADE_WARNING, cause_named(name),
-                                            device_at(node, facts, json_text(finding, "pci")));
+    const char *uuid = uuid_at(survey.facts, json_text(finding, "pci"));
+    if (json_is(finding, "severity", "note") || (uuid && node_has_replaced(survey.node, uuid)))
+        return;
+    struct problem problem = health_problem(survey, GRADE_WARNING, cause_named(name),
+                                            uuid ? node_device(survey.node, uuid, NO_RANK) : NULL);
     problem.unknown_cause = name;
     problem.root = failure_read(finding); /* for its library's code */
     problem.next_step = json_text(finding, "fix");
-    if (json_is(finding, "severity", "error"))
+    problem.variety = problem.cause ? 0 : (int)text_hash(name);
+    problem.exit_status = causes[problem.cause].exit_status;
+    if (problem.cause == CAUSE_GPU_COUNT) /* judge_gpus knows more */
+        return;
+    if (json_is(finding, "severity", "error") || causes[problem.cause].proof == PROOF_REPORTED)
         problem.grade = GRADE_FAIL;
     else if (causes[problem.cause].leaves_gpu_untested)
         problem.grade = GRADE_UNTESTED;
-    fleet_raise_status(fleet, causes[problem.cause].exit_status);
-    fleet_problem(fleet, node, problem, "%s. Fix: %s", json_text(finding, "evidence"),
+    /* The criteria stand in for a comparable node: they say that it should have GPUs. */
+    if (node_gpu_count(survey.node) == 0 && json_member(survey.fleet->criteria, "gpus_per_node") &&
+        causes[problem.cause].proof == PROOF_COMPARISON)
+        problem.proof = PROOF_REPORTED;
+    fleet_problem(survey.fleet, survey.node, problem, "%s. Fix: %s", json_text(finding, "evidence"),
                   problem.next_step);
 }
 
-/* How far a counter may rise if the criteria do not say. */
+/* How far a counter may rise if the criteria do not say. Corrected errors come in bursts, so a
+ * shorter test gets the allowance of a whole period. */
 static double default_allowance(const char *counter, double watched_seconds)
 {
-    static const char *const corrected[] = {"ecc_corrected", "nvlink_errors", "symbol_error",
-                                            "pcie_replays", NULL};
-    if (text_index(corrected, counter) < 0)
-        return 0;
-    return floor(CORRECTED_PER_HOUR * fmax(1, watched_seconds / 3600));
+    static const struct {
+        const char *counter;
+        double errors, period_seconds;
+    } allowances[] = {
+        {"ecc_corrected", 10000, 24 * 3600}, /* as Azure's health checks */
+        {"nvlink_errors", 100, 1},           /* as DCGM */
+        {"symbol_error", 10, 3600},
+        {"pcie_replays", 10, 3600},
+    };
+    for (int i = 0; i < COUNT_OF(allowances); i++)
+        if (strcmp(allowances[i].counter, counter) == 0)
+            return floor(allowances[i].errors *
+                         fmax(1, watched_seconds / allowances[i].period_seconds));
+    return 0;
+}
+
+static void judge_counter(struct survey survey, struct problem problem, const char *name,
+                          const char *label)
+{
+    const double stated = json_number(json_member(survey.fleet->criteria, "counters"), name);
+    const bool by_default = isnan(stated);
+    problem.expected =
+        by_default ? default_allowance(name, json_number(survey.facts, "watched_seconds")) : stated;
+    if (!by_default)
+        problem.proof = PROOF_BY_CRITERIA;
+    else if (strcmp(name, "ecc_uncorrected") == 0)
+        problem.proof = PROOF_BY_NATURE;
+    if (problem.value > problem.expected) {
+        /* Healthy PCIe links replay now and then, as they change speed. */
+        const bool harmless = by_default && strcmp(name, "pcie_replays") == 0;
+        problem.grade = harmless ? GRADE_WARNING : GRADE_FAIL;
+        fleet_problem(survey.fleet, survey.node, problem,
+                      "%s rose by %.0f during the test; expected at most %.0f.", label,
+                      problem.value, problem.expected);
+    } else if (by_default) {
+        fleet_problem(survey.fleet, survey.node, problem,
+                      "%s rose by %.0f during the test, which is within the %.0f allowed.", label,
+                      problem.value, problem.expected);
+    }
 }
 
 /* `part` is a GPU, or if there is no device, a port. */
-static void judge_counters(struct fleet *fleet, struct node *node, const cJSON *facts,
-                           const cJSON *part, const struct device *device)
+static void judge_counters(struct survey survey, const cJSON *part, const struct device *device)
 {
-    for (const char *const *name = counter_names; *name; name++) {
-        const double rise = json_number(json_member(part, "counters"), *name);
-        if (!(rise > 0))
-            continue;
-        const double stated = json_number(json_member(fleet->criteria, "counters"), *name);
-        const bool by_default = isnan(stated);
-        struct problem problem = health_problem(GRADE_WARNING, CAUSE_COUNTER, device);
+    for (int i = 0; counter_names[i]; i++) {
+        struct problem problem = health_problem(survey, GRADE_WARNING, CAUSE_COUNTER, device);
         problem.unit = "errors";
-        problem.value = rise;
-        problem.expected =
-            by_default ? default_allowance(*name, json_number(facts, "watched_seconds")) : stated;
-        char counter[256];
-        TEXT_SET(counter, "%s", *name);
+        problem.value = json_number(json_member(part, "counters"), counter_names[i]);
+        problem.variety = i;
+        if (!(problem.value > 0))
+            continue;
+        char label[256];
+        TEXT_SET(label, "%s", counter_names[i]);
         if (!device)
-            TEXT_ADD(counter, " of port %s", json_text(part, "name"));
-        if (rise > problem.expected) {
-            /* Healthy PCIe links replay now and then, as they change speed. */
-            const bool harmless = by_default && strcmp(*name, "pcie_replays") == 0;
-            problem.grade = harmless ? GRADE_WARNING : GRADE_FAIL;
-            fleet_problem(fleet, node, problem,
-                          "%s rose by %.0f during the test; expected at most %.0f.", counter, rise,
-                          problem.expected);
-        } else if (by_default) {
-            fleet_problem(fleet, node, problem,
-                          "%s rose by %.0f during the test, which is within the %.0f allowed.",
-                          counter, rise, problem.expected);
-        }
+            TEXT_ADD(label, " of port %s", json_text(part, "name"));
+        judge_counter(survey, problem, counter_names[i], label);
     }
 }
 
 struct xid {
     int code;
     const char *meaning;
-    bool harmless; /* healthy GPUs get it too, as when a peer fails or a worker is ended */
+    enum grade grade;
+    enum proof proof;
 };
 
 static struct xid xid_of(int code)
 {
+    /* Healthy GPUs get the warnings too, as when a peer fails or a worker is ended. */
     static const struct xid known[] = {
-        {13, "an exception in a kernel", .harmless = true},
-        {31, "a page fault", .harmless = true},
-        {43, "a program's work was stopped", .harmless = true},
-        {45, "clean-up after a program was ended", .harmless = true},
-        {48, "a double-bit ECC error"},
-        {63, "a row of memory is to be remapped", .harmless = true},
-        {64, "a row of memory could not be remapped"},
-        {74, "an NVLink error"},
-        {79, "the GPU fell off the bus"},
-        {92, "a high rate of single-bit ECC errors"},
-        {94, "a contained ECC error"},
-        {95, "an uncontained ECC error"},
-        {119, "the GPU's system processor did not answer"},
-        {120, "an error in the GPU's system processor"},
+        {13, "an exception in a kernel", .grade = GRADE_WARNING},
+        {31, "a page fault", .grade = GRADE_WARNING},
+        {43, "a program's work was stopped", .grade = GRADE_WARNING},
+        {45, "clean-up after a program was ended", .grade = GRADE_WARNING},
+        {48, "a double-bit ECC error", GRADE_FAIL, PROOF_BY_NATURE},
+        {62, "the GPU's microcontroller halted", GRADE_FAIL, PROOF_REPORTED},
+        {63, "a row of memory is to be remapped", .grade = GRADE_WARNING},
+        {64, "a row of memory could not be remapped", GRADE_FAIL, PROOF_BY_NATURE},
+        {74, "an NVLink error", GRADE_FAIL, PROOF_REPORTED},
+        {79, "the GPU fell off the bus", GRADE_FAIL, PROOF_BY_NATURE},
+        {92, "a high rate of single-bit ECC errors", GRADE_FAIL, PROOF_REPORTED},
+        {94, "a contained memory error", .grade = GRADE_WARNING},
+        {95, "an uncontained memory error", GRADE_FAIL, PROOF_BY_NATURE},
+        {119, "the GPU's system processor did not answer", GRADE_FAIL, PROOF_REPORTED},
+        {120, "an error in the GPU's system processor", GRADE_FAIL, PROOF_REPORTED},
+        {121, "a corrected error on the link to a Grace CPU", .grade = GRADE_WARNING},
+        {137, "a program's illegal access over NVLink", .grade = GRADE_WARNING},
+        {140, "an ECC error that the GPU could not recover from", GRADE_FAIL, PROOF_BY_NATURE},
+        {143, "the GPU could not be initialised", GRADE_FAIL, PROOF_REPORTED},
     };
     for (int i = 0; i < COUNT_OF(known); i++)
         if (known[i].code == code)
             return known[i];
-    return (struct xid){.code = code, .meaning = "see NVIDIA's list of Xids"};
+    return (struct xid){code, "see NVIDIA's list of Xids", .grade = GRADE_UNTESTED};
 }
 
-static void judge_xids(struct fleet *fleet, struct node *node, const cJSON *gpu,
-                       const struct device *device)
+static void judge_xids(struct survey survey, const cJSON *gpu, const struct device *device)
 {
     const cJSON *codes = json_member(gpu, "xids"), *code = NULL;
     cJSON_ArrayForEach (code, codes) {
         const struct xid xid = xid_of(code->valueint);
-        fleet_problem(fleet, node,
-                      health_problem(xid.harmless ? GRADE_WARNING : GRADE_FAIL, CAUSE_XID, device),
+        struct problem problem = health_problem(survey, xid.grade, CAUSE_XID, device);
+        problem.proof = xid.proof;
+        problem.variety = xid.code;
+        fleet_problem(survey.fleet, survey.node, problem,
                       "the driver raised Xid %d (%s) during the test; expected none. Next: %s",
                       xid.code, xid.meaning, causes[CAUSE_XID].next_step);
     }
     if (json_member(gpu, "counters") && !cJSON_IsArray(codes))
-        fleet_note(fleet, "Xids were not watched on some GPUs: NVML gives no events there.");
+        fleet_note(survey.fleet, "Xids were not watched on some GPUs: NVML gives no events there.");
 }
 
-static void judge_pcie(struct fleet *fleet, struct node *node, const cJSON *link,
-                       const struct device *device)
+static void judge_gpu(struct survey survey, const cJSON *gpu)
 {
-    const int width = json_int(link, "width"), full_width = json_int(link, "max_width");
-    /* An idle link may narrow to save power, and beside a Grace CPU, PCIe carries no data. */
-    if (!device->measured || gpu_is_beside_grace(device->name))
-        return;
-    struct problem problem = health_problem(GRADE_FAIL, CAUSE_NARROW_PCIE, device);
-    problem.unit = "lanes";
-    problem.value = width;
-    problem.expected = full_width;
-    if (width > 0 && width < full_width)
-        fleet_problem(
-            fleet, node, problem,
-            "its PCIe link stayed at x%d under load; expected x%d. Reseat the GPU or its riser.",
-            width, full_width);
-}
-
-static void judge_gpu(struct fleet *fleet, struct node *node, const cJSON *facts, const cJSON *gpu)
-{
-    const struct device *device = node_device(node, json_text(gpu, "uuid"), NO_RANK);
+    const struct device *device = node_device(survey.node, json_text(gpu, "uuid"), NO_RANK);
     if (!device)
         return;
-    judge_counters(fleet, node, facts, gpu, device);
-    judge_xids(fleet, node, gpu, device);
-    judge_pcie(fleet, node, json_member(gpu, "pcie"), device);
-    if (power_is_lowered(device))
-        fleet_problem(fleet, node, health_problem(GRADE_WARNING, CAUSE_POWER_LIMIT, device),
+    judge_counters(survey, gpu, device);
+    judge_xids(survey, gpu, device);
+    if (device->facts == gpu && power_is_lowered(device))
+        fleet_problem(survey.fleet, survey.node,
+                      health_problem(survey, GRADE_WARNING, CAUSE_POWER_LIMIT, device),
                       "its power limit is %d W, and the default is %d W.",
-                      json_int(device->facts, "power_limit_watts"),
-                      json_int(device->facts, "default_power_limit_watts"));
+                      json_int(gpu, "power_limit_watts"),
+                      json_int(gpu, "default_power_limit_watts"));
     if (cJSON_IsTrue(json_member(gpu, "lost")))
-        fleet_problem(fleet, node, health_problem(GRADE_FAIL, CAUSE_OFF_THE_BUS, device),
+        fleet_problem(survey.fleet, survey.node,
+                      health_problem(survey, GRADE_FAIL, CAUSE_OFF_THE_BUS, device),
                       "it fell off the PCI bus during the test. Power-cycle the node.");
 }
 
-static void judge_node(struct fleet *fleet, struct node *node, const cJSON *facts)
+static void judge_port(struct survey survey, const cJSON *port)
+{
+    judge_counters(survey, port, NULL);
+    if (cJSON_IsTrue(json_member(port, "was_active")) && !json_is(port, "state", "ACTIVE"))
+        fleet_problem(survey.fleet, survey.node,
+                      health_problem(survey, GRADE_FAIL, CAUSE_PORT_LOST, NULL),
+                      "port %s went from ACTIVE to %s during the test. Check its cable.",
+                      json_text(port, "name"), json_text(port, "state"));
+}
+
+static void judge_survey(struct survey survey)
 {
     const cJSON *item = NULL;
-    node->measured |= TEST_BIT(TEST_HEALTH);
-    cJSON_ArrayForEach (item, json_member(facts, "findings"))
-        judge_finding(fleet, node, facts, item);
-    cJSON_ArrayForEach (item, json_member(facts, "gpus"))
-        judge_gpu(fleet, node, facts, item);
-    cJSON_ArrayForEach (item, json_member(facts, "ports")) {
-        judge_counters(fleet, node, facts, item, NULL);
-        if (cJSON_IsTrue(json_member(item, "was_active")) && !json_is(item, "state", "ACTIVE"))
-            fleet_problem(fleet, node, health_problem(GRADE_FAIL, CAUSE_PORT_LOST, NULL),
-                          "port %s went from ACTIVE to %s during the test. Check its cable.",
-                          json_text(item, "name"), json_text(item, "state"));
-    }
-    if (*json_text(facts, "unwatched") && node_gpu_count(node) > 0)
-        fleet_problem(fleet, node, health_problem(GRADE_UNTESTED, CAUSE_NOT_RUN, NULL),
+    cJSON_ArrayForEach (item, json_member(survey.facts, "findings"))
+        judge_finding(survey, item);
+    cJSON_ArrayForEach (item, json_member(survey.facts, "gpus"))
+        judge_gpu(survey, item);
+    cJSON_ArrayForEach (item, json_member(survey.facts, "ports"))
+        judge_port(survey, item);
+    if (*json_text(survey.facts, "unwatched") && node_gpu_count(survey.node) > 0)
+        fleet_problem(survey.fleet, survey.node,
+                      health_problem(survey, GRADE_UNTESTED, CAUSE_NOT_RUN, NULL),
                       "its GPUs' error counters and Xids could not be read: %s.",
-                      json_text(facts, "unwatched"));
+                      json_text(survey.facts, "unwatched"));
 }
 
 void judge_health(struct fleet *fleet)
 {
     const cJSON *facts = NULL;
-    for (int i = 0; i < fleet->report_count; i++) {
-        cJSON_ArrayForEach (facts, json_member(fleet->reports[i].json, "nodes")) {
+    for (const struct view *r = fleet->reports; r < fleet->reports + fleet->report_count; r++) {
+        cJSON_ArrayForEach (facts, json_member(r->json, "nodes")) {
             struct node *node = fleet_node(fleet, json_text(facts, "host"));
             if (node && cJSON_IsObject(facts))
-                judge_node(fleet, node, facts);
+                judge_survey((struct survey){fleet, node, facts, r->when});
         }
     }
 }

@@ -8,7 +8,8 @@
 #include "shared/base/statistics.h"
 
 /* `rates` has, for each node, NULL or a matrix [from][to] of the best copy between its devices. */
-static void take_copies(const struct fleet *fleet, const struct row *row, double **rates)
+static void take_copies(const struct fleet *fleet, const struct view *report, const struct row *row,
+                        double **rates)
 {
     const int end = row_rank_end(row);
     struct place {
@@ -26,7 +27,8 @@ static void take_copies(const struct fleet *fleet, const struct row *row, double
         const struct node *node = by_rank[p->from].node;
         const struct device *from = by_rank[p->from].device, *to = by_rank[p->to].device;
         if (!from || !to || from == to || by_rank[p->to].node != node ||
-            row->size != node->largest_size[TEST_PEER])
+            row->size != node->largest_size[TEST_PEER] ||
+            date_is_before(report->when, from->tested[TEST_PEER]))
             continue;
         const ptrdiff_t count = node->device_count;
         double **matrix = &rates[node - fleet->nodes];
@@ -96,7 +98,7 @@ void judge_links(struct fleet *fleet)
     for (const struct view *r = fleet->reports; r < fleet->reports + fleet->report_count; r++)
         for (const struct row *row = r->rows; row < r->rows + r->row_count; row++)
             if (row->status == ROW_OK && test_of(row) == TEST_PEER)
-                take_copies(fleet, row, rates);
+                take_copies(fleet, r, row, rates);
     for (int i = 0; i < fleet->node_count; i++) {
         if (rates[i])
             judge_node(fleet, &fleet->nodes[i], rates[i]);

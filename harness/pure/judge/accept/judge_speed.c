@@ -1,90 +1,26 @@
-/* Figures against those of comparable devices, and against floors. */
-#include <math.h>
+/* Figures against those of comparable parts, and against floors. Pairs are in judge_pairs.c. */
 #include <stdlib.h>
 
 #include "pure/judge/accept/figures.h"
-#include "pure/judge/accept/floors.h"
-#include "pure/judge/accept/outliers.h"
 #include "pure/judge/accept/steps.h"
+#include "pure/judge/accept/subjects.h"
 #include "pure/report/describe.h"
 #include "shared/base/text.h"
 
-/* One device, one node or the cluster, with all its figures under the same conditions. */
-struct subject {
-    const struct figure *first, *end;
-    const struct figure *best; /* the one that it is judged by */
-    struct expectation others;
-    struct floor floor;
-    bool level_with_others; /* its floor is built in, and no other node does clearly better */
-};
-
-/* The subjects that can be compared with each other, in order of node. */
-struct comparables {
-    struct subject *subjects;
-    int count;
-};
-
-/* A disturbance only ever slows, so the better of the latest run's last two figures counts. In
- * pairs the best of all counts, since one good partner is enough to clear a node. */
-static const struct figure *best_figure(const struct figure *first, const struct figure *end)
-{
-    const struct figure *best = end - 1;
-    if (first->partner)
-        best = first;
-    else if (best > first && figures_share_run(best - 1, best))
-        best--;
-    for (const struct figure *f = best; f < end; f++)
-        if (f->value > best->value)
-            best = f;
-    return best;
-}
-
-static struct subject take_subject(const struct figure *first, const struct figure *end_of_all)
-{
-    const struct figure *end = first;
-    while (end < end_of_all && figures_share_subject(end, first))
-        end++;
-    return (struct subject){.first = first, .end = end, .best = best_figure(first, end)};
-}
-
-static bool is_outlier(const struct subject *subject)
-{
-    return subject->best->value < subject->others.limit;
-}
-
-static bool misses_floor(const struct subject *subject)
-{
-    return subject->best->value < subject->floor.least;
-}
-
-static int by_node(const void *node, const void *subject)
-{
-    const struct node *other = ((const struct subject *)subject)->best->node;
-    return ((const struct node *)node > other) - ((const struct node *)node < other);
-}
-
-/* True if the node was measured, and gives no reason to think that it slowed its pairs. */
-static bool is_good_partner(const struct node *node, struct comparables all)
-{
-    const struct subject *partner =
-        bsearch(node, all.subjects, (size_t)all.count, sizeof *all.subjects, by_node);
-    if (!partner || is_outlier(partner))
-        return false;
-    return !misses_floor(partner) || partner->level_with_others;
-}
-
-/* True if it was slow twice where no other device can have been the cause. A steady figure has
- * several rounds that agree, so it counts twice. */
-static bool is_reproduced(const struct subject *subject, struct comparables all)
+/* True if its last two figures were under the limit. A steady figure has several rounds that agree,
+ * so it counts twice. */
+static bool is_reproduced(const struct subject *subject, double limit)
 {
     int times = 0;
-    for (const struct figure *f = subject->first; f < subject->end; f++) {
-        if (f->partner)
-            times += is_good_partner(f->partner, all);
-        else if (f->value < fmax(subject->others.limit, subject->floor.least))
-            times += f->steady ? 2 : 1;
-    }
+    for (const struct figure *f = subject->end; f > subject->first && f[-1].value < limit; f--)
+        times += f[-1].steady ? 2 : 1;
     return times >= 2;
+}
+
+/* Also beyond what its default power limit explains. */
+static bool is_clearly_short(const struct figure *figure, struct standard standard)
+{
+    return figure->value < standard.limit - power_allowance(figure) * standard.rate;
 }
 
 /* A sentence on what in the GPU's state may explain a low figure, or nothing. */
@@ -105,31 +41,27 @@ static void explain(const struct figure *figure, char *out, size_t size)
                     json_int(facts, "default_power_limit_watts"));
 }
 
-/* What the problems of a low figure have in common. */
-struct low_figure {
-    struct problem problem;
-    bool reproduced;
-    char remarks[256];
-};
+#define ONCE_REMARK " It was measured only once: measure it again."
 
-/* True if that fails the node. */
-static bool report_missed_floor(struct fleet *fleet, const struct subject *subject,
-                                struct low_figure low)
+/* A built-in floor may not fit the machine's design, so it fails only a part that others outdo.
+ * True if the problem fails it. */
+static bool report_missed_floor(struct fleet *fleet, const struct subject *subject)
 {
     const struct figure *f = subject->best;
-    struct problem problem = low.problem;
-    problem.cause = CAUSE_BELOW_FLOOR;
-    problem.expected = subject->floor.least;
-    if (subject->level_with_others) {
+    struct problem problem = slow_problem(f, subject, CAUSE_BELOW_FLOOR, subject->floor.least);
+    char remarks[512] = "";
+    explain(f, remarks, sizeof remarks);
+    if (!subject->floor.rule && !is_clearly_short(f, subject->rating.best)) {
         problem.grade = GRADE_UNTESTED;
-        TEXT_SET(low.remarks, " No node stands out, so look at what they share: settings, "
-                              "firmware, switches. If it is by design, set a floor in the "
-                              "criteria.");
+        TEXT_ADD(remarks, FLOOR_REMARK);
+    } else if (!subject->floor.rule && !is_reproduced(subject, subject->floor.least)) {
+        problem.grade = GRADE_UNTESTED;
+        TEXT_ADD(remarks, ONCE_REMARK);
     }
     fleet_problem(fleet, f->node, problem, "%s gave %s; expected at least %s, by %s.%s",
                   f->row->label, describe_rate(f->value, problem.unit).text,
                   describe_rate(problem.expected, problem.unit).text, subject->floor.basis,
-                  low.remarks);
+                  remarks);
     return problem.grade == GRADE_FAIL && !criteria_tolerate(fleet->criteria, problem.cause);
 }
 
@@ -140,161 +72,70 @@ static const char *subject_noun(const struct figure *figure)
     return figure->node->on_gpu ? "GPU" : "rank";
 }
 
-static void report_outlier(struct fleet *fleet, const struct subject *subject,
-                           struct low_figure low, int others)
+static void name_standard(const struct subject *subject, bool is_usual, char *out, size_t size)
 {
-    const struct figure *f = subject->best;
-    const double shortfall = 1 - f->value / subject->others.median;
-    struct problem problem = low.problem;
-    problem.cause = CAUSE_SLOW;
-    problem.expected = subject->others.median;
-    if (shortfall < criteria_outlier_margin(fleet->criteria) + power_allowance(f)) {
-        problem.grade = GRADE_WARNING;
-        TEXT_ADD(low.remarks, " It ran at its default power limit, which is no fault.");
-    } else if (!f->node->on_gpu && !json_member(fleet->criteria, "outlier_percent")) {
-        problem.grade = GRADE_WARNING;
-        TEXT_ADD(low.remarks, " On the CPU, other processes may be the cause.");
-    } else if (!low.reproduced && !f->partner) {
-        problem.grade = GRADE_UNTESTED;
-        TEXT_ADD(low.remarks, " It was measured only once: measure it again.");
-    }
-    char compared_with[96];
-    if (others == 1)
-        TEXT_SET(compared_with, "the only comparable %s, which gave", subject_noun(f));
+    const char *noun = subject_noun(subject->best);
+    if (!is_usual)
+        text_format(out, size, "the fastest comparable %ss, which gave", noun);
+    else if (subject->rating.others == 1)
+        text_format(out, size, "the only comparable %s, which gave", noun);
     else
-        TEXT_SET(compared_with, "the %d comparable %ss, whose median is", others, subject_noun(f));
-    fleet_problem(fleet, f->node, problem, "%s gave %s, %.0f%% slower than %s %s.%s", f->row->label,
-                  describe_rate(f->value, problem.unit).text, 100 * shortfall, compared_with,
-                  describe_rate(problem.expected, problem.unit).text, low.remarks);
+        text_format(out, size, "the %d comparable %ss, whose median is", subject->rating.others,
+                    noun);
 }
 
-static void judge_subject(struct fleet *fleet, const struct subject *subject,
-                          struct comparables all)
+/* The figure falls short of the best standard, and perhaps of the usual one. */
+static void report_slow(struct fleet *fleet, const struct subject *subject)
 {
-    if (!is_outlier(subject) && !misses_floor(subject))
-        return;
     const struct figure *f = subject->best;
-    struct low_figure low = {.problem = {.grade = GRADE_FAIL,
-                                         .test = f->conditions.test,
-                                         .device = f->device,
-                                         .unit = tests[f->conditions.test].unit,
-                                         .value = f->value},
-                             .reproduced = is_reproduced(subject, all)};
-    explain(f, low.remarks, sizeof low.remarks);
-    if (f->partner && !low.reproduced) {
-        low.problem.grade = GRADE_UNTESTED;
-        TEXT_ADD(low.remarks, " Its partners may be the cause: pair it with nodes that passed.");
+    const struct standard usual = subject->rating.usual, best = subject->rating.best;
+    const bool under_usual =
+        is_clearly_short(f, best) ? is_clearly_short(f, usual) : falls_short(f->value, usual);
+    const struct standard standard = under_usual ? usual : best;
+    struct problem problem = slow_problem(f, subject, CAUSE_SLOW, standard.rate);
+    char remarks[512] = "", compared_with[96];
+    explain(f, remarks, sizeof remarks);
+    if (!is_clearly_short(f, standard)) {
+        problem.grade = GRADE_WARNING;
+        TEXT_ADD(remarks, " It ran at its default power limit, which is no fault.");
+    } else if (slowness_is_excused(fleet, f->node)) {
+        problem.grade = GRADE_WARNING;
+        TEXT_ADD(remarks, ON_CPU_REMARK);
+    } else if (!under_usual) {
+        problem.grade = GRADE_UNTESTED;
+        TEXT_ADD(remarks, " Most are as slow, so find what the fastest have that it lacks.");
+    } else if (!is_reproduced(subject, usual.limit)) {
+        problem.grade = GRADE_UNTESTED;
+        TEXT_ADD(remarks, ONCE_REMARK);
     }
-    if (misses_floor(subject) && report_missed_floor(fleet, subject, low))
+    name_standard(subject, under_usual, compared_with, sizeof compared_with);
+    fleet_problem(fleet, f->node, problem, "%s gave %s, %.0f%% slower than %s %s.%s", f->row->label,
+                  describe_rate(f->value, problem.unit).text, 100 * (1 - f->value / standard.rate),
+                  compared_with, describe_rate(standard.rate, problem.unit).text, remarks);
+}
+
+static void judge_subject(struct fleet *fleet, const struct subject *subject)
+{
+    const struct figure *f = subject->best;
+    if (f->value < subject->floor.least && report_missed_floor(fleet, subject))
         return;
-    if (f->node && is_outlier(subject))
-        report_outlier(fleet, subject, low, all.count - 1);
-}
-
-static void summarise(struct fleet *fleet, struct comparables all, double median)
-{
-    const struct conditions *conditions = &all.subjects->best->conditions;
-    double lowest = INFINITY, highest = 0, floor = NAN;
-    for (const struct subject *s = all.subjects; s < all.subjects + all.count; s++) {
-        lowest = fmin(lowest, s->best->value);
-        highest = fmax(highest, s->best->value);
-        floor = fmax(floor, s->floor.least);
-    }
-    cJSON *out = json_add_object(fleet->summaries, NULL);
-    json_add_text(out, "test", test_names[conditions->test]);
-    json_add_text(out, "label", all.subjects->best->row->label);
-    json_add_text(out, "model", conditions->model);
-    json_add_text(out, "dtype", conditions->dtype);
-    json_add_count(out, "size", (long long)fmin(conditions->size, 0x1p53));
-    if (conditions->gpus)
-        json_add_count(out, "gpus", conditions->gpus);
-    json_add_text(out, "unit", tests[conditions->test].unit);
-    json_add_count(out, "count", all.count);
-    json_add_figure(out, "lowest", lowest);
-    json_add_figure(out, "median", median);
-    json_add_figure(out, "highest", highest);
-    json_add_figure(out, "floor", floor);
-}
-
-/* A built-in floor that a whole fleet misses points to its design or settings, which draining does
- * not cure. */
-static void mark_level_subjects(const struct fleet *fleet, struct comparables all)
-{
-    const struct node *first = all.subjects->best->node;
-    const bool on_one_node = first && first == all.subjects[all.count - 1].best->node;
-    if (on_one_node)
-        return;
-    double highest = 0;
-    for (int i = 0; i < all.count; i++)
-        highest = fmax(highest, all.subjects[i].best->value);
-    const double near_highest = (1 - criteria_outlier_margin(fleet->criteria)) * highest;
-    for (struct subject *s = all.subjects; s < all.subjects + all.count; s++)
-        if (!s->floor.rule)
-            s->level_with_others = highest < s->floor.least || s->best->value >= near_highest;
-}
-
-/* True if any of them has one. */
-static bool find_floors(struct fleet *fleet, struct comparables all)
-{
-    const struct figure *any = all.subjects->best;
-    const char *model = any->conditions.model;
-    bool found = false;
-    for (struct subject *s = all.subjects; s < all.subjects + all.count; s++) {
-        s->floor = floor_for(fleet, s->best);
-        if (!isnan(s->floor.least))
-            found = true;
-        else if (s->floor.basis[0] && s->best->at_largest_size)
-            fleet_note(fleet, "The built-in floor for %s on %s was not applied: %s.",
-                       test_names[any->conditions.test], model, s->floor.basis);
-    }
-    if (any->node && any->node->on_gpu && !model_has_floors(model))
-        fleet_note(fleet, "The built-in table has no floors for %s.", model);
-    return found;
-}
-
-/* True if there was anything to hold the figures against. */
-static bool judge_comparables(struct fleet *fleet, struct comparables all, int comparisons)
-{
-    double *values = allocate((size_t)all.count, sizeof *values);
-    for (int i = 0; i < all.count; i++)
-        values[i] = all.subjects[i].best->value;
-    const struct population population =
-        population_make(values, all.count, criteria_outlier_margin(fleet->criteria), comparisons);
-    for (int i = 0; i < all.count; i++)
-        all.subjects[i].others = population_expects(&population, i);
-    const bool has_floor = find_floors(fleet, all);
-    mark_level_subjects(fleet, all);
-    for (int i = 0; i < all.count; i++)
-        judge_subject(fleet, &all.subjects[i], all);
-    summarise(fleet, all, population.of_all.median);
-    free(values);
-    /* The two nodes of a single pair have the same figure. */
-    const int subjects_per_figure = all.subjects->best->partner ? 2 : 1;
-    return has_floor || all.count > subjects_per_figure;
+    if (f->node && falls_short(f->value, subject->rating.best))
+        report_slow(fleet, subject);
 }
 
 void judge_speed(struct fleet *fleet)
 {
-    struct subject *subjects = allocate((size_t)fleet->figure_count, sizeof *subjects);
-    int count = 0;
-    for (int done = 0; done < fleet->figure_count; count++) {
-        subjects[count] = take_subject(fleet->figures + done, fleet->figures + fleet->figure_count);
-        done = (int)(subjects[count].end - fleet->figures);
-    }
-
-    unsigned taken = 0, judged = 0;
-    for (int first = 0, end = 0; first < count; first = end) {
-        const struct conditions *conditions = &subjects[first].best->conditions;
-        while (end < count && conditions_compare(&subjects[end].best->conditions, conditions) == 0)
+    const struct subjects all = subjects_rate(fleet);
+    for (int first = 0, end = 0; first < all.count; first = end) {
+        const struct conditions *conditions = &all.items[first].best->conditions;
+        while (end < all.count &&
+               conditions_compare_but_path(&all.items[end].best->conditions, conditions) == 0)
             end++;
-        taken |= TEST_BIT(conditions->test);
-        if (judge_comparables(fleet, (struct comparables){subjects + first, end - first}, count))
-            judged |= TEST_BIT(conditions->test);
+        if (conditions->test == TEST_PAIRS)
+            judge_pairs(fleet, (struct subjects){all.items + first, end - first});
+        else
+            for (int i = first; i < end; i++)
+                judge_subject(fleet, &all.items[i]);
     }
-    if (taken & ~judged)
-        fleet_note(fleet,
-                   "Checked for right results but not for speed, since there is no floor and "
-                   "nothing to compare with: %s.",
-                   tests_list(taken & ~judged).text);
-    free(subjects);
+    free(all.items);
 }

@@ -1,6 +1,9 @@
 /* Each node's software, against the criteria and against the other nodes. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "pure/judge/accept/steps.h"
-#include "pure/judge/health/summary.h"
+#include "shared/base/text.h"
 
 static void judge_stated_versions(struct fleet *fleet, struct node *node)
 {
@@ -13,7 +16,8 @@ static void judge_stated_versions(struct fleet *fleet, struct node *node)
             continue;
         const struct problem problem = {.grade = *own ? GRADE_FAIL : GRADE_UNTESTED,
                                         .test = TEST_HEALTH,
-                                        .cause = CAUSE_VERSION};
+                                        .cause = CAUSE_VERSION,
+                                        .proof = PROOF_BY_CRITERIA};
         char wanted[256];
         criteria_describe(allowed, wanted, sizeof wanted);
         fleet_problem(fleet, node, problem, "its %s is %s; expected %s, by the criteria.", name,
@@ -21,43 +25,81 @@ static void judge_stated_versions(struct fleet *fleet, struct node *node)
     }
 }
 
-/* Adds the node as doctor_summarise takes it, with the versions that the criteria leave open. */
-static void add_open_versions(cJSON *list, const struct node *node, const cJSON *criteria)
+/* A node's version of one piece of software. */
+struct installed {
+    const char *run; /* the date of the run in which it has to match the others'; or "" */
+    const char *version;
+    struct node *node;
+};
+
+static int by_run_then_version(const void *first, const void *second)
 {
-    cJSON *entry = json_add_object(list, NULL);
-    cJSON_AddStringToObject(entry, "host", node->host);
-    cJSON *versions = json_add_object(entry, "versions");
-    const cJSON *version = NULL;
-    cJSON_ArrayForEach (version, json_member(node->facts, "versions"))
-        if (version->string && !json_member(json_member(criteria, "versions"), version->string))
-            json_add_text(versions, version->string, cJSON_GetStringValue(version));
+    const struct installed *a = first, *b = second;
+    const int order = strcmp(a->run, b->run);
+    return order ? order : strverscmp(a->version, b->version);
 }
 
-static void report_mismatch(struct fleet *fleet, const cJSON *finding)
+static int count_same(const struct installed *first, const struct installed *end)
 {
-    const bool is_error = json_is(finding, "severity", "error");
-    const struct problem problem = {.grade = is_error ? GRADE_FAIL : GRADE_WARNING,
-                                    .test = TEST_HEALTH,
-                                    .cause = CAUSE_VERSION};
-    const cJSON *host = NULL;
-    cJSON_ArrayForEach (host, json_member(finding, "hosts"))
-        fleet_problem(fleet, fleet_node(fleet, host->valuestring), problem, "%s. Fix: %s",
-                      json_text(finding, "evidence"), json_text(finding, "fix"));
+    int count = 1;
+    while (first + count < end && strcmp(first[count].version, first->version) == 0)
+        count++;
+    return count;
+}
+
+/* The items are in order of version. */
+static void compare_versions(struct fleet *fleet, const char *name, const struct installed *first,
+                             const struct installed *end)
+{
+    const struct installed *usual = first;
+    int most = 0;
+    for (const struct installed *next = first; next < end; next += count_same(next, end)) {
+        if (count_same(next, end) >= most) {
+            most = count_same(next, end);
+            usual = next;
+        }
+    }
+    for (int same = 0; first < end; first += same) {
+        same = count_same(first, end);
+        struct problem problem = {
+            .grade = GRADE_WARNING, .test = TEST_HEALTH, .cause = CAUSE_VERSION};
+        if (*first->run)
+            problem.grade = same < most ? GRADE_FAIL : GRADE_UNTESTED;
+        for (int i = 0; i < same && first != usual; i++)
+            fleet_problem(fleet, first[i].node, problem,
+                          "%s is %s here, and %s on %d other node%s. Fix: install the same %s on "
+                          "every node",
+                          name, first->version, usual->version, most, text_plural(most), name);
+    }
+}
+
+/* NCCL refuses to connect ranks of different versions, which matters within one job. */
+static void judge_unstated_version(struct fleet *fleet, const char *name)
+{
+    struct installed *all = allocate((size_t)fleet->node_count, sizeof *all);
+    int count = 0;
+    for (struct node *node = fleet->nodes; node < fleet->nodes + fleet->node_count; node++) {
+        const char *version = json_text(json_member(node->facts, "versions"), name);
+        if (*version && node_gpu_count(node) > 0)
+            all[count++] = (struct installed){
+                strcmp(name, "nccl") == 0 ? node->facts_report->when : "", version, node};
+    }
+    qsort(all, (size_t)count, sizeof *all, by_run_then_version);
+    for (int first = 0, end = 0; first < count; first = end) {
+        while (end < count && strcmp(all[end].run, all[first].run) == 0)
+            end++;
+        compare_versions(fleet, name, all + first, all + end);
+    }
+    free(all);
 }
 
 void judge_versions(struct fleet *fleet)
 {
-    cJSON *open_versions = cJSON_CreateArray();
-    for (struct node *node = fleet->nodes; node < fleet->nodes + fleet->node_count; node++) {
-        if (node_gpu_count(node) == 0) /* doctor's findings say why */
-            continue;
-        judge_stated_versions(fleet, node);
-        add_open_versions(open_versions, node, fleet->criteria);
-    }
-    cJSON *summary = doctor_summarise(open_versions);
-    const cJSON *finding = NULL;
-    cJSON_ArrayForEach (finding, json_member(summary, "findings"))
-        report_mismatch(fleet, finding);
-    cJSON_Delete(summary);
-    cJSON_Delete(open_versions);
+    static const char *const names[] = {"driver", "cuda", "cublaslt", "nccl", "gpubench"};
+    for (struct node *node = fleet->nodes; node < fleet->nodes + fleet->node_count; node++)
+        if (node_gpu_count(node) > 0) /* for the others, doctor's findings say why */
+            judge_stated_versions(fleet, node);
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if (!json_member(json_member(fleet->criteria, "versions"), names[i]))
+            judge_unstated_version(fleet, names[i]);
 }

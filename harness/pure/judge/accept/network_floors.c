@@ -5,19 +5,22 @@
 #include <string.h>
 
 #include "pure/judge/accept/floors.h"
+#include "pure/judge/accept/paths.h"
+#include "pure/judge/accept/ports.h"
 #include "shared/base/statistics.h"
 #include "shared/base/text.h"
 #include "shared/base/units.h"
 
 /* Of what a node can carry. Healthy ports reach some 90% of their rate. */
-#define PAIR_SHARE 0.6
+#define PAIR_SHARE 0.8
+#define PAIR_SHARE_WITHOUT_NVLINK 0.6 /* the ring shares PCIe with the ports */
+#define PCIE_PAYLOAD 0.8              /* the rest of a link's rate goes to headers */
+#define RING_OF_INSIDE 0.75 /* within a node NCCL lets the NVSwitches add, which a ring cannot */
 /* Of the pairs' median. It leaves room for an oversubscribed spine, and for the shortcuts that NCCL
  * has for two nodes. */
 #define CLUSTER_SHARE (1.0 / 3)
 /* With less for each rank, latency takes over. */
 #define FULL_RATE_BYTES (2.0 * MIB)
-#define PCIE_3_LANE_RATE 0.985 /* each later generation doubles it */
-enum { LEAST_DATA_WIDTH = 8 }; /* beside a Grace CPU, PCIe is narrow and carries no data */
 
 static struct floor no_floor(const char *why)
 {
@@ -26,68 +29,65 @@ static struct floor no_floor(const char *why)
     return floor;
 }
 
-struct fastest_ports {
-    int gigabits, count;
-};
-
-/* What the node's ports carry together. Slower ports, Ethernet beside InfiniBand, and more than one
- * for each GPU are taken to be for storage or management. */
+/* What the ports that NCCL could use carry together. */
 static double port_rate(const struct node *node)
 {
-    struct fastest_ports infiniband = {0}, ethernet = {0};
-    const cJSON *port = NULL;
-    cJSON_ArrayForEach (port, json_member(node->facts, "ports")) {
-        struct fastest_ports *fastest =
-            json_is(port, "link_layer", "InfiniBand") ? &infiniband : &ethernet;
-        const int gigabits = json_int(port, "gigabits");
-        if (!json_is(port, "state", "ACTIVE"))
-            continue;
-        if (gigabits > fastest->gigabits)
-            *fastest = (struct fastest_ports){.gigabits = gigabits, .count = 1};
-        else if (gigabits == fastest->gigabits)
-            fastest->count++;
-    }
-    const struct fastest_ports used = infiniband.count ? infiniband : ethernet;
-    return used.gigabits / 8.0 * fmin(used.count, node_gpu_count(node));
+    const struct fabric named = fabric_of(node, PORTS_NCCL_NAMED);
+    const struct fabric fabric = named.count ? named : node->fabric;
+    return fabric.gigabits / 8.0 * rail_count(node, fabric.count);
 }
 
-/* What the PCIe links of the node's GPUs carry together. */
-static double pcie_rate(const struct node *node)
+/* What the PCIe links of the node's GPUs carry together; NaN if they are not known to limit it. */
+static double gpu_link_rate(const struct node *node)
 {
-    const cJSON *link = json_member(node->device_count ? node->devices->facts : NULL, "pcie");
-    const int width = json_int(link, "max_width");
-    if (width < LEAST_DATA_WIDTH)
-        return INFINITY;
-    return PCIE_3_LANE_RATE * width * node_gpu_count(node) *
-           exp2(json_int(link, "max_generation") - 3.0);
+    double sum = 0;
+    for (int i = 0; i < node->device_count; i++)
+        sum += pcie_own_rate(&node->devices[i]);
+    return node->device_count ? PCIE_PAYLOAD * sum / node->device_count * node_gpu_count(node)
+                              : NAN;
 }
 
 static struct floor pair_floor(const struct figure *figure)
 {
     const struct node *node = figure->node;
-    const double inside = node->best_value[TEST_ALLREDUCE], ports = port_rate(node);
-    if (!(ports > 0))
+    const int gpus = node_gpu_count(node);
+    if (pair_is_on_nvlink(figure))
+        return floor_of_share(NVLINK_COLLECTIVE_SHARE, nvlink_rate_among(node, gpus), "GB/s",
+                              "its NVLinks can carry");
+    if (pair_is_on_sockets(figure))
+        return no_floor("NCCL used TCP sockets");
+    if (!node->fabric.count)
         return no_floor("the report shows no active RDMA port");
-    if (!inside && node_gpu_count(node) > 1 && !json_int(node->devices->facts, "nvlinks"))
+    const double inside = RING_OF_INSIDE * node->best_value[TEST_ALLREDUCE];
+    const bool joined = gpus == 1 || node_is_joined_by_nvlink(node);
+    if (!inside && !joined)
         return no_floor("without NVLink it needs the allreduce test too");
-    const double share_of_gpus = figure->conditions.gpus / 2.0 / node_gpu_count(node);
-    const double outside = fmin(ports, pcie_rate(node)) * share_of_gpus;
-    const double limit = inside ? fmin(inside, outside) : outside;
-    struct floor floor = {.least = PAIR_SHARE * limit};
-    TEXT_SET(floor.basis, "the built-in floor of %.0f%% of the %.3g GB/s that %s", 100 * PAIR_SHARE,
-             limit, limit < outside ? "it reaches within itself" : "its ports can carry");
-    return floor;
+    const double share = joined ? PAIR_SHARE : PAIR_SHARE_WITHOUT_NVLINK;
+    const double share_of_gpus = figure->conditions.gpus / 2.0 / gpus;
+    const double ports = port_rate(node) * share_of_gpus,
+                 links = gpu_link_rate(node) * share_of_gpus;
+    if (inside && inside < fmin(ports, links))
+        return floor_of_share(share, inside, "GB/s", "a ring reaches within it");
+    if (links < ports)
+        return floor_of_share(share, links, "GB/s", "its GPUs' PCIe links can carry");
+    return floor_of_share(share, ports, "GB/s", "its ports can carry");
 }
 
 /* Over the nodes that are like `example`, the median of each one's best pair; NaN if none has one.
- */
+ * Pairs on NVLink count only if all the nodes are in one NVLink domain. */
 static double median_pair_rate(const struct fleet *fleet, const struct node *example)
 {
+    const struct node *end = fleet->nodes + fleet->node_count;
+    bool one_domain = true;
+    for (const struct node *node = fleet->nodes; node < end; node++)
+        one_domain &= strcmp(node->nvlink_domain, example->nvlink_domain) == 0;
     double *rates = allocate((size_t)fleet->node_count, sizeof *rates);
     int count = 0;
-    for (const struct node *node = fleet->nodes; node < fleet->nodes + fleet->node_count; node++)
-        if (node->best_value[TEST_PAIRS] && nodes_are_alike(node, example))
-            rates[count++] = node->best_value[TEST_PAIRS];
+    for (const struct node *node = fleet->nodes; node < end; node++) {
+        const double best = one_domain ? node->best_value[TEST_PAIRS] : node->best_network_pair;
+        if (best && nodes_are_alike(node, example))
+            rates[count++] = best;
+    }
     const double rate = count ? median(rates, count) : NAN;
     free(rates);
     return rate;

@@ -7,7 +7,8 @@
 enum grade { GRADE_WARNING, GRADE_UNTESTED, GRADE_FAIL };
 
 struct problem {
-    enum grade grade; /* fleet_problem may lower it */
+    /* GRADE_FAIL means "if it is the node's own". fleet_problem and weigh_proof may lower it. */
+    enum grade grade;
     enum test test;
     enum cause cause;
     const char *unknown_cause; /* with CAUSE_NONE: the name that a later release gave it */
@@ -18,19 +19,43 @@ struct problem {
     const struct device *device; /* or NULL */
     const char *unit;            /* NULL if it has no figures */
     double value, expected;
+
+    const char *date; /* of the evidence; NULL for that of the node's latest report */
+    bool is_latest;   /* the judge has made sure that no later run has shown otherwise */
+    enum proof proof; /* if it needs less than the table of causes says */
+    int variety;      /* tells problems of one cause apart, such as two Xids */
+    double share;     /* if it is a matter of degree, how much of the best rate is left; else 0 */
+    enum status exit_status; /* STATUS_WRONG or STATUS_FAULT if a test ended so */
+};
+
+/* Missing the site's own criteria needs no comparison. */
+#define PROOF_BY_CRITERIA PROOF_BY_NATURE
+
+struct found_problem {
+    struct problem problem; /* its device is NULL, and its proof and date are filled in */
+    bool has_device;
+    const char *uuid, *pci; /* "" without a device */
+    int rank;
+    bool shared; /* too many comparable nodes have it for it to be this one's own */
+    char *text;
 };
 
 /* False if draining the node would cure nothing. An unknown cause may well be the node's fault. */
 bool may_be_nodes_fault(enum cause cause);
+/* The failure that says whose fault the problem is, and what to do. */
+struct failure deciding_failure(const struct problem *problem);
 
-/* Adds a problem, unless the same one is there. A NULL node is the cluster. A problem that is not
- * the node's fault is at most GRADE_UNTESTED, and one that the criteria tolerate is a warning. */
+/* Adds a problem, unless the same one is there or a later run has shown it to be gone. A NULL node
+ * is the cluster. A problem that is not the node's fault is at most GRADE_UNTESTED, and one that
+ * the criteria tolerate is a warning. */
 void fleet_problem(struct fleet *fleet, struct node *node, struct problem problem,
                    const char *format, ...) __attribute__((format(printf, 4, 5)));
-bool problems_have(const cJSON *problems, enum grade grade);
+bool problems_have(const struct problem_list *list, enum grade grade);
 bool device_is_untested(const struct node *node, const struct device *device);
+void problems_free(struct problem_list *list);
 
 /* Adds a remark on the whole verdict, unless the same one is there. */
 void fleet_note(struct fleet *fleet, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* For the exit status: STATUS_WRONG outranks STATUS_FAULT, and STATUS_OK changes nothing. */
-void fleet_raise_status(struct fleet *fleet, enum status status);
+
+/* A problem of the health test with the grade GRADE_FAIL: the node has `own` of something. */
+struct problem wrong_amount(enum cause cause, const char *unit, double own, double expected);

@@ -3,20 +3,26 @@
 
 #include "pure/judge/accept/problems.h"
 
-void note_scope(struct fleet *fleet);      /* what was not asked for, or cannot be tested */
-void judge_health(struct fleet *fleet);    /* doctor's findings, counters, Xids, links */
-void judge_versions(struct fleet *fleet);  /* against the criteria and the other nodes */
-void judge_inventory(struct fleet *fleet); /* GPUs and ports against what is usual */
-void judge_faults(struct fleet *fleet);    /* wrong results, crashes, hangs */
-void judge_clocks(struct fleet *fleet);    /* throttling and decay */
-void judge_speed(struct fleet *fleet);     /* outliers and floors */
-void judge_rules(struct fleet *fleet);     /* floors of the criteria that no figure was held to */
-void judge_links(struct fleet *fleet);     /* single slow links within a node */
-void judge_network(struct fleet *fleet);   /* the way that NCCL took, and single slow links */
-void judge_coverage(struct fleet *fleet);  /* required tests that did not run */
+void note_scope(struct fleet *fleet);     /* what was not asked for, or cannot be tested */
+void judge_health(struct fleet *fleet);   /* doctor's findings, counters, Xids */
+void judge_versions(struct fleet *fleet); /* against the criteria and the other nodes */
+void judge_gpus(struct fleet *fleet);     /* their number and model */
+void judge_pcie(struct fleet *fleet);     /* each GPU's link, and its path to the host */
+void judge_nvlinks(struct fleet *fleet);  /* how many are active */
+void judge_ports(struct fleet *fleet);    /* the fabric's ports: their number and rate */
+void judge_clocks(struct fleet *fleet);   /* throttling and decay */
+void judge_speed(struct fleet *fleet);    /* against comparable parts, and against floors */
+void judge_faults(struct fleet *fleet);   /* wrong results, crashes, hangs */
+void judge_rules(struct fleet *fleet);    /* floors of the criteria that no figure was held to */
+void judge_links(struct fleet *fleet);    /* single slow links within a node */
+void judge_network(struct fleet *fleet);  /* whether the fabric carried the traffic */
+void weigh_proof(struct fleet *fleet);    /* which of all those problems are a node's own */
+void judge_coverage(struct fleet *fleet); /* required tests that did not run, and lost reports */
 
-/* How much further a figure may fall short if only the default power limit held the clocks. At the
- * same power limit, healthy GPUs run at different clocks. */
+/* Gives a report's "acceptance" member. It takes over the fleet's summaries and notes. */
+cJSON *write_acceptance(struct fleet *fleet);
+
+/* How much further a figure may fall short if only the default power limit held the clocks. */
 double power_allowance(const struct figure *figure);
 /* Why the clocks were held down, other than by the power limit; or NULL. */
 const char *harmful_throttle(const struct figure *figure);

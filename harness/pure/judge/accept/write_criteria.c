@@ -2,8 +2,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "pure/judge/accept/fleet.h"
 #include "pure/judge/accept/judge.h"
+#include "pure/judge/accept/ports.h"
 #include "shared/base/text.h"
 
 /* A floor is the lower of these. The lowest figure has passed, so it should pass again. */
@@ -41,8 +41,6 @@ static void allow(cJSON *parent, const char *key, cJSON *value)
 static void allow_node(cJSON *criteria, cJSON *versions, const struct node *node)
 {
     static const char *const names[] = {"driver", "cuda", "nccl"};
-    const cJSON *port = NULL;
-    int active = 0;
     for (int i = 0; i < node->device_count; i++)
         if (*node->devices[i].name)
             allow(criteria, "model", cJSON_CreateString(node->devices[i].name));
@@ -50,9 +48,7 @@ static void allow_node(cJSON *criteria, cJSON *versions, const struct node *node
         return;
     if (node->on_gpu)
         allow(criteria, "gpus_per_node", cJSON_CreateNumber(node_gpu_count(node)));
-    cJSON_ArrayForEach (port, json_member(node->facts, "ports"))
-        active += json_is(port, "state", "ACTIVE");
-    allow(criteria, "ports_per_node", cJSON_CreateNumber(active));
+    allow(criteria, "ports_per_node", cJSON_CreateNumber(active_port_count(node)));
     for (int i = 0; i < COUNT_OF(names); i++) {
         const char *version = json_text(json_member(node->facts, "versions"), names[i]);
         if (*version)
@@ -60,10 +56,37 @@ static void allow_node(cJSON *criteria, cJSON *versions, const struct node *node
     }
 }
 
+/* What a rule takes over from a summary of figures. */
+static const char *const keys[] = {"unit", "model", "gpus", "dtype", "size"};
+
+static bool match_the_same(const cJSON *a, const cJSON *b)
+{
+    for (int i = 0; i < COUNT_OF(keys); i++) {
+        const cJSON *x = json_member(a, keys[i]), *y = json_member(b, keys[i]);
+        if ((x || y) && !cJSON_Compare(x, y, true))
+            return false;
+    }
+    return json_is(a, "test", json_text(b, "test"));
+}
+
+/* A rule cannot name a path, so of those that differ only in that, the lowest stays. Takes over
+ * the rule. */
+static void keep_lowest(cJSON *floors, cJSON *rule)
+{
+    cJSON *known = floors->child;
+    while (known && !match_the_same(known, rule))
+        known = known->next;
+    if (!known)
+        cJSON_AddItemToArray(floors, rule);
+    else if (json_number(rule, "min") < json_number(known, "min"))
+        cJSON_ReplaceItemViaPointer(floors, known, rule);
+    else
+        cJSON_Delete(rule);
+}
+
 static void add_floor(cJSON *floors, const cJSON *figure)
 {
-    static const char *const keys[] = {"unit", "model", "gpus", "dtype", "size"};
-    cJSON *rule = json_add_object(floors, NULL);
+    cJSON *rule = cJSON_CreateObject();
     char text[160];
     TEXT_SET(text, "%.3g", /* a round number is easier to read and to edit */
              fmin(SHARE_OF_MEDIAN * json_number(figure, "median"),
@@ -78,6 +101,7 @@ static void add_floor(cJSON *floors, const cJSON *figure)
     TEXT_SET(text, "%.60s: the median of %d was %g", json_text(figure, "label"),
              json_int(figure, "count"), json_number(figure, "median"));
     json_add_text(rule, "comment", text);
+    keep_lowest(floors, rule);
 }
 
 cJSON *criteria_from(const cJSON *acceptance, const cJSON *const *reports, int count)

@@ -1,0 +1,108 @@
+#include "pure/judge/accept/blame.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "pure/judge/accept/problems.h"
+
+struct incident incident_of_result(const struct row *row)
+{
+    return (struct incident){
+        .failure = row->failure, .cause_name = json_text(row->json, "cause"), .what = row->what};
+}
+
+static bool has_own_cause(const struct view_blamed *rank)
+{
+    return *json_text(rank->json, "cause");
+}
+
+struct incident incident_of_rank(const struct row *row, const struct view_blamed *rank)
+{
+    if (!has_own_cause(rank))
+        return incident_of_result(row);
+    return (struct incident){
+        .failure = rank->failure, .cause_name = json_text(rank->json, "cause"), .what = rank->what};
+}
+
+/* A report lists each node's ranks together. */
+struct blame blame_make(const struct fleet *fleet, struct failed_result result, bool at_fault)
+{
+    const struct row *row = result.row;
+    const size_t most = (size_t)row->blamed_count;
+    struct blame blame = {.result = result,
+                          .nodes = allocate(most, sizeof *blame.nodes),
+                          .storage = allocate(most, sizeof(struct view_blamed *))};
+    const struct view_blamed **next = blame.storage;
+    bool cause_known = false;
+    for (const struct view_blamed *rank = row->blamed; rank < row->blamed + most; rank++) {
+        struct node *node = fleet_node(fleet, rank->host);
+        if (!node || may_be_nodes_fault(incident_of_rank(row, rank).failure.cause) != at_fault)
+            continue;
+        if (node_has_replaced(node, rank->uuid)) {
+            blame.replaced++;
+            continue;
+        }
+        if (blame.count == 0 || blame.nodes[blame.count - 1].node != node) {
+            blame.nodes[blame.count++] = (struct blamed_node){.node = node, .ranks = next};
+            cause_known = false;
+        }
+        struct blamed_node *last = &blame.nodes[blame.count - 1];
+        *next++ = rank;
+        last->rank_count++;
+        if (!cause_known)
+            last->incident = incident_of_rank(row, rank);
+        cause_known |= has_own_cause(rank);
+    }
+    return blame;
+}
+
+void blame_free(struct blame *blame)
+{
+    free(blame->nodes);
+    free(blame->storage);
+}
+
+bool blame_is_between_nodes(const struct blame *blame)
+{
+    const struct row *row = blame->result.row;
+    const bool before_contact = strcmp(row->phase, phase_name(PHASE_START)) == 0 ||
+                                strcmp(row->phase, phase_name(PHASE_PREPARE)) == 0;
+    return blame->count > 1 && *row->transport && row->grouping_kind != GROUPS_NODE &&
+           !before_contact;
+}
+
+void pair_list_add(struct pair_list *list, struct pair pair)
+{
+    list->items = grow_array(list->items, list->count, sizeof pair);
+    list->items[list->count++] = pair;
+}
+
+/* The report does not say who worked with whom, so that is known only if it blames two nodes. */
+static void add_pairs_of(const struct fleet *fleet, const struct blame *blame, bool only_latest,
+                         struct pair_list *list)
+{
+    int *ends = allocate((size_t)blame->count, sizeof *ends), count = 0;
+    for (const struct blamed_node *b = blame->nodes; b < blame->nodes + blame->count; b++)
+        if (!only_latest ||
+            !date_is_before(blame->result.report->when, b->node->tested[TEST_PAIRS]))
+            ends[count++] = (int)(b->node - fleet->nodes);
+    if (blame->count == 2 && count == 2)
+        pair_list_add(list, (struct pair){.ends = {ends[0], ends[1]}, .bad = true});
+    else
+        for (int i = 0; i < count; i++)
+            pair_list_add(list, (struct pair){.ends = {ends[i], UNKNOWN_END}, .bad = true});
+    free(ends);
+}
+
+void add_unfinished_pairs(const struct fleet *fleet, const char *date, struct pair_list *list)
+{
+    for (int i = 0; i < fleet->failure_count; i++) {
+        const struct failed_result result = fleet->failures[i];
+        if (test_of(result.row) != TEST_PAIRS || (date && strcmp(result.report->when, date) != 0))
+            continue;
+        struct blame blame = blame_make(fleet, result, true);
+        if (blame_is_between_nodes(&blame))
+            add_pairs_of(fleet, &blame, !date, list);
+        blame_free(&blame);
+    }
+}

@@ -1,0 +1,264 @@
+/* The speed of pairs of nodes. Either end may have slowed a pair, so a node is judged by all of its
+ * pairs, finished or not. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pure/judge/accept/blame.h"
+#include "pure/judge/accept/figures.h"
+#include "pure/judge/accept/paths.h"
+#include "pure/judge/accept/subjects.h"
+#include "pure/report/describe.h"
+#include "shared/base/text.h"
+
+/* What a pair is held against. */
+enum bar { BAR_USUAL, BAR_BEST, BAR_FLOOR, BAR_COUNT };
+
+/* A pair, as one of its ends saw it in its latest run. */
+struct side {
+    struct figure *figure; /* the best of that run */
+    const struct subject *subject;
+    const struct side *other; /* the partner's, or NULL if that is lost or has been tested since */
+    int path;
+    struct standard bars[BAR_COUNT];
+};
+
+struct pairing {
+    struct fleet *fleet;
+    struct side *sides; /* by node, then by partner */
+    int count;
+    enum standing *standings[BAR_COUNT]; /* by node */
+};
+
+static int by_ends(const void *first, const void *second)
+{
+    const struct figure *a = ((const struct side *)first)->figure;
+    const struct figure *b = ((const struct side *)second)->figure;
+    if (a->node != b->node)
+        return a->node < b->node ? -1 : 1;
+    return (a->partner > b->partner) - (a->partner < b->partner);
+}
+
+static struct side side_of(struct figure *figure, const struct subject *subject, int path)
+{
+    const double floor = isnan(subject->floor.least) ? 0 : subject->floor.least;
+    return (struct side){.figure = figure,
+                         .subject = subject,
+                         .path = path,
+                         .bars = {subject->rating.usual, subject->rating.best, {floor, floor}}};
+}
+
+static void collect_sides(struct pairing *all, struct subjects subjects)
+{
+    int count = 0, path = 0;
+    for (const struct subject *s = subjects.items; s < subjects.items + subjects.count; s++) {
+        path += s > subjects.items &&
+                strcmp(s->best->conditions.path, s[-1].best->conditions.path) != 0;
+        for (struct figure *f = s->first; f < s->end; f++) {
+            if (!f->partner || !figures_share_run(f, s->best))
+                continue;
+            all->sides = grow_array(all->sides, count, sizeof *all->sides);
+            all->sides[count++] = side_of(f, s, path);
+        }
+    }
+    if (count)
+        qsort(all->sides, (size_t)count, sizeof *all->sides, by_ends);
+    for (int i = 0; i < count; i++) {
+        if (all->count == 0 || by_ends(&all->sides[all->count - 1], &all->sides[i]) != 0)
+            all->sides[all->count++] = all->sides[i];
+        else if (all->sides[i].figure->value > all->sides[all->count - 1].figure->value)
+            all->sides[all->count - 1] = all->sides[i];
+    }
+}
+
+/* A pair is slow if it is so by the standard of either end, but has only its weaker end's floor. */
+static void join_sides(struct pairing *all)
+{
+    for (struct side *side = all->sides; side < all->sides + all->count; side++) {
+        const struct node *partner = side->figure->partner;
+        struct figure mirror = {.node = all->fleet->nodes + (partner - all->fleet->nodes),
+                                .partner = side->figure->node};
+        side->other = bsearch(&(struct side){.figure = &mirror}, all->sides, (size_t)all->count,
+                              sizeof *all->sides, by_ends);
+        for (enum bar bar = 0; side->other && bar < BAR_COUNT; bar++) {
+            const double own = side->bars[bar].limit, other = side->other->bars[bar].limit;
+            if (bar == BAR_FLOOR ? other < own : other > own)
+                side->bars[bar] = side->other->bars[bar];
+        }
+    }
+}
+
+static bool is_under(const struct side *side, enum bar bar)
+{
+    return falls_short(side->figure->value, side->bars[bar]);
+}
+
+static int place_of(const struct pairing *all, const struct node *node)
+{
+    return (int)(node - all->fleet->nodes);
+}
+
+/* True for one of a pair's two sides. */
+static bool stands_for_pair(const struct side *side)
+{
+    return !side->other || side < side->other;
+}
+
+static enum standing *blame_for(const struct pairing *all, enum bar bar)
+{
+    struct pair_list pairs = {0};
+    for (const struct side *side = all->sides; side < all->sides + all->count; side++) {
+        const struct figure *f = side->figure;
+        const int partner = side->other ? place_of(all, f->partner) : UNKNOWN_END;
+        if (stands_for_pair(side))
+            pair_list_add(&pairs, (struct pair){.ends = {place_of(all, f->node), partner},
+                                                .path = side->path + 1,
+                                                .bad = is_under(side, bar)});
+    }
+    add_unfinished_pairs(all->fleet, NULL, &pairs);
+    enum standing *standings = pairs_blame(pairs.items, pairs.count, all->fleet->node_count);
+    free(pairs.items);
+    return standings;
+}
+
+/* One node's sides. */
+struct own_pairs {
+    const struct side *first, *end;
+    struct node *node;
+};
+
+/* What a node's pairs say when they are held against one bar. */
+struct tally {
+    int slow;
+    const struct side *example; /* the fastest of the slow ones */
+    enum standing standing;
+};
+
+static struct tally tally_of(const struct pairing *all, struct own_pairs own, enum bar bar)
+{
+    struct tally tally = {.standing = all->standings[bar][place_of(all, own.node)]};
+    for (const struct side *side = own.first; side < own.end; side++) {
+        if (!is_under(side, bar))
+            continue;
+        tally.slow++;
+        if (!tally.example || side->figure->value > tally.example->figure->value)
+            tally.example = side;
+    }
+    if (tally.slow == 0) /* judge_faults reports those that did not finish */
+        tally.standing = STANDING_CLEAR;
+    else if (tally.slow == own.end - own.first && tally.standing == STANDING_CLEAR)
+        tally.standing = STANDING_SUSPECT; /* its partners explain it, but nothing shows it sound */
+    return tally;
+}
+
+static void report_node(const struct pairing *all, struct own_pairs own, enum bar bar,
+                        enum grade grade, const char *remark)
+{
+    const struct tally tally = tally_of(all, own, bar);
+    const struct side *side = tally.example;
+    const struct figure *f = side->figure;
+    struct problem problem = slow_problem(
+        f, side->subject, bar == BAR_FLOOR ? CAUSE_BELOW_FLOOR : CAUSE_SLOW, side->bars[bar].rate);
+    const struct short_text expected = describe_rate(problem.expected, problem.unit);
+    const int partners = (int)(own.end - own.first);
+    char against[400];
+    problem.grade = grade;
+    if (bar == BAR_FLOOR)
+        TEXT_SET(against, "; expected at least %s, by %s", expected.text,
+                 side->subject->floor.basis);
+    else
+        TEXT_SET(against, ", %.0f%% slower than the %s of %s pairs",
+                 100 * (1 - f->value / problem.expected), expected.text,
+                 bar == BAR_USUAL ? "comparable" : "the fastest comparable");
+    if (bar != BAR_FLOOR && slowness_is_excused(all->fleet, own.node)) {
+        problem.grade = GRADE_WARNING;
+        remark = ON_CPU_REMARK;
+    } else if (!problem.proof && may_hide_nvlink_domain(own.node)) {
+        problem.grade = GRADE_UNTESTED;
+        remark = " The report does not say which pairs used NVLink, which is faster: test again "
+                 "with this release.";
+    }
+    fleet_problem(all->fleet, own.node, problem, "%s gave %s%s with %d of its %d partner%s%s.%s",
+                  f->row->label, tally.slow > 1 ? "at most " : "",
+                  describe_rate(f->value, problem.unit).text, tally.slow, partners,
+                  text_plural(partners), against, remark);
+}
+
+#define PARTNER_REMARK " Its partners may be the cause: pair it with nodes that passed."
+
+/* True if that fails the node. */
+static bool judge_floor(const struct pairing *all, struct own_pairs own)
+{
+    const struct tally floor = tally_of(all, own, BAR_FLOOR), best = tally_of(all, own, BAR_BEST);
+    if (floor.standing == STANDING_CLEAR)
+        return false;
+    const bool stands_out = floor.example->subject->floor.rule || best.standing == STANDING_GUILTY;
+    if (floor.standing == STANDING_GUILTY && stands_out) {
+        report_node(all, own, BAR_FLOOR, GRADE_FAIL, "");
+        return !criteria_tolerate(all->fleet->criteria, CAUSE_BELOW_FLOOR);
+    }
+    const bool by_design = !floor.example->subject->floor.rule && best.standing == STANDING_CLEAR;
+    report_node(all, own, BAR_FLOOR, GRADE_UNTESTED, by_design ? FLOOR_REMARK : PARTNER_REMARK);
+    return false;
+}
+
+static void judge_node(const struct pairing *all, struct own_pairs own)
+{
+    const enum standing usual = tally_of(all, own, BAR_USUAL).standing;
+    if (judge_floor(all, own))
+        return;
+    if (usual == STANDING_GUILTY)
+        report_node(all, own, BAR_USUAL, GRADE_FAIL, "");
+    else if (usual == STANDING_SUSPECT)
+        report_node(all, own, BAR_USUAL, GRADE_UNTESTED, PARTNER_REMARK);
+    else if (tally_of(all, own, BAR_BEST).standing != STANDING_CLEAR)
+        report_node(all, own, BAR_BEST, GRADE_UNTESTED,
+                    " Most are as slow, so find what the fastest have that it lacks.");
+}
+
+static bool is_clear(const struct pairing *all, const struct node *node, enum bar bar)
+{
+    return all->standings[bar][place_of(all, node)] == STANDING_CLEAR;
+}
+
+/* Both ends of a slow link work well with others, so draining either would be a guess. */
+static void judge_link(const struct pairing *all, const struct side *side)
+{
+    const struct figure *f = side->figure;
+    const enum bar bar = is_under(side, BAR_BEST) ? BAR_BEST : BAR_FLOOR;
+    if (!side->other || !stands_for_pair(side) || !is_under(side, bar) ||
+        !is_clear(all, f->node, bar) || !is_clear(all, f->partner, bar) ||
+        may_hide_nvlink_domain(f->node))
+        return;
+    struct problem problem = slow_problem(f, side->subject, CAUSE_SLOW_LINK, side->bars[bar].rate);
+    problem.grade = GRADE_WARNING;
+    fleet_problem(all->fleet, NULL, problem,
+                  "between %s and %s, %s gave %s; expected %s. Each did well with other partners, "
+                  "so look at the switches between them.",
+                  f->node->host, f->partner->host, f->row->label,
+                  describe_rate(f->value, problem.unit).text,
+                  describe_rate(problem.expected, problem.unit).text);
+}
+
+void judge_pairs(struct fleet *fleet, struct subjects subjects)
+{
+    struct pairing all = {.fleet = fleet};
+    collect_sides(&all, subjects);
+    join_sides(&all);
+    for (enum bar bar = 0; bar < BAR_COUNT; bar++)
+        all.standings[bar] = blame_for(&all, bar);
+    for (int first = 0, end = 0; first < all.count; first = end) {
+        struct node *node = all.sides[first].figure->node;
+        while (end < all.count && all.sides[end].figure->node == node)
+            end++;
+        judge_node(&all, (struct own_pairs){all.sides + first, all.sides + end, node});
+    }
+    for (struct side *side = all.sides; side < all.sides + all.count; side++) {
+        side->figure->slow_pair = is_under(side, BAR_USUAL) && side->figure->node->on_gpu &&
+                                  !may_hide_nvlink_domain(side->figure->node);
+        judge_link(&all, side);
+    }
+    for (enum bar bar = 0; bar < BAR_COUNT; bar++)
+        free(all.standings[bar]);
+    free(all.sides);
+}

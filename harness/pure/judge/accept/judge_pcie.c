@@ -1,0 +1,111 @@
+/* Each GPU's PCIe link against what it can do, and each node's path to the host against others'. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "pure/judge/accept/paths.h"
+#include "pure/judge/accept/steps.h"
+#include "shared/base/slow.h"
+
+static struct problem narrow_link(const struct device *device, const char *unit, double own,
+                                  double expected)
+{
+    struct problem problem = wrong_amount(CAUSE_NARROW_PCIE, unit, own, expected);
+    problem.device = device;
+    problem.share = own / expected;
+    return problem;
+}
+
+/* `copied` is the fastest copy between it and the host. */
+static void judge_link(struct fleet *fleet, struct node *node, const struct device *device,
+                       double copied)
+{
+    const cJSON *link = json_member(device->facts, "pcie");
+    const int width = json_int(link, "width"), full_width = pcie_designed_width(device);
+    const int generation = json_int(link, "generation"), latest = json_int(link, "max_generation");
+    /* An idle link narrows and slows to save power, and may have been read in such a moment. */
+    if (!device->measured || !pcie_carries_data(device) || copied > pcie_own_rate(device))
+        return;
+    if (width > 0 && width < full_width)
+        fleet_problem(fleet, node, narrow_link(device, "lanes", width, full_width),
+                      "its PCIe link stayed at x%d under load; expected x%d. Reseat the GPU or its "
+                      "riser.",
+                      width, full_width);
+    else if (generation > 0 && generation < latest)
+        fleet_problem(fleet, node, narrow_link(device, "generation", generation, latest),
+                      "its PCIe link stayed at generation %d under load; expected %d. Check the "
+                      "firmware's PCIe settings, and reseat the GPU or its riser.",
+                      generation, latest);
+    else if (width > 0 && width < json_int(link, "max_width"))
+        fleet_note(fleet, "Some GPUs can use %d PCIe lanes, and their slots have %d.",
+                   json_int(link, "max_width"), width);
+}
+
+static void judge_links_under_load(struct fleet *fleet)
+{
+    /* By node, then by device. */
+    double **copied = allocate((size_t)fleet->node_count, sizeof *copied);
+    for (int i = 0; i < fleet->node_count; i++)
+        copied[i] = allocate((size_t)fleet->nodes[i].device_count, sizeof **copied);
+    for (const struct figure *f = fleet->figures; f < fleet->figures + fleet->figure_count; f++) {
+        const enum test test = f->conditions.test;
+        if ((test != TEST_H2D && test != TEST_D2H) ||
+            date_is_before(f->report->when, f->device->tested[TEST_HEALTH]))
+            continue;
+        double *best = &copied[f->node - fleet->nodes][f->device - f->node->devices];
+        *best = fmax(*best, f->value);
+    }
+    for (int i = 0; i < fleet->node_count; i++) {
+        struct node *node = &fleet->nodes[i];
+        for (int d = 0; d < node->device_count; d++)
+            judge_link(fleet, node, &node->devices[d], copied[i][d]);
+        free(copied[i]);
+    }
+    free(copied);
+}
+
+static double upstream_rate(const struct device *device)
+{
+    return pcie_carries_data(device)
+               ? json_number(json_member(device->facts, "pcie"), "upstream_rate")
+               : NAN;
+}
+
+/* NULL if the path of none is known. */
+static const struct device *with_narrowest_path(const struct node *node)
+{
+    const struct device *narrowest = NULL;
+    for (const struct device *d = node->devices; d < node->devices + node->device_count; d++)
+        if (upstream_rate(d) > 0 && (!narrowest || upstream_rate(d) < upstream_rate(narrowest)))
+            narrowest = d;
+    return narrowest;
+}
+
+/* A narrow link above the GPU lowers its floor, so only other nodes can show that it is a fault. */
+static void judge_paths(struct fleet *fleet, struct peers peers)
+{
+    struct rated_part *parts = allocate((size_t)peers.count, sizeof *parts);
+    int count = 0;
+    for (int i = 0; i < peers.count; i++) {
+        const struct device *device = with_narrowest_path(peers.nodes[i]);
+        if (device)
+            parts[count++] = (struct rated_part){.value = upstream_rate(device), .owner = i};
+    }
+    slow_compare(parts, count, SLOW_MARGIN);
+    for (const struct rated_part *part = parts; part < parts + count; part++) {
+        struct node *node = peers.nodes[part->owner];
+        if (falls_short(part->value, part->best))
+            fleet_problem(
+                fleet, node,
+                narrow_link(with_narrowest_path(node), "GB/s", part->value, part->best.rate),
+                "a PCIe link between it and the host carries %.3g GB/s; expected %.3g, as on "
+                "comparable nodes. Next: sudo lspci -tv, and -vv for each bridge above it",
+                part->value, part->best.rate);
+    }
+    free(parts);
+}
+
+void judge_pcie(struct fleet *fleet)
+{
+    judge_links_under_load(fleet);
+    fleet_for_each_peers(fleet, SAME_MODEL_AND_COUNT, judge_paths);
+}

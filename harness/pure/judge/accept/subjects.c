@@ -1,0 +1,180 @@
+#include "pure/judge/accept/subjects.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "pure/judge/accept/figures.h"
+#include "shared/base/statistics.h"
+
+static struct subject take_subject(struct figure *first, const struct figure *end_of_all)
+{
+    struct subject subject = {.first = first, .end = first};
+    while (subject.end < end_of_all && figures_share_subject(subject.end, first))
+        subject.end++;
+    const struct figure *last = subject.best = subject.end - 1;
+    for (const struct figure *f = first; f < last; f++)
+        if (figures_share_run(f, last) && f->value > subject.best->value)
+            subject.best = f;
+    return subject;
+}
+
+/* A node that has taken the test since then, on another path, is judged by that. */
+static bool is_superseded(const struct subject *subject, const struct subject *all, int count)
+{
+    const struct figure *own = subject->best;
+    const char *latest = NULL;
+    if (own->node)
+        latest = (own->device ? own->device->tested : own->node->tested)[own->conditions.test];
+    if (own->node && !date_is_before(own->report->when, latest))
+        return false;
+    for (const struct subject *other = all; other < all + count; other++)
+        if (other->best->node == own->node && other->best->device == own->device &&
+            date_is_before(own->report->when, other->best->report->when) &&
+            conditions_compare_but_path(&other->best->conditions, &own->conditions) == 0)
+            return true;
+    return false;
+}
+
+static struct subjects gather(struct fleet *fleet)
+{
+    const struct figure *end = fleet->figures + fleet->figure_count;
+    struct subjects all = {0}, current = {0};
+    for (struct figure *next = fleet->figures; next < end; next = all.items[all.count++].end) {
+        all.items = grow_array(all.items, all.count, sizeof *all.items);
+        all.items[all.count] = take_subject(next, end);
+    }
+    current.items = allocate((size_t)all.count, sizeof *current.items);
+    for (int first = 0, last = 0; first < all.count; first = last) {
+        const struct conditions *conditions = &all.items[first].best->conditions;
+        while (last < all.count &&
+               conditions_compare_but_path(&all.items[last].best->conditions, conditions) == 0)
+            last++;
+        const bool one_path =
+            conditions_compare(&all.items[last - 1].best->conditions, conditions) == 0;
+        for (int i = first; i < last; i++)
+            if (one_path || !is_superseded(&all.items[i], all.items + first, last - first))
+                current.items[current.count++] = all.items[i];
+    }
+    free(all.items);
+    return current;
+}
+
+static void summarise(struct fleet *fleet, struct subjects like)
+{
+    const struct conditions *conditions = &like.items->best->conditions;
+    double *values = allocate((size_t)like.count, sizeof *values), floor = NAN;
+    for (int i = 0; i < like.count; i++) {
+        values[i] = like.items[i].best->value;
+        floor = fmax(floor, like.items[i].floor.least);
+    }
+    sort_ascending(values, like.count);
+    cJSON *out = json_add_object(fleet->summaries, NULL);
+    json_add_text(out, "test", test_names[conditions->test]);
+    json_add_text(out, "label", like.items->best->row->label);
+    json_add_text(out, "model", conditions->model);
+    json_add_text(out, "dtype", conditions->dtype);
+    json_add_count(out, "size", (long long)fmin(conditions->size, 0x1p53));
+    if (conditions->gpus)
+        json_add_count(out, "gpus", conditions->gpus);
+    if (*conditions->path)
+        json_add_text(out, "path", conditions->path);
+    json_add_text(out, "unit", tests[conditions->test].unit);
+    json_add_count(out, "count", like.count);
+    json_add_figure(out, "lowest", values[0]);
+    json_add_figure(out, "median", median(values, like.count));
+    json_add_figure(out, "highest", values[like.count - 1]);
+    json_add_figure(out, "floor", floor);
+    free(values);
+}
+
+static void find_floor(struct fleet *fleet, struct subject *subject)
+{
+    const struct figure *f = subject->best;
+    subject->floor = floor_for(fleet, f);
+    if (isnan(subject->floor.least) && subject->floor.basis[0] && f->at_largest_size)
+        fleet_note(fleet, "The built-in floor for %s on %s was not applied: %s.",
+                   test_names[f->conditions.test], f->conditions.model, subject->floor.basis);
+}
+
+/* The subjects have the same conditions. */
+static void rate_alike(struct fleet *fleet, struct subjects like)
+{
+    struct rated_part *parts = allocate((size_t)like.count, sizeof *parts);
+    for (int i = 0; i < like.count; i++) {
+        const struct figure *f = like.items[i].best;
+        parts[i] = (struct rated_part){.value = f->value,
+                                       .owner = f->node ? (int)(f->node - fleet->nodes) : 0};
+    }
+    slow_compare(parts, like.count, criteria_outlier_margin(fleet->criteria));
+    for (int i = 0; i < like.count; i++) {
+        like.items[i].rating = parts[i];
+        find_floor(fleet, &like.items[i]);
+    }
+    summarise(fleet, like);
+    free(parts);
+}
+
+/* The two nodes of a single pair have the same figure. */
+static bool is_compared(const struct subject *subject)
+{
+    return !isnan(subject->floor.least) ||
+           subject->rating.others > (subject->best->partner ? 1 : 0);
+}
+
+static void mark_uncompared(struct fleet *fleet, struct subjects all)
+{
+    unsigned of_cluster = 0, of_any = 0;
+    for (const struct subject *s = all.items; s < all.items + all.count; s++) {
+        const struct figure *f = s->best;
+        if (f->at_largest_size && !is_compared(s))
+            *(f->node ? &f->node->uncompared : &of_cluster) |= TEST_BIT(f->conditions.test);
+    }
+    for (struct node *node = fleet->nodes; node < fleet->nodes + fleet->node_count; node++) {
+        node->uncompared |= of_cluster & node->measured;
+        if (!node->best_value[TEST_PAIRS])
+            node->uncompared |= node->measured & TEST_BIT(TEST_PAIRS);
+        of_any |= node->uncompared;
+    }
+    if (of_any)
+        fleet_note(fleet,
+                   "Checked for right results but not for speed, since there is no floor and "
+                   "nothing to compare with: %s.",
+                   tests_list(of_any).text);
+}
+
+struct subjects subjects_rate(struct fleet *fleet)
+{
+    const struct subjects all = gather(fleet);
+    for (int first = 0, end = 0; first < all.count; first = end) {
+        const struct conditions *conditions = &all.items[first].best->conditions;
+        while (end < all.count &&
+               conditions_compare(&all.items[end].best->conditions, conditions) == 0)
+            end++;
+        rate_alike(fleet, (struct subjects){all.items + first, end - first});
+    }
+    mark_uncompared(fleet, all);
+    return all;
+}
+
+struct problem slow_problem(const struct figure *figure, const struct subject *subject,
+                            enum cause cause, double expected)
+{
+    const bool by_criteria = cause == CAUSE_BELOW_FLOOR && subject->floor.rule;
+    return (struct problem){.grade = GRADE_FAIL,
+                            .test = figure->conditions.test,
+                            .cause = cause,
+                            .device = figure->device,
+                            .unit = tests[figure->conditions.test].unit,
+                            .value = figure->value,
+                            .expected = expected,
+                            .date = figure->report->when,
+                            .is_latest = true,
+                            .proof = by_criteria ? PROOF_BY_CRITERIA : PROOF_COMPARISON,
+                            .share =
+                                figure->value / fmax(subject->rating.best.rate, figure->value)};
+}
+
+bool slowness_is_excused(const struct fleet *fleet, const struct node *node)
+{
+    return !node->on_gpu && !json_member(fleet->criteria, "outlier_percent");
+}
