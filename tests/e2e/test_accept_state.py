@@ -18,6 +18,10 @@ def port(node):
         (gpu, {"counters": {"pcie_replays": 3}}, "warning", "counter", "pcie_replays"),
         (gpu, {"xids": [79]}, "fail", "xid", "fell off the bus"),
         (gpu, {"xids": [45]}, "warning", "xid", "Xid 45"),
+        (gpu, {"xids": [94]}, "warning", "xid", "Xid 94"),
+        (gpu, {"xids": [121]}, "warning", "xid", "Xid 121"),
+        (gpu, {"xids": [137]}, "warning", "xid", "Xid 137"),
+        (gpu, {"xids": [999]}, "untested", "xid", "Xid 999"),
         (gpu, {"nvlinks": 17}, "fail", "nvlink-down", "17 active NVLinks; expected 18"),
         (gpu, {"lost": True}, "fail", "off-the-bus", "fell off"),
         (port, {"counters": {"symbol_error": 11}}, "fail", "counter", "port mlx5_2:1 rose by 11"),
@@ -38,13 +42,18 @@ def test_the_state_of_gpus_and_ports_counts(bench, part, change, grade, cause, w
     assert only(verdict)["uuid"] == ("GPU-00000015" if part is gpu else None)
 
 
-def test_corrected_errors_are_allowed_for_by_the_hour_or_by_the_criteria(bench):
+@pytest.mark.parametrize(
+    ("counter", "allowed", "period"), [("ecc_corrected", 10_000, 86_400), ("nvlink_errors", 5000, 50)]
+)
+def test_corrected_errors_are_allowed_for_by_time_or_by_the_criteria(bench, counter, allowed, period):
     report = Fleet(1).run()
-    gpu(report["nodes"][0])["counters"]["ecc_corrected"] = 15
-    accept(bench, report, status=1)
-    accept(bench, report, criteria={"counters": {"ecc_corrected": 15}}, status=0)
+    gpu(report["nodes"][0])["counters"][counter] = allowed
+    assert only(accept(bench, report, status=0))["grade"] == "warning"
+    gpu(report["nodes"][0])["counters"][counter] += 1
+    assert only(accept(bench, report))["grade"] == "fail"
+    accept(bench, report, criteria={"counters": {counter: allowed + 1}}, status=0)
     assert only(accept(bench, report, criteria={"tolerate": ["counter"]}))["grade"] == "warning"
-    report["nodes"][0]["watched_seconds"] = 7200
+    report["nodes"][0]["watched_seconds"] = 2 * period
     accept(bench, report, status=0)
 
 
@@ -109,7 +118,7 @@ def test_what_did_not_run_is_never_a_pass(bench):
     ("workload", "hosts", "expected"),
     [
         ("alltoall", 2, {("node1", "fail"), ("node2", "fail")}),
-        ("alltoall", 3, {("node1", "untested"), ("node2", "untested"), ("node3", "untested")}),
+        ("alltoall", 3, {(host, "untested") for host in ("node1", "node2", "node3", None)}),
         ("allreduce", 2, {(None, "fail")}),
     ],
 )
@@ -128,7 +137,7 @@ def test_a_hang_that_nodes_share_is_not_put_down_to_each(bench, workload, hosts,
         (3, 3, "nccl-error", "untested"),
         (3, 2, "nccl-error", "fail"),
         (1, 1, "nccl-setup", "untested"),
-        (1, 1, "nccl-error", "fail"),
+        (1, 1, "nccl-error", "untested"),
         (2, 1, "nccl-setup", "fail"),
     ],
 )
@@ -141,7 +150,8 @@ def test_an_error_that_hits_each_node_in_turn_fails_none(bench, nodes, failing, 
         fleet.measure_groups("allreduce", [], 0).update(crash)
     fleet.measure_groups("allreduce", [[host] for host in fleet.hosts[failing:]], 468)
     problems = {p[:2] for p in found(accept(bench, fleet.report, status=4))}
-    assert problems == {(host, grade) for host in fleet.hosts[:failing]}
+    shared = [None] if failing == nodes > 1 else []
+    assert problems == {(host, grade) for host in fleet.hosts[:failing] + shared}
 
 
 def test_a_slow_pair_that_has_no_other_partners_fails_neither_node(bench):

@@ -160,10 +160,14 @@ static const char *judge(void)
     return judge_with(NULL, 0);
 }
 
+static const cJSON *problems_of(int node)
+{
+    return json_member(cJSON_GetArrayItem(json_member(verdict, "nodes"), node), "problems");
+}
+
 static const cJSON *only_problem(int node)
 {
-    const cJSON *problems =
-        json_member(cJSON_GetArrayItem(json_member(verdict, "nodes"), node), "problems");
+    const cJSON *problems = problems_of(node);
     assert_int_equal(cJSON_GetArraySize(problems), 1);
     return problems->child;
 }
@@ -195,7 +199,7 @@ TEST(an_outlier_fails_its_node_once_it_is_reproduced)
     assert_member(only_problem(1), "uuid", "GPU-3");
     assert_member(only_problem(1), "party", "hardware");
     assert_contains(json_text(only_problem(1), "text"),
-                    "2000 GB/s, 50% slower than the 5 comparable GPUs, whose median is 4000 GB/s.");
+                    "2000 GB/s, 50% slower than the 4 comparable GPUs, whose median is 4000 GB/s.");
     measure_memory(HEALTHY_RATE, -1, 0);
     assert_string_equal(judge(), "PPP");
 }
@@ -212,6 +216,10 @@ TEST(small_rates_and_a_single_other_gpu_are_put_plainly)
 TEST(a_built_in_floor_fails_a_node_only_if_another_does_better)
 {
     start_report(2, H200);
+    measure_memory(HEALTHY_RATE, 0, 3500);
+    assert_string_equal(judge(), "UP"); /* it was measured only once */
+    start_report(2, H200);
+    measure_memory(HEALTHY_RATE, 0, 3500);
     measure_memory(HEALTHY_RATE, 0, 3500);
     assert_string_equal(judge(), "FP");
     assert_member(only_problem(0), "cause", "below-floor");
@@ -257,7 +265,7 @@ TEST(a_crash_keeps_its_cause_and_its_root_cause_decides)
     } cases[] = {
         {plain(CAUSE_CRASH), "", "", "hardware", "PF"},
         {failure_of_code(LIBRARY_CUDA, 214), "cuda", "ecc", "hardware", "PF"},
-        {failure_of_code(LIBRARY_CUDA, 802), "cuda", "fabric-manager", "setup", "PF"},
+        {failure_of_code(LIBRARY_CUDA, 802), "cuda", "fabric-manager", "setup", "PU"},
         {failure_of_code(LIBRARY_CUDA, 34), "cuda", "stub-library", "job", "PU"},
         {failure_of_code(LIBRARY_CUDA, 209), "cuda", "no-kernel-image", "build", "PU"},
         {failure_of_code(LIBRARY_CUDA, 2), "cuda", "out-of-memory", "other-user", "PU"},
@@ -326,9 +334,13 @@ TEST(a_hang_between_nodes_fails_the_one_that_is_not_cleared)
         blame(result, rank, plain(CAUSE_HANG));
     assert_string_equal(judge(), "UUP");
     measure_pair(0, 2);
+    assert_string_equal(judge(), "PUP"); /* the link between the two may be the cause */
+    result = add_result(TEST_PAIRS, "timeout");
+    for (int rank = 2; rank < 6; rank++)
+        blame(result, rank, plain(CAUSE_HANG));
     assert_string_equal(judge(), "PFP");
-    assert_member(only_problem(1), "cause", "hang");
-    assert_contains(json_text(only_problem(1), "text"), "n1 failed with every partner");
+    assert_contains(json_text(problems_of(1)->child, "text"), "n1 failed with most partners");
+    cJSON_Delete(cJSON_DetachItemViaPointer(json_member(report, "results"), result));
     measure_pair(1, 2);
     assert_string_equal(judge(), "PPP");
     assert_member(verdict, "verdict", "FAIL");
@@ -351,7 +363,8 @@ TEST(a_cause_from_a_later_release_keeps_its_name_and_may_be_the_nodes_fault)
 static void check_counts_against_node(enum cause cause, const char *verdicts, const char *next_step)
 {
     const struct cause_row *row = &causes[cause];
-    const bool own_fault = row->party == PARTY_HARDWARE || row->party == PARTY_SETUP;
+    const bool own_fault =
+        (row->party == PARTY_HARDWARE || row->party == PARTY_SETUP) && row->proof != PROOF_NEVER;
     if (strcmp(verdicts, own_fault ? "PF" : "PU") != 0)
         fail_msg("%s gives %s", row->name, verdicts);
     assert_member(only_problem(1), "party", party_names[row->party]);
@@ -371,6 +384,7 @@ TEST(every_cause_gets_the_grade_of_its_party)
                          row->exit_status ? row->exit_status : STATUS_VERDICT);
 
         start_report(2, UNLISTED);
+        measure_memory(HEALTHY_RATE, -1, 0);
         blame(add_result(TEST_MEMORY, "crashed"), 3, plain(cause));
         check_counts_against_node(cause, judge(), row->next_step);
 
@@ -381,7 +395,10 @@ TEST(every_cause_gets_the_grade_of_its_party)
 
         start_report(2, UNLISTED);
         add_finding(1, "warning", row->name);
-        assert_string_equal(judge(), row->leaves_gpu_untested ? "PU" : "PP");
+        if (row->proof == PROOF_REPORTED) /* which the first release only warned of */
+            assert_string_equal(judge(), "PF");
+        else
+            assert_string_equal(judge(), row->leaves_gpu_untested ? "PU" : "PP");
     }
 }
 
@@ -396,8 +413,10 @@ TEST(every_cause_can_be_tolerated_only_if_its_row_says_so)
         }
         start_report(2, UNLISTED);
         add_finding(0, "error", causes[cause].name);
+        measure_memory(HEALTHY_RATE, -1, 0);
         blame(add_result(TEST_MEMORY, "crashed"), 3, plain(cause)); /* a crash is never tolerated */
-        assert_string_equal(judge_with(criteria, 0), "PF");
+        assert_string_equal(judge_with(criteria, 0),
+                            causes[cause].proof == PROOF_NEVER ? "PU" : "PF");
         assert_member(only_problem(0), "grade", "warning");
     }
 }

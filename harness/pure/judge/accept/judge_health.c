@@ -34,6 +34,9 @@ static void judge_finding(struct survey survey, const cJSON *finding)
 {
     const char *name = json_text(finding, "cause");
     const char *uuid = uuid_at(survey.facts, json_text(finding, "pci"));
+    /* judge_gpus knows more than doctor's warning of a missing GPU does. */
+    if (cause_named(name) == CAUSE_GPU_COUNT && json_is(finding, "severity", "warning"))
+        return;
     if (json_is(finding, "severity", "note") || (uuid && node_has_replaced(survey.node, uuid)))
         return;
     struct problem problem = health_problem(survey, GRADE_WARNING, cause_named(name),
@@ -43,8 +46,6 @@ static void judge_finding(struct survey survey, const cJSON *finding)
     problem.next_step = json_text(finding, "fix");
     problem.variety = problem.cause ? 0 : (int)text_hash(name);
     problem.exit_status = causes[problem.cause].exit_status;
-    if (problem.cause == CAUSE_GPU_COUNT) /* judge_gpus knows more */
-        return;
     if (json_is(finding, "severity", "error") || causes[problem.cause].proof == PROOF_REPORTED)
         problem.grade = GRADE_FAIL;
     else if (causes[problem.cause].leaves_gpu_untested)

@@ -5,6 +5,9 @@
 /* Of --burn: most goes to the test that makes the most heat. */
 #define COLLECTIVE_SHARE 0.15
 
+/* Among thousands of figures, one is now and then disturbed twice running. */
+enum { ATTEMPTS = 3 };
+
 enum ending { ENDED_WELL, ENDED_SKIPPED, ENDED_IN_FAULT };
 
 static enum ending measure(struct live_test *live, enum test test, int round)
@@ -40,13 +43,13 @@ static enum ending measure_rounds(struct live_test *live, enum test test)
     return ending;
 }
 
-/* After a fault the rest are measured without those that caused it. What looks slow is measured a
- * second time, by the same lanes, before it counts. */
+/* After a fault the rest are measured without those that caused it. What looks slow is measured
+ * again, by the same lanes, before it counts. */
 static void take_test(struct live_test *live, enum test test)
 {
     for (int faulted = 0; step_choose_lanes(live, test, NULL) && live->layout.count != faulted;) {
         enum ending ending = measure_rounds(live, test);
-        if (ending == ENDED_WELL && live->doubted & TEST_BIT(test))
+        for (int i = 1; i < ATTEMPTS && ending == ENDED_WELL && live->doubted & TEST_BIT(test); i++)
             ending = measure_rounds(live, test);
         if (ending != ENDED_IN_FAULT)
             return;

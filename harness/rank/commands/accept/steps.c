@@ -192,6 +192,17 @@ cJSON *step_keep(struct live_test *live)
     return entry;
 }
 
+/* True if the others can take the test between nodes again without those that are blamed. */
+static bool leaves_others(const struct live_test *live, enum test test, const struct fault *fault)
+{
+    const struct lane *lanes = live->layout.lanes;
+    bool one_node = true;
+    for (int i = 1; i < fault->count; i++)
+        one_node &=
+            lanes_share_node(&lanes[fault->blamed[0].position], &lanes[fault->blamed[i].position]);
+    return tests[test].scope == SCOPE_PAIR || (tests[test].scope == SCOPE_CLUSTER && one_node);
+}
+
 void step_fail(struct live_test *live, enum test test, const struct fault *fault)
 {
     const bool refused = fault->outcome == RESULT_SKIPPED;
@@ -201,15 +212,14 @@ void step_fail(struct live_test *live, enum test test, const struct fault *fault
     /* A refusal that concerns all says nothing against any GPU, and other tests may well run. */
     const bool alone = works_alone(test);
     const int count = refused && (!alone || fault->count == live->layout.count) ? 0 : fault->count;
+    const bool suspects = leaves_others(live, test, fault);
     for (int i = 0; i < count; i++) {
         const int position = live->positions[fault->blamed[i].position];
         const struct lane *lane = &live->all->lanes[position];
         if (!(TEST_BIT(test) & NETWORK_TESTS))
             live->exclusions[position] |= EXCLUDED_UNFIT;
         for (int j = position - lane->local_index;
-             tests[test].scope == SCOPE_PAIR && j < live->all->count &&
-             lanes_share_node(lane, &live->all->lanes[j]);
-             j++)
+             suspects && j < live->all->count && lanes_share_node(lane, &live->all->lanes[j]); j++)
             live->exclusions[j] |= EXCLUDED_SUSPECT;
     }
     result_end(live->record.results, fault);
