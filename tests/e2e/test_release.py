@@ -29,10 +29,18 @@ def differences(released, today, where=""):
         yield f"{where} was {released!r} and is {today!r}"
 
 
+def in_order(answer):
+    """The order of a node's problems means nothing."""
+    for node in (answer.get("json") or {}).get("nodes", []):
+        node["problems"].sort(key=lambda p: [p[k] or "" for k in ("cause", "test", "pci")])
+    return answer
+
+
 @pytest.mark.parametrize("line", ANSWERS)
 def test_a_command_concludes_what_the_release_did(bench, line):
     copy_files(bench)
-    assert list(differences(ANSWERS[line], conclude(bench, line))) == []
+    changes = list(differences(in_order(ANSWERS[line]), in_order(conclude(bench, line))))
+    assert changes == []
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,15 @@
 #include "pure/render/acceptance.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "pure/render/table.h"
+#include "pure/report/tests.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 
 enum { UUID_COLUMN, PCI_COLUMN, CAUSE_COLUMN, VALUE_COLUMN, EXPECTED_COLUMN };
-enum { VERDICT_WIDTH = 10, HOSTS_TEXT_MAX = 4096 };
+enum { VERDICT_WIDTH = 10, HOSTS_TEXT_MAX = 4096, COVERAGE_TEXT_MAX = 1024 };
 
 static const struct column columns[] = {
     {.key = "uuid", .title = "GPU", .kind = COLUMN_TEXT},
@@ -40,10 +42,42 @@ static void write_headline(const cJSON *acceptance, char *out, size_t size)
         counts[outcome_of(json_text(node, "verdict"))]++;
         total++;
     }
-    text_format(out, size, "%s: of %d node%s, %d passed, %d failed and %d %s not fully tested.",
+    const int untested = counts[OUTCOME_SKIPPED];
+    text_format(out, size, "%s: of %d node%s, %d passed%s %d failed",
                 json_text(acceptance, "verdict"), total, text_plural(total), counts[OUTCOME_PASS],
-                counts[OUTCOME_FAIL], counts[OUTCOME_SKIPPED],
-                counts[OUTCOME_SKIPPED] == 1 ? "was" : "were");
+                untested ? "," : " and", counts[OUTCOME_FAIL]);
+    if (untested)
+        text_append(out, size, " and %d %s not fully tested", untested,
+                    untested == 1 ? "was" : "were");
+    text_append(out, size, ".");
+}
+
+/* Of the acceptance or of one node: "Tested on ...", or "" if it has no date. */
+static void write_dates(const cJSON *judged, char *out, size_t size)
+{
+    const char *when = json_text(judged, "when"), *since = json_text(judged, "since");
+    out[0] = '\0';
+    if (*since && strcmp(since, when) != 0)
+        text_format(out, size, "Tested between %.32s and %.32s.", since, when);
+    else if (*when)
+        text_format(out, size, "Tested on %.32s.", when);
+}
+
+static void append_tests(const cJSON *node, const char *key, const char *lead, char *out,
+                         size_t size)
+{
+    const unsigned set = tests_read(json_member(node, key));
+    if (set)
+        text_append(out, size, "%s%s: %s.", *out ? " " : "", lead, tests_list(set).text);
+}
+
+/* What the node's verdict rests on, and what it leaves open. */
+static void write_coverage(const cJSON *node, char *out, size_t size)
+{
+    out[0] = '\0';
+    append_tests(node, "tests", "Tested", out, size);
+    append_tests(node, "not_tested", "Not tested", out, size);
+    append_tests(node, "not_compared", "Nothing to compare with", out, size);
 }
 
 /* "GPU 0000:1a:00.0 (GPU-...)", "rank 3", or "". */
@@ -90,6 +124,8 @@ static void add_problems(struct sheet *sheet, const char *host, const cJSON *pro
         name_check(problems, problem, name, sizeof name);
         name_device(problem, device, sizeof device);
         TEXT_SET(message, "%s%s%s", device, *device ? ": " : "", json_text(problem, "text"));
+        if (*json_text(problem, "caveat"))
+            TEXT_ADD(message, " (%s)", json_text(problem, "caveat"));
         const enum case_outcome outcome = outcome_of(json_text(problem, "grade"));
         struct sheet_case *row =
             sheet_add(sheet, (struct case_facts){.outcome = outcome,
@@ -111,19 +147,24 @@ struct sheet acceptance_sheet(const cJSON *acceptance)
     struct sheet sheet = {
         .kind = "accept", .group_key = "host", .name_key = "check", .columns = columns};
     const cJSON *item = NULL;
-    char headline[256];
+    char headline[256], dates[128], coverage[COVERAGE_TEXT_MAX];
     write_headline(acceptance, headline, sizeof headline);
     sheet_conclude(&sheet, outcome_of(json_text(acceptance, "verdict")), "%s", headline);
+    write_dates(acceptance, dates, sizeof dates);
+    if (*dates)
+        sheet_note(&sheet, "%s", dates);
     cJSON_ArrayForEach (item, json_member(acceptance, "notes"))
         if (cJSON_IsString(item))
             sheet_note(&sheet, "%s", item->valuestring);
     add_problems(&sheet, "", json_member(acceptance, "problems"));
     cJSON_ArrayForEach (item, json_member(acceptance, "nodes")) {
         const char *verdict = json_text(item, "verdict"), *host = json_text(item, "host");
+        write_coverage(item, coverage, sizeof coverage);
         sheet_add(&sheet, (struct case_facts){.outcome = outcome_of(verdict),
                                               .group = host,
                                               .name = "node",
-                                              .verdict = verdict});
+                                              .verdict = verdict,
+                                              .message = coverage});
         add_problems(&sheet, host, json_member(item, "problems"));
     }
     return sheet;
@@ -133,7 +174,8 @@ static void add_figure(struct table *table, const cJSON *figure)
 {
     table_add_row(table);
     table_add_cell(table, "%s", json_text(figure, "test"));
-    table_add_cell(table, "%s", json_text(figure, "label"));
+    const char *path = json_text(figure, "path");
+    table_add_cell(table, "%s%s%s", json_text(figure, "label"), *path ? ", " : "", path);
     table_add_cell(table, "%d", json_int(figure, "count"));
     table_add_figure(table, json_number(figure, "lowest"));
     table_add_figure(table, json_number(figure, "median"));
@@ -160,61 +202,130 @@ static void print_figures(const cJSON *figures, FILE *out)
     }
 }
 
-static void print_problem(const cJSON *problem, const char *lead, FILE *out)
+/* `date` is that of the whole verdict. Older evidence shows its own. */
+static void print_problem(const cJSON *problem, const char *lead, const char *date, FILE *out)
 {
     char device[160];
     name_device(problem, device, sizeof device);
     print_wrapped(out, "  ", "%s%s, %s:%s%s", lead, json_text(problem, "test"),
                   json_text(problem, "cause"), *device ? "\n" : "", device);
     print_wrapped(out, "    ", "%s", json_text(problem, "text"));
+    if (*json_text(problem, "caveat"))
+        print_wrapped(out, "    ", "%s", json_text(problem, "caveat"));
+    if (*json_text(problem, "when") && !json_is(problem, "when", date))
+        print_wrapped(out, "    ", "That was on %s.", json_text(problem, "when"));
 }
 
-static void print_problems(const cJSON *problems, FILE *out)
+static bool is_shared(const cJSON *problem)
+{
+    return cJSON_IsTrue(json_member(problem, "shared"));
+}
+
+/* "health narrow-pcie, memory slow": those that are printed once, for the cluster. */
+static void list_shared(const cJSON *problems, char *out, size_t size)
 {
     const cJSON *problem = NULL;
+    out[0] = '\0';
+    cJSON_ArrayForEach (problem, problems) {
+        char name[96];
+        TEXT_SET(name, "%.32s %.32s", json_text(problem, "test"), json_text(problem, "cause"));
+        if (is_shared(problem) && !strstr(out, name))
+            text_append(out, size, "%s%s", *out ? ", " : "", name);
+    }
+}
+
+static void print_problems(const cJSON *problems, const char *date, FILE *out)
+{
+    const cJSON *problem = NULL;
+    char shared[512];
     cJSON_ArrayForEach (problem, problems)
-        if (!json_is(problem, "grade", "warning"))
-            print_problem(problem, "", out);
+        if (!json_is(problem, "grade", "warning") && !is_shared(problem))
+            print_problem(problem, "", date, out);
+    list_shared(problems, shared, sizeof shared);
+    if (*shared)
+        print_wrapped(out, "  ", "As on most nodes (see below): %s.", shared);
     cJSON_ArrayForEach (problem, problems)
         if (json_is(problem, "grade", "warning"))
-            print_problem(problem, "warning: ", out);
+            print_problem(problem, "warning: ", date, out);
 }
 
-static bool same_outcome(const cJSON *a, const cJSON *b)
+/* A node, with all that is printed under its name. */
+struct node_text {
+    const char *host;
+    char *details;
+    int position, group; /* its own, and that of the first node with the same details */
+};
+
+static char *details_of(const cJSON *node, const char *date)
 {
-    return json_is(a, "verdict", json_text(b, "verdict")) &&
-           cJSON_Compare(json_member(a, "problems"), json_member(b, "problems"), true);
+    char *text = NULL, line[COVERAGE_TEXT_MAX];
+    size_t length = 0;
+    FILE *out = allocated(open_memstream(&text, &length));
+    print_problems(json_member(node, "problems"), date, out);
+    write_dates(node, line, sizeof line);
+    if (*line && !(json_is(node, "when", date) && json_is(node, "since", date)))
+        print_wrapped(out, "  ", "%s", line);
+    write_coverage(node, line, sizeof line);
+    if (*line)
+        print_wrapped(out, "  ", "%s", line);
+    fclose(out);
+    return allocated(text);
 }
 
-static bool is_first_with_outcome(const cJSON *nodes, const cJSON *node)
+static int by_details(const void *first, const void *second)
 {
-    for (const cJSON *earlier = nodes->child; earlier != node; earlier = earlier->next)
-        if (same_outcome(earlier, node))
-            return false;
-    return true;
+    const struct node_text *a = first, *b = second;
+    const int order = strcmp(a->details, b->details);
+    return order ? order : a->position - b->position;
+}
+
+static int by_group(const void *first, const void *second)
+{
+    const struct node_text *a = first, *b = second;
+    return a->group != b->group ? a->group - b->group : a->position - b->position;
+}
+
+static void print_groups(const struct node_text *nodes, int count, const char *verdict, FILE *out)
+{
+    char lead[VERDICT_WIDTH + 1], hosts[HOSTS_TEXT_MAX] = "";
+    TEXT_SET(lead, "%-*s", VERDICT_WIDTH, verdict);
+    for (int i = 0; i < count; i++) {
+        const bool ends_group = i == count - 1 || nodes[i + 1].group != nodes[i].group;
+        TEXT_ADD(hosts, "%s%s", *hosts ? " " : "", nodes[i].host);
+        if (ends_group || strlen(hosts) > sizeof hosts / 2) {
+            print_wrapped(out, lead, "%s", hosts);
+            hosts[0] = '\0';
+        }
+        if (ends_group)
+            fputs(nodes[i].details, out);
+    }
 }
 
 /* Nodes with the same verdict for the same reasons are listed together. */
-static void print_nodes(const cJSON *nodes, const char *verdict, FILE *out)
+static void print_nodes(const cJSON *acceptance, const char *verdict, FILE *out)
 {
-    char lead[VERDICT_WIDTH + 1];
-    TEXT_SET(lead, "%-*s", VERDICT_WIDTH, verdict);
-    for (const cJSON *node = nodes ? nodes->child : NULL; node; node = node->next) {
-        if (!json_is(node, "verdict", verdict) || !is_first_with_outcome(nodes, node))
+    const cJSON *all = json_member(acceptance, "nodes"), *node = NULL;
+    struct node_text *nodes = allocate((size_t)cJSON_GetArraySize(all), sizeof *nodes);
+    int count = 0;
+    cJSON_ArrayForEach (node, all) {
+        if (!json_is(node, "verdict", verdict))
             continue;
-        char hosts[HOSTS_TEXT_MAX] = "";
-        for (const cJSON *other = node; other; other = other->next) {
-            if (!same_outcome(node, other))
-                continue;
-            if (strlen(hosts) > sizeof hosts / 2) {
-                print_wrapped(out, lead, "%s", hosts);
-                hosts[0] = '\0';
-            }
-            TEXT_ADD(hosts, "%s%s", *hosts ? " " : "", json_text(other, "host"));
-        }
-        print_wrapped(out, lead, "%s", hosts);
-        print_problems(json_member(node, "problems"), out);
+        nodes[count] =
+            (struct node_text){.host = json_text(node, "host"),
+                               .details = details_of(node, json_text(acceptance, "when")),
+                               .position = count};
+        count++;
     }
+    qsort(nodes, (size_t)count, sizeof *nodes, by_details);
+    for (int i = 0; i < count; i++) {
+        const bool repeats = i > 0 && strcmp(nodes[i].details, nodes[i - 1].details) == 0;
+        nodes[i].group = repeats ? nodes[i - 1].group : nodes[i].position;
+    }
+    qsort(nodes, (size_t)count, sizeof *nodes, by_group);
+    print_groups(nodes, count, verdict, out);
+    for (int i = 0; i < count; i++)
+        free(nodes[i].details);
+    free(nodes);
 }
 
 static void print_text(const cJSON *acceptance, FILE *out)
@@ -227,13 +338,14 @@ static void print_text(const cJSON *acceptance, FILE *out)
             print_wrapped(out, "Note: ", "%s", note->valuestring);
     fputc('\n', out);
     for (int i = 0; i < COUNT_OF(verdicts); i++)
-        print_nodes(json_member(acceptance, "nodes"), verdicts[i], out);
+        print_nodes(acceptance, verdicts[i], out);
     if (cJSON_GetArraySize(problems) > 0)
         fputs("The cluster as a whole\n", out);
-    print_problems(problems, out);
-    char headline[256];
+    print_problems(problems, json_text(acceptance, "when"), out);
+    char headline[256], dates[128];
     write_headline(acceptance, headline, sizeof headline);
-    print_wrapped(out, "", "\n%s", headline);
+    write_dates(acceptance, dates, sizeof dates);
+    print_wrapped(out, "", "\n%s%s%s", dates, *dates ? "\n" : "", headline);
 }
 
 void acceptance_render(const cJSON *acceptance, enum format format, FILE *out)

@@ -7,6 +7,7 @@
 #include "pure/render/heat.h"
 #include "pure/report/describe.h"
 #include "shared/base/index.h"
+#include "shared/base/statistics.h"
 #include "shared/base/text.h"
 
 /* With more ends than this, a cell stands for several pairs and shows the slowest. */
@@ -230,6 +231,22 @@ static int worst_first(const void *first, const void *second)
     return x != y ? (x > y) - (x < y) : (a > b) - (a < b);
 }
 
+/* The upper median of each end's best link. A slow end slows all its pairs, which may be most of
+ * them. The links are in order of rate. */
+static double usual_best_link(const struct links *links, const struct link *items, int count)
+{
+    double *best = allocate((size_t)links->view->rank_count, sizeof *best);
+    int ends = 0;
+    for (int i = 0; i < count; i++)
+        best[items[i].from] = items[i].value;
+    for (int i = 0; i < links->view->rank_count; i++)
+        if (best[i] > 0)
+            best[ends++] = best[i];
+    const double usual = ends ? upper_median(best, ends) : NAN;
+    free(best);
+    return usual;
+}
+
 /* Sorts the links into charts, the one with the slowest link first. The caller frees the array. */
 static struct pair_chart *split_links(struct links *links, int *count)
 {
@@ -240,7 +257,8 @@ static struct pair_chart *split_links(struct links *links, int *count)
         while (first + n < end && strcmp(first[n].chart, first->chart) == 0 &&
                is_pair(&first[n]) == is_pair(first))
             n++;
-        const double middle = first[n / 2].value;
+        const double middle = first->by_host && is_pair(first) ? usual_best_link(links, first, n)
+                                                               : first[n / 2].value;
         if (n > 1)
             charts[(*count)++] = (struct pair_chart){.items = first, .count = n};
         for (; n > 0; n--, first++)
@@ -268,7 +286,8 @@ void draw_pair_heat(const struct view *view, FILE *out)
             out, (struct section){.title = "Is any pair slower than the others?",
                                   .explanation =
                                       "From the row's rank or node to the column's, in percent of "
-                                      "the median. A red row and column is a slow GPU or "
+                                      "the median; for nodes, of each one's best pair. A red row "
+                                      "and column is a slow GPU or "
                                       "node; a red cell alone is a slow link."});
     for (int i = 0; i < count && i < CHARTS_MAX; i++) {
         const struct link *items = charts[i].items;

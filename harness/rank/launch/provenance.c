@@ -146,8 +146,11 @@ cJSON *report_run(char **argv, cJSON *options, const struct discovery *discovery
     for (cJSON *command = cJSON_AddArrayToObject(run, "command"); *argv; argv++)
         json_add_text(command, NULL, *argv);
     cJSON_AddItemToObject(run, "options", options);
-    add_software(json_add_object(run, "software"), discovery);
+    cJSON *software = json_add_object(run, "software");
+    if (discovery)
+        add_software(software, discovery);
     add_host(json_add_object(run, "first_host"));
-    add_environment(json_add_object(run, "environment"), discovery->probe.nccl_version);
+    add_environment(json_add_object(run, "environment"),
+                    discovery ? discovery->probe.nccl_version : 0);
     return run;
 }

@@ -4,5 +4,6 @@
 #include "shared/base/json.h"
 #include "shared/machine/discover.h"
 
-/* The "run" member: when, how and on what. Takes over `options`. */
+/* The "run" member: when, how and on what. Takes over `options`. Without a discovery it names no
+ * software. */
 cJSON *report_run(char **argv, cJSON *options, const struct discovery *discovery);

@@ -140,6 +140,7 @@ static enum status apply_config_value(struct arguments *arguments, const struct 
         return FAIL(STATUS_USAGE, "the value must be a short string, a number or a list of them");
     if (arguments->given[entry - option_table])
         return option_set(entry, text, &unused);
+    arguments->from_config[entry - option_table] = true;
     return set_given(arguments, entry, text);
 }
 

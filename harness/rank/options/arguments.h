@@ -67,9 +67,10 @@ enum status option_set(const struct option_entry *entry, const char *text, struc
 struct arguments {
     enum command command;
     struct options options;
-    char *given[OPTIONS_MAX]; /* as typed, by index in the table; NULL if absent */
-    char **rest;              /* the operands, or exec's command; ends with NULL */
-    char warning[96];         /* about an option that changes nothing, or "" */
+    char *given[OPTIONS_MAX];      /* as typed, by index in the table; NULL if absent */
+    bool from_config[OPTIONS_MAX]; /* likewise: it is --config that gave it */
+    char **rest;                   /* the operands, or exec's command; ends with NULL */
+    char warning[96];              /* about an option that changes nothing, or "" */
 };
 
 /* `words` follow the command's name and end with NULL. Options may follow operands, except that

@@ -107,8 +107,8 @@ struct task measurement_task(const struct measurement *m, int position)
     int sharers = 0;
     count_neighbours(m, position, &task.node_gpus, &sharers);
     /* On the CPU a fraction gives no limit, since it has no memory of its own. */
-    const double limit =
-        (double)m->memory_limit.bytes + m->memory_limit.fraction * (double)gpu->memory_bytes;
+    const uint64_t whole = m->fills_limit ? gpu->free_bytes : gpu->memory_bytes;
+    const double limit = (double)m->memory_limit.bytes + m->memory_limit.fraction * (double)whole;
     task.memory_limit_bytes = limit > 0 ? (uint64_t)fmax(1, limit / sharers) : 0;
     const bool fills = m->fills_limit && task.memory_limit_bytes;
     choose_slots(&task, fills ? task.memory_limit_bytes : gpu->cache_bytes);

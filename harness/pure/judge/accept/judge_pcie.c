@@ -63,24 +63,18 @@ static void judge_links_under_load(struct fleet *fleet)
     free(copied);
 }
 
-static double upstream_rate(const struct device *device)
-{
-    return pcie_carries_data(device)
-               ? json_number(json_member(device->facts, "pcie"), "upstream_rate")
-               : NAN;
-}
-
 /* NULL if the path of none is known. */
 static const struct device *with_narrowest_path(const struct node *node)
 {
     const struct device *narrowest = NULL;
     for (const struct device *d = node->devices; d < node->devices + node->device_count; d++)
-        if (upstream_rate(d) > 0 && (!narrowest || upstream_rate(d) < upstream_rate(narrowest)))
+        if (pcie_best_path_rate(d) > 0 &&
+            (!narrowest || pcie_best_path_rate(d) < pcie_best_path_rate(narrowest)))
             narrowest = d;
     return narrowest;
 }
 
-/* A narrow link above the GPU lowers its floor, so only other nodes can show that it is a fault. */
+/* A narrow path lowers the GPU's floor, so only other nodes can show that it is a fault. */
 static void judge_paths(struct fleet *fleet, struct peers peers)
 {
     struct rated_part *parts = allocate((size_t)peers.count, sizeof *parts);
@@ -88,7 +82,7 @@ static void judge_paths(struct fleet *fleet, struct peers peers)
     for (int i = 0; i < peers.count; i++) {
         const struct device *device = with_narrowest_path(peers.nodes[i]);
         if (device)
-            parts[count++] = (struct rated_part){.value = upstream_rate(device), .owner = i};
+            parts[count++] = (struct rated_part){.value = pcie_best_path_rate(device), .owner = i};
     }
     slow_compare(parts, count, SLOW_MARGIN);
     for (const struct rated_part *part = parts; part < parts + count; part++) {
@@ -97,7 +91,7 @@ static void judge_paths(struct fleet *fleet, struct peers peers)
             fleet_problem(
                 fleet, node,
                 narrow_link(with_narrowest_path(node), "GB/s", part->value, part->best.rate),
-                "a PCIe link between it and the host carries %.3g GB/s; expected %.3g, as on "
+                "its PCIe path to the host carries at most %.3g GB/s; expected %.3g, as on "
                 "comparable nodes. Next: sudo lspci -tv, and -vv for each bridge above it",
                 part->value, part->best.rate);
     }

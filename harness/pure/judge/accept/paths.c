@@ -48,6 +48,12 @@ int pcie_designed_width(const struct device *device)
     return of_slot > 0 && of_slot < of_gpu ? of_slot : of_gpu;
 }
 
+double pcie_best_path_rate(const struct device *device)
+{
+    return narrowed_by_upstream(device,
+                                link_rate(device, "max_generation", pcie_designed_width(device)));
+}
+
 int active_nvlinks(const struct device *device)
 {
     return json_int(device->facts, "nvlinks");
@@ -117,10 +123,8 @@ bool pair_is_on_sockets(const struct figure *figure)
 
 static void describe_host_copy(const struct device *device, char *out, size_t size)
 {
-    const double designed = narrowed_by_upstream(
-        device, link_rate(device, "max_generation", pcie_designed_width(device)));
-    if (designed > 0)
-        text_format(out, size, "PCIe of %.0f GB/s", designed);
+    if (pcie_best_path_rate(device) > 0)
+        text_format(out, size, "PCIe of %.3g GB/s", pcie_best_path_rate(device));
 }
 
 /* How far a card is from the others depends on its slot, so it is compared with the card in the

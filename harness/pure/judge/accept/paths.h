@@ -13,6 +13,8 @@ bool pcie_carries_data(const struct device *device);
 double pcie_own_rate(const struct device *device);
 /* The narrower of that and the links between it and the host. */
 double pcie_path_rate(const struct device *device);
+/* The same with its own link at its best. */
+double pcie_best_path_rate(const struct device *device);
 /* The lanes that both the GPU and its slot have; 0 if that is not known. */
 int pcie_designed_width(const struct device *device);
 

@@ -174,14 +174,6 @@ static enum weight weigh(const struct charges *all, const struct charge *charge,
     return IS_SHARED;
 }
 
-static void append_text(struct found_problem *found, const char *sentence)
-{
-    char text[FAILURE_TEXT_MAX];
-    TEXT_SET(text, "%s %s", found->text, sentence);
-    free(found->text);
-    found->text = duplicate(text);
-}
-
 /* Says once, as a problem of the cluster, what the nodes have in common. */
 static void report_shared(struct fleet *fleet, const struct charges *all,
                           const struct charge *example)
@@ -215,9 +207,9 @@ static void weigh_kind(struct fleet *fleet, struct charges all)
         found->shared = weight == IS_SHARED;
         if (found->shared && !example)
             example = charge;
-        if (weight == HAS_NO_COMPARISON)
-            append_text(found, "No comparable node or GPU is free of this, so it may not be the "
-                               "node's fault: test it together with a sound node.");
+        found->caveat = found->shared ? "Most comparable nodes have this too."
+                                      : "With nothing comparable that is free of this, it may not "
+                                        "be the node's fault: test it beside a sound node.";
     }
     if (example)
         report_shared(fleet, &all, example);

@@ -48,6 +48,8 @@ static void write_problems(cJSON *parent, const struct problem_list *list)
             cJSON_AddTrueToObject(out, "shared");
         json_add_text(out, "when", problem->date);
         json_add_text(out, "text", found->text);
+        if (found->caveat)
+            json_add_text(out, "caveat", found->caveat);
     }
 }
 

@@ -6,6 +6,7 @@
 #include "pure/render/acceptance.h"
 #include "pure/report/saved.h"
 #include "rank/commands/accept/accept.h"
+#include "rank/commands/accept/earlier_file.h"
 #include "rank/commands/accept/failed_list.h"
 #include "rank/commands/accept/live_test.h"
 #include "rank/launch/paths.h"
@@ -21,7 +22,7 @@ struct inputs {
     cJSON *criteria;
     cJSON **reports;
     int count;
-    struct earlier_list earlier;
+    struct earlier_file earlier;
 };
 
 static unsigned named_tests(const struct options *options)
@@ -40,7 +41,7 @@ static enum status check_options(struct job_start *start)
     if (!live && launcher_detect().name)
         return FAIL(STATUS_USAGE, "saved reports need no launcher: run gpubench accept by itself");
     for (int i = 0; !live && option_table[i].name; i++)
-        if (start->arguments.given[i] && !options->config[0] &&
+        if (start->arguments.given[i] && !start->arguments.from_config[i] &&
             text_index(only_live, option_table[i].name) >= 0)
             return FAIL(STATUS_USAGE, "--%s is for a live test, not for saved reports",
                         option_table[i].name);
@@ -139,7 +140,7 @@ static enum status prepare(struct job_start *start, enum status status)
     if (status == STATUS_OK)
         status = read_inputs(start, inputs);
     if (status != STATUS_USAGE)
-        failed_list_forget(inputs->options->accept.failed_nodes, &inputs->earlier);
+        earlier_file_remove(inputs->options->accept.failed_nodes, &inputs->earlier);
     return status;
 }
 
@@ -177,7 +178,7 @@ static enum status test_live(struct job_start *start, const cJSON *criteria)
             acceptance_render(live->acceptance, options->accept.format, stdout);
         cJSON_Delete(report);
     }
-    live_test_close(live);
+    live_test_close(live, status);
     free(live);
     return status;
 }
@@ -203,7 +204,7 @@ enum status accept_main(const struct invocation *invocation)
     /* Some mistakes, such as an --np that the launcher contradicts, show only once the job has
      * started. */
     if (status == STATUS_USAGE)
-        failed_list_restore(&inputs.earlier);
+        earlier_file_restore(&inputs.earlier);
     free(inputs.earlier.content);
     cJSON_Delete(inputs.criteria);
     for (int i = 0; i < inputs.count; i++)

@@ -39,7 +39,8 @@ static bool take_pass(struct burn *b, uint64_t steps)
 }
 
 /* Lanes by themselves each fill their own GPU, but those that work together must take the same
- * steps. An integrated GPU is filled only as far as the host can spare, or as one operation needs.
+ * steps. Only free memory is filled, since a display or the host may hold the rest; but at least
+ * what one operation needs.
  */
 static void choose_memory_limit(struct measurement *m)
 {
@@ -48,9 +49,8 @@ static void choose_memory_limit(struct measurement *m)
     for (int i = 0; i < m->lanes; i++) {
         const struct gpu *gpu = &m->layout->lanes[i].place.gpu;
         const struct task planned = measurement_task(m, i);
-        if (gpu->integrated)
-            least = fmin(least, fmax(BURN_MEMORY_SHARE * (double)gpu->free_bytes,
-                                     task_device_bytes(&planned)));
+        least = fmin(
+            least, fmax(BURN_MEMORY_SHARE * (double)gpu->free_bytes, task_device_bytes(&planned)));
         least = fmin(least, BURN_MEMORY_SHARE * (double)gpu->memory_bytes);
         integrated |= gpu->integrated;
     }

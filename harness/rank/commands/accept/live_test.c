@@ -89,9 +89,9 @@ enum status live_test_open(struct live_test *live, struct job_start *start, cons
     live->criteria = criteria;
     live->results = cJSON_CreateArray();
     *runner = (struct runner){.annotate = annotate, .context = live, .quiet = true};
-    TRY(runner_place(runner, start, NULL));
     if (options->accept.node_reports[0])
-        TRY(node_report_open(cluster, options->accept.node_reports, &live->node_report));
+        TRY(node_report_open(cluster, options, &live->node_report));
+    TRY(runner_place(runner, start, NULL));
 
     const struct layout *all = live->all = &start->setup.spread;
     live->wanted = wanted_tests(options, all);
@@ -194,7 +194,7 @@ static enum status judge_and_save(struct live_test *live, bool finished)
     }
     enum status saved = STATUS_OK;
     if (runner->base.options->accept.node_reports[0])
-        saved = node_reports_save(cluster, report, &live->node_report);
+        saved = node_reports_save(cluster, report, live->acceptance, &live->node_report);
     /* Only the last failure counts: a disk may have room again by then. */
     if (saved != STATUS_OK && finished && cluster->rank == 0)
         setup_warn(&runner->start->setup, failure_text());
@@ -232,8 +232,9 @@ enum status live_test_finish(struct live_test *live)
     return status != STATUS_OK ? status : saved;
 }
 
-void live_test_close(struct live_test *live)
+void live_test_close(struct live_test *live, enum status status)
 {
+    node_report_close(&live->node_report, status);
     facts_close(&live->facts);
     record_free(&live->record);
     grouping_free(live->grouping);

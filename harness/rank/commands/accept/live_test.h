@@ -4,6 +4,7 @@
 
 #include "pure/report/tests.h"
 #include "rank/commands/accept/facts.h"
+#include "rank/commands/accept/node_reports.h"
 #include "rank/launch/runner.h"
 
 #define BURN_MEMORY_SHARE 0.9
@@ -22,7 +23,7 @@ struct live_test {
     unsigned char *exclusions; /* by position in `all` */
     unsigned doubted;          /* the tests that found something slow or throttled */
     struct facts facts;
-    struct output node_report;
+    struct node_report node_report;
     struct extent extents[TEST_COUNT]; /* chosen once, so that all attempts compare */
 
     /* The step in hand. The workers point at these for as long as they live. */
@@ -47,7 +48,7 @@ void live_test_run(struct live_test *live);
 /* Writes the last reports, and gives the exit status. */
 enum status live_test_finish(struct live_test *live);
 /* Not collective. */
-void live_test_close(struct live_test *live);
+void live_test_close(struct live_test *live, enum status status);
 
 /* Gathers the nodes' facts, judges, saves, and brings the exclusions up to date. */
 void live_test_judge(struct live_test *live);

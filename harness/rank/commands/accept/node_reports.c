@@ -5,7 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "pure/report/format.h"
 #include "rank/launch/paths.h"
+#include "rank/launch/provenance.h"
 #include "shared/base/clock.h"
 #include "shared/base/files.h"
 #include "shared/base/index.h"
@@ -29,11 +31,16 @@ static int by_text(const void *text, const void *entry)
     return strcmp(text, ((const struct json_entry *)entry)->text);
 }
 
+/* Machines that have the same name each get all that is said of it, which shows that there are
+ * several. */
 static void give(const struct parts *parts, const char *host, const char *key, const cJSON *item)
 {
+    const struct json_entry *first = parts->hosts.entries, *end = first + parts->hosts.count;
     const struct json_entry *entry =
-        bsearch(host, parts->hosts.entries, (size_t)parts->hosts.count, sizeof *entry, by_text);
-    if (entry)
+        bsearch(host, first, (size_t)parts->hosts.count, sizeof *entry, by_text);
+    while (entry && entry > first && by_text(host, entry - 1) == 0)
+        entry--;
+    for (; entry && entry < end && by_text(host, entry) == 0; entry++)
         cJSON_AddItemToArray(json_member(parts->objects[entry->position], key),
                              cJSON_Duplicate(item, true));
 }
@@ -58,13 +65,28 @@ static void deal(const struct parts *parts, const cJSON *object, const char *con
     }
 }
 
-cJSON *report_split(const cJSON *report)
+/* Only all the reports together can show that a node is slow, so each keeps what they showed. */
+static void add_verdicts(const struct parts *parts, const cJSON *acceptance)
+{
+    struct json_index verdicts = json_index_make(json_member(acceptance, "nodes"), "host");
+    for (int i = 0; i < parts->hosts.count; i++) {
+        const struct json_entry *host = &parts->hosts.entries[i];
+        json_add_text(json_member(parts->objects[host->position], "accept"), "verdict",
+                      json_text(json_index_find(&verdicts, host->text), "verdict"));
+    }
+    json_index_free(&verdicts);
+}
+
+/* A report for each entry of the report's "nodes", in their order, with that node's ranks, facts
+ * and figures. The caller deletes the list. */
+static cJSON *report_split(const cJSON *report, const cJSON *acceptance)
 {
     struct parts parts = {.hosts = json_index_make(json_member(report, "nodes"), "host")};
     const size_t count = (size_t)parts.hosts.count;
     cJSON *list = cJSON_CreateArray(), **results = allocate(count, sizeof(cJSON *));
     parts.objects = allocate(count, sizeof(cJSON *));
     deal(&parts, report, report_lists);
+    add_verdicts(&parts, acceptance);
     for (size_t i = 0; i < count; i++) {
         cJSON_AddItemToArray(list, parts.objects[i]);
         results[i] = cJSON_AddArrayToObject(parts.objects[i], "results");
@@ -86,24 +108,59 @@ cJSON *report_split(const cJSON *report)
     return list;
 }
 
-static enum status open_own(const char *folder, const char *host, struct output *output)
+/* A report that only says that this host was part of a run that has not ended. */
+static char *print_placeholder(const char *host, const struct options *options)
 {
+    static const char *const lists[] = {"ranks", "results", "scaling", "modes"};
+    cJSON *report = cJSON_CreateObject();
+    json_add_count(report, "schema_version", SCHEMA_VERSION);
+    json_add_text(report, "status", "incomplete");
+    json_add_text(report, "backend", options->backend == BACKEND_CPU ? "cpu" : "cuda");
+    cJSON_AddItemToObject(report, "run", report_run((char *[]){NULL}, cJSON_CreateObject(), NULL));
+    cJSON *asked = json_add_object(report, "accept");
+    cJSON_AddArrayToObject(asked, "tests");
+    json_add_text(cJSON_AddArrayToObject(asked, "hosts"), NULL, host);
+    for (int i = 0; i < COUNT_OF(lists); i++)
+        cJSON_AddArrayToObject(report, lists[i]);
+    char *text = allocated(cJSON_Print(report));
+    cJSON_Delete(report);
+    return text;
+}
+
+static enum status open_own(const char *host, const struct options *options,
+                            struct node_report *own)
+{
+    const char *folder = options->accept.node_reports;
     char path[PATH_MAX];
     if (!node_report_path(folder, path))
         return FAIL(STATUS_USAGE, "--node-reports: the path is too long");
     if (!file_make_folders(folder))
         return FAIL(STATUS_ENVIRONMENT, "--node-reports on %s: cannot make the folder %s: %s", host,
                     folder, strerror(errno));
-    if (output_open(output, path) != STATUS_OK)
+    if (output_open(&own->output, path) != STATUS_OK)
         return FAIL(STATUS_ENVIRONMENT, "--node-reports on %s: %s", host, failure_text());
+    earlier_file_remove(path, &own->earlier);
+    TEXT_SET(own->path, "%s", path);
+    char *text = print_placeholder(host, options);
+    (void)output_write(&own->output, text, false); /* a disk may have room again later */
+    cJSON_free(text);
     return STATUS_OK;
 }
 
-enum status node_report_open(const struct cluster *cluster, const char *folder,
-                             struct output *output)
+enum status node_report_open(const struct cluster *cluster, const struct options *options,
+                             struct node_report *own)
 {
     return cluster_agree(cluster,
-                         cluster->local_rank ? STATUS_OK : open_own(folder, cluster->host, output));
+                         cluster->local_rank ? STATUS_OK : open_own(cluster->host, options, own));
+}
+
+void node_report_close(struct node_report *own, enum status status)
+{
+    if (status == STATUS_USAGE && own->earlier.content)
+        earlier_file_restore(&own->earlier);
+    else if (status == STATUS_USAGE && own->path[0])
+        unlink(own->path);
+    free(own->earlier.content);
 }
 
 /* Rank 0's part is first, and it keeps that. */
@@ -133,9 +190,9 @@ static char *receive_part(void)
 }
 
 enum status node_reports_save(const struct cluster *cluster, const cJSON *report,
-                              const struct output *output)
+                              const cJSON *acceptance, const struct node_report *own)
 {
-    cJSON *parts = cluster->rank == 0 ? report_split(report) : NULL;
+    cJSON *parts = cluster->rank == 0 ? report_split(report, acceptance) : NULL;
     int *leads = allocate((size_t)cluster->size, sizeof *leads);
     leads[cluster->rank] = cluster->local_rank == 0;
     cluster_merge(cluster, leads, (size_t)cluster->size * sizeof *leads);
@@ -144,7 +201,7 @@ enum status node_reports_save(const struct cluster *cluster, const cJSON *report
         text = send_parts(cluster, parts, leads);
     else if (cluster->local_rank == 0)
         text = receive_part();
-    enum status status = text && *text ? output_write(output, text, true) : STATUS_OK;
+    enum status status = text && *text ? output_write(&own->output, text, true) : STATUS_OK;
     if (status != STATUS_OK)
         failure_set("--node-reports on %s: %s", cluster->host, failure_text());
     free(text);
