@@ -19,7 +19,8 @@ static struct problem network_problem(enum grade grade, enum cause cause, const 
 /* One Ethernet port is how most machines are connected, whether or not it can do RDMA. */
 static bool has_fabric(const struct node *node, const struct view *report)
 {
-    for (int i = 0; !node->facts && i < report->rank_count; i++)
+    const bool lists_ports = cJSON_GetArrayItem(json_member(node->facts, "ports"), 0);
+    for (int i = 0; !lists_ports && i < report->rank_count; i++)
         if (*report->ranks[i].nic && strcmp(report->ranks[i].host, node->host) == 0)
             return true;
     if (strcmp(node->fabric.link_layer, "Ethernet") == 0)

@@ -118,13 +118,19 @@ bool network_lists_host(const struct row *row, const char *list, const char *hos
 
 bool pair_is_on_sockets(const struct figure *figure)
 {
-    return json_is(json_member(figure->row->json, "network"), "name", "Socket");
+    /* One host alone on sockets is at fault, and stays among those that it should be like. */
+    return network_lists_host(figure->row, "hosts_on_sockets", figure->node->host) &&
+           network_lists_host(figure->row, "hosts_on_sockets", figure->partner->host);
 }
 
-static void describe_host_copy(const struct device *device, char *out, size_t size)
+/* A copy that was faster than the link shows that the link was read in an idle moment. */
+static void describe_host_copy(const struct figure *figure, char *out, size_t size)
 {
-    if (pcie_best_path_rate(device) > 0)
-        text_format(out, size, "PCIe of %.3g GB/s", pcie_best_path_rate(device));
+    const struct device *device = figure->device;
+    const double rate = figure->value > pcie_own_rate(device) ? pcie_best_path_rate(device)
+                                                              : pcie_path_rate(device);
+    if (rate > 0)
+        text_format(out, size, "PCIe of %.3g GB/s", rate);
 }
 
 /* How far a card is from the others depends on its slot, so it is compared with the card in the
@@ -166,7 +172,7 @@ void path_describe(const struct figure *figure, char *out, size_t size)
     const char *algorithm = json_text(figure->row->json, "algorithm");
     *out = '\0';
     if (test == TEST_H2D || test == TEST_D2H)
-        describe_host_copy(figure->device, out, size);
+        describe_host_copy(figure, out, size);
     else if (test == TEST_PEER)
         describe_peer_copy(figure, out, size);
     else if (tests[test].scope == SCOPE_NODE)

@@ -62,12 +62,14 @@ static struct subjects gather(struct fleet *fleet)
 static void summarise(struct fleet *fleet, struct subjects like)
 {
     const struct conditions *conditions = &like.items->best->conditions;
-    double *values = allocate((size_t)like.count, sizeof *values), floor = NAN;
+    double *levels = allocate((size_t)like.count, sizeof *levels);
+    double lowest = INFINITY, highest = 0, floor = NAN;
     for (int i = 0; i < like.count; i++) {
-        values[i] = like.items[i].best->value;
+        levels[i] = log(like.items[i].best->value);
+        lowest = fmin(lowest, like.items[i].best->value);
+        highest = fmax(highest, like.items[i].best->value);
         floor = fmax(floor, like.items[i].floor.least);
     }
-    sort_ascending(values, like.count);
     cJSON *out = json_add_object(fleet->summaries, NULL);
     json_add_text(out, "test", test_names[conditions->test]);
     json_add_text(out, "label", like.items->best->row->label);
@@ -80,11 +82,11 @@ static void summarise(struct fleet *fleet, struct subjects like)
         json_add_text(out, "path", conditions->path);
     json_add_text(out, "unit", tests[conditions->test].unit);
     json_add_count(out, "count", like.count);
-    json_add_figure(out, "lowest", values[0]);
-    json_add_figure(out, "median", median(values, like.count));
-    json_add_figure(out, "highest", values[like.count - 1]);
+    json_add_figure(out, "lowest", lowest);
+    json_add_figure(out, "median", exp(median(levels, like.count)));
+    json_add_figure(out, "highest", highest);
     json_add_figure(out, "floor", floor);
-    free(values);
+    free(levels);
 }
 
 static void find_floor(struct fleet *fleet, struct subject *subject)
