@@ -23,7 +23,7 @@ struct shared {
 static struct shared *shared;
 static int shared_fd;
 
-static const char *setting(const char *name)
+const char *sim_setting(const char *name)
 {
     const char *value = getenv(name);
     return value ? value : "";
@@ -40,7 +40,7 @@ static const char *host_name(void)
 /* GPUSIM_FAULTS holds words of the form KIND[=VALUE][:GPU][@HOST]. */
 int sim_fault(const char *kind, int gpu)
 {
-    for (const char *word = setting("GPUSIM_FAULTS"); *(word += strspn(word, " "));
+    for (const char *word = sim_setting("GPUSIM_FAULTS"); *(word += strspn(word, " "));
          word += strcspn(word, " ")) {
         size_t length = strcspn(word, "=:@ ");
         if (length != strlen(kind) || strncmp(word, kind, length) != 0)
@@ -54,6 +54,18 @@ int sim_fault(const char *kind, int gpu)
             return (int)value;
     }
     return 0;
+}
+
+int sim_fact(const char *kind, int gpu, int otherwise)
+{
+    return sim_fault(kind, gpu) ? sim_fault(kind, gpu) : otherwise;
+}
+
+void sim_name(struct sim_device device, char *out, size_t size)
+{
+    const char *name = sim_setting("GPUSIM_NAME");
+    snprintf(out, size, "%s%s", *name ? name : "Simulated GPU",
+             device.instance < 0 ? "" : " MIG 1g");
 }
 
 void sim_hang(void)
@@ -84,18 +96,18 @@ void sim_sleep(double seconds)
 
 const char *sim_directory(void)
 {
-    return setting("GPUSIM_DIRECTORY");
+    return sim_setting("GPUSIM_DIRECTORY");
 }
 
 int sim_gpu_count(void)
 {
-    return (int)strtol(setting("GPUSIM_GPUS"), NULL, 10);
+    return (int)strtol(sim_setting("GPUSIM_GPUS"), NULL, 10);
 }
 
 bool sim_gpu_present(int gpu)
 {
     const char *task = getenv("OMPI_COMM_WORLD_LOCAL_RANK");
-    task = task ? task : setting("SLURM_LOCALID");
+    task = task ? task : sim_setting("SLURM_LOCALID");
     if (sim_fault("isolate", SIM_ANY))
         return gpu == strtol(task, NULL, 10) % sim_gpu_count();
     return !sim_fault("missing", gpu);
@@ -133,7 +145,7 @@ void sim_pci(int gpu, unsigned *domain, unsigned *bus, unsigned *slot)
 {
     *domain = *slot = 0;
     *bus = 0x1a + 0xc * (unsigned)gpu;
-    char *rest = (char *)setting("GPUSIM_PCI");
+    char *rest = (char *)sim_setting("GPUSIM_PCI");
     for (int i = 0; i <= gpu && *rest; i++) {
         *domain = (unsigned)strtoul(rest, &rest, 16);
         *bus = (unsigned)strtoul(rest + 1, &rest, 16);
@@ -204,7 +216,8 @@ unsigned sim_contexts_opened(int gpu)
 uint64_t sim_used_bytes(struct sim_device device)
 {
     const struct sim_context *found[SIM_CONTEXTS_MAX];
-    uint64_t used = sim_memory_bytes(device) / 100 * (uint64_t)sim_fault("busy", device.gpu);
+    const int percent = sim_fault("busy", device.gpu) + sim_fault("display", device.gpu);
+    uint64_t used = sim_memory_bytes(device) / 100 * (uint64_t)percent;
     for (int i = sim_contexts_on(device, found); i-- > 0;)
         used += found[i]->bytes;
     return used;

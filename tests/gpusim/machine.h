@@ -7,7 +7,6 @@
 
 enum { SIM_GPUS_MAX = 16, SIM_MIG_DEVICES = 2, SIM_DEVICES_MAX = 48, SIM_ANY = -1 };
 enum { SIM_SHARED_LINK = SIM_GPUS_MAX }; /* can be booked like a GPU */
-#define SIM_NAME "Simulated GPU"
 #define SIM_MEMORY_BYTES (UINT64_C(1) << 30)
 
 /* A whole GPU, or one of its MIG devices. */
@@ -23,6 +22,12 @@ void sim_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 double sim_now(void);
 void sim_sleep(double seconds);
 const char *sim_directory(void);
+
+/* The fault's value, or if it was not given, `otherwise`. A machine's facts come as faults too. */
+int sim_fact(const char *kind, int gpu, int otherwise);
+/* "" if the variable is not set. */
+const char *sim_setting(const char *name);
+void sim_name(struct sim_device device, char *out, size_t size);
 
 int sim_gpu_count(void);
 /* False where a device cgroup hides it. */

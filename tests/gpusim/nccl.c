@@ -63,10 +63,11 @@ static void survey_members(ncclComm_t comm)
 {
     const struct member *members = comm->members, *routed = NULL;
     int slowest = 1, link_ends = 0;
-    bool slow_nic = false, slow_route = false;
+    bool slow_nic = false, slow_route = false, spans_racks = false;
     for (const struct member *m = members; m < members + comm->ranks; m++) {
         comm->spans_hosts |= strcmp(m->host, members->host) != 0;
         slowest = m->slowness > slowest ? m->slowness : slowest;
+        spans_racks |= m->rack != members->rack;
         link_ends += m->slow_link;
         slow_nic |= m->slow_nic;
         comm->has_dead_member |= m->dead_network;
@@ -75,7 +76,23 @@ static void survey_members(ncclComm_t comm)
     }
     if (slowest < LINK_SLOWNESS && (link_ends > 1 || slow_route || (slow_nic && comm->spans_hosts)))
         slowest = LINK_SLOWNESS;
+    if (spans_racks) /* the ports carry half of what NVLink does */
+        slowest *= 2;
     comm->slowness = (double)slowest / members[comm->rank].slowness;
+}
+
+/* NCCL_IB_HCA is taken as one prefix. GPUSIM_PORTS has words like "mlx5_0:1/IB". */
+static void log_ports(FILE *log, const char *host, int gpu)
+{
+    const char *word = sim_setting("GPUSIM_PORTS"), *prefix = sim_setting("NCCL_IB_HCA");
+    char line[1024] = "";
+    for (int count = 0; *(word += strspn(word, " ")); word += strcspn(word, " "))
+        if (strncmp(word, prefix, strlen(prefix)) == 0)
+            snprintf(line + strlen(line), sizeof line - strlen(line), " [%d]%.*s", count++,
+                     (int)strcspn(word, " "), word);
+    if (*line)
+        fprintf(log, "%s:%d:%d [%d] NCCL INFO NET/IB : Using%s [RO]; OOB eth0:192.0.2.1<0>\n", host,
+                getpid(), gettid(), gpu, line);
 }
 
 static void log_connections(ncclComm_t comm)
@@ -83,6 +100,7 @@ static void log_connections(ncclComm_t comm)
     const char *level = getenv("NCCL_DEBUG"), *host = comm->members[comm->rank].host;
     const int gpu = comm->device->which.gpu;
     const bool sockets = sim_fault("sockets", gpu);
+    const char *plugin = sim_setting("GPUSIM_NETWORK"), *rdma = *plugin ? plugin : "IB";
     if (level && comm->rank == 0)
         printf("NCCL version %d.%d.%d+simulated\n", release() / 10000, release() / 100 % 100,
                release() % 100);
@@ -91,15 +109,20 @@ static void log_connections(ncclComm_t comm)
         (parts && (*parts == '^') == (strcasestr(parts, "INIT") || strcasestr(parts, "ALL"))))
         return;
     FILE *file = path ? fopen(path, "ae") : NULL, *log = file ? file : stdout;
+    if (!sockets && !*plugin)
+        log_ports(log, host, gpu);
+    if (getenv("NCCL_ALGO"))
+        fprintf(log, "%s:%d:%d [%d] NCCL INFO NCCL_ALGO set by environment to %s\n", host, getpid(),
+                gettid(), gpu, getenv("NCCL_ALGO"));
     fprintf(log, "%s:%d:%d [%d] NCCL INFO Using network %s\n", host, getpid(), gettid(), gpu,
-            sockets ? "Socket" : "IB");
+            sockets ? "Socket" : rdma);
     if (getenv("NCCL_CTA_POLICY") && release() >= NCCL_VERSION(2, 27, 0))
         fprintf(log, "%s:%d:%d [%d] NCCL INFO Comm config CTAPolicy reset to NCCL_CTA_POLICY=%s\n",
                 host, getpid(), gettid(), gpu, getenv("NCCL_CTA_POLICY"));
     if (comm->spans_hosts)
         fprintf(log,
                 "%s:%d:%d [%d] NCCL INFO Channel 00/0 : 0[0] -> 1[0] [receive] via NET/%s/0%s\n",
-                host, getpid(), gettid(), gpu, sockets ? "Socket" : "IB",
+                host, getpid(), gettid(), gpu, sockets ? "Socket" : rdma,
                 sockets || sim_fault("no-gpudirect", gpu) ? "" : "/GDRDMA");
     if (file)
         fclose(file);
@@ -135,6 +158,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId,
     own->slow_link = sim_fault("slow-link", device->which.gpu);
     own->slow_route = sim_fault("slow-route", device->which.gpu);
     own->slow_nic = sim_fault("slow-nic", device->which.gpu);
+    own->rack = sim_fault("rack", device->which.gpu);
     own->dead_network = sim_fault("dead-network", device->which.gpu);
     if (atomic_exchange(&own->arrived, true))
         return nccl_refuse(ncclInvalidUsage, "this rank, or this id, is used twice");

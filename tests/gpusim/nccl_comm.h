@@ -9,6 +9,7 @@
 enum { MAILBOX_BYTES = 1 << 18, SCALARS_MAX = 8 };
 
 struct member {
+    int rack; /* its NVLink domain, or 0 */
     _Atomic bool arrived;
     char host[80];
     struct sim_device device;

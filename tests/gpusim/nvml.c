@@ -18,13 +18,7 @@ enum {
     BLOCKED = 17
 };
 enum { OLD_ERRORS = 7 }; /* corrected ones, which a sound GPU has gathered over time */
-enum {
-    LEFTOVER_PID = 4194000,
-    NVLINKS = 4,
-    XID_EVENTS = 8,
-    FIELD_NVLINK_CRC = 163,
-    FIELD_POWER_INSTANT = 186
-};
+enum { LEFTOVER_PID = 4194000, XID_EVENTS = 8, FIELD_POWER_INSTANT = 186, WRONG_VERSION = 25 };
 enum { NARROW = 1, WIDE = 3 }; /* the types of a field */
 
 struct nvml_device {
@@ -44,6 +38,11 @@ static int give(nvml_handle *handle, int gpu, int instance)
 static int fault(nvml_handle handle, const char *kind)
 {
     return sim_fault(kind, handle->which.gpu);
+}
+
+static unsigned fact(nvml_handle handle, const char *kind, int otherwise)
+{
+    return (unsigned)sim_fact(kind, handle->which.gpu, otherwise);
 }
 
 /* How often the fault has struck: so many times for each context that the GPU has had. */
@@ -78,7 +77,8 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, nvml_handle *handle)
 {
     for (int gpu = 0; initialised && gpu < sim_gpu_count(); gpu++)
         if (sim_gpu_present(gpu) && index-- == 0)
-            return sim_fault("lost", gpu)         ? LOST
+            return sim_fault("gpu-error", gpu)    ? sim_fault("gpu-error", gpu)
+                   : sim_fault("lost", gpu)       ? LOST
                    : sim_fault("permission", gpu) ? DENIED
                    : sim_fault("cgroup", gpu)     ? BLOCKED
                                                   : give(handle, gpu, -1);
@@ -95,7 +95,7 @@ int nvmlDeviceGetUUID(nvml_handle handle, char *uuid, unsigned length)
 
 int nvmlDeviceGetName(nvml_handle handle, char *name, unsigned length)
 {
-    snprintf(name, length, SIM_NAME "%s", handle->which.instance < 0 ? "" : " MIG 1g");
+    sim_name(handle->which, name, length);
     return OK;
 }
 
@@ -112,7 +112,9 @@ int nvmlDeviceGetMemoryInfo(nvml_handle handle, struct nvml_memory *memory)
     if (fault(handle, "integrated"))
         return UNSUPPORTED;
     memory->total = sim_memory_bytes(handle->which);
-    memory->used = sim_used_bytes(handle->which);
+    memory->used = sim_used_bytes(handle->which) +
+                   memory->total / 100 * (unsigned long long)fault(handle, "page-cache");
+    memory->used = memory->used < memory->total ? memory->used : memory->total;
     memory->free = memory->total - memory->used;
     return OK;
 }
@@ -148,9 +150,32 @@ int nvmlDeviceGetRemappedRows(nvml_handle handle, unsigned *corrected, unsigned 
     return OK;
 }
 
+/* A fabric within one node has a cluster of zeros. */
 int nvmlDeviceGetGpuFabricInfo(nvml_handle handle, struct nvml_fabric *fabric)
 {
-    *fabric = (struct nvml_fabric){.state = fault(handle, "fabric") ? 2 : 3};
+    *fabric = (struct nvml_fabric){.state = fault(handle, "fabric") ? 2 : 3,
+                                   .status = fault(handle, "fabric-status")};
+    if (fault(handle, "rack")) {
+        memset(fabric->cluster, fault(handle, "rack"), sizeof fabric->cluster);
+        fabric->clique = 32766;
+    }
+    if (fault(handle, "no-fabric"))
+        *fabric = (struct nvml_fabric){0};
+    return OK;
+}
+
+int nvmlDeviceGetGpuFabricInfoV(nvml_handle handle, struct nvml_fabric_v2 *fabric)
+{
+    enum { SIZE_OF_V2 = 36, ALL_FALSE = 0xaa };
+    struct nvml_fabric old;
+    if (fabric->version != (2U << 24 | SIZE_OF_V2))
+        return WRONG_VERSION;
+    nvmlDeviceGetGpuFabricInfo(handle, &old);
+    memcpy(fabric->cluster, old.cluster, sizeof old.cluster);
+    fabric->status = old.status;
+    fabric->clique = old.clique;
+    fabric->state = old.state;
+    fabric->health = fact(handle, "fabric-health", old.state ? ALL_FALSE : 0);
     return OK;
 }
 
@@ -172,14 +197,24 @@ int nvmlDeviceGetHandleByUUID(const char *uuid, nvml_handle *handle)
         return handle->which.instance < 0 ? OK : UNSUPPORTED;                                      \
     }
 #define HOT fault(handle, "throttled")
-READING(MaxPcieLinkGeneration, (nvml_handle handle, unsigned *out), 1)
-READING(MaxPcieLinkWidth, (nvml_handle handle, unsigned *out), fault(handle, "narrow-pcie") ? 4 : 1)
-READING(CurrPcieLinkGeneration, (nvml_handle handle, unsigned *out), 1)
-READING(CurrPcieLinkWidth, (nvml_handle handle, unsigned *out), 1)
+#define NARROW_LINK fault(handle, "narrow-pcie")
+READING(MaxPcieLinkGeneration, (nvml_handle handle, unsigned *out), fact(handle, "generation", 1))
+READING(MaxPcieLinkWidth, (nvml_handle handle, unsigned *out),
+        fact(handle, "lanes", NARROW_LINK ? 4 : 1))
+/* A link leaves the first generation only once the GPU has been used. */
+READING(CurrPcieLinkGeneration, (nvml_handle handle, unsigned *out),
+        fault(handle, "slow-pcie") || !sim_contexts_opened(handle->which.gpu)
+            ? 1
+            : fact(handle, "generation", 1))
+READING(CurrPcieLinkWidth, (nvml_handle handle, unsigned *out),
+        (fact(handle, "wired-lanes", (int)fact(handle, "lanes", 1)) - 1) / (NARROW_LINK ? 4 : 1) +
+            1)
+READING(PersistenceMode, (nvml_handle handle, int *out), !fault(handle, "no-persistence"))
 READING(PcieReplayCounter, (nvml_handle handle, unsigned *out), OLD_ERRORS)
-READING(PowerManagementDefaultLimit, (nvml_handle handle, unsigned *out), 200000)
+READING(PowerManagementDefaultLimit, (nvml_handle handle, unsigned *out),
+        1000 * fact(handle, "watts", 200))
 READING(EnforcedPowerLimit, (nvml_handle handle, unsigned *out),
-        fault(handle, "power-limit") ? 123000 : 200000)
+        fault(handle, "power-limit") ? 123000 : 1000 * fact(handle, "watts", 200))
 READING(ClockInfo, (nvml_handle handle, int clock, unsigned *out), clock == 2 ? 125 : HOT ? 1 : 2)
 READING(PowerUsage, (nvml_handle handle, unsigned *out),
         70000) /* over the last, mostly idle, second */
@@ -189,25 +224,48 @@ READING(CurrentClocksThrottleReasons, (nvml_handle handle, unsigned long long *o
         : fault(handle, "power-capped") || fault(handle, "power-limit") ? 0x4
                                                                         : 0)
 
+static int check_link(nvml_handle handle, unsigned link)
+{
+    if (fault(handle, "no-nvlink"))
+        return UNSUPPORTED;
+    return link < fact(handle, "nvlinks", 4) ? OK : INVALID;
+}
+
 int nvmlDeviceGetNvLinkState(nvml_handle handle, unsigned link, int *active)
 {
     *active = link >= (unsigned)fault(handle, "nvlink-down");
-    return link < NVLINKS ? OK : INVALID;
+    return check_link(handle, link);
+}
+
+int nvmlDeviceGetNvLinkRemoteDeviceType(nvml_handle handle, unsigned link, int *type)
+{
+    *type = fault(handle, "no-fabric") ? 0 : 2;
+    return check_link(handle, link);
+}
+
+static void read_field(nvml_handle handle, struct nvml_field *field)
+{
+    const bool counts_crc = field->id == 163, counts_replays = field->id == 161;
+    field->code = UNSUPPORTED;
+    field->type = NARROW;
+    if (field->id == FIELD_POWER_INSTANT) {
+        field->code = handle->which.instance < 0 ? OK : UNSUPPORTED;
+        field->value.narrow = 123000;
+    } else if (field->id == 164 && fault(handle, "nvlink-speed")) {
+        field->code = check_link(handle, field->scope);
+        field->value.narrow = fact(handle, "nvlink-speed", 0);
+    } else if (counts_crc || counts_replays) {
+        const char *kind = counts_crc ? "nvlink-errors" : "nvlink-replays";
+        field->code = check_link(handle, field->scope);
+        field->type = WIDE;
+        field->value.wide = OLD_ERRORS + (field->scope == 1 ? strikes(handle, kind) : 0);
+    }
 }
 
 int nvmlDeviceGetFieldValues(nvml_handle handle, int count, struct nvml_field *fields)
 {
-    for (struct nvml_field *field = fields; field < fields + count; field++) {
-        if (field->id == FIELD_POWER_INSTANT) {
-            field->code = handle->which.instance < 0 ? OK : UNSUPPORTED;
-            field->type = NARROW;
-            field->value.narrow = 123000;
-            continue;
-        }
-        field->code = field->id == FIELD_NVLINK_CRC && field->scope < NVLINKS ? OK : UNSUPPORTED;
-        field->type = WIDE;
-        field->value.wide = OLD_ERRORS + (field->scope == 1 ? strikes(handle, "nvlink-errors") : 0);
-    }
+    for (int i = 0; i < count; i++)
+        read_field(handle, &fields[i]);
     return OK;
 }
 

@@ -40,8 +40,8 @@ static bool can_open(int gpu, const char *served)
         in_daemon |= strstr(served, uuid) != NULL;
     }
     return in_daemon && sim_gpu_present(gpu) && !sim_fault("lost", gpu) &&
-           !sim_fault("permission", gpu) && !sim_fault("cgroup", gpu) &&
-           !sim_fault("mig-empty", gpu);
+           !sim_fault("gpu-error", gpu) && !sim_fault("permission", gpu) &&
+           !sim_fault("cgroup", gpu) && !sim_fault("mig-empty", gpu);
 }
 
 /* The device that an entry of CUDA_VISIBLE_DEVICES names; its gpu is -1 if there is none. */
@@ -240,7 +240,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
                                     .pciDomainID = (int)domain,
                                     .pciBusID = (int)bus,
                                     .pciDeviceID = (int)slot};
-    snprintf(prop->name, sizeof prop->name, SIM_NAME "%s", which.instance < 0 ? "" : " MIG 1g");
+    sim_name(which, prop->name, sizeof prop->name);
     sim_uuid_bytes(which, (unsigned char *)prop->uuid.bytes);
     return runtime_unlock(cudaSuccess);
 }

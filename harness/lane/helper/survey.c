@@ -1,11 +1,14 @@
 #include "shared/machine/survey.h"
 
 #include <limits.h>
+#include <string.h>
 
+#include "shared/base/gpu_models.h"
 #include "shared/base/text.h"
 #include "shared/machine/nvml.h"
 
-enum { ECC_UNCORRECTED = 1, ECC_VOLATILE = 0, FABRIC_NONE = 0, FABRIC_COMPLETED = 3 };
+enum { ECC_UNCORRECTED = 1, ECC_VOLATILE = 0 };
+enum { RESERVED_PARTS = 50 }; /* the driver keeps up to one in so many bytes */
 
 static void add_processes(nvml_handle handle, bool mps, struct installed_gpu *out)
 {
@@ -22,6 +25,17 @@ static void add_processes(nvml_handle handle, bool mps, struct installed_gpu *ou
                                  .bytes = found[i].bytes == ULLONG_MAX ? 0 : found[i].bytes};
 }
 
+/* Beside a Grace CPU, Linux manages the GPU's memory, and NVML counts its page cache as used. */
+static void free_page_cache(struct installed_gpu *out)
+{
+    uint64_t held = 0;
+    for (int i = 0; i < out->process_count; i++)
+        held += out->processes[i].bytes;
+    const uint64_t total = out->gpu.memory_bytes, usable = total - total / RESERVED_PARTS;
+    if (gpu_is_beside_grace(out->gpu.name) && held < usable && usable - held > out->gpu.free_bytes)
+        out->gpu.free_bytes = usable - held;
+}
+
 /* What whole GPUs and MIG devices both have. */
 static void describe(nvml_handle handle, struct installed_gpu *out)
 {
@@ -30,12 +44,80 @@ static void describe(nvml_handle handle, struct installed_gpu *out)
     TEXT_SET(out->gpu.uuid, "%s", uuid);
     (void)NVML(DeviceGetName, handle, out->gpu.name, sizeof out->gpu.name);
     struct nvml_memory memory = {0};
-    if (NVML(DeviceGetMemoryInfo, handle, &memory) == NVML_GPU_IS_LOST)
-        out->error = NVML_GPU_IS_LOST;
+    const int error = NVML(DeviceGetMemoryInfo, handle, &memory);
+    if (error == NVML_GPU_IS_LOST || error == NVML_RESET_REQUIRED)
+        out->error = error;
     out->gpu.memory_bytes = memory.total;
     out->gpu.free_bytes = memory.free;
     add_processes(handle, true, out);
     add_processes(handle, false, out);
+    free_page_cache(out);
+}
+
+static struct nvml_fabric_v2 ask_fabric(nvml_handle handle)
+{
+    struct nvml_fabric_v2 fabric = {.version = NVML_FABRIC_V2};
+    struct nvml_fabric old;
+    if (NVML(DeviceGetGpuFabricInfoV, handle, &fabric) == 0)
+        return fabric;
+    if (NVML(DeviceGetGpuFabricInfo, handle, &old) != 0)
+        return (struct nvml_fabric_v2){.state = FABRIC_NONE};
+    fabric =
+        (struct nvml_fabric_v2){.status = old.status, .clique = old.clique, .state = old.state};
+    memcpy(fabric.cluster, old.cluster, sizeof fabric.cluster);
+    return fabric;
+}
+
+/* NCCL joins GPUs of different hosts by NVLink if they have the same cluster and clique, and the
+ * cluster is not all zeros. */
+static void describe_fabric(nvml_handle handle, struct installed_gpu *out)
+{
+    static const unsigned char none[sizeof((struct nvml_fabric *)0)->cluster];
+    const struct nvml_fabric_v2 fabric = ask_fabric(handle);
+    if (fabric.state != FABRIC_COMPLETED) { /* only then do the other members mean anything */
+        out->fabric.state = fabric.state;
+        return;
+    }
+    if (fabric.status == NVML_NOT_SUPPORTED)
+        return;
+    out->fabric = (struct gpu_fabric){.state = fabric.state,
+                                      .status = fabric.status,
+                                      .health = fabric.health,
+                                      .clique = fabric.clique};
+    if (fabric.status || memcmp(fabric.cluster, none, sizeof none) == 0)
+        return;
+    for (size_t i = 0; i < sizeof none; i++)
+        TEXT_ADD(out->fabric.cluster, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "",
+                 fabric.cluster[i]);
+    TEXT_SET(out->gpu.nvlink_domain, "%.36s.%u", out->fabric.cluster, fabric.clique);
+}
+
+static double ask_nvlink_rate(nvml_handle handle, unsigned link)
+{
+    struct nvml_field fields[] = {{.id = FIELD_NVLINK_SPEED, .scope = link},
+                                  {.id = FIELD_NVLINK_COMMON_SPEED}};
+    unsigned long long megabytes = 0;
+    if (NVML(DeviceGetFieldValues, handle, COUNT_OF(fields), fields) == 0)
+        for (int i = 0; i < COUNT_OF(fields); i++)
+            if (nvml_field_value(&fields[i], &megabytes) && megabytes)
+                return (double)megabytes * 1e-3;
+    return 0;
+}
+
+static void describe_nvlinks(nvml_handle handle, struct installed_gpu *out)
+{
+    for (unsigned link = 0; link < NVLINKS_MAX; link++) {
+        int active = 0, other_end = 0;
+        if (NVML(DeviceGetNvLinkState, handle, link, &active) != 0)
+            continue;
+        out->nvlinks_possible++;
+        if (!active || out->gpu.nvlinks++ > 0)
+            continue;
+        out->nvlink_rate = ask_nvlink_rate(handle, link);
+        out->nvlink_switched =
+            NVML(DeviceGetNvLinkRemoteDeviceType, handle, link, &other_end) == 0 &&
+            other_end == NVLINK_TO_SWITCH;
+    }
 }
 
 static void describe_whole(nvml_handle handle, struct installed_gpu *out)
@@ -63,9 +145,11 @@ static void describe_whole(nvml_handle handle, struct installed_gpu *out)
         out->remap_pending = pending;
         out->remap_failed = failed;
     }
-    struct nvml_fabric fabric;
-    if (NVML(DeviceGetGpuFabricInfo, handle, &fabric) == 0)
-        out->fabric_pending = fabric.state != FABRIC_NONE && fabric.state != FABRIC_COMPLETED;
+    int persistent = 0;
+    out->lacks_persistence =
+        NVML(DeviceGetPersistenceMode, handle, &persistent) == 0 && !persistent;
+    describe_fabric(handle, out);
+    describe_nvlinks(handle, out);
     unsigned current = 0;
     out->mig_enabled = NVML(DeviceGetMigMode, handle, &current, &pending) == 0 && current;
 }

@@ -5,9 +5,8 @@
 #include "shared/machine/survey.h"
 
 #define POLL_SECONDS 0.25
-enum { XID_EVENTS = 8, NVLINKS_MAX = 18, EVENTS_AT_ONCE = 256 };
+enum { XID_EVENTS = 8, EVENTS_AT_ONCE = 256 };
 enum { ECC_CORRECTED = 0, ECC_UNCORRECTED = 1, ECC_VOLATILE = 0 };
-enum { VALUE_UNSIGNED = 1, VALUE_UNSIGNED_LONG = 2, VALUE_UNSIGNED_LONG_LONG = 3 };
 
 /* Each generation of NVLink is asked in its own way: by a counter's number up to Ampere, by one set
  * of fields on Hopper, and by another from Blackwell on. */
@@ -15,11 +14,13 @@ static const struct {
     enum gpu_counter counter;
     unsigned field;
     int number; /* -1 for none */
-} link_counters[] = {{.counter = COUNTER_NVLINK_ERRORS, .field = 161, .number = 0},
-                     {.counter = COUNTER_NVLINK_RECOVERIES, .field = 162, .number = 1},
-                     {.counter = COUNTER_NVLINK_ERRORS, .field = 163, .number = 3},
-                     {.counter = COUNTER_NVLINK_ERRORS, .field = 208, .number = -1},
-                     {.counter = COUNTER_NVLINK_RECOVERIES, .field = 215, .number = -1}};
+} link_counters[] = {
+    {.counter = COUNTER_NVLINK_REPLAYS, .field = FIELD_NVLINK_REPLAYS, .number = 0},
+    {.counter = COUNTER_NVLINK_RECOVERIES, .field = FIELD_NVLINK_RECOVERIES, .number = 1},
+    {.counter = COUNTER_NVLINK_ERRORS, .field = FIELD_NVLINK_CRC_ERRORS, .number = 3},
+    {.counter = COUNTER_NVLINK_ERRORS, .field = FIELD_NVLINK5_RECEIVE_ERRORS, .number = -1},
+    {.counter = COUNTER_NVLINK_RECOVERIES, .field = FIELD_NVLINK5_RECOVERIES, .number = -1},
+};
 
 enum { LINK_COUNTERS = COUNT_OF(link_counters) };
 
@@ -55,11 +56,8 @@ static void read_nvlink(struct readings *gpu, unsigned link, struct watched_gpu 
         fields[i] = (struct nvml_field){.id = link_counters[i].field, .scope = link};
     const int failed = NVML(DeviceGetFieldValues, gpu->handle, LINK_COUNTERS, fields);
     for (int i = 0; i < LINK_COUNTERS; i++) {
-        const struct nvml_field *field = &fields[i];
-        unsigned long long value =
-            field->type == VALUE_UNSIGNED ? field->value.narrow : field->value.wide;
-        bool known = !failed && !field->code && field->type >= VALUE_UNSIGNED &&
-                     field->type <= VALUE_UNSIGNED_LONG_LONG;
+        unsigned long long value = 0;
+        bool known = !failed && nvml_field_value(&fields[i], &value);
         if (!known && link_counters[i].number >= 0)
             known = NVML(DeviceGetNvLinkErrorCounter, gpu->handle, link, link_counters[i].number,
                          &value) == 0;

@@ -13,6 +13,7 @@
 #include "shared/base/files.h"
 #include "shared/base/nccl_settings.h"
 #include "shared/base/text.h"
+#include "shared/machine/ports.h"
 
 static struct {
     pthread_mutex_t lock;
@@ -31,6 +32,8 @@ static void take_line(const char *line)
         name += strlen(" NCCL INFO Using network ");
         TEXT_SET(watch.seen.name, "%.*s", (int)strcspn(name, "\n"), name);
     }
+    if (strstr(line, " NCCL INFO NET/IB : Using "))
+        watch.seen.ports = ports_named_in(line);
     /* Some machines use it only to receive, so a plain sending side shows nothing. */
     if (info && strstr(line, " via NET/") && strstr(line, "/GDRDMA"))
         watch.seen.direct = true;

@@ -52,6 +52,8 @@ static struct environment environment_for(const struct workers *workers, const i
     environment_set(&environment, "CUDA_VISIBLE_DEVICES", text);
     if (!lanes_share_node(like->layout->lanes, &like->layout->lanes[like->layout->count - 1]))
         environment_set(&environment, NETWORK_WATCH_VARIABLE, "1");
+    if (like->ring_only)
+        environment_set(&environment, "NCCL_ALGO", "Ring");
     if (like->mode == MODE_MPS) {
         environment_set(&environment, "CUDA_MPS_PIPE_DIRECTORY", workers->mps_pipes);
         if (first->node.site_mps_servers < 0) /* a cap that was meant for another daemon */

@@ -10,6 +10,8 @@
 #include "rank/doctor/diagnosis.h"
 #include "shared/base/files.h"
 #include "shared/base/text.h"
+#include "shared/machine/confinement.h"
+#include "shared/machine/pci.h"
 #include "shared/machine/system.h"
 
 enum { CUDA_STUB = 34, CUDA_OLD_DRIVER = 35, CUDA_DRIVER_MISMATCH = 803, CUDA_UNKNOWN = 999 };
@@ -39,10 +41,24 @@ static bool nvml_said(const struct survey *survey, int code)
     return survey->error == code;
 }
 
+/* Without persistence mode the driver sets up every GPU for its first user, which takes seconds for
+ * each. */
+static bool may_only_start_slowly(const struct discovery *d)
+{
+    enum { AMPLE_SECONDS = 60 };
+    for (int i = 0; i < d->survey.whole_count; i++)
+        if (d->survey.gpus[i].lacks_persistence)
+            return d->timeout_seconds < AMPLE_SECONDS;
+    return false;
+}
+
 static void check_helpers(const struct discovery *d, struct findings *findings)
 {
     const char *detail = d->probed.detail;
-    if (d->probed.end == HELPER_HUNG) {
+    if (d->probed.end == HELPER_HUNG && may_only_start_slowly(d)) {
+        ERROR(without_code(CAUSE_SLOW_START), "CUDA did not start, and persistence mode is off: %s",
+              detail);
+    } else if (d->probed.end == HELPER_HUNG) {
         ERROR(without_code(CAUSE_DRIVER_HANG), "CUDA hangs in start-up: %s", detail);
     } else if (d->surveyed.end == HELPER_HUNG) {
         ERROR(without_code(CAUSE_DRIVER_HANG), "NVML hangs in start-up: %s", d->surveyed.detail);
@@ -199,7 +215,7 @@ static bool check_platform(const struct discovery *d, struct findings *findings)
 {
     const char *exposed = getenv("NVIDIA_VISIBLE_DEVICES");
     const bool driver_works = d->survey.count > 0 || system_count("/dev/nvidia[0-9]*") > 0;
-    if (system_in_container() && !driver_works && (system_gpus_on_bus() || exposed))
+    if (system_in_container() && !driver_works && (pci_list_gpus(NULL, 0) || exposed))
         ERROR(without_code(CAUSE_CONTAINER),
               "this container was given no GPU: it has no /dev/nvidia0, and "
               "NVIDIA_VISIBLE_DEVICES is %s",
@@ -235,12 +251,33 @@ static void check_mig(const struct survey *survey, struct findings *findings)
 
 static void check_lost_gpus(const struct survey *survey, struct findings *findings)
 {
-    for (int i = 0; i < survey->whole_count; i++)
-        if (survey->gpus[i].error ==
-            NVML_GPU_IS_LOST) /* its address may be unknown, and is then "" */
-            findings_add(findings, SEVERITY_ERROR, failure_of_code(LIBRARY_NVML, NVML_GPU_IS_LOST),
-                         survey->gpus[i].gpu.pci,
-                         "GPU %d has fallen off the PCI bus (NVML error 15)", i);
+    static const struct {
+        int code;
+        const char *state;
+    } losses[] = {{NVML_GPU_IS_LOST, "has fallen off the PCI bus"},
+                  {NVML_INSUFFICIENT_POWER, "lacks a power cable"},
+                  {NVML_RESET_REQUIRED, "needs a reset"}};
+    for (int k = 0; k < COUNT_OF(losses); k++) {
+        const struct failure failure = failure_of_code(LIBRARY_NVML, losses[k].code);
+        if (survey->error == failure.code)
+            ERROR(failure, "a GPU %s (NVML error %d)", losses[k].state, failure.code);
+        for (int i = 0; i < survey->whole_count; i++)
+            if (survey->gpus[i].error == failure.code) /* its address may be unknown, and is "" */
+                findings_add(findings, SEVERITY_ERROR, failure, survey->gpus[i].gpu.pci,
+                             "GPU %d %s (NVML error %d)", i, losses[k].state, failure.code);
+    }
+}
+
+static void check_bus(const struct discovery *d, struct findings *findings)
+{
+    char addresses[GPUS_MAX][PCI_MAX];
+    const int on_bus = confinement_list_bus(d, addresses);
+    if (!d->survey.error && d->survey.whole_count < on_bus && !confinement_of(d))
+        finding_set_host_fix(findings_add(findings, SEVERITY_WARNING, without_code(CAUSE_GPU_COUNT),
+                                          NULL,
+                                          "the PCI bus has %d GPUs, and the driver has only %d",
+                                          on_bus, d->survey.whole_count),
+                             "sudo dmesg | grep NVRM  shows why");
 }
 
 /* Reports the code with which CUDA failed to list GPUs, unless other errors have explained it. */
@@ -276,8 +313,10 @@ void diagnose_access(const struct discovery *d, struct findings *findings)
     check_driver_library(d, findings);
     check_mig(&d->survey, findings);
     check_lost_gpus(&d->survey, findings);
-    if (has_gpus)
+    if (has_gpus) {
         check_other_gpus(&d->survey, findings);
+        check_bus(d, findings);
+    }
     diagnose_list(d, findings);
     if (!has_gpus)
         report_cuda_error(&d->probe, findings_at_least(findings, SEVERITY_ERROR) > errors_before,

@@ -7,6 +7,7 @@
 #include "shared/base/files.h"
 #include "shared/base/text.h"
 #include "shared/base/units.h"
+#include "shared/machine/nvml.h"
 #include "shared/machine/system.h"
 
 #define SHM_NEEDED_BYTES (512 * MIB)
@@ -85,17 +86,53 @@ static void diagnose_memory(const struct installed_gpu *g, struct findings *find
                      "GPU %s could not remap a bad row of memory", pci);
     else if (g->remap_pending)
         advise_reset(findings_add(
-            findings, SEVERITY_WARNING, without_code(CAUSE_ROW_REMAP_PENDING), pci,
-            "GPU %s will remap a row of memory at its next reset; work is not affected", pci));
+            findings, SEVERITY_ERROR, without_code(CAUSE_ROW_REMAP_PENDING), pci,
+            "GPU %s has a bad row of memory, which it will remap only at its next reset", pci));
+}
+
+static bool health_says(const struct gpu_fabric *fabric, int shift)
+{
+    return (fabric->health >> shift & 3) == 1;
+}
+
+/* NULL if the mask shows no fault. */
+static const char *fabric_fault(const struct gpu_fabric *fabric)
+{
+    if ((fabric->health >> HEALTH_CONFIGURATION_SHIFT & 0xf) > 1)
+        return "a wrong configuration";
+    if (health_says(fabric, HEALTH_ROUTE_UNHEALTHY_SHIFT))
+        return "an unhealthy route";
+    return health_says(fabric, HEALTH_DEGRADED_SHIFT) ? "degraded bandwidth" : NULL;
+}
+
+static void diagnose_fabric(const struct installed_gpu *g, struct findings *findings)
+{
+    const struct gpu_fabric *fabric = &g->fabric;
+    const char *pci = g->gpu.pci;
+    if (fabric->state != FABRIC_NONE && fabric->state != FABRIC_COMPLETED)
+        findings_add(findings, SEVERITY_ERROR, without_code(CAUSE_FABRIC_MANAGER), pci,
+                     "GPU %s has not joined the NVSwitch fabric; just after boot, wait a minute",
+                     pci);
+    else if (fabric->status)
+        findings_add(findings, SEVERITY_ERROR, without_code(CAUSE_FABRIC_ERROR), pci,
+                     "GPU %s failed to join the NVSwitch fabric, with status %d", pci,
+                     fabric->status);
+    else if (fabric_fault(fabric))
+        findings_add(findings, SEVERITY_ERROR, without_code(CAUSE_FABRIC_ERROR), pci,
+                     "the NVSwitch fabric reports %s for GPU %s (health mask %#x)",
+                     fabric_fault(fabric), pci, fabric->health);
+    else if (health_says(fabric, HEALTH_ROUTE_RECOVERY_SHIFT) ||
+             health_says(fabric, HEALTH_TIMEOUT_RECOVERY_SHIFT))
+        findings_add(findings, SEVERITY_ERROR, without_code(CAUSE_FABRIC_MANAGER), pci,
+                     "the NVSwitch fabric is recovering GPU %s (health mask %#x); wait a minute",
+                     pci, fabric->health);
 }
 
 void diagnose_gpu(const struct installed_gpu *g, struct findings *findings)
 {
     diagnose_availability(g, findings);
     diagnose_memory(g, findings);
-    if (g->fabric_pending)
-        findings_add(findings, SEVERITY_ERROR, without_code(CAUSE_FABRIC_MANAGER), g->gpu.pci,
-                     "GPU %s has not joined the NVSwitch fabric", g->gpu.pci);
+    diagnose_fabric(g, findings);
 }
 
 void diagnose_limits(struct findings *findings)

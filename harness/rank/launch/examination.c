@@ -43,6 +43,8 @@ static void add_gpus(cJSON *gpus, const struct probe *probe, const bool *own, co
         json_add_text(gpu, "uuid", probe->gpus[i].uuid);
         json_add_text(gpu, "pci", probe->gpus[i].pci);
         cJSON_AddBoolToObject(gpu, "kernel_ran", healthy[i]);
+        if (probe->gpus[i].integrated)
+            cJSON_AddTrueToObject(gpu, "integrated");
     }
 }
 

@@ -35,6 +35,9 @@ struct measurement {
     struct usage usage;
     enum transport transport;
     struct collective_settings collective;
+    /* Only a ring's bus bandwidth is what the wire carried. Between two nodes, NCCL's trees send
+     * half as much for the same figure. */
+    bool ring_only;
     struct train_task train;
     const struct grouping *grouping; /* NULL where all the lanes work together */
     char skip[REASON_MAX];           /* why it cannot run and what to do; "" if it can */

@@ -139,6 +139,8 @@ void report_add_collective(cJSON *out, const struct measurement *m, const struct
     cJSON_AddBoolToObject(out, "in_place", settings->in_place);
     cJSON_AddBoolToObject(out, "graph", settings->graph_steps > 0);
     json_add_text(out, "registration", registration_names[settings->registration]);
+    if (m->ring_only)
+        json_add_text(out, "algorithm", "Ring");
     if (m->grouping)
         json_add_text(out, "grouping", grouping_names[m->grouping->kind]);
     if (m->grouping && m->grouping->kind >= GROUPS_NODE_PAIRS)

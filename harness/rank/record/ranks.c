@@ -6,6 +6,12 @@
 #include "shared/base/cpus.h"
 #include "shared/base/text.h"
 
+static bool nccl_keeps_off_nvlink_between_hosts(void)
+{
+    const char *setting = getenv("NCCL_MNNVL_ENABLE");
+    return setting && strcmp(setting, "0") == 0;
+}
+
 static void add_reasons(cJSON *reasons, const struct place *place, int sharers)
 {
     static const char *const cpu_reasons[] = {
@@ -58,6 +64,10 @@ static cJSON *describe_lane(const struct lane *lane, int sharers)
         json_add_count(device, "multiprocessors", gpu->processors);
         json_add_count(device, "memory_bytes", (long long)gpu->memory_bytes);
     }
+    if (gpu->nvlinks)
+        json_add_count(device, "nvlinks", gpu->nvlinks);
+    if (gpu->nvlink_domain[0] && !nccl_keeps_off_nvlink_between_hosts())
+        json_add_text(device, "nvlink_domain", gpu->nvlink_domain);
     if (gpu->cache_bytes)
         json_add_count(device, "cache_bytes", (long long)gpu->cache_bytes);
 

@@ -231,6 +231,12 @@ void file_remove_tree(const char *path)
 
 const char *system_root(void)
 {
+    static _Thread_local char own[PATH_MAX];
+    char host[HOST_NAME_MAX + 1] = "";
     const char *root = getenv("GPUBENCH_SYSROOT");
-    return root ? root : "";
+    if (!root)
+        return "";
+    gethostname(host, sizeof host - 1);
+    TEXT_SET(own, "%s/hosts/%s", root, host); /* simulated hosts share their environment */
+    return access(own, F_OK) == 0 ? own : root;
 }

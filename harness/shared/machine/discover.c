@@ -9,6 +9,7 @@
 #include "shared/base/files.h"
 #include "shared/base/text.h"
 #include "shared/machine/mps_control.h"
+#include "shared/machine/pci.h"
 #include "shared/machine/system.h"
 
 /* Exhausting an integrated GPU's memory freezes the machine, where another GPU would only refuse
@@ -144,6 +145,7 @@ struct discovery *discover_cuda(const char *devices, double seconds)
     struct discovery *d = discover_list(devices);
     const char *visible = d->list_name ? d->list_text : NULL;
     library_path_start(d->library_path, sizeof d->library_path);
+    d->timeout_seconds = seconds;
     d->surveyed = discover_survey(seconds, &d->survey);
     visible_parse(visible, &d->survey, &d->list);
     const bool all_mig_devices = !visible && d->survey.count > d->survey.whole_count;
@@ -168,6 +170,8 @@ struct discovery *discover_cuda(const char *devices, double seconds)
         TEXT_SET(gpu->uuid, "%s", known->gpu.uuid);
         gpu->link_generation = known->gpu.link_generation;
         gpu->link_width = known->gpu.link_width;
+        gpu->nvlinks = known->gpu.nvlinks;
+        TEXT_SET(gpu->nvlink_domain, "%s", known->gpu.nvlink_domain);
     }
     return d;
 }
@@ -214,5 +218,5 @@ bool discovery_has_hardware(const struct discovery *discovery)
         return true;
     if (discovery->probed.end == HELPER_HUNG || discovery->surveyed.end == HELPER_HUNG)
         return true;
-    return system_gpus_on_bus() > 0 || system_count("/dev/nvidia[0-9]*") > 0;
+    return pci_list_gpus(NULL, 0) > 0 || system_count("/dev/nvidia[0-9]*") > 0;
 }

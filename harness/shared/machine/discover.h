@@ -24,6 +24,7 @@ struct helper_result {
 };
 
 struct discovery {
+    double timeout_seconds;                /* that each helper had */
     enum backend backend;                  /* whose worker was asked */
     struct helper_result probed, surveyed; /* how their helpers ended */
     struct probe probe; /* with free memory and MIG names filled in from the survey */

@@ -16,3 +16,10 @@ int nvml_open(void)
 #undef X
     return nvml.Init_v2 ? nvml.Init_v2() : NVML_NOT_FOUND;
 }
+
+bool nvml_field_value(const struct nvml_field *field, unsigned long long *value)
+{
+    enum { UNSIGNED = 1, UNSIGNED_LONG_LONG = 3 };
+    *value = field->type == UNSIGNED ? field->value.narrow : field->value.wide;
+    return !field->code && field->type >= UNSIGNED && field->type <= UNSIGNED_LONG_LONG;
+}

@@ -36,6 +36,38 @@ struct nvml_fabric {
     unsigned char state;
 };
 
+/* From driver 550 on. */
+struct nvml_fabric_v2 {
+    unsigned version;
+    unsigned char cluster[16];
+    int status;
+    unsigned clique;
+    unsigned char state;
+    unsigned health;
+};
+#define NVML_FABRIC_V2 ((unsigned)sizeof(struct nvml_fabric_v2) | 2U << 24)
+
+enum { FABRIC_NONE = 0, FABRIC_COMPLETED = 3 }; /* states; those between are on the way */
+/* Parts of the health mask. Each of the two-bit ones is 1 for yes and 2 for no. */
+enum {
+    HEALTH_DEGRADED_SHIFT = 0,
+    HEALTH_ROUTE_RECOVERY_SHIFT = 2,
+    HEALTH_ROUTE_UNHEALTHY_SHIFT = 4,
+    HEALTH_TIMEOUT_RECOVERY_SHIFT = 6,
+    HEALTH_CONFIGURATION_SHIFT = 8, /* four bits; above 1, it names a mistake */
+};
+
+enum { NVLINKS_MAX = 18, NVLINK_TO_SWITCH = 2 };
+enum {
+    FIELD_NVLINK_COMMON_SPEED = 90, /* MB/s, as the next */
+    FIELD_NVLINK_SPEED = 164,
+    FIELD_NVLINK_REPLAYS = 161,
+    FIELD_NVLINK_RECOVERIES = 162,
+    FIELD_NVLINK_CRC_ERRORS = 163,
+    FIELD_NVLINK5_RECEIVE_ERRORS = 208,
+    FIELD_NVLINK5_RECOVERIES = 215,
+};
+
 typedef struct nvml_event_set *nvml_events;
 
 struct nvml_event {
@@ -68,6 +100,9 @@ struct nvml_field {
     X(DeviceGetTotalEccErrors, (nvml_handle, int, int, unsigned long long *))                      \
     X(DeviceGetRemappedRows, (nvml_handle, unsigned *, unsigned *, unsigned *, unsigned *))        \
     X(DeviceGetGpuFabricInfo, (nvml_handle, struct nvml_fabric *))                                 \
+    X(DeviceGetGpuFabricInfoV, (nvml_handle, struct nvml_fabric_v2 *))                             \
+    X(DeviceGetPersistenceMode, (nvml_handle, int *))                                              \
+    X(DeviceGetNvLinkRemoteDeviceType, (nvml_handle, unsigned, int *))                             \
     X(DeviceGetComputeRunningProcesses_v3, (nvml_handle, unsigned *, struct nvml_process *))       \
     X(DeviceGetMPSComputeRunningProcesses_v3, (nvml_handle, unsigned *, struct nvml_process *))    \
     X(DeviceGetMaxPcieLinkGeneration, (nvml_handle, unsigned *))                                   \
@@ -106,3 +141,5 @@ extern struct nvml nvml;
 
 /* Loads and initialises the library; returns NVML's code. */
 int nvml_open(void);
+/* False if NVML gave the field no whole number. */
+bool nvml_field_value(const struct nvml_field *field, unsigned long long *value);

@@ -1,5 +1,7 @@
 #include "shared/machine/ports.h"
 
+#include <ctype.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,21 +9,43 @@
 #include "shared/base/files.h"
 #include "shared/base/names.h"
 #include "shared/base/text.h"
+#include "shared/machine/pci.h"
 #include "shared/machine/system.h"
 #include "shared/machine/watch.h"
 
-static void add_port(cJSON *ports, const char *path)
+#define PORTS "/sys/class/infiniband/*/ports/*"
+
+/* "mlx5_0:1", as NCCL has it. */
+static void name_port(const char *path, char *out, size_t size)
 {
     const char *number = strrchr(path, '/') + 1, *end = number - strlen("/ports/");
     const char *device = (const char *)memrchr(path, '/', (size_t)(end - path)) + 1;
+    text_format(out, size, "%.*s:%s", (int)(end - device), device, number);
+}
+
+/* The kernel has no name for the link layer of AWS's EFA, so that comes from the adapter. */
+static void add_adapter(cJSON *port, const char *path, const char *link_layer)
+{
+    char link[PATH_MAX], folder[PATH_MAX];
+    TEXT_SET(link, "%s/../../device", path);
+    const char *address = realpath(link, folder) ? basename(folder) : "";
+    const char *of_adapter = *address ? pci_link_layer(address) : NULL;
+    json_add_text(port, "link_layer",
+                  of_adapter && strcmp(of_adapter, "EFA") == 0 ? of_adapter : link_layer);
+    if (of_adapter)
+        json_add_text(port, "pci", address);
+}
+
+static void add_port(cJSON *ports, const char *path)
+{
     char text[128];
     cJSON *port = json_add_object(ports, NULL);
-    TEXT_SET(text, "%.*s:%s", (int)(end - device), device, number);
+    name_port(path, text, sizeof text);
     json_add_text(port, "name", text);
     file_read_short(text, sizeof text, "%s/state", path); /* "4: ACTIVE" */
     json_add_text(port, "state", strchr(text, ' ') ? strchr(text, ' ') + 1 : "UNKNOWN");
     file_read_short(text, sizeof text, "%s/link_layer", path);
-    json_add_text(port, "link_layer", text);
+    add_adapter(port, path, text);
     file_read_short(text, sizeof text, "%s/rate", path); /* "400 Gb/sec (4X NDR)" */
     json_add_count(port, "gigabits", strtol(text, NULL, 10));
     cJSON *counters = json_add_object(port, "counters");
@@ -35,7 +59,7 @@ cJSON *ports_read(void)
 {
     cJSON *ports = cJSON_CreateArray();
     glob_t found;
-    if (!system_find("/sys/class/infiniband/*/ports/*", &found))
+    if (!system_find(PORTS, &found))
         return ports;
     for (size_t i = 0; i < found.gl_pathc; i++)
         add_port(ports, found.gl_pathv[i]);
@@ -64,4 +88,28 @@ cJSON *ports_since(const cJSON *before)
     }
     cJSON_Delete(present);
     return ports;
+}
+
+static bool holds_name(const char *line, const char *name)
+{
+    for (const char *at = line; (at = strstr(at, name)); at++)
+        if ((at == line || (!isalnum((unsigned char)at[-1]) && at[-1] != '_')) &&
+            !isdigit((unsigned char)at[strlen(name)]))
+            return true;
+    return false;
+}
+
+uint64_t ports_named_in(const char *line)
+{
+    uint64_t set = 0;
+    glob_t found;
+    if (!system_find(PORTS, &found))
+        return 0;
+    for (size_t i = 0; i < found.gl_pathc && found.gl_pathc <= PORT_SET_MAX; i++) {
+        char name[128];
+        name_port(found.gl_pathv[i], name, sizeof name);
+        set |= (uint64_t)holds_name(line, name) << i;
+    }
+    globfree(&found);
+    return set;
 }

@@ -22,6 +22,8 @@ struct gpu {
     int processors, kilohertz;
     double memory_bytes_per_second;  /* at most; 0 if unknown, as for the link */
     int link_generation, link_width; /* the most that PCIe can do here */
+    int nvlinks;                     /* that are active */
+    char nvlink_domain[UUID_MAX];    /* GPUs with the same one are joined across nodes; or "" */
     int capability;                  /* 90 for 9.0 */
     enum compute_mode compute_mode;
     bool integrated; /* its memory is the host's, as in a DGX Spark or a Jetson */

@@ -9,10 +9,13 @@ enum { SURVEY_GPUS_MAX = 128, GPU_PROCESSES_MAX = 64 };
 
 /* NVML's codes that a diagnosis tells apart. */
 enum {
+    NVML_NOT_SUPPORTED = 3,
     NVML_NO_PERMISSION = 4,
+    NVML_INSUFFICIENT_POWER = 8,
     NVML_DRIVER_NOT_LOADED = 9,
     NVML_LIBRARY_NOT_FOUND = 12,
     NVML_GPU_IS_LOST = 15,
+    NVML_RESET_REQUIRED = 16,
     NVML_OPERATING_SYSTEM = 17,
     NVML_VERSION_MISMATCH = 18,
 };
@@ -23,6 +26,13 @@ struct gpu_process {
     uint64_t bytes;
 };
 
+/* A GPU's place in an NVLink fabric, which has switches. nvml.h explains the numbers. */
+struct gpu_fabric {
+    int state, status; /* the state is FABRIC_NONE if there is no fabric */
+    unsigned health, clique;
+    char cluster[UUID_MAX]; /* "" if the fabric ends at this node */
+};
+
 struct installed_gpu {
     int error;      /* NVML's code if the GPU cannot be opened; nothing else is known then */
     struct gpu gpu; /* without the figures that only CUDA gives */
@@ -31,7 +41,12 @@ struct installed_gpu {
     bool mig_enabled;
     int busy_percent;
     uint64_t uncorrected_errors; /* ECC, since the driver was loaded */
-    bool remap_pending, remap_failed, fabric_pending;
+    bool remap_pending, remap_failed;
+    bool lacks_persistence; /* its driver is set up anew for each first user */
+    int nvlinks_possible;   /* active or not */
+    double nvlink_rate;     /* GB/s of one link in one direction; 0 if it is not known */
+    bool nvlink_switched;
+    struct gpu_fabric fabric;
     int process_count;
     struct gpu_process processes[GPU_PROCESSES_MAX];
 };

@@ -26,31 +26,6 @@ int system_count(const char *pattern)
     return count;
 }
 
-int system_gpus_on_bus(void)
-{
-    return system_list_gpus(NULL, 0);
-}
-
-int system_list_gpus(char (*addresses)[PCI_MAX], int room)
-{
-    glob_t found;
-    if (!system_find("/sys/bus/pci/devices/*", &found))
-        return 0;
-    int count = 0;
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        char text[16];
-        const bool is_gpu = file_read_short(text, sizeof text, "%s/vendor", found.gl_pathv[i]) &&
-                            strcmp(text, "0x10de") == 0 &&
-                            file_read_short(text, sizeof text, "%s/class", found.gl_pathv[i]) &&
-                            text_starts(text, "0x03");
-        if (is_gpu && count < room)
-            TEXT_SET(addresses[count], "%s", strrchr(found.gl_pathv[i], '/') + 1);
-        count += is_gpu;
-    }
-    globfree(&found);
-    return count;
-}
-
 bool system_in_container(void)
 {
     return system_count("/.dockerenv") || system_count("/run/.containerenv") ||

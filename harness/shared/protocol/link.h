@@ -72,6 +72,7 @@ struct staging {
 struct network {
     char name[22];             /* "IB", "Socket", or a plugin's; "" if unknown */
     bool direct, through_host; /* GPUDirect RDMA was used; or was not */
+    uint64_t ports;            /* that NCCL took, as ports_named_in gives them */
 };
 #define NETWORK_WATCH_VARIABLE "GPUBENCH_WATCH_NETWORK"
 

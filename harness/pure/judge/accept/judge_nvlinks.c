@@ -29,7 +29,7 @@ static struct expectation expected_links(const struct node *node, const struct d
                                          int most)
 {
     const struct gpu_model *model = gpu_model_find(device->name);
-    const bool on_fabric = json_member(device->facts, "fabric") ||
+    const bool on_fabric = cJSON_IsObject(json_member(device->facts, "fabric")) ||
                            cJSON_IsTrue(json_member(device->facts, "nvlink_switched"));
     struct expectation expected = {0};
     raise_to(&expected, most, "as on comparable GPUs");

@@ -1,15 +1,17 @@
 #include "rank/commands/accept/facts.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <string.h>
 
 #include "rank/launch/examination.h"
 #include "shared/base/clock.h"
+#include "shared/base/index.h"
 #include "shared/base/names.h"
 #include "shared/base/text.h"
+#include "shared/machine/confinement.h"
+#include "shared/machine/nvml.h"
+#include "shared/machine/pci.h"
 #include "shared/machine/ports.h"
-#include "shared/machine/system.h"
 
 /* Counters, links and Xids belong to the whole GPU, also where it is cut into MIG devices. */
 static const struct installed_gpu *whole_gpu(const struct facts *facts, const cJSON *gpu)
@@ -46,67 +48,96 @@ static void start_watch(struct facts *facts)
             TEXT_SET(facts->unwatched, "NVML does not know %s", uuids[i]);
 }
 
-/* The node's GPUs, with those that a visible list or a device cgroup keeps from this rank; 0 if
- * nothing does. One that NVML has lost does not count. */
-static int count_installed(const struct discovery *discovery)
+static void describe_node(cJSON *out, const struct discovery *discovery)
 {
-    const struct survey *survey = &discovery->survey;
-    int working = 0, refused = 0, denied = 0;
-    for (int i = 0; i < survey->whole_count; i++) {
-        working += !survey->gpus[i].error;
-        refused += survey->gpus[i].error == NVML_OPERATING_SYSTEM;
-    }
-    /* Mostly NVML does not even count what a cgroup denies. */
-    glob_t files;
-    if (system_find("/dev/nvidia[0-9]*", &files)) {
-        for (size_t i = 0; i < files.gl_pathc; i++)
-            denied += access(files.gl_pathv[i], R_OK | W_OK) != 0 && errno == EPERM;
-        globfree(&files);
-    }
-    const int withheld = denied > refused ? denied : refused;
-    return withheld || discovery->list.count < working ? working + withheld : 0;
+    char addresses[GPUS_MAX][PCI_MAX];
+    const int count = confinement_list_bus(discovery, addresses);
+    cJSON *on_bus = cJSON_AddArrayToObject(out, "gpus_on_bus");
+    for (int i = 0; i < count; i++)
+        json_add_text(on_bus, NULL, addresses[i]);
+    if (discovery->backend == BACKEND_CUDA && confinement_count_installed(discovery))
+        json_add_count(out, "gpus_installed", confinement_count_installed(discovery));
+    json_add_text(out, "confinement", confinement_of(discovery));
+    cJSON_AddItemToObject(out, "adapters_on_bus", pci_list_adapters());
+    json_add_text(out, "slurm_name", getenv("SLURMD_NODENAME"));
+}
+
+static void mark_management_ports(cJSON *ports, const cJSON *adapters)
+{
+    const cJSON *adapter = NULL;
+    cJSON *port = NULL;
+    cJSON_ArrayForEach (adapter, adapters)
+        cJSON_ArrayForEach (port, ports)
+            if (json_member(adapter, "management") &&
+                json_is(port, "pci", json_text(adapter, "pci")))
+                cJSON_AddTrueToObject(port, "management");
 }
 
 void facts_open(struct facts *facts, const struct cluster *cluster,
                 const struct discovery *discovery, double timeout_seconds, int lanes)
 {
-    *facts = (struct facts){.cluster = cluster,
-                            .discovery = discovery,
-                            .timeout_seconds = timeout_seconds,
-                            .began = clock_seconds(),
-                            .account = cJSON_CreateObject()};
+    *facts =
+        (struct facts){.cluster = cluster,
+                       .discovery = discovery,
+                       .timeout_seconds = timeout_seconds,
+                       .began = clock_seconds(),
+                       .account = cJSON_CreateObject(),
+                       .nccl_ports = allocate((size_t)cluster->size, sizeof *facts->nccl_ports)};
     examine_rank(cluster, discovery, timeout_seconds, facts->account);
     json_add_count(facts->account, "leader", cluster->leader);
     cluster_combine(cluster, 0, clock_seconds());
     start_watch(facts);
     if (cluster->local_rank > 0)
         return;
-    char addresses[GPUS_MAX][PCI_MAX];
-    const int count = system_list_gpus(addresses, GPUS_MAX);
-    cJSON *on_bus = cJSON_AddArrayToObject(facts->account, "gpus_on_bus");
-    for (int i = 0; i < count && i < GPUS_MAX; i++)
-        json_add_text(on_bus, NULL, addresses[i]);
-    const int installed = discovery->backend == BACKEND_CUDA ? count_installed(discovery) : 0;
-    if (installed)
-        json_add_count(facts->account, "gpus_installed", installed);
+    describe_node(facts->account, discovery);
     json_add_count(facts->account, "ranks", lanes);
     facts->ports_before = ports_read();
+    mark_management_ports(facts->ports_before, json_member(facts->account, "adapters_on_bus"));
 }
 
-static void add_watched(cJSON *out, const struct watched_gpu *seen, const struct gpu *gpu)
+static void add_pcie(cJSON *link, const struct watched_gpu *seen, const struct gpu *gpu)
 {
-    cJSON *link = json_add_object(out, "pcie"), *counters = json_add_object(out, "counters");
+    const struct pci_path path = pci_path_of(gpu->pci);
     json_add_count(link, "generation", seen->generation);
     json_add_count(link, "width", seen->width);
     json_add_count(link, "max_generation", gpu->link_generation);
     json_add_count(link, "max_width", gpu->link_width);
+    /* A virtual machine's ports may claim less than the GPU is seen to use. */
+    if (path.slot_width && path.slot_width >= (int)seen->width)
+        json_add_count(link, "slot_width", path.slot_width);
+    if (path.upstream_rate)
+        json_add_figure(link, "upstream_rate", path.upstream_rate);
+}
+
+static void add_nvlinks(cJSON *out, const struct watched_gpu *seen, const struct installed_gpu *gpu)
+{
+    if (seen->nvlinks >= 0) {
+        json_add_count(out, "nvlinks", seen->nvlinks);
+        json_add_count(out, "nvlinks_possible", gpu->nvlinks_possible);
+        cJSON_AddBoolToObject(out, "nvlink_switched", gpu->nvlink_switched);
+    }
+    if (gpu->nvlink_rate)
+        json_add_figure(out, "nvlink_rate", gpu->nvlink_rate);
+    if (gpu->fabric.state == FABRIC_NONE)
+        return;
+    cJSON *fabric = json_add_object(out, "fabric");
+    json_add_count(fabric, "state", gpu->fabric.state);
+    json_add_count(fabric, "status", gpu->fabric.status);
+    json_add_count(fabric, "health_mask", gpu->fabric.health);
+    json_add_text(fabric, "cluster", gpu->fabric.cluster);
+    json_add_count(fabric, "clique", gpu->fabric.clique);
+}
+
+static void add_watched(cJSON *out, const struct watched_gpu *seen, const struct installed_gpu *gpu)
+{
+    add_pcie(json_add_object(out, "pcie"), seen, &gpu->gpu);
+    cJSON *counters = json_add_object(out, "counters");
     for (int i = 0; i < GPU_COUNTERS; i++)
         if (seen->rises[i] >= 0)
             json_add_count(counters, counter_names[i], seen->rises[i]);
     if (seen->hears_xids)
         cJSON_AddItemToObject(out, "xids", cJSON_CreateIntArray(seen->xids, seen->xid_count));
-    if (seen->nvlinks >= 0)
-        json_add_count(out, "nvlinks", seen->nvlinks);
+    add_nvlinks(out, seen, gpu);
     if (seen->limit_milliwatts && seen->default_milliwatts) {
         json_add_figure(out, "power_limit_watts", seen->limit_milliwatts * 1e-3);
         json_add_figure(out, "default_power_limit_watts", seen->default_milliwatts * 1e-3);
@@ -123,7 +154,7 @@ static cJSON *own_account(struct facts *facts)
     cJSON_ArrayForEach (gpu, json_member(account, "gpus")) {
         const struct installed_gpu *whole = whole_gpu(facts, gpu);
         if (seen->found && whole)
-            add_watched(gpu, seen, &whole->gpu);
+            add_watched(gpu, seen, whole);
         seen++;
     }
     if (facts->unwatched[0])
@@ -147,6 +178,32 @@ static void merge_list(cJSON *node, const cJSON *account, const char *key)
     }
 }
 
+/* Ranks that mpirun started may all have inherited the name of the node that it runs on. */
+static void forget_inherited_slurm_names(cJSON *nodes)
+{
+    struct json_index names = json_index_make(nodes, "slurm_name");
+    bool *inherited = allocate((size_t)cJSON_GetArraySize(nodes), sizeof *inherited);
+    for (int i = 1; i < names.count; i++)
+        if (strcmp(names.entries[i].text, names.entries[i - 1].text) == 0)
+            inherited[names.entries[i].position] = inherited[names.entries[i - 1].position] = true;
+    json_index_free(&names);
+    int position = 0;
+    for (cJSON *node = nodes->child; node; node = node->next)
+        if (inherited[position++])
+            cJSON_ReplaceItemInObject(node, "slurm_name", cJSON_CreateNull());
+    free(inherited);
+}
+
+static void mark_nccl_ports(cJSON *node, uint64_t set)
+{
+    cJSON *port = NULL;
+    cJSON_ArrayForEach (port, json_member(node, "ports")) {
+        if (set & 1)
+            cJSON_AddTrueToObject(port, "nccl");
+        set >>= 1;
+    }
+}
+
 cJSON *facts_gather(struct facts *facts)
 {
     cJSON *own = own_account(facts);
@@ -159,10 +216,12 @@ cJSON *facts_gather(struct facts *facts)
     cJSON **by_leader = allocate((size_t)facts->cluster->size, sizeof(cJSON *));
     while (accounts->child) {
         cJSON *account = cJSON_DetachItemViaPointer(accounts, accounts->child);
-        cJSON **node = &by_leader[json_int(account, "leader")];
+        const int leader = json_int(account, "leader");
+        cJSON **node = &by_leader[leader];
         cJSON_DeleteItemFromObject(account, "leader");
         if (!*node) {
             cJSON_AddItemToArray(nodes, *node = account);
+            mark_nccl_ports(account, facts->nccl_ports[leader]);
             continue;
         }
         merge_list(*node, account, "gpus");
@@ -173,12 +232,14 @@ cJSON *facts_gather(struct facts *facts)
     }
     free(by_leader);
     cJSON_Delete(accounts);
+    forget_inherited_slurm_names(nodes);
     return nodes;
 }
 
 void facts_close(struct facts *facts)
 {
     watch_stop(&facts->watch);
+    free(facts->nccl_ports);
     cJSON_Delete(facts->account);
     cJSON_Delete(facts->ports_before);
 }

@@ -9,8 +9,9 @@ struct facts {
     const struct cluster *cluster;
     const struct discovery *discovery;
     double timeout_seconds, began;
-    cJSON *account;      /* doctor's, of this rank */
-    cJSON *ports_before; /* on a node's first rank */
+    cJSON *account;       /* doctor's, of this rank */
+    cJSON *ports_before;  /* on a node's first rank */
+    uint64_t *nccl_ports; /* on rank 0, by each node's first rank: those that NCCL has taken */
     struct watch watch;
     struct watch_state state;
     char unwatched[256]; /* why the watch failed */

@@ -119,8 +119,9 @@ struct result *step_plan(struct live_test *live, enum test test, int round)
     const unsigned takes = workload_at(workload)->options;
     const enum teamwork teamwork = workload_at(workload)->teamwork;
     const enum mode mode = teamwork == WORKS_IN_PAIRS ? MODE_SINGLE : MODE_MULTI;
+    const bool ring_only = TEST_BIT(test) & NETWORK_TESTS && layout->backend == BACKEND_CUDA;
     /* A burn needs the memory that earlier tests' communicators hold. */
-    if (mode != m->mode || live->burning)
+    if (mode != m->mode || ring_only != m->ring_only || live->burning)
         session_stop(&runner->session, STOP_IN_ORDER);
     record_free(&live->record);
     grouping_free(live->grouping);
@@ -134,6 +135,7 @@ struct result *step_plan(struct live_test *live, enum test test, int round)
                               .alone = teamwork == WORKS_IN_TURNS || teamwork == WORKS_IN_PAIRS,
                               .memory_limit.fraction = live->burning ? BURN_MEMORY_SHARE : 0,
                               .mode = mode,
+                              .ring_only = ring_only,
                               .layout = layout,
                               .lanes = layout->count,
                               .streams = 1,
@@ -169,6 +171,9 @@ cJSON *step_keep(struct live_test *live)
 {
     if (live->runner.start->cluster.rank != 0)
         return NULL;
+    for (int i = 0; i < live->layout.count && live->record.results->lanes; i++)
+        live->facts.nccl_ports[live->layout.lanes[i].node.leader] |=
+            live->record.results->lanes[i].network.ports;
     cJSON *scratch = cJSON_CreateObject();
     report_add_results(scratch, &live->record);
     cJSON *entry = cJSON_DetachItemFromArray(json_member(scratch, "results"), 0);

@@ -1,0 +1,25 @@
+/* What Linux shows of the PCI bus, whether or not a driver or this job has the devices. */
+#pragma once
+
+#include "shared/base/json.h"
+#include "shared/machine/probe.h"
+
+/* How many NVIDIA GPUs there are, and the addresses of the first `room`. Those that are set aside
+ * for virtual machines do not count. */
+int pci_list_gpus(char (*addresses)[PCI_MAX], int room);
+/* False if the two are known to be different products. */
+bool pci_are_alike(const char *address, const char *other);
+
+/* The way from a device to the host. Each is 0 if it is not known. */
+struct pci_path {
+    int slot_width;       /* the lanes of the port that it is plugged into */
+    double upstream_rate; /* GB/s of the narrowest link beyond that port */
+};
+struct pci_path pci_path_of(const char *address);
+
+/* "InfiniBand", "Ethernet" or "EFA" for an adapter that can do RDMA; otherwise NULL. */
+const char *pci_link_layer(const char *address);
+/* True for an adapter that only manages NVSwitches. Only root can tell. */
+bool pci_manages_switches(const char *address);
+/* The RDMA adapters, as a report's "adapters_on_bus". The caller deletes them. */
+cJSON *pci_list_adapters(void);
