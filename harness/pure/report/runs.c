@@ -52,6 +52,20 @@ enum status runs_load(char *const *paths, int count, const char *except, struct 
     return STATUS_OK;
 }
 
+void runs_leave_out(struct runs *runs, int index, const char *reason)
+{
+    struct run *run = &runs->items[index];
+    if (!runs->left_out)
+        runs->left_out = cJSON_CreateArray();
+    cJSON *entry = json_add_object(runs->left_out, NULL);
+    json_add_text(entry, "path", run->path);
+    json_add_text(entry, "reason", reason);
+    view_free(&run->view);
+    free(run->path);
+    cJSON_Delete(run->report);
+    memmove(run, run + 1, (size_t)(--runs->count - index) * sizeof *run);
+}
+
 void runs_free(struct runs *runs)
 {
     /* The views go first: freeing a large block after a tree makes glibc merge all the tree's. */
@@ -62,5 +76,6 @@ void runs_free(struct runs *runs)
         cJSON_Delete(runs->items[i].report);
     }
     free(runs->items);
+    cJSON_Delete(runs->left_out);
     *runs = (struct runs){0};
 }

@@ -18,11 +18,13 @@ struct runs {
     bool detailed;
     int count;
     struct run *items;
+    cJSON *left_out; /* {"path", "reason"} for each that runs_leave_out took; or NULL */
 };
 
 /* Takes the paths as report_walk does; a file that is named twice counts once. After a failure the
  * runs must still be freed. */
 enum status runs_load(char *const *paths, int count, const char *except, struct runs *runs);
+void runs_leave_out(struct runs *runs, int index, const char *reason);
 void runs_free(struct runs *runs);
 
 static inline const struct run *runs_newest(const struct runs *runs)

@@ -123,8 +123,10 @@ bool device_is_untested(const struct node *node, const struct device *device)
 
 void problems_free(struct problem_list *list)
 {
-    for (int i = 0; i < list->count; i++)
+    for (int i = 0; i < list->count; i++) {
         free(list->items[i].text);
+        free(list->items[i].caveat);
+    }
     free(list->items);
 }
 

@@ -36,8 +36,8 @@ struct found_problem {
     bool has_device;
     const char *uuid, *pci; /* "" without a device */
     int rank;
-    bool shared;        /* too many comparable nodes have it for it to be this one's own */
-    const char *caveat; /* why weigh_proof lowered its grade, or NULL */
+    bool shared;  /* too many comparable nodes have it for it to be this one's own */
+    char *caveat; /* why weigh_proof lowered its grade, or NULL */
     char *text;
 };
 

@@ -174,21 +174,41 @@ static enum weight weigh(const struct charges *all, const struct charge *charge,
     return IS_SHARED;
 }
 
+/* How to accept what may be the machine's design, after a blank; or nothing. */
+static void append_tolerance(enum cause cause, char *out, size_t size)
+{
+    if (causes[cause].tolerable && causes[cause].proof == PROOF_COMPARISON)
+        text_append(out, size, " If it is by design, add \"%s\" to \"tolerate\" in the criteria.",
+                    causes[cause].name);
+}
+
+static void spare(struct found_problem *found, enum weight weight)
+{
+    char caveat[256];
+    found->problem.grade = GRADE_UNTESTED;
+    found->shared = weight == IS_SHARED;
+    TEXT_SET(caveat, "%s",
+             found->shared ? "Most comparable nodes have this too."
+                           : "It may not be the node's fault, since nothing comparable is known to "
+                             "be free of it: test it beside a sound node.");
+    append_tolerance(found->problem.cause, caveat, sizeof caveat);
+    found->caveat = duplicate(caveat);
+}
+
 /* Says once, as a problem of the cluster, what the nodes have in common. */
 static void report_shared(struct fleet *fleet, const struct charges *all,
                           const struct charge *example)
 {
     struct problem problem = example->found->problem;
-    const int compared = all->nodes + all->free_nodes[problem.test];
-    char tolerance[128] = "";
-    if (causes[problem.cause].tolerable)
-        TEXT_SET(tolerance, " If it is by design, add \"%s\" to \"tolerate\" in the criteria.",
-                 causes[problem.cause].name);
-    problem.date = NULL;
-    fleet_problem(fleet, NULL, problem,
-                  "%d of %d comparable nodes have the same problem, so none is drained for it: "
-                  "look at the job and at what they share.%s On %s: %s",
-                  all->nodes, compared, tolerance, example->node->host, example->found->text);
+    char lead[400];
+    TEXT_SET(lead,
+             "%d of %d comparable nodes have the same problem, so none is drained for it: look at "
+             "the job and at what they share.",
+             all->nodes, all->nodes + all->free_nodes[problem.test]);
+    append_tolerance(problem.cause, lead, sizeof lead);
+    problem.is_latest = true;
+    fleet_problem(fleet, NULL, problem, "%s On %s: %s", lead, example->node->host,
+                  example->found->text);
 }
 
 static void weigh_kind(struct fleet *fleet, struct charges all)
@@ -203,13 +223,9 @@ static void weigh_kind(struct fleet *fleet, struct charges all)
         const enum weight weight = weigh(&all, charge, place);
         if (found->problem.grade != GRADE_FAIL || weight == IS_ITS_OWN)
             continue;
-        found->problem.grade = GRADE_UNTESTED;
-        found->shared = weight == IS_SHARED;
+        spare(found, weight);
         if (found->shared && !example)
             example = charge;
-        found->caveat = found->shared ? "Most comparable nodes have this too."
-                                      : "With nothing comparable that is free of this, it may not "
-                                        "be the node's fault: test it beside a sound node.";
     }
     if (example)
         report_shared(fleet, &all, example);

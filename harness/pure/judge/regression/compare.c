@@ -112,6 +112,13 @@ static void name_families(const char *id, struct subject *subject)
     subject->families[FAMILY_SETTING] = duplicate(id + length);
 }
 
+/* The same wire gives another bus bandwidth under another of NCCL's algorithms. */
+static bool has_same_algorithm(const struct row *row, const struct row *current)
+{
+    return !current ||
+           strcmp(json_text(row->json, "algorithm"), json_text(current->json, "algorithm")) == 0;
+}
+
 /* If both sides have a rate, this fills `subject`, and the history points to it. */
 static struct history history_of(const struct judging *judging, struct match match,
                                  struct subject *subject)
@@ -124,7 +131,7 @@ static struct history history_of(const struct judging *judging, struct match mat
     int measured = 0, comparable = 0;
     for (int i = 0; i < in_baselines; i++) {
         const struct row *row = match.items[i].row;
-        if (!is_measured(row))
+        if (!is_measured(row) || !has_same_algorithm(row, history.current))
             continue;
         const bool in_newest = match.items[i].run == judging->baseline_count - 1;
         measured++;

@@ -16,16 +16,28 @@ static int count_with(const cJSON *results, const char *verdict)
     return count;
 }
 
-static void add_summary(cJSON *answer, bool compared)
+/* Why the comparison fails whatever its results say; or NULL. */
+static const char *flaw_of(const struct view *current, bool compared)
+{
+    if (current->status == REPORT_INCOMPLETE)
+        return "the run did not finish";
+    if (current->status == REPORT_FAILED)
+        return "the run had a failure";
+    return compared ? NULL : "nothing to compare";
+}
+
+static void add_summary(cJSON *answer, const char *flaw)
 {
     static const char *const verdicts[] = {"wrong",  "missing", "slower", "inconclusive",
                                            "faster", "same",    "new",    "unmatched"};
     const cJSON *results = json_member(answer, "results"), *result = NULL;
-    bool failed = !compared;
+    bool failed = flaw;
     cJSON_ArrayForEach (result, results)
         failed |= cJSON_IsTrue(json_member(result, "failed"));
     char text[320];
-    TEXT_SET(text, "%s:%s", failed ? "FAIL" : "PASS", compared ? "" : " nothing to compare;");
+    TEXT_SET(text, "%s:", failed ? "FAIL" : "PASS");
+    if (flaw)
+        TEXT_ADD(text, " %s;", flaw);
     for (int i = 0, listed = 0; i < COUNT_OF(verdicts); i++) {
         const int count = count_with(results, verdicts[i]);
         if (count)
@@ -97,14 +109,17 @@ static bool used_nccl(const struct view *view)
     return false;
 }
 
-static void note_state(cJSON *notes, const char *name, const struct view *view)
+static void add_left_out(cJSON *answer, const struct runs *baselines, cJSON *notes)
 {
-    if (view->status == REPORT_OK)
-        return;
-    char text[FAILURE_TEXT_MAX];
-    TEXT_SET(text, "%s is from a run that %s.", name,
-             view->status == REPORT_FAILED ? "had a failure" : "did not finish");
-    json_add_text(notes, NULL, text);
+    const cJSON *entry = NULL;
+    cJSON *list = cJSON_AddArrayToObject(answer, "left_out");
+    cJSON_ArrayForEach (entry, baselines->left_out) {
+        char text[FAILURE_TEXT_MAX];
+        TEXT_SET(text, "%s was left out of the baselines: %s.", json_text(entry, "path"),
+                 json_text(entry, "reason"));
+        json_add_text(notes, NULL, text);
+        cJSON_AddItemToArray(list, cJSON_Duplicate(entry, true));
+    }
 }
 
 void compare_conclude(cJSON *answer, const struct runs *baselines, const struct view *current)
@@ -118,18 +133,16 @@ void compare_conclude(cJSON *answer, const struct runs *baselines, const struct 
                       "No rate has the same id on both sides. Use the baseline's options and "
                       "sizes, as run --baseline does.");
     note_changes(answer, notes);
+    add_left_out(answer, baselines, notes);
 
     bool nccl_before = false;
-    for (int i = 0; i < baselines->count; i++) {
+    for (int i = 0; i < baselines->count; i++)
         nccl_before |= used_nccl(&baselines->items[i].view);
-        note_state(notes, baselines->items[i].path, &baselines->items[i].view);
-    }
-    note_state(notes, "The current report", current);
     const bool nccl_now = used_nccl(current);
     cJSON_AddBoolToObject(answer, "nccl_tested", nccl_before && nccl_now);
     if (!nccl_now)
         json_add_text(notes, NULL, "NCCL not tested: no result went through it.");
     else if (!nccl_before)
         json_add_text(notes, NULL, "NCCL not tested: no result of a baseline went through it.");
-    add_summary(answer, compared);
+    add_summary(answer, flaw_of(current, compared));
 }

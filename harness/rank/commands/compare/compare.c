@@ -36,6 +36,8 @@ static enum status compare_files(const struct arguments *arguments, int count)
     if (status == STATUS_OK)
         status = report_load(current.path, &current.report);
     if (status == STATUS_OK)
+        status = compare_choose_baselines(&baselines, current.report);
+    if (status == STATUS_OK)
         status = give_verdict(arguments, &baselines, &current);
     runs_free(&baselines);
     cJSON_Delete(current.report);

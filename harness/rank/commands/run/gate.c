@@ -23,7 +23,8 @@ static enum status load_baselines(const struct options *options, struct runs *ba
     if (file_is_special(path))
         return FAIL(STATUS_USAGE, "--baseline reads %s more than once, so it cannot be a pipe",
                     path);
-    return runs_load(&path, 1, options->output, baselines);
+    TRY(runs_load(&path, 1, options->output, baselines));
+    return compare_choose_baselines(baselines, NULL);
 }
 
 static enum status adopt_options(struct arguments *arguments, const cJSON *report)
@@ -124,6 +125,7 @@ static void adopt_micro_batches(const struct gate *gate, struct runner *runner)
         cJSON_ArrayForEach (result, results)
             if (json_int(result, "micro_batch") > 0 &&
                 json_number(result, "batch") == m->train.recipe.batch &&
+                json_is(result, "dtype", dtype_names[m->dtype]) &&
                 json_int(result, "ranks") == m->lanes &&
                 json_is(result, "mode", mode_names[m->mode]) &&
                 (!json_int(result, "gpus") || json_int(result, "gpus") == m->usage.devices))
