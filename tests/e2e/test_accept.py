@@ -1,11 +1,13 @@
 """accept on simulated GPUs: every fault is named, and nobody else."""
 
+import contextlib
 import json
 import os
 import signal
+from pathlib import Path
 from xml.etree import ElementTree
 
-from bench import GPUBENCH, mpirun, several_hosts, simulator, wait_until
+from bench import GPUBENCH, SCHEMA, mpirun, several_hosts, simulator, wait_until
 
 QUICK = "--time 0.015 --size 64K --shape 48 --timeout 5"
 
@@ -153,6 +155,46 @@ def test_when_mpi_dies_the_nodes_own_reports_remain(bench):
     assert "no report holds" in bench.call([GPUBENCH, "accept", *parts[1:]], 1).prose
 
 
+def test_a_host_that_freezes_is_singled_out_and_the_job_ends(bench):
+    under, env = on_hosts(bench, "abc", 1)
+    options = "--tests burn --burn 10m --timeout 1 --node-reports nodes"
+    process = start(bench, options, under, env)
+    parts = [bench.directory / f"nodes/{host}.json" for host in "abc"]
+    wait_until(lambda: all(p.exists() and "GPU-" in p.read_text() for p in parts), "saving")
+    (rank,) = [
+        pid
+        for pid in bench.processes("gpubench accept")
+        if bench.environment_of(pid).get("OMPI_COMM_WORLD_RANK") == "1"
+    ]
+    daemon = int(Path(f"/proc/{rank}/stat").read_text().split()[3])
+    try:
+        for pid in daemon, rank:
+            os.kill(pid, signal.SIGSTOP)
+        process.wait(60)
+    finally:
+        for pid in daemon, rank:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+    assert bench.finish(process, None).status != 0
+    for files in parts, [bench.report_path]:
+        merged = bench.call([GPUBENCH, "accept", *files, "--format", "json"], 4).json
+        assert verdicts(merged) == {"a": "UNTESTED", "b": "FAIL", "c": "UNTESTED"}
+
+
+def test_an_earlier_runs_node_reports_do_not_outlive_a_run_that_dies(bench):
+    options, part = "--tests memory --node-reports nodes", bench.directory / "nodes"
+    accept(bench, options, simulator(1), 0)
+    (earlier,) = [path.read_text() for path in part.iterdir()]
+    bench.finish(start(bench, f"{options} --size 1K,2K", simulator(1)), 2)
+    assert [path.read_text() for path in part.iterdir()] == [earlier]
+    process = start(bench, f"{options} --timeout 100", [*simulator(1, "hang-init"), *mpirun(1)])
+    wait_until(lambda: any("incomplete" in p.read_text() for p in part.glob("*.json")), "the start")
+    process.terminate()
+    bench.finish(process, None)
+    assert bench.call([GPUBENCH, "accept", part, "--format", "json"], 5).json["verdict"] == "UNTESTED"
+    SCHEMA.validate(json.loads(next(part.glob("*.json")).read_text()))
+
+
 def test_a_gpu_without_a_rank_is_untested_and_a_rank_without_a_gpu_shares_none(bench):
     run = accept(bench, "--tests memory --np 1", simulator(2), 1)
     assert causes_by_gpu(run) == {1: {"not-run"}} and "UNTESTED" in run.stdout
@@ -164,7 +206,7 @@ def test_what_the_job_itself_prevents_fails_no_node(bench):
     run = accept(bench, "--tests allreduce", [*simulator(2, "isolate"), *mpirun(2)], 1)
     assert "UNTESTED: of 1" in run.stdout and "--gpu-bind=none" in run.prose
     run = accept(bench, "--tests allreduce", simulator(2, "nccl-connect=5"), 4)
-    assert "UNTESTED: of 1" in run.stdout and "No other node passed" in run.prose
+    assert "UNTESTED: of 1" in run.stdout and "test it beside a sound node" in run.prose
     run = accept(bench, "--tests memory --np 2", simulator(2), 1, {"CUDA_VISIBLE_DEVICES": "0"})
     assert "UNTESTED: of 1" in run.stdout and "only 1 of its 2 GPUs" in run.prose
     run = accept(bench, "--tests memory --devices 0,1", simulator(1), 1)

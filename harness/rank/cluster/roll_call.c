@@ -1,11 +1,17 @@
 #include "rank/cluster/roll_call.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "rank/cluster/watchdog.h"
 #include "shared/base/text.h"
+#include "shared/machine/launcher.h"
 
-enum { RANKS_NAMED = 8, HOST_BYTES = sizeof((struct cluster){0}).host };
+enum {
+    LAUNCHER_GRACE_SECONDS = 10,
+    RANKS_NAMED = 8,
+    HOST_BYTES = sizeof((struct cluster){0}).host
+};
 
 static struct {
     MPI_Comm comm;
@@ -14,6 +20,8 @@ static struct {
     unsigned reported;   /* the last collective in which this rank reported */
     unsigned *latest;    /* on rank 0: the same for every rank */
     char (*hosts)[HOST_BYTES];
+    silent_host_taker *take;
+    void *context;
 } roll;
 
 void roll_call_open(const struct cluster *cluster)
@@ -50,15 +58,54 @@ void roll_call_close(void)
     free(roll.hosts);
 }
 
+void roll_call_on_silent_host(silent_host_taker *take, void *context)
+{
+    roll.take = take;
+    roll.context = context;
+}
+
 void roll_call_begin(void)
 {
     roll.collective++;
+    watchdog_set_polling(roll.rank == 0);
 }
 
 void roll_call_end(void)
 {
+    watchdog_set_polling(false);
     if (roll.reported == roll.collective)
         watchdog_name_absent(NULL);
+}
+
+/* A rank that stops inside a collective leaves some others one behind. They are present. */
+static bool is_present(int rank)
+{
+    return roll.latest[rank] && roll.latest[rank] + 1 >= roll.collective;
+}
+
+/* NULL unless all the absent ranks are on one host, and that is not rank 0's. */
+static const char *silent_host(void)
+{
+    const char *host = NULL;
+    for (int rank = 1; rank < roll.size; rank++) {
+        if (is_present(rank))
+            continue;
+        if (strcmp(roll.hosts[rank], roll.hosts[0]) == 0 ||
+            (host && strcmp(roll.hosts[rank], host) != 0))
+            return NULL;
+        host = roll.hosts[rank];
+    }
+    return host;
+}
+
+static void give_up(void)
+{
+    const char *host = silent_host();
+    if (host && roll.take)
+        roll.take(roll.context, host);
+    if (host)
+        launcher_end_after(LAUNCHER_GRACE_SECONDS);
+    watchdog_end();
 }
 
 static void name_absent(void)
@@ -66,9 +113,7 @@ static void name_absent(void)
     char text[1024] = "";
     int absent = 0;
     for (int rank = 1; rank < roll.size; rank++) {
-        /* A rank that stops inside a collective leaves some others one behind. They are present. */
-        const bool present = roll.latest[rank] && roll.latest[rank] + 1 >= roll.collective;
-        if (!present && absent++ < RANKS_NAMED)
+        if (!is_present(rank) && absent++ < RANKS_NAMED)
             TEXT_ADD(text, "%srank %d on %s", absent > 1 ? ", " : "", rank, roll.hosts[rank]);
     }
     if (absent > RANKS_NAMED)
@@ -82,6 +127,8 @@ void roll_call_take(void)
     roll.reported = roll.collective;
     if (roll.rank == 0 && (receive_reports() || first))
         name_absent();
+    if (watchdog_has_fired())
+        give_up();
     if (roll.rank == 0 || !first)
         return;
     /* Rank 0 gives up first, so if this rank's watchdog fires, rank 0 is gone. */

@@ -14,3 +14,7 @@ void roll_call_begin(void);
 void roll_call_end(void);
 /* Call it repeatedly while a collective is overdue. */
 void roll_call_take(void);
+
+/* If the job ends because the ranks of one host never arrived, rank 0 calls this first. */
+typedef void silent_host_taker(void *context, const char *host);
+void roll_call_on_silent_host(silent_host_taker *take, void *context);

@@ -9,22 +9,30 @@
 #include "shared/base/text.h"
 
 /* Other ranks wait longer, so that only rank 0 reports a hang, unless it is the stuck one. */
-enum { OTHERS_EXTRA_SECONDS = 5 };
+enum { OTHERS_EXTRA_SECONDS = 5, LAST_WORDS_SECONDS = 4 };
 
 static char stuck[512], absent[1280], report[PATH_MAX + 64] = "\n";
-static volatile sig_atomic_t own_rank, armed_seconds;
+static volatile sig_atomic_t own_rank, armed_seconds, is_polling, has_fired;
 
 static void say(const char *text)
 {
     file_write_all(STDERR_FILENO, text, strlen(text));
 }
 
-static void on_alarm(int number)
+void watchdog_end(void)
 {
-    (void)number;
     say(absent[0] ? absent : stuck);
     say(report);
     _exit(STATUS_FAULT);
+}
+
+static void on_alarm(int number)
+{
+    (void)number;
+    if (!is_polling || has_fired)
+        watchdog_end();
+    has_fired = true;
+    alarm(LAST_WORDS_SECONDS);
 }
 
 static void on_interrupt(int number)
@@ -77,4 +85,15 @@ void watchdog_name_absent(const char *ranks)
         TEXT_SET(absent,
                  "gpubench: no progress in MPI: %s never arrived (stopped, hung or cut off).",
                  ranks);
+}
+
+void watchdog_set_polling(bool polling)
+{
+    is_polling = polling;
+    has_fired = false;
+}
+
+bool watchdog_has_fired(void)
+{
+    return has_fired;
 }

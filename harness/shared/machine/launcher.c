@@ -1,8 +1,11 @@
 #include "shared/machine/launcher.h"
 
 #include <limits.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "shared/base/files.h"
@@ -189,4 +192,36 @@ void launcher_allowed_cpus(cpu_set_t *cpus)
             sched_getaffinity(pid, sizeof *cpus, cpus);
         return;
     }
+}
+
+static bool is_mpirun(const struct launcher *launcher)
+{
+    static const char *const names[] = {"mpirun", "mpiexec", "orterun", "prterun"};
+    struct process_info info;
+    if (!launcher->name || !process_inspect(launcher->pid, &info))
+        return false;
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if (text_starts(info.name, names[i]))
+            return true;
+    return false;
+}
+
+void launcher_end_after(int seconds)
+{
+    const struct launcher launcher = launcher_detect();
+    /* Unlike its number, this cannot come to mean another process. */
+    int handle = is_mpirun(&launcher) ? (int)syscall(SYS_pidfd_open, launcher.pid, 0) : -1;
+    if (handle < 0 || fork() != 0) {
+        file_close(&handle);
+        return;
+    }
+    /* mpirun kills our process group, and waits for our output to end. */
+    setsid();
+    dup2(handle, STDIN_FILENO);
+    closefrom(STDOUT_FILENO);
+    struct pollfd ended = {.fd = STDIN_FILENO, .events = POLLIN};
+    const int signals[] = {SIGTERM, SIGTERM, SIGKILL}; /* at the second, it stops waiting */
+    for (int i = 0; i < COUNT_OF(signals) && poll(&ended, 1, i ? 1500 : 1000 * seconds) == 0; i++)
+        syscall(SYS_pidfd_send_signal, ended.fd, signals[i], NULL, 0);
+    _exit(0);
 }

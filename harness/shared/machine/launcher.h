@@ -20,3 +20,7 @@ bool launcher_ranks_differ(const struct launcher *launcher, const char *variable
 
 /* The CPUs that the job may use: our own, or where mpirun pinned us only by default, mpirun's. */
 void launcher_allowed_cpus(cpu_set_t *cpus);
+
+/* Open MPI's mpirun waits for ever for a host that is frozen. If it started this process and is
+ * still there after so long, it is told to give up. This returns at once. */
+void launcher_end_after(int seconds);

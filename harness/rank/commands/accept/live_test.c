@@ -6,7 +6,8 @@
 
 #include "pure/judge/accept/judge.h"
 #include "pure/judge/slow/culprits.h"
-#include "rank/commands/accept/node_reports.h"
+#include "pure/report/saved.h"
+#include "rank/cluster/roll_call.h"
 #include "shared/base/index.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
@@ -76,6 +77,32 @@ static void forget_idle_ranks(struct live_test *live)
     free(idle);
 }
 
+static void add_hang_to_file(const struct output *output, const char *host)
+{
+    cJSON *report = NULL;
+    if (!output->temporary[0] || report_load(output->target, &report) != STATUS_OK)
+        return;
+    char text[256];
+    TEXT_SET(text, "%s stopped answering, while every other node did: it is frozen or cut off.",
+             host);
+    json_add_text(json_member(report, "errors"), NULL, text);
+    cJSON *details = json_add_object(json_member(report, "error_details"), NULL);
+    json_add_text(details, "host", host);
+    failure_write(details, (struct failure){.cause = CAUSE_HANG});
+    char *content = allocated(cJSON_Print(report));
+    (void)output_write(output, content, true);
+    cJSON_free(content);
+    cJSON_Delete(report);
+}
+
+/* The step in hand never ends, so this adds to the reports as they were last saved. */
+static void record_silent_host(void *context, const char *host)
+{
+    const struct live_test *live = context;
+    add_hang_to_file(&live->node_report.output, host);
+    add_hang_to_file(&live->runner.output, host);
+}
+
 enum status live_test_open(struct live_test *live, struct job_start *start, const cJSON *criteria)
 {
     struct options *options = &start->arguments.options;
@@ -106,6 +133,7 @@ enum status live_test_open(struct live_test *live, struct job_start *start, cons
     facts_open(&live->facts, cluster, start->setup.discovery, options->timeout_seconds,
                cluster->local_size * options->gpus_per_rank);
     TRY(runner_begin(runner));
+    roll_call_on_silent_host(record_silent_host, live);
     if (cluster->rank == 0)
         forget_idle_ranks(live);
     return STATUS_OK;
@@ -234,6 +262,7 @@ enum status live_test_finish(struct live_test *live)
 
 void live_test_close(struct live_test *live, enum status status)
 {
+    roll_call_on_silent_host(NULL, NULL);
     node_report_close(&live->node_report, status);
     facts_close(&live->facts);
     record_free(&live->record);
