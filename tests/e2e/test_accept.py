@@ -4,10 +4,12 @@ import contextlib
 import json
 import os
 import signal
+import socket
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
-from bench import GPUBENCH, SCHEMA, mpirun, several_hosts, simulator, wait_until
+from bench import GPUBENCH, PATIENCE, SCHEMA, mpirun, several_hosts, simulator, wait_until
 
 QUICK = "--time 0.015 --size 64K --shape 48 --timeout 5"
 
@@ -156,11 +158,12 @@ def test_when_mpi_dies_the_nodes_own_reports_remain(bench):
 
 
 def test_a_host_that_freezes_is_singled_out_and_the_job_ends(bench):
-    under, env = on_hosts(bench, "abc", 1)
-    options = "--tests burn --burn 10m --timeout 1 --node-reports nodes"
+    hosts = [socket.gethostname().partition(".")[0], "b", "c"]  # mpirun runs on the first
+    under, env = on_hosts(bench, hosts, 1, "memory=4")
+    options = "--tests burn --burn 10m --timeout 2 --node-reports nodes"
     process = start(bench, options, under, env)
-    parts = [bench.directory / f"nodes/{host}.json" for host in "abc"]
-    wait_until(lambda: all(p.exists() and "GPU-" in p.read_text() for p in parts), "saving")
+    wait_until(lambda: len(bench.processes("gpubench-worker-cuda serve")) == 3, "the burn")
+    time.sleep(1)
     (rank,) = [
         pid
         for pid in bench.processes("gpubench accept")
@@ -170,15 +173,15 @@ def test_a_host_that_freezes_is_singled_out_and_the_job_ends(bench):
     try:
         for pid in daemon, rank:
             os.kill(pid, signal.SIGSTOP)
-        process.wait(60)
+        process.wait(PATIENCE)
     finally:
         for pid in daemon, rank:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
     assert bench.finish(process, None).status != 0
-    for files in parts, [bench.report_path]:
-        merged = bench.call([GPUBENCH, "accept", *files, "--format", "json"], 4).json
-        assert verdicts(merged) == {"a": "UNTESTED", "b": "FAIL", "c": "UNTESTED"}
+    for saved in "nodes", bench.report_path:
+        merged = verdicts(bench.call([GPUBENCH, "accept", saved, "--format", "json"], 4).json)
+        assert merged.pop("b") == "FAIL" and list(merged.values()) == ["UNTESTED"] * 2
 
 
 def test_an_earlier_runs_node_reports_do_not_outlive_a_run_that_dies(bench):

@@ -16,6 +16,53 @@ NCCL_TESTS_NAMES = FLAGS.pop("nccl-tests names")
 NCCL_TESTS_FLAGS = FLAGS.pop("nccl-tests")
 TOLERANCE = 1e-4  # relative; a loss depends a little on the CPU and on the BLAS
 
+# Where the release was wrong: what is different now, as a change to its answer.
+
+
+def spare_lone_node(answer):
+    """It drained a node for a crash, a hang or a missing module, with no other node to show that
+    the fault is that node's own. The test that did not finish is now listed too."""
+    (node,) = answer["json"]["nodes"]
+    answer["failed_nodes"] = []
+    answer["json"]["verdict"] = node["verdict"] = "UNTESTED"
+    for problem in node["problems"]:
+        problem["grade"] = problem["grade"].replace("fail", "untested")
+
+
+def list_unfinished(test):
+    def change(answer):
+        spare_lone_node(answer)
+        problem = {"grade": "untested", "test": test, "cause": "not-run", "pci": None}
+        answer["json"]["nodes"][0]["problems"].append(problem)
+
+    return change
+
+
+def allow_corrected_errors(answer):
+    """It allowed 10 corrected ECC errors."""
+    for problem in answer["json"]["nodes"][0]["problems"]:
+        if problem["cause"] == "counter" and problem["expected"] == 10:
+            problem["expected"] = 10_000
+
+
+def name_slower_of_two(answer):
+    """It overlooked a rank that is 13% slower than the only other."""
+    problem = {"grade": "warning", "test": "memory", "cause": "slow", "pci": None, "rank": 1}
+    answer["json"]["nodes"][0]["problems"].append(problem)
+
+
+CORRECTIONS = {
+    "accept accept/error-at-exit.json": spare_lone_node,
+    "accept accept/hang.json": list_unfinished("allreduce"),
+    "accept accept/nccl-internal-error.json": list_unfinished("allreduce"),
+    "accept accept/no-gpu.json": list_unfinished("memory"),
+    "accept accept/state.json": allow_corrected_errors,
+    "accept accept/state.json --criteria criteria/tolerant.json": allow_corrected_errors,
+    "accept run/cpu.json --backend cpu --tests matmul": name_slower_of_two,
+}
+for corrected, correct in CORRECTIONS.items():
+    correct(ANSWERS[corrected])
+
 
 def differences(released, today, where=""):
     """Where today's answer lacks or contradicts something that the release said."""

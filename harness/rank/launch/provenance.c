@@ -110,7 +110,8 @@ static void add_software(cJSON *software, const struct discovery *discovery)
     version[strcspn(version, ",\n")] = '\0';
     dladdr(dlsym(RTLD_DEFAULT, "PMPI_Init"), &info);
     add_library(software, "mpi", version, info.dli_fname);
-
+    if (!discovery)
+        return;
     if (discovery->backend == BACKEND_CUDA)
         add_library(software, "driver", discovery->survey.driver_version, NULL);
     for (int i = 0; i < discovery->probe.library_count; i++) {
@@ -146,9 +147,7 @@ cJSON *report_run(char **argv, cJSON *options, const struct discovery *discovery
     for (cJSON *command = cJSON_AddArrayToObject(run, "command"); *argv; argv++)
         json_add_text(command, NULL, *argv);
     cJSON_AddItemToObject(run, "options", options);
-    cJSON *software = json_add_object(run, "software");
-    if (discovery)
-        add_software(software, discovery);
+    add_software(json_add_object(run, "software"), discovery);
     add_host(json_add_object(run, "first_host"));
     add_environment(json_add_object(run, "environment"),
                     discovery ? discovery->probe.nccl_version : 0);

@@ -5,5 +5,5 @@
 #include "shared/machine/discover.h"
 
 /* The "run" member: when, how and on what. Takes over `options`. Without a discovery it names no
- * software. */
+ * GPU library. */
 cJSON *report_run(char **argv, cJSON *options, const struct discovery *discovery);

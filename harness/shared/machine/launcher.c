@@ -220,8 +220,8 @@ void launcher_end_after(int seconds)
     dup2(handle, STDIN_FILENO);
     closefrom(STDOUT_FILENO);
     struct pollfd ended = {.fd = STDIN_FILENO, .events = POLLIN};
-    const int signals[] = {SIGTERM, SIGTERM, SIGKILL}; /* at the second, it stops waiting */
-    for (int i = 0; i < COUNT_OF(signals) && poll(&ended, 1, i ? 1500 : 1000 * seconds) == 0; i++)
-        syscall(SYS_pidfd_send_signal, ended.fd, signals[i], NULL, 0);
+    if (poll(&ended, 1, 1000 * seconds) ==
+        0) /* it ignores one SIGTERM, and crashes at the second */
+        syscall(SYS_pidfd_send_signal, ended.fd, SIGKILL, NULL, 0);
     _exit(0);
 }

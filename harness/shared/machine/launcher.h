@@ -22,5 +22,5 @@ bool launcher_ranks_differ(const struct launcher *launcher, const char *variable
 void launcher_allowed_cpus(cpu_set_t *cpus);
 
 /* Open MPI's mpirun waits for ever for a host that is frozen. If it started this process and is
- * still there after so long, it is told to give up. This returns at once. */
+ * still there after so long, it is killed. This returns at once. */
 void launcher_end_after(int seconds);
