@@ -162,7 +162,7 @@ def test_a_host_that_freezes_is_singled_out_and_the_job_ends(bench):
     under, env = on_hosts(bench, hosts, 1, "memory=4")
     options = "--tests burn --burn 10m --timeout 2 --node-reports nodes"
     process = start(bench, options, under, env)
-    wait_until(lambda: len(bench.processes("gpubench-worker-cuda serve")) == 3, "the burn")
+    wait_until(lambda: len(bench.processes("gpubench-worker-cuda lanes")) == 3, "the burn")
     time.sleep(1)
     (rank,) = [
         pid

@@ -40,3 +40,8 @@ def notes(verdict):
 
 def gpu(node):
     return node["gpus"][5]
+
+
+def letters(verdict):
+    """A letter for each node's verdict: "PFU"."""
+    return "".join(node["verdict"][0] for node in verdict["nodes"])

@@ -7,6 +7,7 @@
 #include "pure/render/heat.h"
 #include "pure/report/describe.h"
 #include "shared/base/index.h"
+#include "shared/base/slow.h"
 #include "shared/base/statistics.h"
 #include "shared/base/text.h"
 
@@ -231,9 +232,9 @@ static int worst_first(const void *first, const void *second)
     return x != y ? (x > y) - (x < y) : (a > b) - (a < b);
 }
 
-/* The upper median of each end's best link. A slow end slows all its pairs, which may be most of
- * them. The links are in order of rate. */
-static double usual_best_link(const struct links *links, const struct link *items, int count)
+/* The median. But a slow node slows all its pairs, and if those are most, the median of each node's
+ * best pair stands in for it. The links are in order of rate. */
+static double usual_pair_of_nodes(const struct links *links, const struct link *items, int count)
 {
     double *best = allocate((size_t)links->view->rank_count, sizeof *best);
     int ends = 0;
@@ -244,7 +245,8 @@ static double usual_best_link(const struct links *links, const struct link *item
             best[ends++] = best[i];
     const double usual = ends ? upper_median(best, ends) : NAN;
     free(best);
-    return usual;
+    const double middle = items[count / 2].value;
+    return middle < (1 - SLOW_MARGIN) * usual ? usual : middle;
 }
 
 /* Sorts the links into charts, the one with the slowest link first. The caller frees the array. */
@@ -257,8 +259,9 @@ static struct pair_chart *split_links(struct links *links, int *count)
         while (first + n < end && strcmp(first[n].chart, first->chart) == 0 &&
                is_pair(&first[n]) == is_pair(first))
             n++;
-        const double middle = first->by_host && is_pair(first) ? usual_best_link(links, first, n)
-                                                               : first[n / 2].value;
+        const double middle = first->by_host && is_pair(first)
+                                  ? usual_pair_of_nodes(links, first, n)
+                                  : first[n / 2].value;
         if (n > 1)
             charts[(*count)++] = (struct pair_chart){.items = first, .count = n};
         for (; n > 0; n--, first++)
