@@ -33,6 +33,12 @@ def simulator(gpus, *faults, topology=None):
     return [*words, *(word for fault in faults for word in ("--fault", fault)), "--"]
 
 
+def machine(name, *faults, gpus=None):
+    """One of tests/gpusim/machines, with its own number of GPUs unless that is given."""
+    run, _, _, *rest = simulator(1, *faults)
+    return [run, "--machine", name, *(["--gpus", gpus] if gpus else []), *rest]
+
+
 def mpirun(ranks, *options):
     return ["mpirun", "--oversubscribe", "-np", ranks, *options]
 

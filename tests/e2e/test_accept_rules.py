@@ -37,7 +37,7 @@ def dated(report, when):
 def test_no_sound_machine_is_drained(bench, machine, old):
     """Where the facts cannot show that it is sound, it is UNTESTED."""
     verdict = accept(bench, Fleet(72, machine=machine, old=old).run(2))
-    unclear = {"cloud-vm"} | ({"aws-p5", "gb200-nvl72"} if old else set())
+    unclear = {"cloud-vm"} | ({"aws-p5", "gb200-nvl72", "dgx-spark"} if old else set())
     assert "F" not in letters(verdict)
     assert verdict["verdict"] == ("UNTESTED" if machine in unclear else "PASS")
 

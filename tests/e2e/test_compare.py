@@ -5,6 +5,7 @@ import copy
 import json
 import os
 import random
+from pathlib import Path
 
 import pytest
 from bench import BUILD, GPUBENCH, ROOT, VECADD, mpirun
@@ -279,3 +280,59 @@ def test_a_baselines_micro_batch_is_kept(bench):
     del made["run"]["options"]["micro-batch"]  # as if memory had chosen it
     baseline = save(made, bench.directory / "baseline.json")
     assert bench.run(f"--baseline {baseline} --noise 90").result()["micro_batch"] == 2
+
+
+def break_run(chance, made):
+    """Changes the report in one of the ways in which a run goes wrong."""
+    way, victim = chance.randrange(5), chance.choice(made["results"])
+    if way == 0:  # killed after one round of three
+        made["status"] = "incomplete"
+        for each in made["results"]:
+            each |= {"samples": [each["value"]], "rounds": 1}
+    elif way == 1:
+        made["status"] = chance.choice(["failed", "incomplete"])
+    elif way == 2:
+        made["results"].remove(victim)
+    else:
+        status = chance.choice(["crashed", "timeout", "wrong", "skipped"])
+        victim |= {"status": status, "reason": "it failed.", "value": None, "samples": []}
+    return made
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_broken_or_unfinished_run_passes(bench, seed):
+    chance = random.Random(seed)
+    values = [chance.uniform(10, 1000) for _ in range(chance.randint(2, 6))]
+    baselines = [steady(*values, day=i + 1) for i in range(chance.randint(1, 4))]
+    current = scaled(steady(*values, day=9), chance.uniform(1, 1.5))
+    options = chance.choice(["", "--strict", "--threshold 50"])
+    compare(bench, *baselines, current, options=options)
+    compare(bench, *baselines, break_run(chance, current), options=options, status=1)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"regression": {"verdict": "fail"}}, "it failed against its own baselines"),
+        ({"status": "failed"}, "its run had a failure"),
+        ({"status": "incomplete"}, "its run did not finish"),
+    ],
+)
+def test_a_run_that_proves_nothing_is_no_baseline(bench, change, reason):
+    slow, current = steady(70, day=2) | change, steady(70.1, day=3)
+    answer = compare(bench, steady(100), slow, current, status=1).json
+    assert [(Path(each["path"]).name, each["reason"]) for each in answer["left_out"]] == [
+        ("1.json", reason)
+    ]
+    assert reason in compare(bench, slow, current, status=2).stderr
+
+
+def test_a_copy_of_the_current_report_is_no_baseline(bench):
+    slow = steady(70, day=2)
+    assert "is a copy" in compare(bench, steady(100), slow, slow, options="", status=1).prose
+
+
+def test_figures_of_different_nccl_algorithms_are_not_compared(bench):
+    current = steady(100, 70, day=2)
+    current["results"][1]["algorithm"] = "Ring"
+    assert verdicts(compare(bench, steady(100, 100), current)) == ["same", "new"]

@@ -75,6 +75,12 @@ def test_a_healthy_node_is_proven_by_a_kernel_on_each_gpu(bench, sysroot):
         (["context=220"], "nvlink"),
         (["context=226"], "contained-fault"),
         (["remap-failed"], "row-remap-failed"),
+        (["remap-pending"], "row-remap-pending"),
+        (["fabric-status=23"], "fabric-error"),
+        (["fabric-health=169"], "fabric-error"),
+        (["fabric-health=682"], "fabric-error"),
+        (["fabric-health=166"], "fabric-manager"),
+        (["nvml=8"], "power-cable"),
         (["lost"], "off-the-bus"),
         (["launch=209"], "no-kernel-image"),
         (["launch=222"], "ptx"),
@@ -225,7 +231,6 @@ def test_a_device_file_that_the_user_may_not_open(bench, sysroot):
     ("faults", "env", "cause"),
     [
         (["busy=90"], {}, "leftover-process"),
-        (["remap-pending"], {}, "row-remap-pending"),
         ([], {"CUDA_VISIBLE_DEVICES": "0,5"}, "visible-list"),
     ],
 )

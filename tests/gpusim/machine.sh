@@ -7,6 +7,7 @@ model='' device_id='' gpu_count=1
 facts=''          # as faults are written; a --fault of the same kind wins
 slot_lanes=''     # of the port above each GPU; '' where a hypervisor hides it
 uplink=''         # "GT/s LANES" of the switch above that port; '' if there is none
+adapter_lanes=16  # of generation 5
 network_plugin='' # what NCCL calls its network, unless that is IB
 adapter_rows=()
 
@@ -93,6 +94,7 @@ add_adapters() {
             Ethernet) add_device "$folder" vendor=0x15b3 device=0x1021 class=0x020000 ;;
             EFA) add_device "$folder" vendor=0x1d0f device=0xefa1 class=0x020000 ;;
             esac
+            put "$folder" 'current_link_speed=32.0 GT/s PCIe' "current_link_width=$adapter_lanes"
             [[ -z $role ]] || put "$folder" 'vpd=SMDL=SW_MNG'
             fault_value hidden-adapters "$host"
             ((value)) || add_port "$folder/infiniband/$prefix$number" "$layer" "$rate" $((first_place + i))

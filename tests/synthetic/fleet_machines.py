@@ -27,6 +27,7 @@ class Machine:
     nvlinks: int | None = 18
     nvlink_rate: float = 26.562
     ports: Ports | None = None  # the first are the fabric's; by default one of 400 for each GPU
+    port_facts: dict[str, float] = field(default_factory=dict)  # that later releases record
     network: str = "IB"
     more: dict[str, Any] = field(default_factory=dict)  # facts of each GPU
 
@@ -91,6 +92,7 @@ MACHINES = {
         nvlinks=None,
         pair=22,
         ports=[(2, "Ethernet", 200)],
+        port_facts={"pcie_rate": 15.75},
         more={"integrated": True},
     ),
     "desktop-rtx": replace(

@@ -125,6 +125,9 @@ class Fleet:
     def rack_of(self, host: str) -> int:
         return (int(host.removeprefix("node")) - 1) // self.machine.rack
 
+    def share_rack(self, hosts: list[str]) -> bool:
+        return bool(self.machine.rack) and len(set(map(self.rack_of, hosts))) == 1
+
     def change(self, **rates: Any) -> None:
         """Changes the machine's rates, for what is measured from now on."""
         self.machine = replace(self.machine, **rates)
@@ -157,7 +160,8 @@ class Fleet:
         kinds = [(self.gpus, None, 400)] if self.machine.ports is None else self.machine.ports
         ports: list[Json] = []
         for count, layer, gigabits in kinds:
-            port = {"state": "ACTIVE", "was_active": True, "gigabits": gigabits}
+            port: Json = {"state": "ACTIVE", "was_active": True, "gigabits": gigabits}
+            port |= self.machine.port_facts if self.is_new else {}
             if layer:
                 port["link_layer"] = "Unknown" if layer == "EFA" and not self.is_new else layer
             ports += [port | {"name": f"mlx5_{len(ports) + i}:1", "counters": {}} for i in range(count)]
@@ -223,7 +227,7 @@ class Fleet:
 
     def group(self, test: str, hosts: list[str], rate: float) -> Json:
         ranks = [lane["rank"] for host in hosts for lane in self.lanes_of(host)]
-        if test == "pairs" and self.machine.rack and len(set(map(self.rack_of, hosts))) == 1:
+        if test == "pairs" and self.share_rack(hosts):
             rate = self.machine.pair_in_rack
         value = self.sample(rate * min(self.speed(test, host) for host in hosts))
         members = {"name": " and ".join(hosts), "hosts": hosts, "ranks": ranks}
@@ -261,7 +265,8 @@ class Fleet:
             self.measure_groups(test, [[host] for host in self.hosts], rate)
         elif test == "cluster":
             more = self.together("allreduce") | self.network()
-            self.add("allreduce", GIB, more | {"value": self.sample(0.97 * self.machine.pair)})
+            rate = self.machine.pair_in_rack if self.share_rack(self.hosts) else self.machine.pair
+            self.add("allreduce", GIB, more | {"value": self.sample(0.97 * rate)})
         elif test == "pairs":
             for number, flip in enumerate(self.flips):
                 pairs = [(i, i ^ flip) for i in range(count) if i < i ^ flip < count]

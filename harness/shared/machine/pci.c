@@ -69,8 +69,8 @@ bool pci_are_alike(const char *address, const char *other)
     return !*a.text || !*b.text || strcmp(a.text, b.text) == 0;
 }
 
-/* NaN if it is not known. The speed reads "16.0 GT/s PCIe". */
-static double current_rate(const char *address)
+/* The speed reads "16.0 GT/s PCIe". */
+double pci_link_rate(const char *address)
 {
     static const double gigatransfers[] = {2.5, 5, 8, 16, 32, 64};
     const double speed = strtod(attribute_of(address, "current_link_speed").text, NULL);
@@ -95,7 +95,7 @@ struct pci_path pci_path_of(const char *address)
         const char *bridge = basename(folder);
         if (!starts_with(bridge, "class", "0x0604"))
             break;
-        const double rate = current_rate(bridge);
+        const double rate = pci_link_rate(bridge);
         if (level == 1)
             path.slot_width = (int)strtol(attribute_of(bridge, "max_link_width").text, NULL, 10);
         else if (rate > 0 && (!path.upstream_rate || rate < path.upstream_rate))

@@ -10,6 +10,9 @@ int pci_list_gpus(char (*addresses)[PCI_MAX], int room);
 /* False if the two are known to be different products. */
 bool pci_are_alike(const char *address, const char *other);
 
+/* GB/s of the device's link as it runs now; NaN if that is not known. */
+double pci_link_rate(const char *address);
+
 /* The way from a device to the host. Each is 0 if it is not known. */
 struct pci_path {
     int slot_width;       /* the lanes of the port that it is plugged into */

@@ -34,6 +34,8 @@ static void add_adapter(cJSON *port, const char *path, const char *link_layer)
                   of_adapter && strcmp(of_adapter, "EFA") == 0 ? of_adapter : link_layer);
     if (of_adapter)
         json_add_text(port, "pci", address);
+    if (of_adapter && pci_link_rate(address) > 0)
+        json_add_figure(port, "pcie_rate", pci_link_rate(address));
 }
 
 static void add_port(cJSON *ports, const char *path)

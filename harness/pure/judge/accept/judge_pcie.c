@@ -1,5 +1,4 @@
 /* Each GPU's PCIe link against what it can do, and each node's path to the host against others'. */
-#include <math.h>
 #include <stdlib.h>
 
 #include "pure/judge/accept/paths.h"
@@ -15,15 +14,13 @@ static struct problem narrow_link(const struct device *device, const char *unit,
     return problem;
 }
 
-/* `copied` is the fastest copy between it and the host. */
-static void judge_link(struct fleet *fleet, struct node *node, const struct device *device,
-                       double copied)
+static void judge_link(struct fleet *fleet, struct node *node, const struct device *device)
 {
     const cJSON *link = json_member(device->facts, "pcie");
     const int width = json_int(link, "width"), full_width = pcie_designed_width(device);
     const int generation = json_int(link, "generation"), latest = json_int(link, "max_generation");
-    /* An idle link narrows and slows to save power, and may have been read in such a moment. */
-    if (!device->measured || !pcie_carries_data(device) || copied > pcie_own_rate(device))
+    /* An idle link narrows and slows to save power. */
+    if (!device->measured || !pcie_carries_data(device))
         return;
     if (width > 0 && width < full_width)
         fleet_problem(fleet, node, narrow_link(device, "lanes", width, full_width),
@@ -38,29 +35,6 @@ static void judge_link(struct fleet *fleet, struct node *node, const struct devi
     else if (width > 0 && width < json_int(link, "max_width"))
         fleet_note(fleet, "Some GPUs can use %d PCIe lanes, and their slots have %d.",
                    json_int(link, "max_width"), width);
-}
-
-static void judge_links_under_load(struct fleet *fleet)
-{
-    /* By node, then by device. */
-    double **copied = allocate((size_t)fleet->node_count, sizeof *copied);
-    for (int i = 0; i < fleet->node_count; i++)
-        copied[i] = allocate((size_t)fleet->nodes[i].device_count, sizeof **copied);
-    for (const struct figure *f = fleet->figures; f < fleet->figures + fleet->figure_count; f++) {
-        const enum test test = f->conditions.test;
-        if ((test != TEST_H2D && test != TEST_D2H) ||
-            date_is_before(f->report->when, f->device->tested[TEST_HEALTH]))
-            continue;
-        double *best = &copied[f->node - fleet->nodes][f->device - f->node->devices];
-        *best = fmax(*best, f->value);
-    }
-    for (int i = 0; i < fleet->node_count; i++) {
-        struct node *node = &fleet->nodes[i];
-        for (int d = 0; d < node->device_count; d++)
-            judge_link(fleet, node, &node->devices[d], copied[i][d]);
-        free(copied[i]);
-    }
-    free(copied);
 }
 
 /* NULL if the path of none is known. */
@@ -100,6 +74,8 @@ static void judge_paths(struct fleet *fleet, struct peers peers)
 
 void judge_pcie(struct fleet *fleet)
 {
-    judge_links_under_load(fleet);
+    for (struct node *node = fleet->nodes; node < fleet->nodes + fleet->node_count; node++)
+        for (int i = 0; i < node->device_count; i++)
+            judge_link(fleet, node, &node->devices[i]);
     fleet_for_each_peers(fleet, SAME_MODEL_AND_COUNT, judge_paths);
 }

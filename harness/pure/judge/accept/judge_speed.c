@@ -7,6 +7,10 @@
 #include "pure/report/describe.h"
 #include "shared/base/text.h"
 
+/* Of the margin. Where one GPU of every node lies at the limit, chance puts some of them under it.
+ */
+#define NEAR_SHARE 0.25
+
 /* True if its last two figures were under the limit. A steady figure has several rounds that agree,
  * so it counts twice. */
 static bool is_reproduced(const struct subject *subject, double limit)
@@ -119,8 +123,14 @@ static void judge_subject(struct fleet *fleet, const struct subject *subject)
     const struct figure *f = subject->best;
     if (f->value < subject->floor.least && report_missed_floor(fleet, subject))
         return;
-    if (f->node && falls_short(f->value, subject->rating.best))
+    const struct standard usual = subject->rating.usual;
+    if (f->node && falls_short(f->value, subject->rating.best)) {
         report_slow(fleet, subject);
+    } else if (f->node && f->value < usual.limit + NEAR_SHARE * (usual.rate - usual.limit)) {
+        struct problem problem = slow_problem(f, subject, CAUSE_SLOW, usual.rate);
+        problem.grade = GRADE_NEAR_MISS;
+        fleet_problem(fleet, f->node, problem, "it is nearly slow.");
+    }
 }
 
 void judge_speed(struct fleet *fleet)

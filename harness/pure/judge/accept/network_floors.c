@@ -15,7 +15,7 @@
 #define PAIR_SHARE 0.8
 #define PAIR_SHARE_WITHOUT_NVLINK 0.6 /* the ring shares PCIe with the ports */
 #define PCIE_PAYLOAD 0.8              /* the rest of a link's rate goes to headers */
-#define RING_OF_INSIDE 0.75 /* within a node NCCL lets the NVSwitches add, which a ring cannot */
+#define RING_OF_INSIDE 0.85 /* within a node NCCL lets the NVSwitches add, which a ring cannot */
 /* Of the pairs' median. It leaves room for an oversubscribed spine, and for the shortcuts that NCCL
  * has for two nodes. */
 #define CLUSTER_SHARE (1.0 / 3)
@@ -29,12 +29,25 @@ static struct floor no_floor(const char *why)
     return floor;
 }
 
+/* What one of the fabric's ports can carry, which its adapter's PCIe link may limit. A virtual
+ * machine's adapter may claim a link that is far too slow to be true. */
+static double one_port_rate(const struct node *node, struct fabric fabric)
+{
+    const double line = fabric.gigabits / 8.0;
+    const cJSON *port = NULL;
+    double best = NAN;
+    cJSON_ArrayForEach (port, json_member(node->facts, "ports"))
+        if (port_is_beside(port, fabric) && json_int(port, "gigabits") == fabric.gigabits)
+            best = fmax(best, PCIE_PAYLOAD * json_number(port, "pcie_rate"));
+    return best < line && best > line / 3 ? best : line;
+}
+
 /* What the ports that NCCL could use carry together. */
 static double port_rate(const struct node *node)
 {
     const struct fabric named = fabric_of(node, PORTS_NCCL_NAMED);
     const struct fabric fabric = named.count ? named : node->fabric;
-    return fabric.gigabits / 8.0 * rail_count(node, fabric.count);
+    return one_port_rate(node, fabric) * rail_count(node, fabric.count);
 }
 
 /* What the PCIe links of the node's GPUs carry together; NaN if they are not known to limit it. */

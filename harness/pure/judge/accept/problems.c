@@ -20,7 +20,7 @@ struct failure deciding_failure(const struct problem *problem)
 static enum grade allowed_grade(const struct problem *problem, const cJSON *criteria)
 {
     const enum cause deciding = deciding_failure(problem).cause;
-    if (criteria_tolerate(criteria, problem->cause))
+    if (problem->grade != GRADE_NEAR_MISS && criteria_tolerate(criteria, problem->cause))
         return GRADE_WARNING;
     const bool can_fail = may_be_nodes_fault(deciding) && causes[deciding].proof != PROOF_NEVER;
     return problem->grade == GRADE_FAIL && !can_fail ? GRADE_UNTESTED : problem->grade;

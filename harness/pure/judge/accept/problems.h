@@ -4,7 +4,12 @@
 #include "pure/judge/accept/fleet.h"
 #include "shared/base/failure.h"
 
-enum grade { GRADE_WARNING, GRADE_UNTESTED, GRADE_FAIL };
+enum grade {
+    GRADE_WARNING,
+    GRADE_UNTESTED,
+    GRADE_FAIL,
+    GRADE_NEAR_MISS, /* not shown; but such a node cannot show that another's problem is its own */
+};
 
 struct problem {
     /* GRADE_FAIL means "if it is the node's own". fleet_problem and weigh_proof may lower it. */

@@ -31,6 +31,8 @@ static void write_problems(cJSON *parent, const struct problem_list *list)
     for (int i = 0; i < list->count; i++) {
         const struct found_problem *found = &list->items[i];
         const struct problem *problem = &found->problem;
+        if (problem->grade == GRADE_NEAR_MISS)
+            continue;
         cJSON *out = json_add_object(problems, NULL);
         json_add_text(out, "grade", grade_names[problem->grade]);
         json_add_text(out, "test", test_names[problem->test]);
