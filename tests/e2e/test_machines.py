@@ -83,10 +83,9 @@ def test_the_report_has_the_facts_that_the_rules_need(bench):
     node = run.report["nodes"][0]
     assert len(node["gpus_on_bus"]) == 2 and len(node["adapters_on_bus"]) == 12
     assert (node["confinement"], node["slurm_name"]) == (None, None)
-    assert [p["name"] for p in node["ports"] if p.get("management")] == [
-        f"mlx5_{i}:1" for i in (10, 11, 8, 9)
-    ]
-    assert [p["name"] for p in node["ports"] if p.get("nccl")] == [f"mlx5_{i}:1" for i in (10, 11, 1)]
+    for mark, numbers in ("management", (8, 9, 10, 11)), ("nccl", (1, 10, 11)):
+        marked = {port["name"] for port in node["ports"] if port.get(mark)}
+        assert marked == {f"mlx5_{number}:1" for number in numbers}
     gpu = node["gpus"][0]
     assert (gpu["nvlinks"], gpu["nvlink_rate"], gpu["nvlink_switched"]) == (18, 53.125, True)
     assert (gpu["pcie"]["slot_width"], round(gpu["pcie"]["upstream_rate"])) == (16, 63)
@@ -123,7 +122,7 @@ def test_pairs_within_and_between_racks_are_judged_apart(bench):
 
 
 @pytest.mark.parametrize(
-    "faults", ["crash-init", "permission", "driver=11000", "launch=209", "busy=99@b context=2@b"]
+    "faults", ["crash-init", "permission", "init=35", "launch=209", "busy=99@b context=2@b"]
 )
 def test_a_fault_of_the_job_or_of_every_node_drains_none(bench, faults):
     verdicts = letters(on_hosts(bench, "ab", "hgx-h100", *faults.split()).report["acceptance"])

@@ -51,7 +51,13 @@ def name_slower_of_two(answer):
     answer["json"]["nodes"][0]["problems"].append(problem)
 
 
+def refuse_failed_baseline(answer):
+    """It took as its baseline a run that had failed against its own."""
+    answer |= {"exit": 2, "json": None}
+
+
 CORRECTIONS = {
+    "compare run/slow.json run/gpu.json": refuse_failed_baseline,
     "accept accept/error-at-exit.json": spare_lone_node,
     "accept accept/hang.json": list_unfinished("allreduce"),
     "accept accept/nccl-internal-error.json": list_unfinished("allreduce"),

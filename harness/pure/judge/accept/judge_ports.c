@@ -137,7 +137,8 @@ static void judge_stated_count(struct fleet *fleet, struct node *node, const cJS
 /* Ports may be uncabled by design, so only the criteria can fail them. */
 static void warn_of_inactive(struct fleet *fleet, struct node *node)
 {
-    const struct inactive inactive = inactive_ports(node, node->fabric);
+    const struct fabric idle = idle_fabric(node);
+    const struct inactive inactive = inactive_ports(node, idle.count ? idle : node->fabric);
     const struct problem problem = {
         .grade = GRADE_WARNING, .test = TEST_HEALTH, .cause = CAUSE_PORT_COUNT};
     if (*inactive.text)
