@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
-"""Calibrates `gpubench accept`: how often it fails healthy made-up fleets and simulated nodes, how
-often it names a slow GPU, how its time grows, and whether a burn's memory stays flat.
+"""Calibrates `gpubench accept`: how often it drains sound made-up fleets and simulated nodes, how
+often it names a slow GPU or port, how its time grows, and whether a burn's memory stays flat.
 Exits 1 if a figure misses its target."""
 
 import json
@@ -9,57 +9,116 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests/synthetic"))
 
-from fleets import UNLISTED, Fleet, Json
+from fleet_machines import MACHINES
+from fleets import Fleet, Json
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUBENCH_BUILD", ROOT / "build"))
 ACCEPT = [str(BUILD / "gpubench"), "accept"]
-FLEETS = 100
+GPUS = 512
+ATTEMPTS = 3  # as in the live test
 
 
-def judge(report: Json, folder: Path) -> tuple[Json, float]:
-    (folder / "fleet.json").write_text(json.dumps(report))
+def judge_files(path: Path) -> tuple[Json, float]:
     start = time.perf_counter()
-    run = subprocess.run([*ACCEPT, folder / "fleet.json", "--format", "json"], capture_output=True)
-    return json.loads(run.stdout), time.perf_counter() - start
+    run = subprocess.run([*ACCEPT, path, "--format", "json"], capture_output=True)
+    seconds = time.perf_counter() - start
+    return json.loads(run.stdout), seconds
 
 
-def judge_live(fleet: Fleet, folder: Path) -> Json:
-    """As the live test does, measures once more what looked slow."""
-    verdict, _ = judge(fleet.run(), folder)
-    doubted = {problem["test"] for node in verdict["nodes"] for problem in node["problems"]}
-    for test in sorted(doubted):
-        fleet.measure(test)
-    return judge(fleet.report, folder)[0] if doubted else verdict
+def judge(report: Json) -> Json:
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        file.write(json.dumps(report))
+        file.flush()
+        return judge_files(Path(file.name))[0]
 
 
-def calibrate(folder: Path, scatter: float, speed: float) -> bool:
-    """One fleet serves twice: healthy, and then with one GPU slowed in matmul."""
-    alarms = named = 0
-    for seed in range(FLEETS):
-        fleet = Fleet(64, model=UNLISTED, seed=seed, scatter=scatter, noise=0.01, glitches=0.0005)
-        alarms += judge_live(fleet, folder)["verdict"] != "PASS"
-        rank = fleet.random.randrange(len(fleet.lanes))
-        fleet.speeds["matmul", rank] = speed
-        fleet.report["results"], fleet.report["accept"]["tests"] = [], ["matmul"]
-        nodes = judge_live(fleet, folder)["nodes"]
-        named += [p["rank"] for node in nodes for p in node["problems"]] == [rank]
+def judge_live(fleet: Fleet) -> Json:
+    """As the live test does, measures again what looked slow."""
+    verdict = judge(fleet.run())
+    for _ in range(ATTEMPTS - 1):
+        problems = [p for node in [*verdict["nodes"], verdict] for p in node["problems"]]
+        doubted = {p["test"] for p in problems if p["cause"] in ("slow", "below-floor")}
+        if not doubted:
+            break
+        for test in sorted(doubted):
+            fleet.measure(test)
+        verdict = judge(fleet.report)
+    return verdict
+
+
+def made_up(seed: int, scatter: float, names: list[str]) -> Fleet:
+    name = names[seed % len(names)]
+    nodes = GPUS // MACHINES[name].gpus
+    return Fleet(nodes, machine=name, seed=seed, scatter=scatter, noise=0.01, glitches=0.0005)
+
+
+def failures(verdict: Json) -> set[tuple[str, int | None]]:
+    """Each as its host and rank."""
+    nodes = verdict["nodes"]
+    return {(n["host"], p.get("rank")) for n in nodes for p in n["problems"] if p["grade"] == "fail"}
+
+
+def try_sound(seed: int, scatter: float) -> tuple[bool, bool]:
+    """Whether a node was drained, and whether the fleet passed where the facts allow it to."""
+    fleet = made_up(seed, scatter, list(MACHINES))
+    verdict = judge_live(fleet)
+    narrow_by_design = fleet.machine is MACHINES["cloud-vm"]
+    return bool(failures(verdict)), verdict["verdict"] == "PASS" or narrow_by_design
+
+
+def try_slow_gpu(seed: int, scatter: float, speed: float) -> bool:
+    fleet = made_up(seed, scatter, list(MACHINES))
+    lane, test = fleet.random.choice(fleet.lanes), fleet.random.choice(["memory", "matmul"])
+    fleet.speeds[test, lane["rank"]] = speed
+    return failures(judge_live(fleet)) == {(lane["host"], lane["rank"])}
+
+
+def try_slow_port(seed: int) -> bool:
+    fleet = made_up(seed, 0.01, [name for name, machine in MACHINES.items() if machine.ports])
+    host, rails = fleet.random.choice(fleet.hosts), (fleet.machine.ports or [])[0][0]
+    fleet.random.choice(fleet.node(host)["ports"][:rails])["gigabits"] //= 2
+    fleet.speeds["pairs", host] = 0.5  # a ring goes at the pace of its slowest port
+    return failures(judge_live(fleet)) == {(host, None)}
+
+
+def calibrate(scatter: float, fleets: int, speed: float) -> bool:
+    with ProcessPoolExecutor() as pool:
+        sound = list(pool.map(try_sound, range(fleets), [scatter] * fleets))
+        named = sum(pool.map(try_slow_gpu, range(100), [scatter] * 100, [speed] * 100))
+    drained, passed = (sum(column) for column in zip(*sound, strict=True))
     print(
-        f"512 GPUs that differ by {scatter:.0%}: {alarms} of {FLEETS} healthy fleets did not pass; "
-        f"a GPU {1 - speed:.0%} slow was named, and it alone, in {named}"
+        f"{GPUS} GPUs that differ by {scatter:.0%}: of {fleets} sound fleets, {drained} had a node "
+        f"drained and {fleets - passed} did not pass; a GPU {1 - speed:.0%} slow was named, and it "
+        f"alone, in {named} of 100"
     )
-    return alarms <= 1 and named >= 95
+    return drained <= 1 and named >= 99
+
+
+def calibrate_ports() -> bool:
+    with ProcessPoolExecutor() as pool:
+        named = sum(pool.map(try_slow_port, range(100)))
+    print(f"a port at half its rate failed its node, and no other, in {named} of 100")
+    return named >= 99
 
 
 def growth(folder: Path) -> bool:
-    reports = [Fleet(nodes).run() for nodes in (128, 2048)]
-    small, large = (min(judge(report, folder)[1] for _ in range(2)) for report in reports)
-    print(f"judging 1,024 GPUs: {small:.2f} s; 16,384: {large:.2f} s, {large / small:.0f} times")
-    return large / small < 32
+    seconds = []
+    for nodes in 205, 2048:
+        fleet, files = Fleet(nodes, machine="hgx-h100"), folder / str(nodes)
+        fleet.run()
+        files.mkdir()
+        for host, report in zip(fleet.hosts, fleet.node_reports(), strict=True):
+            (files / f"{host}.json").write_text(json.dumps(report))
+        seconds.append(min(judge_files(files)[1] for _ in range(3)))
+    small, large = seconds
+    print(f"judging 205 nodes' files: {small:.2f} s; 2,048: {large:.2f} s, {large / small:.1f} times")
+    return large / small < 13
 
 
 def simulated(folder: Path) -> bool:
@@ -102,7 +161,7 @@ def burn_memory(folder: Path) -> bool:
 def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        met = [calibrate(folder, 0.01, 0.87), calibrate(folder, 0.03, 0.8)]
+        met = [calibrate(0.01, 1000, 0.87), calibrate(0.03, 100, 0.8), calibrate_ports()]
         met += [growth(folder), simulated(folder), burn_memory(folder)]
     return 0 if all(met) else 1
 

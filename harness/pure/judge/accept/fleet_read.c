@@ -40,9 +40,11 @@ static unsigned listed_tests(const struct view *report)
 /* True if the report before it is another file of the same job, so that its list can be skipped. */
 static bool repeats_job(const struct fleet *fleet, const struct view *report)
 {
-    return report > fleet->reports && strcmp(report->when, report[-1].when) == 0 &&
-           listed_tests(report) == listed_tests(report - 1) &&
-           cJSON_Compare(listed_hosts(report), listed_hosts(report - 1), true);
+    if (report == fleet->reports || strcmp(report->when, report[-1].when) != 0 ||
+        listed_tests(report) != listed_tests(report - 1))
+        return false;
+    const cJSON *own = listed_hosts(report), *earlier = listed_hosts(report - 1);
+    return own && earlier && (own->child == earlier->child || cJSON_Compare(own, earlier, true));
 }
 
 static void add_job_hosts(struct hosts *hosts, const struct view *report, bool with_listed)
