@@ -154,7 +154,10 @@ step_accept() {
         burn=1
         export GPUSIM_FAULTS+=' memory=44' # the burn fills it
     fi
-    invoke accept accept --burn "$burn" "${small[@]}" "${common_options[@]}"
+    # A borrowed machine may give us only some of its GPUs.
+    echo "{\"gpus_per_node\": [$(seq -s , 16)]}" >"$scratch/any-count.json"
+    invoke accept accept --criteria "$scratch/any-count.json" --burn "$burn" \
+        "${small[@]}" "${common_options[@]}"
 }
 
 # A gentle learning rate, so that no spike magnifies the rounding of bf16.
