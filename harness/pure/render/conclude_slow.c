@@ -53,9 +53,9 @@ static void compare_model(struct gpu_search *search, const struct row *row,
 {
     struct rated_part *parts = allocate((size_t)count, sizeof *parts);
     for (int i = 0; i < count; i++)
-        parts[i] =
-            (struct rated_part){.value = rates[i].entry->value,
-                                .owner = search->view->by_number[rates[i].entry->rank]->node};
+        parts[i] = (struct rated_part){
+            .value = rates[i].entry->value,
+            .owner = view_rank_numbered(search->view, rates[i].entry->rank)->node};
     slow_compare(parts, count, SLOW_MARGIN);
     search->compared |= count > 1;
     for (int i = 0; i < count; i++) {
@@ -113,7 +113,7 @@ static void add_findings(const struct gpu_search *search, bool beyond_noise,
             continue;
         char text[SENTENCE_MAX];
         TEXT_SET(text, "GPU %s (rank %d on %s) %s %s than the faster GPUs in %s: %s against %s.",
-                 search->view->by_number[rank]->pci, rank, f->entry->host,
+                 view_rank_numbered(search->view, rank)->pci, rank, f->entry->host,
                  beyond_noise ? "is" : "seemed", describe_ratio(1 - f->shortfall).text,
                  f->row->label, describe_rate(f->entry->value, f->row->unit).text,
                  describe_rate(f->expected, f->row->unit).text);

@@ -222,16 +222,19 @@ static void index_ranks(struct view *view)
     for (struct view_rank *rank = view->ranks; rank < view->ranks + view->rank_count; rank++) {
         if (rank->number < 0 || rank->number >= LANES_MAX)
             continue;
+        if (count == 0 || rank->number < view->rank_begin)
+            view->rank_begin = rank->number;
         sorted[count++] = rank;
         if (rank->number >= view->rank_end)
             view->rank_end = rank->number + 1;
     }
     qsort(sorted, (size_t)count, sizeof(struct view_rank *), by_host_then_number);
-    view->by_number = allocate((size_t)view->rank_end, sizeof(struct view_rank *));
+    view->by_number =
+        allocate((size_t)(view->rank_end - view->rank_begin), sizeof(struct view_rank *));
     for (int i = 0; i < count; i++) {
         const bool same_host = i > 0 && strcmp(sorted[i]->host, sorted[i - 1]->host) == 0;
         sorted[i]->node = same_host ? sorted[i - 1]->node : sorted[i]->number;
-        view->by_number[sorted[i]->number] = sorted[i];
+        view->by_number[sorted[i]->number - view->rank_begin] = sorted[i];
     }
     free(sorted);
 }
@@ -311,5 +314,7 @@ int view_count(const struct view *view, enum row_status status)
 
 const struct view_rank *view_rank_numbered(const struct view *view, int number)
 {
-    return number >= 0 && number < view->rank_end ? view->by_number[number] : NULL;
+    return number >= view->rank_begin && number < view->rank_end
+               ? view->by_number[number - view->rank_begin]
+               : NULL;
 }

@@ -130,8 +130,8 @@ struct view {
     struct view_error *errors;
 
     /* A node's own report has only some of the job's ranks, so numbers may have gaps. */
-    int rank_end; /* one more than the highest number */
-    const struct view_rank **by_number;
+    int rank_begin, rank_end;           /* the lowest number, and one more than the highest */
+    const struct view_rank **by_number; /* for view_rank_numbered */
 };
 
 /* Takes time in proportion to n log n. */

@@ -72,13 +72,21 @@ static bool set_device(const struct fleet *fleet, struct figure *figure,
     return figure->device;
 }
 
-int row_rank_end(const struct row *row)
+struct rank_span row_rank_span(const struct row *row)
 {
-    int end = 0;
-    for (int i = 0; i < row->entry_count; i++)
-        if (row->entries[i].rank >= end && row->entries[i].rank < LANES_MAX)
-            end = row->entries[i].rank + 1;
-    return end;
+    int first = LANES_MAX, end = 0;
+    for (const struct view_entry *e = row->entries; e < row->entries + row->entry_count; e++) {
+        if (e->rank < 0 || e->rank >= LANES_MAX)
+            continue;
+        first = e->rank < first ? e->rank : first;
+        end = e->rank >= end ? e->rank + 1 : end;
+    }
+    return (struct rank_span){.first = first, .count = end > first ? end - first : 0};
+}
+
+int span_place(struct rank_span span, int rank)
+{
+    return rank >= span.first && rank - span.first < span.count ? rank - span.first : -1;
 }
 
 /* A slow GPU slows all its own copies, but only one of each other GPU's. So each is judged by its
@@ -86,22 +94,23 @@ int row_rank_end(const struct row *row)
 static void add_peer_copies(struct fleet *fleet, struct figure figure)
 {
     const struct row *row = figure.row;
-    const int end = row_rank_end(row);
+    const struct rank_span span = row_rank_span(row);
     struct {
         double out, in;
-    } *best = allocate((size_t)end, sizeof *best);
+    } *best = allocate((size_t)span.count, sizeof *best);
     for (const struct view_pair *p = row->pairs; p < row->pairs + row->pair_count; p++) {
-        if (p->from >= 0 && p->from < end)
-            best[p->from].out = fmax(best[p->from].out, p->value);
-        if (p->to >= 0 && p->to < end)
-            best[p->to].in = fmax(best[p->to].in, p->value);
+        const int from = span_place(span, p->from), to = span_place(span, p->to);
+        if (from >= 0)
+            best[from].out = fmax(best[from].out, p->value);
+        if (to >= 0)
+            best[to].in = fmax(best[to].in, p->value);
     }
     for (int i = 0; i < row->entry_count; i++) {
-        const int rank = row->entries[i].rank;
-        if (rank < 0 || rank >= end || !set_device(fleet, &figure, &row->entries[i]))
+        const int place = span_place(span, row->entries[i].rank);
+        if (place < 0 || !set_device(fleet, &figure, &row->entries[i]))
             continue;
         figure.conditions.gpus = node_gpu_count(figure.node);
-        figure.value = fmin(best[rank].out, best[rank].in);
+        figure.value = fmin(best[place].out, best[place].in);
         add(fleet, figure);
     }
     free(best);

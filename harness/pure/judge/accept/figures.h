@@ -12,5 +12,10 @@ int conditions_compare(const struct conditions *a, const struct conditions *b);
 bool figures_share_subject(const struct figure *a, const struct figure *b);
 bool figures_share_run(const struct figure *a, const struct figure *b);
 
-/* One more than the highest rank among the result's entries, but at most LANES_MAX. */
-int row_rank_end(const struct row *row);
+/* The rank numbers that a result's entries lie among. */
+struct rank_span {
+    int first, count;
+};
+struct rank_span row_rank_span(const struct row *row);
+/* From 0; or -1 if the rank is outside. */
+int span_place(struct rank_span span, int rank);

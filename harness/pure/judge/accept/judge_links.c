@@ -11,22 +11,24 @@
 static void take_copies(const struct fleet *fleet, const struct view *report, const struct row *row,
                         double **rates)
 {
-    const int end = row_rank_end(row);
+    const struct rank_span span = row_rank_span(row);
     struct place {
         const struct node *node;
         const struct device *device;
-    } *by_rank = allocate((size_t)end, sizeof *by_rank);
+    } *by_rank = allocate((size_t)span.count, sizeof *by_rank);
     for (const struct view_entry *e = row->entries; e < row->entries + row->entry_count; e++) {
         const struct node *node = fleet_node(fleet, e->host);
-        if (e->rank >= 0 && e->rank < end)
-            by_rank[e->rank] = (struct place){node, node_device(node, e->uuid, e->rank)};
+        if (span_place(span, e->rank) >= 0)
+            by_rank[span_place(span, e->rank)] =
+                (struct place){node, node_device(node, e->uuid, e->rank)};
     }
     for (const struct view_pair *p = row->pairs; p < row->pairs + row->pair_count; p++) {
-        if (p->from < 0 || p->from >= end || p->to < 0 || p->to >= end)
+        const int source = span_place(span, p->from), target = span_place(span, p->to);
+        if (source < 0 || target < 0)
             continue;
-        const struct node *node = by_rank[p->from].node;
-        const struct device *from = by_rank[p->from].device, *to = by_rank[p->to].device;
-        if (!from || !to || from == to || by_rank[p->to].node != node ||
+        const struct node *node = by_rank[source].node;
+        const struct device *from = by_rank[source].device, *to = by_rank[target].device;
+        if (!from || !to || from == to || by_rank[target].node != node ||
             row->size != node->largest_size[TEST_PEER] ||
             date_is_before(report->when, from->tested[TEST_PEER]))
             continue;

@@ -77,7 +77,7 @@ static void name_node(struct search *search, int node)
     if (search->node_named[node])
         return;
     search->node_named[node] = true;
-    const char *host = search->view->by_number[node]->host;
+    const char *host = view_rank_numbered(search->view, node)->host;
     char who[256];
     TEXT_SET(who, "node %s", host);
     const struct culprit culprit = {.kind = "node",
@@ -85,7 +85,8 @@ static void name_node(struct search *search, int node)
                                     .hosts = cJSON_CreateStringArray(&host, 1),
                                     .ranks = cJSON_CreateArray()};
     for (int i = node; i < search->view->rank_end; i++)
-        if (search->view->by_number[i] && search->view->by_number[i]->node == node)
+        if (view_rank_numbered(search->view, i) &&
+            view_rank_numbered(search->view, i)->node == node)
             json_add_count(culprit.ranks, NULL, i);
     add_culprit(search, culprit, search->nodes[node]);
 }
@@ -107,8 +108,8 @@ static void name_group(struct search *search, const char *kind, struct shortfall
         TEXT_SET(who, "the link between %s", measured->name);
     else
         TEXT_SET(who, "the link between %s and %s",
-                 describe_rank(search->view->by_number[group->first_rank]).text,
-                 describe_rank(search->view->by_number[group->last_rank]).text);
+                 describe_rank(view_rank_numbered(search->view, group->first_rank)).text,
+                 describe_rank(view_rank_numbered(search->view, group->last_rank)).text);
     const struct culprit culprit = {
         .kind = kind,
         .who = who,
@@ -139,7 +140,7 @@ static void judge_nodes(struct search *search)
     struct shortfall *slow = NULL;
     const int count = groups_find_slow(&search->set, GROUPS_NODE, &slow);
     for (int i = 0; i < count; i++) {
-        const int node = search->view->by_number[slow[i].group->first_rank]->node;
+        const int node = view_rank_numbered(search->view, slow[i].group->first_rank)->node;
         keep_first(&search->nodes[node], slow[i]);
     }
     free(slow);
@@ -159,7 +160,8 @@ static void judge_rails(struct search *search)
         bool explained = false;
         for (int j = 0; j < rail->rank_count; j++) {
             const int rank = rail->ranks[j];
-            const bool on_slow_node = search->nodes[search->view->by_number[rank]->node].group;
+            const bool on_slow_node =
+                search->nodes[view_rank_numbered(search->view, rank)->node].group;
             if (on_slow_node && (slow_rails == 1 || slow_nodes == 1))
                 keep_first(&search->gpus[rank], rails[i]);
             explained |= on_slow_node || search->gpus[rank].group;
@@ -179,22 +181,22 @@ static void name_gpus_and_nodes(struct search *search)
         int gpus, slow_gpus;
     } *counts = allocate((size_t)view->rank_end, sizeof *counts);
     for (int i = 0; i < view->rank_end; i++) {
-        if (!view->by_number[i])
+        if (!view_rank_numbered(view, i))
             continue;
-        counts[view->by_number[i]->node].gpus++;
-        counts[view->by_number[i]->node].slow_gpus += search->gpus[i].group != NULL;
+        counts[view_rank_numbered(view, i)->node].gpus++;
+        counts[view_rank_numbered(view, i)->node].slow_gpus += search->gpus[i].group != NULL;
     }
     for (int i = 0; i < view->rank_end; i++) {
-        if (!view->by_number[i])
+        if (!view_rank_numbered(view, i))
             continue;
-        const int node = view->by_number[i]->node, slow_gpus = counts[node].slow_gpus;
+        const int node = view_rank_numbered(view, i)->node, slow_gpus = counts[node].slow_gpus;
         if (slow_gpus > 1 && slow_gpus == counts[node].gpus) {
             keep_first(&search->nodes[node], search->gpus[i]);
             name_node(search, node);
         } else if (slow_gpus == 0 && search->nodes[node].group) {
             name_node(search, node);
         } else if (search->gpus[i].group) {
-            name_gpu(search, view->by_number[i]);
+            name_gpu(search, view_rank_numbered(view, i));
         }
     }
     free(counts);

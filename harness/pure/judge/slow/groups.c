@@ -56,7 +56,7 @@ static void compare_entries(struct entry *entries, int count, double margin)
 
 static const struct view_rank *rank_at(const struct group_set *set, int number)
 {
-    return set->view->by_number[number];
+    return view_rank_numbered(set->view, number);
 }
 
 static bool is_on_nvlink(const struct view_rank *a, const struct view_rank *b)
