@@ -118,7 +118,7 @@ def growth(folder: Path) -> bool:
         seconds.append(min(judge_files(files)[1] for _ in range(3)))
     small, large = seconds
     print(f"judging 205 nodes' files: {small:.2f} s; 2,048: {large:.2f} s, {large / small:.1f} times")
-    return large / small < 15  # each file lists all hosts, so the files have 18 times the bytes
+    return large / small < 13
 
 
 def simulated(folder: Path) -> bool:

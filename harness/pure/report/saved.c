@@ -227,8 +227,18 @@ static void make_time_utc(cJSON *report)
 
 enum status report_load(const char *path, cJSON **report)
 {
+    return report_load_among(path, NULL, report);
+}
+
+enum status report_load_among(const char *path, struct job_hosts *known, cJSON **report)
+{
+    char *text = NULL;
     *report = NULL;
-    TRY(json_read_file(path, REPORT_LIMIT_BYTES, report));
+    TRY(file_read_text(path, REPORT_LIMIT_BYTES, &text));
+    const enum status parsed =
+        known ? job_hosts_parse(known, path, text, report) : json_parse(path, text, report);
+    free(text);
+    TRY(parsed);
     make_printable(*report);
     make_time_utc(*report);
     const enum status status = report_check(path, *report);

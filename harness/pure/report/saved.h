@@ -1,6 +1,7 @@
 /* Reading a report back from its file. */
 #pragma once
 
+#include "pure/report/job_hosts.h"
 #include "shared/base/json.h"
 #include "shared/base/units.h"
 
@@ -11,6 +12,8 @@
  * feeds: it has a line for each rank that failed, and must be shown indented. The caller deletes
  * *report, which a failure leaves NULL. */
 enum status report_load(const char *path, cJSON **report);
+/* The same, for one of many files that may be of one job. After a failure `known` is of no use. */
+enum status report_load_among(const char *path, struct job_hosts *known, cJSON **report);
 
 /* Passes a report of a version that we can read, in which every member that saved.c lists has its
  * type. So `ranks` and `results` are arrays of objects, ids are distinct, and a result whose status

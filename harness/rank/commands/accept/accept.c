@@ -22,6 +22,7 @@ struct inputs {
     cJSON *criteria;
     cJSON **reports;
     int count;
+    struct job_hosts hosts;
     struct earlier_file earlier;
 };
 
@@ -105,24 +106,12 @@ static enum status deliver(const char *path, enum format format, const cJSON *ac
     return delivery_finish(&delivery);
 }
 
-/* Each node's own report lists all the hosts of its job, which would take most of the memory. */
-static void share_hosts(cJSON *report, const cJSON *earlier)
-{
-    cJSON *asked = json_member(report, "accept");
-    const cJSON *known = json_member(json_member(earlier, "accept"), "hosts");
-    if (cJSON_IsArray(known) && cJSON_Compare(json_member(asked, "hosts"), known, true))
-        cJSON_ReplaceItemInObjectCaseSensitive(asked, "hosts",
-                                               cJSON_CreateArrayReference(known->child));
-}
-
 static enum status take_report(void *context, const char *path)
 {
     struct inputs *saved = context;
     const bool wants_cpu = saved->options->backend == BACKEND_CPU;
     cJSON *report = NULL;
-    TRY(report_load(path, &report));
-    if (saved->count)
-        share_hosts(report, saved->reports[saved->count - 1]);
+    TRY(report_load_among(path, &saved->hosts, &report));
     saved->reports = reallocate(saved->reports, (size_t)saved->count + 1, sizeof(cJSON *));
     saved->reports[saved->count++] = report;
     if (json_is(report, "backend", "cpu") == wants_cpu)
@@ -222,5 +211,6 @@ enum status accept_main(const struct invocation *invocation)
     for (int i = 0; i < inputs.count; i++)
         cJSON_Delete(inputs.reports[i]);
     free(inputs.reports);
+    free(inputs.hosts.text);
     return status;
 }
