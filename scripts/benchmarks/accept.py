@@ -61,7 +61,9 @@ def made_up(seed: int, scatter: float, names: list[str]) -> Fleet:
 def failures(verdict: Json) -> set[tuple[str, int | None]]:
     """Each as its host and rank."""
     nodes = verdict["nodes"]
-    return {(n["host"], p.get("rank")) for n in nodes for p in n["problems"] if p["grade"] == "fail"}
+    return {
+        (n["host"], p.get("rank")) for n in nodes for p in n["problems"] if p["grade"] == "fail"
+    }
 
 
 def try_sound(seed: int, scatter: float) -> tuple[bool, bool]:
@@ -117,7 +119,9 @@ def growth(folder: Path) -> bool:
             (files / f"{host}.json").write_text(json.dumps(report))
         seconds.append(min(judge_files(files)[1] for _ in range(3)))
     small, large = seconds
-    print(f"judging 205 nodes' files: {small:.2f} s; 2,048: {large:.2f} s, {large / small:.1f} times")
+    print(
+        f"judging 205 nodes' files: {small:.2f} s; 2,048: {large:.2f} s, {large / small:.1f} times"
+    )
     return large / small < 13
 
 

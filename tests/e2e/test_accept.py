@@ -194,7 +194,9 @@ def test_an_earlier_runs_node_reports_do_not_outlive_a_run_that_dies(bench):
     wait_until(lambda: any("incomplete" in p.read_text() for p in part.glob("*.json")), "the start")
     process.terminate()
     bench.finish(process, None)
-    assert bench.call([GPUBENCH, "accept", part, "--format", "json"], 5).json["verdict"] == "UNTESTED"
+    assert (
+        bench.call([GPUBENCH, "accept", part, "--format", "json"], 5).json["verdict"] == "UNTESTED"
+    )
     SCHEMA.validate(json.loads(next(part.glob("*.json")).read_text()))
 
 

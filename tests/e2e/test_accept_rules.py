@@ -160,7 +160,9 @@ def test_adapters_that_the_job_cannot_see_do_not_pass(bench):
 @pytest.mark.parametrize(("machine", "expected"), [("l40s", "PP"), ("hgx-b200", "UU")])
 def test_sockets_pass_only_where_there_is_no_fabric(bench, machine, expected):
     verdict = accept(bench, on_sockets(Fleet(2, machine=machine, noise=0, scatter=0)))
-    assert letters(verdict) == expected and "sockets between the nodes, at up to 1.2" in notes(verdict)
+    assert letters(verdict) == expected and "sockets between the nodes, at up to 1.2" in notes(
+        verdict
+    )
 
 
 def test_nccl_on_the_management_ports_does_not_pass(bench):
@@ -362,6 +364,7 @@ def test_the_failed_list_has_slurms_name_for_a_node(bench):
 def test_a_config_does_not_let_a_burn_through_for_saved_reports(bench):
     (bench.directory / "empty.json").write_text("{}")
     options = ["--burn", "30m", "--config", "empty.json"]
-    assert "--burn is for a live test" in accept(
-        bench, Fleet(1).run(), options=options, status=2, form="text"
-    ).stderr
+    assert (
+        "--burn is for a live test"
+        in accept(bench, Fleet(1).run(), options=options, status=2, form="text").stderr
+    )

@@ -43,9 +43,12 @@ def test_the_state_of_gpus_and_ports_counts(bench, part, change, grade, cause, w
 
 
 @pytest.mark.parametrize(
-    ("counter", "allowed", "period"), [("ecc_corrected", 10_000, 86_400), ("nvlink_errors", 5000, 50)]
+    ("counter", "allowed", "period"),
+    [("ecc_corrected", 10_000, 86_400), ("nvlink_errors", 5000, 50)],
 )
-def test_corrected_errors_are_allowed_for_by_time_or_by_the_criteria(bench, counter, allowed, period):
+def test_corrected_errors_are_allowed_for_by_time_or_by_the_criteria(
+    bench, counter, allowed, period
+):
     report = Fleet(1).run()
     gpu(report["nodes"][0])["counters"][counter] = allowed
     assert only(accept(bench, report, status=0))["grade"] == "warning"

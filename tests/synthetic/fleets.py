@@ -164,7 +164,9 @@ class Fleet:
             port |= self.machine.port_facts if self.is_new else {}
             if layer:
                 port["link_layer"] = "Unknown" if layer == "EFA" and not self.is_new else layer
-            ports += [port | {"name": f"mlx5_{len(ports) + i}:1", "counters": {}} for i in range(count)]
+            ports += [
+                port | {"name": f"mlx5_{len(ports) + i}:1", "counters": {}} for i in range(count)
+            ]
         return ports
 
     def facts(self, host: str, model: str) -> Json:
