@@ -85,10 +85,9 @@ static void judge_counter(struct survey survey, struct problem problem, const ch
     const bool by_default = isnan(stated);
     problem.expected =
         by_default ? default_allowance(name, json_number(survey.facts, "watched_seconds")) : stated;
+    problem.proof = strcmp(name, "ecc_uncorrected") == 0 ? PROOF_BY_NATURE : PROOF_REPORTED;
     if (!by_default)
         problem.proof = PROOF_BY_CRITERIA;
-    else if (strcmp(name, "ecc_uncorrected") == 0)
-        problem.proof = PROOF_BY_NATURE;
     if (problem.value > problem.expected) {
         /* Healthy PCIe links replay now and then, as they change speed. */
         const bool harmless = by_default && strcmp(name, "pcie_replays") == 0;
