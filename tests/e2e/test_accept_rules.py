@@ -52,7 +52,8 @@ def test_a_narrow_link_fails_only_nodes_that_it_sets_apart(bench, narrow, expect
         fleet.node(host)["gpus"][1]["pcie"]["width"] = 8
     fleet.speeds |= {(test, 4 * i + 1): 0.5 for i in range(narrow) for test in ("h2d", "d2h")}
     assert letters(accept(bench, fleet.run(2))) == expected
-    assert letters(accept(bench, fleet.report, criteria={"tolerate": ["narrow-pcie"]})) == "PPPP"
+    tolerant = letters(accept(bench, fleet.report, criteria={"tolerate": ["narrow-pcie"]}))
+    assert tolerant == ("UUUU" if narrow == 4 else expected)  # it is still slow
 
 
 @pytest.mark.parametrize("nodes", [1, 3])
@@ -62,6 +63,15 @@ def test_eight_lanes_by_design_say_how_to_accept_them(bench, nodes):
     for node in report["nodes"]:
         node["gpus"][0]["pcie"]["slot_width"] = 8
     accept(bench, report, status=0)
+
+
+def test_tolerating_eight_lanes_does_not_pass_two_and_is_kept_in_new_criteria(bench):
+    fleet, criteria = Fleet(3, machine="cloud-vm"), {"tolerate": ["narrow-pcie"]}
+    accept(bench, fleet.run(), criteria=criteria, options=["--write-criteria", "new"], status=0)
+    accept(bench, fleet.report, options=["--criteria", "new"], status=0)
+    fleet.node("node2")["gpus"][0]["pcie"]["width"] = 2
+    fleet.speeds["h2d", 1], fleet.report["results"] = 0.25, []
+    assert letters(accept(bench, fleet.run(2), criteria=criteria)) == "PFP"
 
 
 def test_what_every_node_has_is_one_problem_of_the_fleet(bench):
@@ -183,6 +193,29 @@ def test_rails_that_are_down_everywhere_are_named(bench, nodes):
     assert causes(verdict, "warning") == {(host, "port-count") for host in fleet.hosts}
     assert "mlx5_3:1 is DOWN" in verdict["nodes"][0]["problems"][0]["text"]
     assert letters(accept(bench, fleet.report, criteria={"ports_per_node": 8})) == "F" * nodes
+
+
+@pytest.mark.parametrize(("machine", "down"), [("hgx-h100", 1), ("hgx-b200", 4)])
+@pytest.mark.parametrize(("broken", "expected"), [(1, "FPP"), (3, "UUU")])
+def test_other_ports_do_not_make_up_the_criterias_count(bench, machine, down, broken, expected):
+    fleet = Fleet(3, machine=machine)
+    set_ports(fleet, fleet.hosts[:broken], down, state="DOWN", was_active=False)
+    assert letters(accept(bench, fleet.run(), criteria={"ports_per_node": 8})) == expected
+
+
+def test_the_criteria_do_not_drain_a_node_for_adapters_that_a_container_lacks(bench):
+    fleet = Fleet(3, machine="hgx-h100")
+    fleet.node("node2").update(ports=[], confinement="container")
+    fleet.node("node2")["adapters_on_bus"] = [{"link_layer": "InfiniBand", "visible": False}] * 8
+    assert letters(accept(bench, fleet.run(), criteria={"ports_per_node": 8})) == "PUP"
+
+
+def test_a_lone_node_is_warned_of_an_odd_port_and_an_odd_uplink(bench):
+    fleet = Fleet(1, machine="hgx-h100")
+    set_ports(fleet, fleet.hosts, 1, gigabits=200)
+    fleet.node("node1")["gpus"][2]["pcie"]["upstream_rate"] = 31.5
+    verdict = accept(bench, fleet.run(), status=0)
+    assert causes(verdict, "warning") == {("node1", "port-rate"), ("node1", "narrow-pcie")}
 
 
 @pytest.mark.parametrize(("machine", "rate"), [("hgx-h100", 200), ("aws-p5", 50), ("gh200", 200)])

@@ -330,6 +330,10 @@ def test_a_run_that_proves_nothing_is_no_baseline(bench, change, reason):
 def test_a_copy_of_the_current_report_is_no_baseline(bench):
     slow = steady(70, day=2)
     assert "is a copy" in compare(bench, steady(100), slow, slow, options="", status=1).prose
+    assert "this shows nothing" in compare(bench, slow, slow, options="").prose
+    (bench.directory / "kept").mkdir()
+    save(slow, bench.directory / "kept/copy.json")
+    assert "is a copy" in bench.call([GPUBENCH, "compare", "kept", "1.json"], 2).stderr
 
 
 def test_figures_of_different_nccl_algorithms_are_not_compared(bench):

@@ -50,6 +50,9 @@ static void write_headline(const cJSON *acceptance, char *out, size_t size)
         text_append(out, size, " and %d %s not fully tested", untested,
                     untested == 1 ? "was" : "were");
     text_append(out, size, ".");
+    const enum case_outcome whole = outcome_of(json_text(acceptance, "verdict"));
+    if (total && whole != OUTCOME_PASS && !counts[whole])
+        text_append(out, size, " The problem is of the cluster as a whole.");
 }
 
 /* Of the acceptance or of one node: "Tested on ...", or "" if it has no date. */
@@ -142,6 +145,22 @@ static void add_problems(struct sheet *sheet, const char *host, const cJSON *pro
     }
 }
 
+/* What decided the node's verdict, and then what that covers. */
+static void write_node_message(const cJSON *node, char *out, size_t size)
+{
+    char coverage[COVERAGE_TEXT_MAX];
+    const cJSON *problem = NULL;
+    write_coverage(node, coverage, sizeof coverage);
+    cJSON_ArrayForEach (problem, json_member(node, "problems"))
+        if (strcasecmp(json_text(problem, "grade"), json_text(node, "verdict")) == 0)
+            break;
+    out[0] = '\0';
+    if (problem)
+        text_format(out, size, "%.32s: %.32s. ", json_text(problem, "test"),
+                    json_text(problem, "cause"));
+    text_append(out, size, "%s", coverage);
+}
+
 struct sheet acceptance_sheet(const cJSON *acceptance)
 {
     struct sheet sheet = {
@@ -159,7 +178,7 @@ struct sheet acceptance_sheet(const cJSON *acceptance)
     add_problems(&sheet, "", json_member(acceptance, "problems"));
     cJSON_ArrayForEach (item, json_member(acceptance, "nodes")) {
         const char *verdict = json_text(item, "verdict"), *host = json_text(item, "host");
-        write_coverage(item, coverage, sizeof coverage);
+        write_node_message(item, coverage, sizeof coverage);
         sheet_add(&sheet, (struct case_facts){.outcome = outcome_of(verdict),
                                               .group = host,
                                               .name = "node",

@@ -68,7 +68,7 @@ void write_causes_page(void)
         "`tolerate` may name\nthe cause, which makes it a warning.\n\n"
         "| Proof | A cause of the hardware or the set-up fails a node |\n|---|---|\n"
         "| nature | always |\n"
-        "| reported | unless nearly all comparable nodes have it too |\n"
+        "| reported | unless over three quarters of the other comparable nodes have it too |\n"
         "| comparison | if comparable nodes do not have it; on a lone node, if another of its GPUs "
         "does not |\n"
         "| none | never |\n\n"

@@ -360,11 +360,13 @@ const struct cause_row causes[CAUSE_COUNT] = {
                      .tolerable = true},
     [CAUSE_POWER_LIMIT] = {.name = "power-limit",
                            .party = PARTY_SETUP,
+                           .proof = PROOF_NEVER,
                            .meaning = "the GPU's power limit is below its default",
                            .next_step = "sudo nvidia-smi -pl WATTS",
                            .on_host = true},
     [CAUSE_SLOW_LINK] = {.name = "slow-link",
                          .party = PARTY_HARDWARE,
+                         .proof = PROOF_NEVER,
                          .meaning =
                              "one link or rail is slow, and both of its ends work well with others",
                          .next_step = "check the cables and switch ports between them"},
@@ -445,6 +447,7 @@ const struct cause_row causes[CAUSE_COUNT] = {
     [CAUSE_SOCKETS] =
         {.name = "sockets",
          .party = PARTY_SETUP,
+         .proof = PROOF_NEVER,
          .meaning =
              "the node has an RDMA fabric, and NCCL used TCP sockets or other ports in its place",
          .next_step = "ibstat shows whether its ports are active; if so, check NCCL_IB_DISABLE, "
@@ -454,11 +457,13 @@ const struct cause_row causes[CAUSE_COUNT] = {
     [CAUSE_NO_GPUDIRECT] =
         {.name = "no-gpudirect",
          .party = PARTY_SETUP,
+         .proof = PROOF_NEVER,
          .meaning = "NCCL did not use GPUDirect RDMA, so its data passes through host memory",
          .next_step = "check nvidia-peermem or DMA-BUF, NCCL_NET_GDR_LEVEL, and that each GPU has "
                       "a NIC near it"},
     [CAUSE_RAIL_BELOW_PORT_RATE] = {.name = "rail-below-port-rate",
                                     .party = PARTY_HARDWARE,
+                                    .proof = PROOF_NEVER,
                                     .meaning = "a rail carries far less than its ports' rate",
                                     .next_step = "check that rail's cables and switch"},
 

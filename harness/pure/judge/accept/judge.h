@@ -15,5 +15,6 @@ cJSON *accept_judge(const cJSON *const *reports, int count, const cJSON *criteri
 enum status acceptance_status(const cJSON *acceptance);
 
 /* Criteria that this fleet meets with some room to spare; the caller deletes them. The reports are
- * those that the verdict is on. */
-cJSON *criteria_from(const cJSON *acceptance, const cJSON *const *reports, int count);
+ * those that the verdict is on. What the `applied` criteria allowed is kept; they may be NULL. */
+cJSON *criteria_from(const cJSON *acceptance, const cJSON *const *reports, int count,
+                     const cJSON *applied);

@@ -31,6 +31,16 @@ static void name_missed_devices(struct fleet *fleet, struct node *node, enum tes
     }
 }
 
+/* The verdict that it got in its own run, or "". */
+static const char *verdict_in_run(const struct node *node)
+{
+    const cJSON *report = node->report->json, *judged = NULL;
+    cJSON_ArrayForEach (judged, json_member(json_member(report, "acceptance"), "nodes"))
+        if (json_is(judged, "host", node->host))
+            return json_text(judged, "verdict");
+    return json_text(json_member(report, "accept"), "verdict");
+}
+
 /* One problem for all the tests that no report gives a reason for. */
 static void list_missing_tests(struct fleet *fleet, struct node *node, unsigned missing,
                                int nodes_left)
@@ -39,6 +49,8 @@ static void list_missing_tests(struct fleet *fleet, struct node *node, unsigned 
     const char *hint = "";
     if (!node->facts)
         hint = " in this report; --tests names the ones to require";
+    else if (strcmp(verdict_in_run(node), "FAIL") == 0)
+        hint = ": in its run it had failed, and was left out. Test it again";
     else if (!(missing & ~NETWORK_TESTS) && nodes_left < 2)
         hint = ": no other node was left to work with";
     fleet_problem(fleet, node, not_run(first, NULL), "%s did not run%s.", tests_list(missing).text,

@@ -93,8 +93,8 @@ static void judge_counter(struct survey survey, struct problem problem, const ch
         const bool harmless = by_default && strcmp(name, "pcie_replays") == 0;
         problem.grade = harmless ? GRADE_WARNING : GRADE_FAIL;
         fleet_problem(survey.fleet, survey.node, problem,
-                      "%s rose by %.0f during the test; expected at most %.0f.", label,
-                      problem.value, problem.expected);
+                      "%s rose by %.0f during the test; expected at most %.0f. Next: %s", label,
+                      problem.value, problem.expected, causes[CAUSE_COUNTER].next_step);
     } else if (by_default) {
         fleet_problem(survey.fleet, survey.node, problem,
                       "%s rose by %.0f during the test, which is within the %.0f allowed.", label,

@@ -48,6 +48,29 @@ static const struct device *with_narrowest_path(const struct node *node)
     return narrowest;
 }
 
+static double upstream_rate(const struct device *device)
+{
+    return json_number(json_member(device->facts, "pcie"), "upstream_rate");
+}
+
+/* A node's own PCIe switches may differ by design. */
+static void warn_of_uneven_paths(struct fleet *fleet, struct node *node)
+{
+    const struct device *narrowest = with_narrowest_path(node);
+    for (int i = 0; narrowest && i < node->device_count; i++) {
+        const double own = upstream_rate(narrowest), other = pcie_best_path_rate(&node->devices[i]);
+        struct problem problem = narrow_link(narrowest, "GB/s", own, other);
+        problem.grade = GRADE_WARNING;
+        if (own < (1 - SLOW_MARGIN) * other) {
+            fleet_problem(fleet, node, problem,
+                          "a PCIe link between its switch and the host carries %.3g GB/s, and "
+                          "another GPU's path %.3g. Next: sudo lspci -tv",
+                          own, other);
+            return;
+        }
+    }
+}
+
 /* A narrow path lowers the GPU's floor, so only other nodes can show that it is a fault. */
 static void judge_paths(struct fleet *fleet, struct peers peers)
 {
@@ -68,6 +91,8 @@ static void judge_paths(struct fleet *fleet, struct peers peers)
                 "its PCIe path to the host carries at most %.3g GB/s; expected %.3g, as on "
                 "comparable nodes. Next: sudo lspci -tv, and -vv for each bridge above it",
                 part->value, part->best.rate);
+        else
+            warn_of_uneven_paths(fleet, node);
     }
     free(parts);
 }

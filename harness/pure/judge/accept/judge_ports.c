@@ -16,6 +16,7 @@ struct group {
 /* The ports in the fabric's link layer that are not active: ": mlx5_2:1 is DOWN, ...", or "". */
 struct inactive {
     char text[400];
+    int count;
 };
 
 static struct inactive inactive_ports(const struct node *node, struct fabric fabric)
@@ -24,7 +25,7 @@ static struct inactive inactive_ports(const struct node *node, struct fabric fab
     const cJSON *port = NULL;
     cJSON_ArrayForEach (port, json_member(node->facts, "ports"))
         if (!port_is_active(port) && (!fabric.count || port_is_beside(port, fabric)))
-            TEXT_ADD(out.text, "%s %s is %s", *out.text ? "," : ":", json_text(port, "name"),
+            TEXT_ADD(out.text, "%s %s is %s", out.count++ ? "," : ":", json_text(port, "name"),
                      json_text(port, "state"));
     return out;
 }
@@ -97,7 +98,8 @@ static bool is_fabric(int gigabits)
 }
 
 /* False if it has no less than comparable nodes. */
-static bool judge_against_others(const struct group *group, struct node *node, bool count_is_stated)
+static bool judge_against_others(const struct group *group, struct node *node,
+                                 bool count_is_settled)
 {
     const struct fabric usual = group->best_connected->fabric;
     const int own = fabric_total(node->fabric), expected = expected_total(group, node);
@@ -108,7 +110,7 @@ static bool judge_against_others(const struct group *group, struct node *node, b
     const int at_full_rate = node->fabric.gigabits == usual.gigabits ? node->fabric.count : 0;
     const double share = (own + 1.0) / expected;
     report_slowed(group, node, share);
-    if (count_is_stated || (slowed && slowed + at_full_rate >= wanted))
+    if (count_is_settled || (slowed && slowed + at_full_rate >= wanted))
         return slowed;
     struct problem problem = wrong_amount(CAUSE_PORT_COUNT, "ports", node->fabric.count, wanted);
     problem.share = share;
@@ -118,20 +120,54 @@ static bool judge_against_others(const struct group *group, struct node *node, b
     return true;
 }
 
+/* The number may be that of the fabric's ports, or of all active ones. */
 static void judge_stated_count(struct fleet *fleet, struct node *node, const cJSON *stated)
 {
     const int own = active_port_count(node);
-    /* The number may leave out the ports for storage and management. */
-    if (criteria_allow_count(stated, own) || criteria_allow_count(stated, node->fabric.count))
-        return;
+    const struct inactive inactive = inactive_ports(node, node->fabric);
+    const int complete = node->fabric.count + inactive.count;
     struct problem problem =
         wrong_amount(CAUSE_PORT_COUNT, "ports", own, criteria_first_count(stated));
     char wanted[64];
     criteria_describe(stated, wanted, sizeof wanted);
-    problem.proof = PROOF_BY_CRITERIA;
-    fleet_problem(fleet, node, problem,
-                  "it has %d active RDMA port%s; expected %s, by the criteria%s.", own,
-                  text_plural(own), wanted, inactive_ports(node, (struct fabric){0}).text);
+    if (criteria_allow_count(stated, node->fabric.count))
+        return;
+    if (!criteria_allow_count(stated, own)) {
+        problem.proof = PROOF_BY_CRITERIA;
+        if (has_hidden_adapters(node))
+            problem.grade = GRADE_UNTESTED;
+        fleet_problem(fleet, node, problem,
+                      "it has %d active RDMA port%s; expected %s, by the criteria%s.%s", own,
+                      text_plural(own), wanted, inactive_ports(node, (struct fabric){0}).text,
+                      has_hidden_adapters(node) ? " The job cannot see all its adapters." : "");
+    } else if (inactive.count && criteria_allow_count(stated, complete) &&
+               rail_count(node, complete) == complete) {
+        problem.grade = GRADE_UNTESTED;
+        problem.value = node->fabric.count;
+        fleet_problem(fleet, node, problem,
+                      "it has the criteria's %s active ports only with those outside its fabric, "
+                      "which has %s%s. If that is by design, state %d.",
+                      wanted, fabric_describe(node->fabric).text, inactive.text,
+                      node->fabric.count);
+    }
+}
+
+/* Where the fabric has a port for each GPU, slower ones beside it are for storage. */
+static void warn_of_slower(struct fleet *fleet, struct node *node)
+{
+    const struct fabric fabric = node->fabric;
+    const cJSON *port = NULL;
+    cJSON_ArrayForEach (port, json_member(node->facts, "ports")) {
+        const int own = json_int(port, "gigabits");
+        struct problem problem = wrong_amount(CAUSE_PORT_RATE, "Gb/s", own, fabric.gigabits);
+        problem.grade = GRADE_WARNING;
+        if (port_is_active(port) && port_is_beside(port, fabric) && own < fabric.gigabits &&
+            is_fabric(2 * own) && rail_count(node, fabric.count) < fabric.count)
+            fleet_problem(fleet, node, problem,
+                          "port %s runs at %d Gb/s, and the rest of its fabric at %d. If it is "
+                          "part of that, check its cable.",
+                          json_text(port, "name"), own, fabric.gigabits);
+    }
 }
 
 /* Ports may be uncabled by design, so only the criteria can fail them. */
@@ -153,9 +189,14 @@ static void judge_node(const struct group *group, struct node *node)
     const cJSON *stated = json_member(group->fleet->criteria, "ports_per_node");
     if (stated)
         judge_stated_count(group->fleet, node, stated);
+    const bool count_is_settled =
+        stated && (criteria_allow_count(stated, node->fabric.count) ||
+                   !criteria_allow_count(stated, active_port_count(node)));
     /* judge_network says so if the job cannot see the adapters. */
-    const bool has_less = !has_hidden_adapters(node) && judge_against_others(group, node, stated);
-    if (!stated && !has_less)
+    if (!has_hidden_adapters(node) && judge_against_others(group, node, count_is_settled))
+        return;
+    warn_of_slower(group->fleet, node);
+    if (!stated)
         warn_of_inactive(group->fleet, node);
 }
 

@@ -123,12 +123,21 @@ bool pair_is_on_sockets(const struct figure *figure)
            network_lists_host(figure->row, "hosts_on_sockets", figure->partner->host);
 }
 
-/* A copy that was faster than the link shows that the link was read in an idle moment. */
+static bool runs_below_its_best(const struct device *device)
+{
+    return pcie_path_rate(device) < pcie_best_path_rate(device);
+}
+
+/* A link that fell short is no other kind of path. Its GPU is compared with the best of the node's
+ * sound ones, or if there is none, with GPUs that have the link that it should. */
 static void describe_host_copy(const struct figure *figure, char *out, size_t size)
 {
-    const struct device *device = figure->device;
-    const double rate = figure->value > pcie_own_rate(device) ? pcie_best_path_rate(device)
-                                                              : pcie_path_rate(device);
+    const struct node *node = figure->node;
+    double of_sound = NAN;
+    for (int i = 0; runs_below_its_best(figure->device) && i < node->device_count; i++)
+        if (!runs_below_its_best(&node->devices[i]))
+            of_sound = fmax(of_sound, pcie_best_path_rate(&node->devices[i]));
+    const double rate = fmin(of_sound, pcie_best_path_rate(figure->device));
     if (rate > 0)
         text_format(out, size, "PCIe of %.3g GB/s", rate);
 }

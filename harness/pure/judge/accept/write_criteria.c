@@ -48,7 +48,8 @@ static void allow_node(cJSON *criteria, cJSON *versions, const struct node *node
         return;
     if (node->on_gpu)
         allow(criteria, "gpus_per_node", cJSON_CreateNumber(node_gpu_count(node)));
-    allow(criteria, "ports_per_node", cJSON_CreateNumber(active_port_count(node)));
+    allow(criteria, "ports_per_node",
+          cJSON_CreateNumber(node->fabric.count ? node->fabric.count : active_port_count(node)));
     for (int i = 0; i < COUNT_OF(names); i++) {
         const char *version = json_text(json_member(node->facts, "versions"), names[i]);
         if (*version)
@@ -104,8 +105,10 @@ static void add_floor(cJSON *floors, const cJSON *figure)
     keep_lowest(floors, rule);
 }
 
-cJSON *criteria_from(const cJSON *acceptance, const cJSON *const *reports, int count)
+cJSON *criteria_from(const cJSON *acceptance, const cJSON *const *reports, int count,
+                     const cJSON *applied)
 {
+    static const char *const allowances[] = {"tolerate", "counters", "outlier_percent"};
     struct fleet fleet;
     fleet_read(&fleet, reports, count, NULL, 0);
     cJSON *criteria = cJSON_CreateObject(), *versions = cJSON_CreateObject();
@@ -117,6 +120,10 @@ cJSON *criteria_from(const cJSON *acceptance, const cJSON *const *reports, int c
     const cJSON *figure = NULL;
     cJSON_ArrayForEach (figure, json_member(acceptance, "figures"))
         add_floor(floors, figure);
+    for (int i = 0; i < COUNT_OF(allowances); i++)
+        if (json_member(applied, allowances[i]))
+            cJSON_AddItemToObject(criteria, allowances[i],
+                                  cJSON_Duplicate(json_member(applied, allowances[i]), true));
     fleet_free(&fleet);
     return criteria;
 }

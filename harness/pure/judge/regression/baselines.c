@@ -10,7 +10,7 @@ static bool have_the_same(const cJSON *a, const cJSON *b, const char *key)
 }
 
 /* No two runs have the same start and the same samples. */
-static bool is_copy(const cJSON *report, const cJSON *current)
+bool report_is_copy(const cJSON *report, const cJSON *current)
 {
     const cJSON *a = cJSON_GetArrayItem(json_member(report, "results"), 0);
     const cJSON *b = cJSON_GetArrayItem(json_member(current, "results"), 0);
@@ -32,12 +32,12 @@ static const char *flaw_of(const struct run *run)
     return run->view.status == REPORT_FAILED ? "its run had a failure" : NULL;
 }
 
-enum status compare_choose_baselines(struct runs *baselines, const cJSON *current)
+enum status compare_choose_baselines(struct runs *baselines, const cJSON *current, bool named_alone)
 {
     const bool several = baselines->count > 1;
     for (int i = 0; i < baselines->count;) {
         const char *flaw = flaw_of(&baselines->items[i]);
-        if (!flaw && several && current && is_copy(baselines->items[i].report, current))
+        if (!flaw && !named_alone && current && report_is_copy(baselines->items[i].report, current))
             flaw = "it is a copy of the current report";
         if (flaw)
             runs_leave_out(baselines, i, flaw);

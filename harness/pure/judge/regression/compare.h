@@ -5,9 +5,12 @@
 #include "pure/report/compare_options.h"
 #include "pure/report/runs.h"
 
-/* Leaves out those that prove nothing: runs that failed or did not finish, and among several,
- * copies of `current`, which may be NULL. Fails if none is left. */
-enum status compare_choose_baselines(struct runs *baselines, const cJSON *current);
+/* Leaves out those that prove nothing: runs that failed or did not finish, and copies of `current`,
+ * which may be NULL. A copy that the user named as the only baseline stays. Fails if none is left.
+ */
+enum status compare_choose_baselines(struct runs *baselines, const cJSON *current,
+                                     bool named_alone);
+bool report_is_copy(const cJSON *report, const cJSON *current);
 /* Refuses baselines that have no measured result, or that are from other hardware. `current` is a
  * report, of which only "backend" and "ranks" are needed. */
 enum status compare_check(const struct runs *baselines, const cJSON *current,

@@ -134,6 +134,9 @@ void compare_conclude(cJSON *answer, const struct runs *baselines, const struct 
                       "sizes, as run --baseline does.");
     note_changes(answer, notes);
     add_left_out(answer, baselines, notes);
+    if (report_is_copy(runs_newest(baselines)->report, current->json))
+        json_add_text(notes, NULL,
+                      "The baseline is the current report itself, so this shows nothing.");
 
     bool nccl_before = false;
     for (int i = 0; i < baselines->count; i++)

@@ -70,28 +70,28 @@ static enum status write_json(const char *path, const cJSON *tree)
 }
 
 static enum status write_criteria(const char *path, const cJSON *acceptance,
-                                  const cJSON *const *reports, int count)
+                                  const cJSON *const *reports, int count, const cJSON *applied)
 {
     if (acceptance_status(acceptance) != STATUS_OK)
         return FAIL(STATUS_VERDICT, "%s was not written: criteria come only from a run that passes",
                     path);
-    cJSON *criteria = criteria_from(acceptance, reports, count);
+    cJSON *criteria = criteria_from(acceptance, reports, count, applied);
     const enum status status = write_json(path, criteria);
     cJSON_Delete(criteria);
     return status;
 }
 
 /* One file that cannot be written does not keep back the others, or hide a failed verdict. */
-static enum status conclude(const struct options *options, const cJSON *acceptance,
+static enum status conclude(const struct inputs *inputs, const cJSON *acceptance,
                             const cJSON *const *reports, int count, enum status status)
 {
-    const struct accept_options *o = &options->accept;
+    const struct accept_options *o = &inputs->options->accept;
     if (o->failed_nodes[0] && failed_list_write(o->failed_nodes, acceptance) != STATUS_OK) {
         log_message("%s", failure_text());
         status = STATUS_ENVIRONMENT;
     }
-    if (o->write_criteria[0] &&
-        write_criteria(o->write_criteria, acceptance, reports, count) != STATUS_OK) {
+    if (o->write_criteria[0] && write_criteria(o->write_criteria, acceptance, reports, count,
+                                               inputs->criteria) != STATUS_OK) {
         log_message("%s", failure_text());
         status = STATUS_ENVIRONMENT;
     }
@@ -157,24 +157,24 @@ static enum status judge_saved(struct job_start *start, const struct inputs *inp
         options->output, format ? format : format_of_path(options->output, format), acceptance);
     if (status != STATUS_OK)
         log_message("%s", failure_text());
-    status = conclude(options, acceptance, reports, inputs->count, status);
+    status = conclude(inputs, acceptance, reports, inputs->count, status);
     start->explained = true;
     cJSON_Delete(acceptance);
     return status;
 }
 
-static enum status test_live(struct job_start *start, const cJSON *criteria)
+static enum status test_live(struct job_start *start, const struct inputs *inputs)
 {
     const struct options *options = &start->arguments.options;
     struct live_test *live = allocate(1, sizeof *live);
-    enum status status = live_test_open(live, start, criteria);
+    enum status status = live_test_open(live, start, inputs->criteria);
     if (status == STATUS_OK) {
         live_test_run(live);
         status = live_test_finish(live);
     }
     if (live->acceptance) {
         cJSON *report = runner_report(&live->runner, true);
-        status = conclude(options, live->acceptance, (const cJSON *[]){report}, 1, status);
+        status = conclude(inputs, live->acceptance, (const cJSON *[]){report}, 1, status);
         if (!output_is_stdout(&live->runner.output))
             acceptance_render(live->acceptance, options->accept.format, stdout);
         cJSON_Delete(report);
@@ -193,7 +193,7 @@ static enum status accept_job(struct job_start *start)
     const bool saves_own = cluster->rank > 0 && cluster->local_rank == 0 &&
                            start->arguments.options.accept.node_reports[0];
     TRY(cluster_agree(cluster, saves_own ? paths_check_overlap(&start->arguments) : STATUS_OK));
-    return test_live(start, inputs->criteria);
+    return test_live(start, inputs);
 }
 
 enum status accept_main(const struct invocation *invocation)

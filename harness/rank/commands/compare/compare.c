@@ -1,6 +1,8 @@
 /* gpubench compare: baselines and a run, to a verdict. */
 #include "pure/judge/regression/compare.h"
 
+#include <string.h>
+
 #include "pure/render/regression.h"
 #include "pure/report/saved.h"
 #include "rank/commands/compare/compare.h"
@@ -36,7 +38,9 @@ static enum status compare_files(const struct arguments *arguments, int count)
     if (status == STATUS_OK)
         status = report_load(current.path, &current.report);
     if (status == STATUS_OK)
-        status = compare_choose_baselines(&baselines, current.report);
+        status = compare_choose_baselines(
+            &baselines, current.report,
+            count == 2 && strcmp(baselines.items->path, arguments->rest[0]) == 0);
     if (status == STATUS_OK)
         status = give_verdict(arguments, &baselines, &current);
     runs_free(&baselines);

@@ -24,7 +24,7 @@ static enum status load_baselines(const struct options *options, struct runs *ba
         return FAIL(STATUS_USAGE, "--baseline reads %s more than once, so it cannot be a pipe",
                     path);
     TRY(runs_load(&path, 1, options->output, baselines));
-    return compare_choose_baselines(baselines, NULL);
+    return compare_choose_baselines(baselines, NULL, false);
 }
 
 static enum status adopt_options(struct arguments *arguments, const cJSON *report)
