@@ -100,7 +100,7 @@ static void judge_as_accept(const cJSON *report, const cJSON *criteria, FILE *ou
     cJSON *acceptance = accept_judge(&report, 1, criteria, 0);
     for (enum format format = FORMAT_TEXT; format <= FORMAT_JSON; format++)
         acceptance_render(acceptance, format, out);
-    cJSON_Delete(criteria_from(acceptance, &report, 1));
+    cJSON_Delete(criteria_from(acceptance, &report, 1, NULL));
     cJSON_Delete(acceptance);
 }
 
