@@ -5,7 +5,7 @@ import signal
 import socket
 
 import pytest
-from bench import QUICK, VECADD, mpirun, namespaces, simulator, wait_until
+from bench import BUILD, QUICK, VECADD, mpirun, namespaces, simulator, wait_until
 
 TIMEOUT = "--timeout 3"
 LONG = "--workloads vecadd --size 16K,32K,64K --np 2 --ranks 2 --time 3 --settle 0"
@@ -172,3 +172,10 @@ def test_a_rank_that_stops_while_the_report_is_written_is_no_endless_hang(bench)
     os.kill(last, signal.SIGSTOP)
     assert '"schema_version"' in pipe.read_text()
     assert "rank 1 on" in bench.finish(process, 4).stderr
+
+
+def test_a_probe_whose_rank_died_while_it_was_loading_does_not_stay_hung(bench):
+    gone = bench.spawn(["true"])
+    bench.finish(gone)
+    words = [*simulator(1, "hang-init"), BUILD / "gpubench-worker-cuda", "probe"]
+    bench.call(words, 4, {"GPUBENCH_PARENT": gone.pid})

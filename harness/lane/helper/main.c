@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,12 +19,12 @@ int main(int argc, char **argv)
 {
     if (argc == 2 && strcmp(argv[1], "survey") == 0) {
         static struct survey survey;
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        process_die_with_parent();
         survey_take(&survey);
         return file_write_all(CHILD_EXTRA_FD, &survey, sizeof survey) ? STATUS_OK : STATUS_FAULT;
     }
     if (argc > 2 && strcmp(argv[1], "watch") == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        process_die_with_parent();
         watch_serve(CHILD_EXTRA_FD, argv + 2, argc - 2);
         return STATUS_OK;
     }

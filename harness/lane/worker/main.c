@@ -121,12 +121,12 @@ int main(int argc, char **argv)
 {
     if (argc == 2 && strcmp(argv[1], "probe") == 0) {
         static struct probe probe;
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        process_die_with_parent();
         backend_probe(&probe);
         return file_write_all(CHILD_EXTRA_FD, &probe, sizeof probe) ? STATUS_OK : STATUS_FAULT;
     }
     if (argc == 3 && strcmp(argv[1], "check") == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        process_die_with_parent();
         struct device_check check = {.status = check_device(argv[2])};
         check.failure = failure_attached();
         TEXT_SET(check.text, "%s", failure_text());

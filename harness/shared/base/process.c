@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -161,6 +162,14 @@ enum status process_run(const char *const *argv, const struct environment *envir
     file_close(&in);
     file_close(&out);
     return status;
+}
+
+void process_die_with_parent(void)
+{
+    const char *parent = getenv(PARENT_VARIABLE);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (parent && !process_descends_from(getpid(), (pid_t)strtol(parent, NULL, 10)))
+        _exit(STATUS_FAULT);
 }
 
 bool process_inspect(pid_t pid, struct process_info *info)

@@ -28,6 +28,11 @@ enum { CHILD_EXTRA_FD = 3 };
 enum status process_spawn(const char *const *argv, const struct environment *environment,
                           struct child_files files, pid_t *pid);
 
+/* For a child that may hang: it is killed when its parent dies. The parent may have died while the
+ * child was loading, so it can give its pid in this variable. */
+void process_die_with_parent(void);
+#define PARENT_VARIABLE "GPUBENCH_PARENT"
+
 /* Waits up to `seconds` for a child to end; true if it did. */
 bool process_wait(pid_t pid, double seconds, int *wait_status);
 /* Waits as above, then kills the child's process group. True if it ended by itself. */

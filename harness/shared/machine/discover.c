@@ -41,10 +41,14 @@ struct helper_result run_helper(const char *const *argv, const struct environmen
     struct helper_result helper = {.end = HELPER_CRASHED};
     struct process_result result;
     int fd = memfd_create("reply", MFD_CLOEXEC);
+    struct environment tied = environment_copy(environment ? environment->entries : environ);
+    char parent[16];
+    TEXT_SET(parent, "%d", (int)getpid());
+    environment_set(&tied, PARENT_VARIABLE, parent);
     if (access(argv[0], F_OK) != 0) {
         helper.end = HELPER_NOT_BUILT;
         TEXT_SET(helper.detail, "%s", argv[0]);
-    } else if (process_run(argv, environment, "", fd, seconds, &result) != STATUS_OK) {
+    } else if (process_run(argv, &tied, "", fd, seconds, &result) != STATUS_OK) {
         TEXT_SET(helper.detail, "%s", failure_text());
     } else if (pread(fd, reply, bytes, 0) == (ssize_t)bytes) {
         helper.end = HELPER_REPLIED;
@@ -61,6 +65,7 @@ struct helper_result run_helper(const char *const *argv, const struct environmen
     if (helper.end != HELPER_REPLIED)
         memset(reply, 0, bytes);
     file_close(&fd);
+    environment_free(&tied);
     return helper;
 }
 
