@@ -166,9 +166,10 @@ enum status process_run(const char *const *argv, const struct environment *envir
 
 void process_die_with_parent(void)
 {
-    const char *parent = getenv(PARENT_VARIABLE);
+    const char *text = getenv(PARENT_VARIABLE);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (parent && !process_descends_from(getpid(), (pid_t)strtol(parent, NULL, 10)))
+    const pid_t parent = text ? (pid_t)strtol(text, NULL, 10) : getppid();
+    if (getppid() != parent && !process_descends_from(getpid(), parent))
         _exit(STATUS_FAULT);
 }
 
