@@ -86,9 +86,7 @@ static void describe_fabric(nvml_handle handle, struct installed_gpu *out)
                                       .clique = fabric.clique};
     if (fabric.status || memcmp(fabric.cluster, none, sizeof none) == 0)
         return;
-    for (size_t i = 0; i < sizeof none; i++)
-        TEXT_ADD(out->fabric.cluster, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "",
-                 fabric.cluster[i]);
+    text_append_uuid(out->fabric.cluster, sizeof out->fabric.cluster, fabric.cluster);
     TEXT_SET(out->gpu.nvlink_domain, "%.36s.%u", out->fabric.cluster, fabric.clique);
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "rank/plan/training.h"
+#include "shared/base/statistics.h"
 #include "shared/base/text.h"
 
 /* A product of lists: one of the questions that the default run answers, or the user's grid. */
@@ -339,11 +340,9 @@ static int by_running_order(const void *first, const void *second)
                         (a->extent.bytes > b->extent.bytes) - (a->extent.bytes < b->extent.bytes),
                         (a->extent.shape.m > b->extent.shape.m) -
                             (a->extent.shape.m < b->extent.shape.m),
-                        memcmp(&a->extent, &b->extent, sizeof a->extent)};
-    for (int i = 0; i < COUNT_OF(keys); i++)
-        if (keys[i])
-            return keys[i];
-    return a->streams - b->streams;
+                        memcmp(&a->extent, &b->extent, sizeof a->extent),
+                        a->streams - b->streams};
+    return first_difference(keys, COUNT_OF(keys));
 }
 
 enum status plan_make(const struct options *options, const struct layout *spread,

@@ -111,6 +111,12 @@ bool json_is(const cJSON *object, const char *key, const char *text)
     return strcmp(json_text(object, key), text) == 0;
 }
 
+bool json_agree(const cJSON *a, const cJSON *b, const char *key)
+{
+    const cJSON *x = json_member(a, key), *y = json_member(b, key);
+    return (!x && !y) || cJSON_Compare(x, y, true);
+}
+
 static bool append_scalar(const cJSON *item, char *out, size_t size)
 {
     if (cJSON_IsNumber(item))

@@ -31,6 +31,8 @@ const char *json_text(const cJSON *object, const char *key);
 double json_number(const cJSON *object, const char *key);
 int json_int(const cJSON *object, const char *key);
 bool json_is(const cJSON *object, const char *key, const char *text);
+/* Both objects have the same value for the key, or both lack it. */
+bool json_agree(const cJSON *a, const cJSON *b, const char *key);
 
 /* A value as it would be typed: a list's items joined with commas. False if it is too long, or is
  * not a string, number, truth value or list of them. */

@@ -19,6 +19,8 @@ const char *const counter_names[] = {"ecc_uncorrected",
                                      "excessive_buffer_overrun_errors",
                                      NULL};
 
+const char *const software_names[] = {"driver", "cuda", "cublaslt", "nccl", "gpubench", NULL};
+
 const char *phase_name(enum phase phase)
 {
     static const char *const names[PHASE_COUNT] = {

@@ -6,6 +6,8 @@ extern const char *const dtype_names[];
 /* A GPU's error counters in the order of enum gpu_counter, then a network port's; ends with NULL.
  */
 extern const char *const counter_names[];
+/* The members of a node's "versions"; ends with NULL. */
+extern const char *const software_names[];
 
 /* The orders that a rank gives a lane. A fault is reported with the phase that it came in. */
 enum phase {

@@ -25,6 +25,14 @@ static double middle_of(const double *values, int count, int lower)
     return middle;
 }
 
+int first_difference(const int *orders, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (orders[i])
+            return orders[i];
+    return 0;
+}
+
 void sort_ascending(double *values, int count)
 {
     qsort(values, (size_t)count, sizeof *values, ascending);

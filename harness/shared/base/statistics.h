@@ -11,6 +11,10 @@
  * differ by more is called noisy. */
 #define LARGEST_QUIET_NOISE 0.15
 
+/* For sorting by several keys. `orders` has each key's comparison, the most important first.
+ * Gives the first that is not 0, or 0. */
+int first_difference(const int *orders, int count);
+
 void sort_ascending(double *values, int count);
 double median(const double *values, int count);
 /* Of an even count, the larger of the middle two. */

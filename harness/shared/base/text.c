@@ -125,6 +125,15 @@ void text_join(char *out, size_t size, const char *const *words, const char *sep
         text_append(out, size, "%s%s", i ? separator : "", words[i]);
 }
 
+void text_append_uuid(char *out, size_t size, const void *bytes)
+{
+    for (int i = 0; i < 16; i++) {
+        const bool follows_dash = i == 4 || i == 6 || i == 8 || i == 10;
+        text_append(out, size, "%s%02x", follows_dash ? "-" : "",
+                    ((const unsigned char *)bytes)[i]);
+    }
+}
+
 void text_ranges(char *out, size_t size, const int *numbers, int count)
 {
     out[0] = '\0';

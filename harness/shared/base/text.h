@@ -34,6 +34,9 @@ struct suggestion text_suggest(const char *const *words, const char *word, const
                                const char *after);
 void text_join(char *out, size_t size, const char *const *words, const char *separator);
 
+/* Appends 16 bytes in hexadecimal, in groups of 8-4-4-4-12 digits. */
+void text_append_uuid(char *out, size_t size, const void *bytes);
+
 /* Ascending numbers as "0-3,7". */
 void text_ranges(char *out, size_t size, const int *numbers, int count);
 

@@ -34,12 +34,8 @@ cudaError_t cuda_describe(int ordinal, struct gpu *gpu)
     TEXT_SET(gpu->pci, "%04x:%02x:%02x.0", properties.pciDomainID, properties.pciBusID,
              properties.pciDeviceID);
     /* The runtime gives bare bytes. The rank corrects the prefix of a MIG device from NVML. */
-    TEXT_SET(gpu->uuid, "GPU");
-    for (int i = 0; i < 16; i++) {
-        const bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-        TEXT_ADD(gpu->uuid, "%s%02x", starts_group ? "-" : "",
-                 (unsigned char)properties.uuid.bytes[i]);
-    }
+    TEXT_SET(gpu->uuid, "GPU-");
+    text_append_uuid(gpu->uuid, sizeof gpu->uuid, properties.uuid.bytes);
     return cudaSuccess;
 }
 

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "shared/base/names.h"
 #include "shared/base/schema.h"
 #include "shared/base/text.h"
 #include "shared/base/units.h"
@@ -63,7 +64,6 @@ static const struct schema_key rule_keys[] = {
 
 static enum status check_keys(const char *name, const cJSON *criteria)
 {
-    static const char *const software[] = {"driver", "cuda", "cublaslt", "nccl", "gpubench", NULL};
     static const struct schema_key version = {.type = &schema_text, ALLOWED};
     static const struct schema_key counter = {.type = &count_type};
     const char *tolerable[CAUSE_COUNT] = {0};
@@ -77,7 +77,7 @@ static enum status check_keys(const char *name, const cJSON *criteria)
         {.name = "model", .type = &schema_text, ALLOWED},
         {.name = "gpus_per_node", .type = &count_type, ALLOWED},
         {.name = "ports_per_node", .type = &count_type, ALLOWED},
-        {.name = "versions", .type = &schema_object, .words = software, .each = &version},
+        {.name = "versions", .type = &schema_object, .words = software_names, .each = &version},
         {.name = "outlier_percent", .type = &percentage_type},
         {.name = "counters", .type = &schema_object, .words = counter_names, .each = &counter},
         {.name = "tolerate", .type = &schema_text, .number = SCHEMA_LIST, .words = tolerable},

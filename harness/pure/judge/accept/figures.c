@@ -6,6 +6,7 @@
 
 #include "pure/judge/accept/paths.h"
 #include "pure/report/format.h"
+#include "shared/base/statistics.h"
 
 /* Samples that lie this close show that no single round was disturbed. */
 #define STEADY_SPREAD 0.05
@@ -244,10 +245,7 @@ int conditions_compare_but_path(const struct conditions *a, const struct conditi
                         ORDER(a->depth, b->depth),
                         ORDER(a->gpus, b->gpus),
                         ORDER(a->cpu_threads, b->cpu_threads)};
-    for (int i = 0; i < COUNT_OF(keys); i++)
-        if (keys[i])
-            return keys[i];
-    return 0;
+    return first_difference(keys, COUNT_OF(keys));
 }
 
 int conditions_compare(const struct conditions *a, const struct conditions *b)

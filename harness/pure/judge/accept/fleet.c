@@ -42,16 +42,20 @@ const char *node_model(const struct node *node)
     return node->device_count ? node->devices[node->device_count - 1].name : "";
 }
 
-bool nodes_are_alike(const struct node *a, const struct node *b)
-{
-    return strcmp(node_model(a), node_model(b)) == 0 && node_gpu_count(a) == node_gpu_count(b);
-}
-
 bool test_applies(enum test test, const struct node *node)
 {
     if (tests[test].needs_gpu && !node->on_gpu)
         return false;
     return !tests[test].needs_two || node_gpu_count(node) > 1;
+}
+
+unsigned node_applicable_tests(const struct node *node)
+{
+    unsigned applicable = 0;
+    for (enum test test = 0; test < TEST_COUNT; test++)
+        if (test_applies(test, node))
+            applicable |= TEST_BIT(test);
+    return applicable;
 }
 
 unsigned node_completed_tests(const struct node *node)
@@ -66,6 +70,11 @@ static int compare_likeness(const struct node *a, const struct node *b, enum lik
 {
     const int order = strcmp(node_model(a), node_model(b));
     return order || likeness == SAME_MODEL ? order : node_gpu_count(a) - node_gpu_count(b);
+}
+
+bool nodes_are_alike(const struct node *a, const struct node *b)
+{
+    return compare_likeness(a, b, SAME_MODEL_AND_COUNT) == 0;
 }
 
 static int by_likeness(const void *first, const void *second, void *likeness)

@@ -125,6 +125,7 @@ const char *node_model(const struct node *node);
 /* They have the same model and number of GPUs. */
 bool nodes_are_alike(const struct node *a, const struct node *b);
 bool test_applies(enum test test, const struct node *node);
+unsigned node_applicable_tests(const struct node *node);
 /* The tests that ran on the whole node, or on every one of its devices. */
 unsigned node_completed_tests(const struct node *node);
 

@@ -5,6 +5,7 @@
 #include "pure/judge/accept/figures.h"
 #include "pure/judge/accept/ports.h"
 #include "pure/judge/accept/problems.h"
+#include "shared/base/statistics.h"
 #include "shared/base/text.h"
 
 /* Names of hosts, which may repeat. */
@@ -247,9 +248,9 @@ static int compare_failures(const void *first, const void *second)
     const int keys[] = {strcmp(a->report->when, b->report->when), strcmp(a->row->id, b->row->id),
                         (int)a->row->status - (int)b->row->status,
                         a->row->blamed_count - b->row->blamed_count};
-    for (int i = 0; i < COUNT_OF(keys); i++)
-        if (keys[i])
-            return keys[i];
+    const int of_result = first_difference(keys, COUNT_OF(keys));
+    if (of_result)
+        return of_result;
     for (int i = 0; i < a->row->blamed_count; i++) {
         const struct view_blamed *x = &a->row->blamed[i], *y = &b->row->blamed[i];
         const int order = strverscmp(x->host, y->host);

@@ -139,9 +139,7 @@ void note_scope(struct fleet *fleet)
         on_cpu |= !node->on_gpu;
         if (node->device_count)
             required |= node->required;
-        for (enum test test = 0; test < TEST_COUNT; test++)
-            if (test_applies(test, node))
-                applicable |= TEST_BIT(test);
+        applicable |= node_applicable_tests(node);
     }
     if (on_cpu)
         fleet_note(fleet, "This is the CPU backend: no GPU was tested.");

@@ -67,14 +67,6 @@ static void judge_device(struct fleet *fleet, struct node *node, const struct de
                   text_plural(own), expected.links, expected.basis);
 }
 
-static int linked_gpus(const struct node *node)
-{
-    int count = 0;
-    for (int i = 0; i < node->device_count; i++)
-        count += active_nvlinks(&node->devices[i]) > 0;
-    return count;
-}
-
 static bool shows_nvlinks(const struct node *node)
 {
     return node->device_count && json_member(node->devices->facts, "nvlinks");
@@ -86,10 +78,10 @@ static void judge_bridges(struct fleet *fleet, struct peers peers)
     struct amounts linked = {0};
     for (int i = 0; i < peers.count; i++)
         if (shows_nvlinks(peers.nodes[i]))
-            amounts_add(&linked, linked_gpus(peers.nodes[i]));
+            amounts_add(&linked, node_linked_gpus(peers.nodes[i]));
     amounts_sort(&linked);
     for (int i = 0; linked.count > 2 && i < peers.count; i++) {
-        const int own = linked_gpus(peers.nodes[i]), usual = amounts_usual(&linked, own);
+        const int own = node_linked_gpus(peers.nodes[i]), usual = amounts_usual(&linked, own);
         if (shows_nvlinks(peers.nodes[i]) && own < usual &&
             !amounts_show_design(&linked, own, usual))
             fleet_problem(fleet, peers.nodes[i],

@@ -212,8 +212,7 @@ static void judge_node(const struct pairing *all, struct own_pairs own)
     else if (usual == STANDING_SUSPECT)
         report_node(all, own, BAR_USUAL, GRADE_UNTESTED, PARTNER_REMARK);
     else if (tally_of(all, own, BAR_BEST).standing != STANDING_CLEAR)
-        report_node(all, own, BAR_BEST, GRADE_UNTESTED,
-                    " Most are as slow, so find what the fastest have that it lacks.");
+        report_node(all, own, BAR_BEST, GRADE_UNTESTED, MOST_SLOW_REMARK);
 }
 
 static bool is_clear(const struct pairing *all, const struct node *node, enum bar bar)

@@ -48,17 +48,13 @@ static const struct device *with_narrowest_path(const struct node *node)
     return narrowest;
 }
 
-static double upstream_rate(const struct device *device)
-{
-    return json_number(json_member(device->facts, "pcie"), "upstream_rate");
-}
-
 /* A node's own PCIe switches may differ by design. */
 static void warn_of_uneven_paths(struct fleet *fleet, struct node *node)
 {
     const struct device *narrowest = with_narrowest_path(node);
     for (int i = 0; narrowest && i < node->device_count; i++) {
-        const double own = upstream_rate(narrowest), other = pcie_best_path_rate(&node->devices[i]);
+        const double own = pcie_upstream_rate(narrowest),
+                     other = pcie_best_path_rate(&node->devices[i]);
         struct problem problem = narrow_link(narrowest, "GB/s", own, other);
         problem.grade = GRADE_WARNING;
         if (own < (1 - SLOW_MARGIN) * other) {

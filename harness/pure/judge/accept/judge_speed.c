@@ -107,7 +107,7 @@ static void report_slow(struct fleet *fleet, const struct subject *subject)
         TEXT_ADD(remarks, ON_CPU_REMARK);
     } else if (!under_usual) {
         problem.grade = GRADE_UNTESTED;
-        TEXT_ADD(remarks, " Most are as slow, so find what the fastest have that it lacks.");
+        TEXT_ADD(remarks, MOST_SLOW_REMARK);
     } else if (!is_reproduced(subject, usual.limit)) {
         problem.grade = GRADE_UNTESTED;
         TEXT_ADD(remarks, ONCE_REMARK);
@@ -136,16 +136,13 @@ static void judge_subject(struct fleet *fleet, const struct subject *subject)
 void judge_speed(struct fleet *fleet)
 {
     const struct subjects all = subjects_rate(fleet);
-    for (int first = 0, end = 0; first < all.count; first = end) {
-        const struct conditions *conditions = &all.items[first].best->conditions;
-        while (end < all.count &&
-               conditions_compare_but_path(&all.items[end].best->conditions, conditions) == 0)
-            end++;
-        if (conditions->test == TEST_PAIRS)
-            judge_pairs(fleet, (struct subjects){all.items + first, end - first});
+    for (struct subjects rest = all; rest.count;) {
+        const struct subjects like = subjects_take_alike(&rest, conditions_compare_but_path);
+        if (like.items->best->conditions.test == TEST_PAIRS)
+            judge_pairs(fleet, like);
         else
-            for (int i = first; i < end; i++)
-                judge_subject(fleet, &all.items[i]);
+            for (int i = 0; i < like.count; i++)
+                judge_subject(fleet, &like.items[i]);
     }
     free(all.items);
 }

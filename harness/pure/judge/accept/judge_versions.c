@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "pure/judge/accept/steps.h"
+#include "shared/base/names.h"
 #include "shared/base/text.h"
 
 static void judge_stated_versions(struct fleet *fleet, struct node *node)
@@ -95,11 +96,10 @@ static void judge_unstated_version(struct fleet *fleet, const char *name)
 
 void judge_versions(struct fleet *fleet)
 {
-    static const char *const names[] = {"driver", "cuda", "cublaslt", "nccl", "gpubench"};
     for (struct node *node = fleet->nodes; node < fleet->nodes + fleet->node_count; node++)
         if (node_gpu_count(node) > 0) /* for the others, doctor's findings say why */
             judge_stated_versions(fleet, node);
-    for (int i = 0; i < COUNT_OF(names); i++)
-        if (!json_member(json_member(fleet->criteria, "versions"), names[i]))
-            judge_unstated_version(fleet, names[i]);
+    for (const char *const *name = software_names; *name; name++)
+        if (!json_member(json_member(fleet->criteria, "versions"), *name))
+            judge_unstated_version(fleet, *name);
 }

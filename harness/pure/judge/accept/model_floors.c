@@ -39,11 +39,13 @@ static const char *slowing_nccl_setting(const struct view *report)
     static const char *const names[] = {"NCCL_ALGO",         "NCCL_PROTO",    "NCCL_P2P_DISABLE",
                                         "NCCL_P2P_LEVEL",    "NCCL_MAX_CTAS", "NCCL_NTHREADS",
                                         "NCCL_MAX_NCHANNELS"};
-    const cJSON *environment = json_member(json_member(report->json, "run"), "environment");
-    for (int i = 0; i < COUNT_OF(names); i++)
-        if (*json_text(environment, names[i]) && !json_is(environment, names[i], "0"))
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        const char *value = report_variable(report, names[i]);
+        if (*value && strcmp(value, "0") != 0)
             return names[i];
-    return json_is(environment, "NCCL_NVLS_ENABLE", "0") ? "NCCL_NVLS_ENABLE" : NULL;
+    }
+    return strcmp(report_variable(report, "NCCL_NVLS_ENABLE"), "0") == 0 ? "NCCL_NVLS_ENABLE"
+                                                                         : NULL;
 }
 
 /* Each check_ function writes why the floor does not apply, or leaves `why` empty. */

@@ -25,9 +25,14 @@ static double link_rate(const struct device *device, const char *generation, int
     return pcie_link_rate(json_int(pcie_of(device), generation), width);
 }
 
+double pcie_upstream_rate(const struct device *device)
+{
+    return json_number(pcie_of(device), "upstream_rate");
+}
+
 static double narrowed_by_upstream(const struct device *device, double rate)
 {
-    const double upstream = json_number(pcie_of(device), "upstream_rate");
+    const double upstream = pcie_upstream_rate(device);
     return upstream > 0 && upstream < rate ? upstream : rate;
 }
 
@@ -59,11 +64,18 @@ int active_nvlinks(const struct device *device)
     return json_int(device->facts, "nvlinks");
 }
 
+int node_linked_gpus(const struct node *node)
+{
+    int count = 0;
+    for (int i = 0; i < node->device_count; i++)
+        count += active_nvlinks(&node->devices[i]) > 0;
+    return count;
+}
+
 bool node_is_joined_by_nvlink(const struct node *node)
 {
-    for (int i = 0; i < node->device_count; i++)
-        if (active_nvlinks(&node->devices[i]) <= 0)
-            return false;
+    if (node_linked_gpus(node) < node->device_count)
+        return false;
     /* A bridge joins two cards. */
     return node->device_count &&
            (node_gpu_count(node) <= 2 || !gpu_may_lack_nvlink(node_model(node)));
@@ -156,9 +168,7 @@ static void describe_peer_copy(const struct figure *figure, char *out, size_t si
 
 static void describe_cards(const struct node *node, char *out, size_t size)
 {
-    int bridged = 0;
-    for (int i = 0; i < node->device_count; i++)
-        bridged += active_nvlinks(&node->devices[i]) > 0;
+    const int bridged = node_linked_gpus(node);
     if (bridged && gpu_may_lack_nvlink(node_model(node)))
         text_format(out, size, "NVLink bridges on %d GPUs", bridged);
 }

@@ -11,7 +11,9 @@ void path_describe(const struct figure *figure, char *out, size_t size);
 bool pcie_carries_data(const struct device *device);
 /* The GPU's own link as it ran under load. */
 double pcie_own_rate(const struct device *device);
-/* The narrower of that and the links between it and the host. */
+/* The narrowest of the links between its own and the host. */
+double pcie_upstream_rate(const struct device *device);
+/* The lesser of those two. */
 double pcie_path_rate(const struct device *device);
 /* The same with its own link at its best. */
 double pcie_best_path_rate(const struct device *device);
@@ -19,6 +21,8 @@ double pcie_best_path_rate(const struct device *device);
 int pcie_designed_width(const struct device *device);
 
 int active_nvlinks(const struct device *device);
+/* How many of its GPUs have an active NVLink. */
+int node_linked_gpus(const struct node *node);
 /* Every GPU reaches every other without PCIe. */
 bool node_is_joined_by_nvlink(const struct node *node);
 double nvlink_rate_to_one_peer(const struct node *node, const struct device *device);

@@ -6,6 +6,7 @@
 
 #include "pure/judge/accept/steps.h"
 #include "shared/base/slow.h"
+#include "shared/base/statistics.h"
 #include "shared/base/text.h"
 
 /* One in this many of the other nodes must be free of a problem for it to be a node's own. */
@@ -60,10 +61,7 @@ static int compare_kinds(const struct kind *a, const struct kind *b)
     const int keys[] = {strcmp(a->model, b->model), (int)a->cause - (int)b->cause,
                         (int)a->test - (int)b->test,
                         (a->variety > b->variety) - (a->variety < b->variety)};
-    for (int i = 0; i < COUNT_OF(keys); i++)
-        if (keys[i])
-            return keys[i];
-    return 0;
+    return first_difference(keys, COUNT_OF(keys));
 }
 
 static int by_kind_then_node(const void *first, const void *second)

@@ -18,8 +18,22 @@ static struct subject take_subject(struct figure *first, const struct figure *en
     return subject;
 }
 
-/* A node that has taken the test since then, on another path, is judged by that. */
-static bool is_superseded(const struct subject *subject, const struct subject *all, int count)
+struct subjects subjects_take_alike(struct subjects *rest,
+                                    int (*compare)(const struct conditions *,
+                                                   const struct conditions *))
+{
+    struct subjects like = {rest->items, 1};
+    while (like.count < rest->count &&
+           compare(&like.items[like.count].best->conditions, &like.items->best->conditions) == 0)
+        like.count++;
+    rest->items += like.count;
+    rest->count -= like.count;
+    return like;
+}
+
+/* A node that has taken the test since then, on another path, is judged by that. `like` are the
+ * subjects that differ from this one only in their path. */
+static bool is_superseded(const struct subject *subject, struct subjects like)
 {
     const struct figure *own = subject->best;
     const char *latest = NULL;
@@ -27,10 +41,9 @@ static bool is_superseded(const struct subject *subject, const struct subject *a
         latest = (own->device ? own->device->tested : own->node->tested)[own->conditions.test];
     if (own->node && !date_is_before(own->report->when, latest))
         return false;
-    for (const struct subject *other = all; other < all + count; other++)
+    for (const struct subject *other = like.items; other < like.items + like.count; other++)
         if (other->best->node == own->node && other->best->device == own->device &&
-            date_is_before(own->report->when, other->best->report->when) &&
-            conditions_compare_but_path(&other->best->conditions, &own->conditions) == 0)
+            date_is_before(own->report->when, other->best->report->when))
             return true;
     return false;
 }
@@ -44,16 +57,13 @@ static struct subjects gather(struct fleet *fleet)
         all.items[all.count] = take_subject(next, end);
     }
     current.items = allocate((size_t)all.count, sizeof *current.items);
-    for (int first = 0, last = 0; first < all.count; first = last) {
-        const struct conditions *conditions = &all.items[first].best->conditions;
-        while (last < all.count &&
-               conditions_compare_but_path(&all.items[last].best->conditions, conditions) == 0)
-            last++;
-        const bool one_path =
-            conditions_compare(&all.items[last - 1].best->conditions, conditions) == 0;
-        for (int i = first; i < last; i++)
-            if (one_path || !is_superseded(&all.items[i], all.items + first, last - first))
-                current.items[current.count++] = all.items[i];
+    for (struct subjects rest = all; rest.count;) {
+        const struct subjects like = subjects_take_alike(&rest, conditions_compare_but_path);
+        const bool one_path = conditions_compare(&like.items[like.count - 1].best->conditions,
+                                                 &like.items->best->conditions) == 0;
+        for (int i = 0; i < like.count; i++)
+            if (one_path || !is_superseded(&like.items[i], like))
+                current.items[current.count++] = like.items[i];
     }
     free(all.items);
     return current;
@@ -147,13 +157,8 @@ static void mark_uncompared(struct fleet *fleet, struct subjects all)
 struct subjects subjects_rate(struct fleet *fleet)
 {
     const struct subjects all = gather(fleet);
-    for (int first = 0, end = 0; first < all.count; first = end) {
-        const struct conditions *conditions = &all.items[first].best->conditions;
-        while (end < all.count &&
-               conditions_compare(&all.items[end].best->conditions, conditions) == 0)
-            end++;
-        rate_alike(fleet, (struct subjects){all.items + first, end - first});
-    }
+    for (struct subjects rest = all; rest.count;)
+        rate_alike(fleet, subjects_take_alike(&rest, conditions_compare));
     mark_uncompared(fleet, all);
     return all;
 }

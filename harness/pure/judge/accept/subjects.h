@@ -19,6 +19,12 @@ struct subjects {
     int count;
 };
 
+/* Removes from the front of `rest`, which is not empty, the subjects whose conditions compare as
+ * equal to the first's, and returns them. */
+struct subjects subjects_take_alike(struct subjects *rest,
+                                    int (*compare)(const struct conditions *,
+                                                   const struct conditions *));
+
 /* Also adds the fleet's summaries. The caller frees `items`. */
 struct subjects subjects_rate(struct fleet *fleet);
 
@@ -28,6 +34,7 @@ struct problem slow_problem(const struct figure *figure, const struct subject *s
 /* Slowness on the CPU backend is only a warning, unless the criteria ask for more. */
 bool slowness_is_excused(const struct fleet *fleet, const struct node *node);
 #define ON_CPU_REMARK " On the CPU, other processes may be the cause."
+#define MOST_SLOW_REMARK " Most are as slow, so find what the fastest have that it lacks."
 #define FLOOR_REMARK                                                                               \
     " It does not stand out from comparable parts, so look at what they share: "                   \
     "settings, firmware, switches. If it is by design, set a floor in the criteria."

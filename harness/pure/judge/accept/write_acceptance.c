@@ -99,11 +99,8 @@ static void write_outcome(cJSON *out, struct outcome outcome)
 
 static unsigned tests_not_taken(const struct node *node)
 {
-    unsigned applicable = 0;
-    for (enum test test = 0; test < TEST_COUNT; test++)
-        if (test_applies(test, node))
-            applicable |= TEST_BIT(test);
-    return (QUICK_TESTS | node->required) & applicable & ~node_completed_tests(node);
+    return (QUICK_TESTS | node->required) & node_applicable_tests(node) &
+           ~node_completed_tests(node);
 }
 
 static void write_node(cJSON *list, const struct node *node)

@@ -62,11 +62,9 @@ static const char *const keys[] = {"unit", "model", "gpus", "dtype", "size"};
 
 static bool match_the_same(const cJSON *a, const cJSON *b)
 {
-    for (int i = 0; i < COUNT_OF(keys); i++) {
-        const cJSON *x = json_member(a, keys[i]), *y = json_member(b, keys[i]);
-        if ((x || y) && !cJSON_Compare(x, y, true))
+    for (int i = 0; i < COUNT_OF(keys); i++)
+        if (!json_agree(a, b, keys[i]))
             return false;
-    }
     return json_is(a, "test", json_text(b, "test"));
 }
 

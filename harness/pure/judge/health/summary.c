@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "shared/base/failure.h"
+#include "shared/base/names.h"
 #include "shared/base/text.h"
 
 static const char *const severities[] = {"error", "warning", "note"};
@@ -112,7 +113,6 @@ static void compare_versions(const cJSON *nodes, const char *name, cJSON *findin
 
 cJSON *doctor_summarise(const cJSON *ranks)
 {
-    static const char *const compared[] = {"driver", "cuda", "cublaslt", "nccl", "gpubench"};
     cJSON *nodes = cJSON_CreateArray(), *found = cJSON_CreateArray();
     const cJSON *rank = NULL, *finding = NULL;
     cJSON_ArrayForEach (rank, ranks) {
@@ -120,8 +120,8 @@ cJSON *doctor_summarise(const cJSON *ranks)
         cJSON_ArrayForEach (finding, json_member(rank, "findings"))
             add_finding(found, finding, json_text(rank, "host"));
     }
-    for (int i = 0; i < COUNT_OF(compared); i++)
-        compare_versions(nodes, compared[i], found);
+    for (const char *const *name = software_names; *name; name++)
+        compare_versions(nodes, *name, found);
 
     cJSON *summary = cJSON_CreateObject();
     json_add_text(summary, "status", find_with(found, "severity", "error") ? "failed" : "ok");

@@ -3,23 +3,15 @@
 
 #include "pure/judge/regression/compare.h"
 
-static bool have_the_same(const cJSON *a, const cJSON *b, const char *key)
-{
-    const cJSON *x = json_member(a, key), *y = json_member(b, key);
-    return (!x && !y) || cJSON_Compare(x, y, true);
-}
-
 /* No two runs have the same start and the same samples. */
 bool report_is_copy(const cJSON *report, const cJSON *current)
 {
     const cJSON *a = cJSON_GetArrayItem(json_member(report, "results"), 0);
     const cJSON *b = cJSON_GetArrayItem(json_member(current, "results"), 0);
     for (; a && b; a = a->next, b = b->next)
-        if (!have_the_same(a, b, "id") || !have_the_same(a, b, "value") ||
-            !have_the_same(a, b, "samples"))
+        if (!json_agree(a, b, "id") || !json_agree(a, b, "value") || !json_agree(a, b, "samples"))
             return false;
-    return !a && !b &&
-           have_the_same(json_member(report, "run"), json_member(current, "run"), "when");
+    return !a && !b && json_agree(json_member(report, "run"), json_member(current, "run"), "when");
 }
 
 /* NULL if it can serve. */
