@@ -38,7 +38,7 @@ folder(lane/helper USES shared/machine shared/protocol)
 folder(pure/report)
 folder(pure/judge/health USES pure/report)
 folder(pure/judge/slow USES pure/report)
-folder(pure/judge/accept USES pure/report pure/judge/health pure/judge/slow)
+folder(pure/judge/accept USES pure/report pure/judge/slow)
 folder(pure/judge/regression USES pure/report)
 folder(pure/render USES pure/report pure/judge/slow)
 

@@ -270,9 +270,11 @@ static void check_lost_gpus(const struct survey *survey, struct findings *findin
 
 static void check_bus(const struct discovery *d, struct findings *findings)
 {
+    if (d->survey.error || confinement_of(d))
+        return;
     char addresses[GPUS_MAX][PCI_MAX];
     const int on_bus = confinement_list_bus(d, addresses);
-    if (!d->survey.error && d->survey.whole_count < on_bus && !confinement_of(d))
+    if (d->survey.whole_count < on_bus)
         finding_set_host_fix(findings_add(findings, SEVERITY_WARNING, without_code(CAUSE_GPU_COUNT),
                                           NULL,
                                           "the PCI bus has %d GPUs, and the driver has only %d",

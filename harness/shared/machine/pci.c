@@ -116,7 +116,7 @@ const char *pci_link_layer(const char *address)
 }
 
 /* NVIDIA's Fabric Manager knows them by this mark in their vital product data. */
-bool pci_manages_switches(const char *address)
+static bool manages_switches(const char *address)
 {
     static const char mark[] = "SW_MNG";
     char path[PATH_MAX], data[1024];
@@ -151,7 +151,7 @@ cJSON *pci_list_adapters(void)
         json_add_text(adapter, "pci", address);
         json_add_text(adapter, "link_layer", link_layer);
         cJSON_AddBoolToObject(adapter, "visible", has_rdma_device(address));
-        if (pci_manages_switches(address))
+        if (manages_switches(address))
             cJSON_AddTrueToObject(adapter, "management");
     }
     globfree(&found);

@@ -22,7 +22,5 @@ struct pci_path pci_path_of(const char *address);
 
 /* "InfiniBand", "Ethernet" or "EFA" for an adapter that can do RDMA; otherwise NULL. */
 const char *pci_link_layer(const char *address);
-/* True for an adapter that only manages NVSwitches. Only root can tell. */
-bool pci_manages_switches(const char *address);
 /* The RDMA adapters, as a report's "adapters_on_bus". The caller deletes them. */
 cJSON *pci_list_adapters(void);

@@ -32,10 +32,12 @@ static void add_adapter(cJSON *port, const char *path, const char *link_layer)
     const char *of_adapter = *address ? pci_link_layer(address) : NULL;
     json_add_text(port, "link_layer",
                   of_adapter && strcmp(of_adapter, "EFA") == 0 ? of_adapter : link_layer);
-    if (of_adapter)
-        json_add_text(port, "pci", address);
-    if (of_adapter && pci_link_rate(address) > 0)
-        json_add_figure(port, "pcie_rate", pci_link_rate(address));
+    if (!of_adapter)
+        return;
+    json_add_text(port, "pci", address);
+    const double rate = pci_link_rate(address);
+    if (rate > 0)
+        json_add_figure(port, "pcie_rate", rate);
 }
 
 static void add_port(cJSON *ports, const char *path)

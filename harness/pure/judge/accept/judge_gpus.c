@@ -57,8 +57,6 @@ static bool is_confined(const struct node *node)
 {
     static const char *const signs[] = {"CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES",
                                         "SLURM_JOB_ID", "PBS_JOBID"};
-    if (json_int(node->facts, "gpus_installed") > node_gpu_count(node))
-        return true;
     if (json_member(node->facts, "confinement"))
         return *json_text(node->facts, "confinement");
     for (int i = 0; i < COUNT_OF(signs); i++)

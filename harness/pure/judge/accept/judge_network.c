@@ -1,6 +1,5 @@
 /* Whether each node's fabric carried its traffic, and what else the collectives show about it. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "pure/judge/accept/paths.h"

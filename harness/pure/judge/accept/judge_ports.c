@@ -86,7 +86,7 @@ static int expected_total(const struct group *group, const struct node *node)
 static bool has_less_by_design(const struct group *group, const struct node *node, int expected)
 {
     const int slowed = count_slowed(node, group->best_connected);
-    return !*inactive_ports(node, group->best_connected->fabric).text &&
+    return !inactive_ports(node, group->best_connected->fabric).count &&
            (slowed == 0 || node->fabric.gigabits < group->best_connected->fabric.gigabits) &&
            amounts_show_design(&group->totals, fabric_total(node->fabric), expected);
 }
@@ -177,7 +177,7 @@ static void warn_of_inactive(struct fleet *fleet, struct node *node)
     const struct inactive inactive = inactive_ports(node, idle.count ? idle : node->fabric);
     const struct problem problem = {
         .grade = GRADE_WARNING, .test = TEST_HEALTH, .cause = CAUSE_PORT_COUNT};
-    if (*inactive.text)
+    if (inactive.count)
         fleet_problem(fleet, node, problem,
                       "not every RDMA port is active%s. If they should be, state ports_per_node in "
                       "the criteria.",

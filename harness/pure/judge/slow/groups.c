@@ -54,11 +54,6 @@ static void compare_entries(struct entry *entries, int count, double margin)
     }
 }
 
-static const struct view_rank *rank_at(const struct group_set *set, int number)
-{
-    return view_rank_numbered(set->view, number);
-}
-
 static bool is_on_nvlink(const struct view_rank *a, const struct view_rank *b)
 {
     if (a->node == b->node)
@@ -69,8 +64,8 @@ static bool is_on_nvlink(const struct view_rank *a, const struct view_rank *b)
 /* The same for groups of the same GPUs and size, on the same kind of path. */
 static unsigned class_of(const struct group_set *set, const struct group *group)
 {
-    const struct view_rank *a = rank_at(set, group->first_rank),
-                           *b = rank_at(set, group->last_rank);
+    const struct view_rank *a = view_rank_numbered(set->view, group->first_rank),
+                           *b = view_rank_numbered(set->view, group->last_rank);
     const bool is_pair = group->row->grouping_kind >= GROUPS_NODE_PAIRS;
     char text[64];
     TEXT_SET(text, "%u %d %g %d", text_hash(a->device_name) + text_hash(b->device_name),
@@ -104,7 +99,8 @@ struct pair_set {
 
 static int end_of(const struct group_set *set, const struct group *group, int side)
 {
-    const struct view_rank *rank = rank_at(set, side ? group->last_rank : group->first_rank);
+    const struct view_rank *rank =
+        view_rank_numbered(set->view, side ? group->last_rank : group->first_rank);
     return group->row->grouping_kind == GROUPS_NODE_PAIRS ? rank->node : rank->number;
 }
 
@@ -168,8 +164,8 @@ struct pair_findings groups_judge_pairs(const struct group_set *set, enum groupi
     struct entry *entries = allocate(2 * (size_t)set->count, sizeof *entries);
     int count = 0;
     for (const struct group *group = set->groups; group < set->groups + set->count; group++) {
-        const bool crosses =
-            rank_at(set, group->first_rank)->node != rank_at(set, group->last_rank)->node;
+        const bool crosses = view_rank_numbered(set->view, group->first_rank)->node !=
+                             view_rank_numbered(set->view, group->last_rank)->node;
         if (group->row->grouping_kind != kind || crosses != across_nodes ||
             group->first_rank == group->last_rank)
             continue;

@@ -55,8 +55,10 @@ static void describe_node(cJSON *out, const struct discovery *discovery)
     cJSON *on_bus = cJSON_AddArrayToObject(out, "gpus_on_bus");
     for (int i = 0; i < count; i++)
         json_add_text(on_bus, NULL, addresses[i]);
-    if (discovery->backend == BACKEND_CUDA && confinement_count_installed(discovery))
-        json_add_count(out, "gpus_installed", confinement_count_installed(discovery));
+    const int installed =
+        discovery->backend == BACKEND_CUDA ? confinement_count_installed(discovery) : 0;
+    if (installed)
+        json_add_count(out, "gpus_installed", installed);
     json_add_text(out, "confinement", confinement_of(discovery));
     cJSON_AddItemToObject(out, "adapters_on_bus", pci_list_adapters());
     json_add_text(out, "slurm_name", getenv("SLURMD_NODENAME"));
