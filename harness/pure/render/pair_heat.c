@@ -289,9 +289,9 @@ void draw_pair_heat(const struct view *view, FILE *out)
             out, (struct section){.title = "Is any pair slower than the others?",
                                   .explanation =
                                       "From the row's rank or node to the column's, in percent of "
-                                      "the median; for nodes, of each one's best pair. A red row "
-                                      "and column is a slow GPU or "
-                                      "node; a red cell alone is a slow link."});
+                                      "the median. If most pairs of nodes are slow, it is the "
+                                      "median of each node's best pair. A red row and column is a "
+                                      "slow GPU or node; a red cell alone is a slow link."});
     for (int i = 0; i < count && i < CHARTS_MAX; i++) {
         const struct link *items = charts[i].items;
         char subtitle[64];

@@ -12,7 +12,8 @@
  * feeds: it has a line for each rank that failed, and must be shown indented. The caller deletes
  * *report, which a failure leaves NULL. */
 enum status report_load(const char *path, cJSON **report);
-/* The same, for one of many files that may be of one job. After a failure `known` is of no use. */
+/* The same, for one of many files. Those of one job all list its hosts, and `known` lets them share
+ * one copy of that list. Do not pass it again after a failure. */
 enum status report_load_among(const char *path, struct job_hosts *known, cJSON **report);
 
 /* Passes a report of a version that we can read, in which every member that saved.c lists has its

@@ -68,7 +68,7 @@ struct arguments {
     enum command command;
     struct options options;
     char *given[OPTIONS_MAX];      /* as typed, by index in the table; NULL if absent */
-    bool from_config[OPTIONS_MAX]; /* likewise: it is --config that gave it */
+    bool from_config[OPTIONS_MAX]; /* by the same index: true if --config gave it */
     char **rest;                   /* the operands, or exec's command; ends with NULL */
     char warning[96];              /* about an option that changes nothing, or "" */
 };

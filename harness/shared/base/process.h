@@ -28,8 +28,8 @@ enum { CHILD_EXTRA_FD = 3 };
 enum status process_spawn(const char *const *argv, const struct environment *environment,
                           struct child_files files, pid_t *pid);
 
-/* For a child that may hang: it is killed when its parent dies. The parent may have died while the
- * child was loading, so it can give its pid in this variable. */
+/* For a child that may hang: it is killed when its parent dies. A parent puts its pid into
+ * PARENT_VARIABLE, so that the child can tell if the parent died before this call. */
 void process_die_with_parent(void);
 #define PARENT_VARIABLE "GPUBENCH_PARENT"
 

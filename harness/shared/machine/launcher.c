@@ -220,8 +220,8 @@ void launcher_end_after(int seconds)
     dup2(handle, STDIN_FILENO);
     closefrom(STDOUT_FILENO);
     struct pollfd ended = {.fd = STDIN_FILENO, .events = POLLIN};
-    if (poll(&ended, 1, 1000 * seconds) ==
-        0) /* it ignores one SIGTERM, and crashes at the second */
+    /* SIGKILL, since mpirun ignores one SIGTERM and crashes at the second. */
+    if (poll(&ended, 1, 1000 * seconds) == 0)
         syscall(SYS_pidfd_send_signal, ended.fd, SIGKILL, NULL, 0);
     _exit(0);
 }

@@ -13,10 +13,10 @@ void amounts_add(struct amounts *amounts, int value);
 void amounts_sort(struct amounts *amounts);
 
 int amounts_count(const struct amounts *amounts, int value);
-/* These two leave out one item with the value `own`, and give `own` if no other is left. */
-/* The most that more than half of the others have. */
+/* These two look at the others: they leave out one item with the value `own`, and give `own` if no
+ * item is left. The first gives the largest amount that more than half of the others reach, and the
+ * second the largest that at least a quarter reach. */
 int amounts_usual(const struct amounts *amounts, int own);
-/* The most that at least a quarter of the others have. */
 int amounts_high(const struct amounts *amounts, int own);
 
 /* A fleet may have two sizes of node by design, such as 4 and 8 GPUs. The smaller is taken as

@@ -6,6 +6,7 @@
 /* The last part of fleet_read. Figures point to devices, so none may be added after it. */
 void fleet_read_figures(struct fleet *fleet);
 
+/* Both order as strcmp does. The first ignores the path. */
 int conditions_compare_but_path(const struct conditions *a, const struct conditions *b);
 int conditions_compare(const struct conditions *a, const struct conditions *b);
 /* They are of the same device, node or cluster, under the same conditions. */

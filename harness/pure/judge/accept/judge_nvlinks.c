@@ -24,7 +24,7 @@ static bool has_gpus_to_link(const struct node *node)
     return node_gpu_count(node) > 1 || *node->nvlink_domain;
 }
 
-/* `most` is the largest number on any comparable GPU. */
+/* `most` is what the best GPU of this node has, or of a quarter of the comparable nodes. */
 static struct expectation expected_links(const struct node *node, const struct device *device,
                                          int most)
 {
@@ -40,7 +40,7 @@ static struct expectation expected_links(const struct node *node, const struct d
     if (on_fabric)
         raise_to(&expected, json_int(device->facts, "nvlinks_possible"), "as its driver lists");
     if (!gpu_may_lack_nvlink(device->name))
-        raise_to(&expected, 1, "or more, since this model is made for NVLink");
+        raise_to(&expected, 1, "the least for a model that is made for NVLink");
     return expected;
 }
 

@@ -91,7 +91,8 @@ static bool has_less_by_design(const struct group *group, const struct node *nod
            amounts_show_design(&group->totals, fabric_total(node->fabric), expected);
 }
 
-/* Some sites cable a spare port for storage or management on only some nodes. */
+/* False for so little that it may be a spare port for storage or management, which sites cable on
+ * only some nodes. */
 static bool is_fabric(int gigabits)
 {
     return gigabits >= LEAST_FABRIC_GIGABITS;

@@ -7,8 +7,9 @@
 #include "pure/report/describe.h"
 #include "shared/base/text.h"
 
-/* Of the margin. Where one GPU of every node lies at the limit, chance puts some of them under it.
- */
+/* A figure that clears the limit by less than this share of the margin is a near miss, and does not
+ * count as free of the problem: where every node has a GPU at the limit, chance alone puts some of
+ * them under it. */
 #define NEAR_SHARE 0.25
 
 /* True if its last two figures were under the limit. A steady figure has several rounds that agree,

@@ -16,8 +16,8 @@
 #define PAIR_SHARE_WITHOUT_NVLINK 0.6 /* the ring shares PCIe with the ports */
 #define PCIE_PAYLOAD 0.8              /* the rest of a link's rate goes to headers */
 #define RING_OF_INSIDE 0.85 /* within a node NCCL lets the NVSwitches add, which a ring cannot */
-/* Of the pairs' median. It leaves room for an oversubscribed spine, and for the shortcuts that NCCL
- * has for two nodes. */
+/* Of the pairs' median. It leaves room for an oversubscribed spine. It also does for pairs that
+ * were not measured with Ring, where NCCL has shortcuts for two nodes. */
 #define CLUSTER_SHARE (1.0 / 3)
 /* With less for each rank, latency takes over. */
 #define FULL_RATE_BYTES (2.0 * MIB)

@@ -19,7 +19,7 @@ struct problem {
     const char *unknown_cause; /* with CAUSE_NONE: the name that a later release gave it */
     /* What the report says lay behind it, if anything. That decides whose fault the problem is. */
     struct failure root;
-    const char *unknown_root; /* likewise, if root.cause is CAUSE_NONE; or NULL */
+    const char *unknown_root; /* as unknown_cause, for the root; or NULL */
     const char *next_step;    /* the one that the node itself worked out, or NULL for the table's */
     const struct device *device; /* or NULL */
     const char *unit;            /* NULL if it has no figures */

@@ -199,10 +199,11 @@ static void report_shared(struct fleet *fleet, const struct charges *all,
 {
     struct problem problem = example->found->problem;
     char lead[400];
-    TEXT_SET(lead,
-             "%d of %d comparable nodes have the same problem, so none is drained for it: look at "
-             "the job and at what they share.",
-             all->nodes, all->nodes + all->free_nodes[problem.test]);
+    TEXT_SET(
+        lead,
+        "%d of %d comparable nodes have the same problem, which alone drains none of them: look at "
+        "the job and at what they share.",
+        all->nodes, all->nodes + all->free_nodes[problem.test]);
     append_tolerance(problem.cause, lead, sizeof lead);
     problem.is_latest = true;
     fleet_problem(fleet, NULL, problem, "%s On %s: %s", lead, example->node->host,

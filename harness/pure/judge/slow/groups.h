@@ -8,8 +8,9 @@ struct group {
     const struct view_group *measured;
     const struct row *row;
     int first_rank, last_rank;
-    double
-        fastest; /* of its value and its samples. A disturbance only ever slows, so this counts */
+    /* The highest of its value and its samples. It is judged by this, since a disturbance only ever
+     * slows. */
+    double fastest;
 };
 
 /* The groups of results that differ only in their grouping. */

@@ -83,7 +83,8 @@ static void add_hang_to_file(const struct output *output, const char *host)
     if (!output->temporary[0] || report_load(output->target, &report) != STATUS_OK)
         return;
     char text[256];
-    TEXT_SET(text, "%s stopped answering, while every other node did: it is frozen or cut off.",
+    TEXT_SET(text,
+             "%s stopped answering, while every other node answered: it is frozen or cut off.",
              host);
     json_add_text(json_member(report, "errors"), NULL, text);
     cJSON *details = json_add_object(json_member(report, "error_details"), NULL);
