@@ -282,6 +282,20 @@ def test_a_baselines_micro_batch_is_kept(bench):
     assert bench.run(f"--baseline {baseline} --noise 90").result()["micro_batch"] == 2
 
 
+def test_each_type_keeps_its_own_micro_batch(bench):
+    model = "--layers 1 --width 8 --heads 1 --context 8 --vocab 256"
+    options = f"--backend cpu --np 1 --modes multi --workloads train {model} --time 0.003"
+    made = bench.run(f"{options} --micro-batch 2").report
+    del made["run"]["options"]["micro-batch"]
+    (own,) = made["results"]
+    made["results"].append(
+        own | {"id": own["id"].replace("/f32/", "/bf16/"), "dtype": "bf16", "micro_batch": 4}
+    )
+    baseline = save(made, bench.directory / "baseline.json")
+    # The gate fails, since this run has no result in bf16.
+    assert bench.run(f"--baseline {baseline} --noise 90", status=1).result()["micro_batch"] == 2
+
+
 def break_run(chance, made):
     """Changes the report in one of the ways in which a run goes wrong."""
     way, victim = chance.randrange(5), chance.choice(made["results"])

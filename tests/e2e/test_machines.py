@@ -122,7 +122,8 @@ def test_pairs_within_and_between_racks_are_judged_apart(bench):
 
 
 @pytest.mark.parametrize(
-    "faults", ["crash-init", "permission", "init=35", "launch=209", "busy=99@b context=2@b"]
+    "faults",
+    ["crash-init", "hang-init", "permission", "init=35", "launch=209", "busy=99@b context=2@b"],
 )
 def test_a_fault_of_the_job_or_of_every_node_drains_none(bench, faults):
     verdicts = letters(on_hosts(bench, "ab", "hgx-h100", *faults.split()).report["acceptance"])

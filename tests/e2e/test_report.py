@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from bench import GPUBENCH, QUICK
+from fleets import Fleet
 from synthetic_reports import HOSTILE, fleet, hostile, save
 
 # What is left of it once it is safe for a terminal and for XML.
@@ -71,6 +72,18 @@ def test_the_heat_maps_mark_the_slow_rank_and_no_other(bench, ranks, slow):
     assert any(tip.startswith(f"rank {slow} to ") for tip in red)
     for tip in red:
         assert re.search(rf"\b({slow}|node{slow // 8:02})\b", tip.split(":")[0])
+
+
+def test_the_map_of_pairs_marks_a_slow_node_that_is_in_most_of_them(bench):
+    three = Fleet(3)
+    three.speeds["pairs", "node3"] = 0.43
+    red = Page(render(bench, "html", three.run())).red_cells()
+    assert {tip.split(":")[0] for tip in red if " to " in tip} == {
+        "node1 to node3",
+        "node3 to node1",
+        "node2 to node3",
+        "node3 to node2",
+    }
 
 
 def test_the_ideal_line_grows_with_the_gpus(bench):
