@@ -7,15 +7,19 @@ target_include_directories(sim-machine PUBLIC .)
 target_include_directories(sim-machine SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${NCCL_INCLUDE_DIR})
 set_target_properties(sim-machine PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
-# Kernel sources for the host, with every memory access reported to executor.c.
+# Kernel sources for the host, with every memory access reported to sm/hooks.c. shared.ld finds
+# their objects by the name of the target, which must end in -kernels.
 function(host_kernels target source)
   add_library(${target} OBJECT ${source})
   set_source_files_properties(${source} PROPERTIES LANGUAGE CXX)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_STANDARD 17)
   target_link_libraries(${target} PRIVATE sim-machine)
   target_compile_options(${target} PRIVATE -O2 -fsanitize=thread,alignment -fno-exceptions
-                         -fno-strict-aliasing -Wall -Wno-unknown-pragmas -Wno-unused-function
+                         -fdata-sections -fno-strict-aliasing -Wall -Wno-unknown-pragmas -Wno-unused-function
                          $<$<BOOL:${GPUBENCH_WERROR}>:-Werror>)
+  set(script ${CMAKE_CURRENT_SOURCE_DIR}/shared.ld)
+  target_link_options(${target} INTERFACE -Wl,-T,${script})
+  set_target_properties(${target} PROPERTIES INTERFACE_LINK_DEPENDS ${script})
 endfunction()
 
 function(stand_in name major versioned)
@@ -32,8 +36,13 @@ function(stand_in name major versioned)
 endfunction()
 
 host_kernels(sim-kernels kernels.cu)
+set(multiprocessor barriers.c clocks.c cp_async.c global.c hooks.c mbarrier.c mma.c queue.c scheduler.c
+                   shared.c tma.c wgmma.c)
+list(TRANSFORM multiprocessor PREPEND sm/)
+set_source_files_properties(${multiprocessor} PROPERTIES COMPILE_OPTIONS -O3) # in every build type
 stand_in(cudart ${CUDAToolkit_VERSION_MAJOR} TRUE runtime.c memory.c streams.c graphs.c launch.c executor.c
-         $<TARGET_OBJECTS:sim-kernels>)
+         tensor_map.c ${multiprocessor})
+target_link_libraries(sim-cudart PRIVATE sim-kernels)
 stand_in(cublasLt ${CUDAToolkit_VERSION_MAJOR} TRUE cublaslt.c)
 stand_in(nccl 2 FALSE nccl.c nccl_calls.c nccl_elements.c)
 stand_in(nvidia-ml 1 FALSE nvml.c)
@@ -51,8 +60,8 @@ set_target_properties(nvidia-cuda-mps-control PROPERTIES
 
 # A CUDA program with planted bugs, which shows that the simulator catches them.
 host_kernels(planted-kernels planted/host.cu)
-add_executable(planted planted/main.cu $<TARGET_OBJECTS:planted-kernels>)
-target_link_libraries(planted PRIVATE settings sim-cudart sim-nccl)
+add_executable(planted planted/main.cu)
+target_link_libraries(planted PRIVATE planted-kernels settings sim-cudart sim-nccl)
 target_include_directories(planted SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
 set_target_properties(planted PROPERTIES ENABLE_EXPORTS ON CUDA_ARCHITECTURES 75-virtual
                       CUDA_RUNTIME_LIBRARY None RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/gpusim)

@@ -9,13 +9,18 @@
 extern "C" {
 #endif
 
-enum { SIM_PARAMETERS_MAX = 12, SIM_PARAMETER_BYTES = 64 };
+enum { SIM_PARAMETERS_MAX = 12, SIM_PARAMETER_BYTES = 128, SIM_CLUSTER_MAX = 2 };
+
+/* The GPUs that a kernel has code for: all, sm_80 and later, or sm_90 alone. */
+enum sim_target { SIM_ANY_GPU, SIM_SM80, SIM_SM90A };
 
 /* Exported as gpusim_kernel_NAME. */
 struct sim_kernel {
     const char *name;
     void (*call)(void **arguments);
     bool measured; /* takes time, and is what a corrupt GPU gets wrong */
+    enum sim_target target;
+    int cluster_blocks; /* along x */
     char *shared_start, *shared_end;
     int parameter_count;
     struct {
@@ -24,14 +29,16 @@ struct sim_kernel {
     } parameters[SIM_PARAMETERS_MAX];
 };
 
+union sim_argument {
+    void *pointer;
+    char bytes[SIM_PARAMETER_BYTES];
+};
+
 struct sim_launch {
     const struct sim_kernel *kernel;
     dim3 grid, block;
-    union {
-        void *pointer;
-        max_align_t alignment;
-        char bytes[SIM_PARAMETER_BYTES];
-    } arguments[SIM_PARAMETERS_MAX];
+    size_t shared_bytes;
+    union sim_argument arguments[SIM_PARAMETERS_MAX];
 };
 
 struct sim_thread {
@@ -39,9 +46,6 @@ struct sim_thread {
     dim3 block_size, grid_size;
 };
 extern struct sim_thread gpusim_thread;
-void gpusim_barrier(void);
-/* Trades bits with the lane whose number differs by XOR with `distance`. */
-unsigned long long gpusim_shuffle(unsigned mask, unsigned long long bits, int distance);
 
 struct device;
 /* A stream operation whose payload is a struct sim_launch. */

@@ -11,6 +11,7 @@ enum { KERNELS_MAX = 256 };
 static struct registration {
     const void *stub;
     const char *name;
+    int shared_bytes_max[SIM_GPUS_MAX]; /* a process has at most one device on each GPU */
 } registrations[KERNELS_MAX];
 static int registration_count;
 
@@ -20,43 +21,82 @@ static _Thread_local struct {
     cudaStream_t stream;
 } pending;
 
-static const struct sim_kernel *find_kernel(const void *stub)
+static struct registration *find_registration(const void *stub)
 {
-    for (int i = 0; i < registration_count; i++) {
-        char symbol[128];
-        if (registrations[i].stub != stub)
-            continue;
-        snprintf(symbol, sizeof symbol, "gpusim_kernel_%s", registrations[i].name);
-        const struct sim_kernel *kernel = dlsym(RTLD_DEFAULT, symbol);
-        if (!kernel)
-            sim_say("kernel %s is not listed in tests/gpusim/kernels.cu", registrations[i].name);
-        return kernel;
-    }
+    for (int i = 0; i < registration_count; i++)
+        if (registrations[i].stub == stub)
+            return &registrations[i];
     return NULL;
 }
 
-static cudaError_t check_launch(const struct sim_launch *launch, size_t shared_bytes,
-                                cudaStream_t stream)
+static const struct sim_kernel *find_kernel(const struct registration *registration)
+{
+    char symbol[128];
+    if (!registration)
+        return NULL;
+    snprintf(symbol, sizeof symbol, "gpusim_kernel_%s", registration->name);
+    const struct sim_kernel *kernel = dlsym(RTLD_DEFAULT, symbol);
+    if (!kernel)
+        sim_say("kernel %s is not listed in tests/gpusim/kernels.cu", registration->name);
+    return kernel;
+}
+
+/* Finds the current device, and whether it can run the kernel. */
+static cudaError_t check_kernel(const struct sim_kernel *kernel, struct device **device)
+{
+    cudaError_t code = runtime_current(device);
+    if (code != cudaSuccess || !kernel)
+        return code ? code : cudaErrorInvalidDeviceFunction;
+    const int capability = runtime_capability(*device);
+    if ((kernel->target == SIM_SM80 && capability < 80) ||
+        (kernel->target == SIM_SM90A && capability != 90))
+        return cudaErrorNoKernelImageForDevice;
+    return cudaSuccess;
+}
+
+static cudaError_t check_launch(const struct sim_launch *launch,
+                                const struct registration *registration, cudaStream_t stream)
 {
     const dim3 g = launch->grid, b = launch->block;
     struct device *device = NULL;
-    cudaError_t code = runtime_current(&device);
-    if (code != cudaSuccess || !launch->kernel)
-        return code ? code : cudaErrorInvalidDeviceFunction;
+    cudaError_t code = check_kernel(launch->kernel, &device);
+    if (code != cudaSuccess)
+        return code;
     if (sim_fault("launch", device->which.gpu))
         return (cudaError_t)sim_fault("launch", device->which.gpu);
     if (!g.x || !g.y || !g.z || g.x > INT32_MAX || g.y > 65535 || g.z > 65535 || !b.x || !b.y ||
-        !b.z || b.z > 64 || (uint64_t)b.x * b.y * b.z > 1024 || shared_bytes > 0)
-        return cudaErrorInvalidConfiguration; /* dynamic shared memory is not simulated */
+        !b.z || b.z > 64 || (uint64_t)b.x * b.y * b.z > 1024)
+        return cudaErrorInvalidConfiguration;
+    if (g.x % (unsigned)launch->kernel->cluster_blocks)
+        return cudaErrorInvalidClusterSize;
+    if (launch->shared_bytes > (size_t)registration->shared_bytes_max[device->which.gpu])
+        return cudaErrorInvalidValue;
     return gpusim_stream_device(stream) == device ? cudaSuccess : cudaErrorInvalidResourceHandle;
+}
+
+cudaError_t cudaFuncSetAttribute(const void *func, enum cudaFuncAttribute attr, int value)
+{
+    struct registration *registration = find_registration(func);
+    const struct sim_kernel *kernel = find_kernel(registration);
+    struct device *device = NULL;
+    runtime_lock();
+    cudaError_t code = check_kernel(kernel, &device);
+    if (code != cudaSuccess)
+        return runtime_unlock(code);
+    if (attr != cudaFuncAttributeMaxDynamicSharedMemorySize || value < 0 ||
+        value > runtime_shared_bytes_max(device))
+        return runtime_unlock(cudaErrorInvalidValue);
+    registration->shared_bytes_max[device->which.gpu] = value;
+    return runtime_unlock(cudaSuccess);
 }
 
 cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
                              size_t sharedMem, cudaStream_t stream)
 {
-    struct sim_launch launch = {find_kernel(func), gridDim, blockDim};
+    const struct registration *registration = find_registration(func);
+    struct sim_launch launch = {find_kernel(registration), gridDim, blockDim, sharedMem};
     runtime_lock();
-    cudaError_t code = runtime_unlock(check_launch(&launch, sharedMem, stream));
+    cudaError_t code = runtime_unlock(check_launch(&launch, registration, stream));
     if (code != cudaSuccess || !launch.kernel)
         return code;
     for (int i = 0; i < launch.kernel->parameter_count; i++)
@@ -90,8 +130,12 @@ char __cudaInitModule(void **handle)
 void __cudaRegisterFunction(void **handle, const char *stub, char *function, const char *name)
 {
     (void)handle, (void)function;
-    if (registration_count < KERNELS_MAX)
-        registrations[registration_count++] = (struct registration){stub, name};
+    if (registration_count == KERNELS_MAX)
+        return;
+    struct registration *registration = &registrations[registration_count++];
+    *registration = (struct registration){stub, name};
+    for (int gpu = 0; gpu < SIM_GPUS_MAX; gpu++)
+        registration->shared_bytes_max[gpu] = SHARED_BYTES_DEFAULT;
 }
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,

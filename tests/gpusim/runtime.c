@@ -10,6 +10,8 @@
 
 #include "mps.h"
 
+enum { MULTIPROCESSORS = 2 };
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct device devices[SIM_DEVICES_MAX];
 static int device_count;
@@ -145,6 +147,23 @@ const struct device *gpusim_current_device(void)
     return runtime_unlock(runtime_current(&device)) ? NULL : device;
 }
 
+int runtime_capability(const struct device *device)
+{
+    return sim_fact("capability", device->which.gpu, 90);
+}
+
+int runtime_shared_bytes_max(const struct device *device)
+{
+    const int capability = runtime_capability(device);
+    if (capability < 80)
+        return 64 << 10;
+    if (capability == 80 || capability == 87)
+        return 163 << 10;
+    if (capability >= 90 && capability < 120)
+        return 227 << 10;
+    return 99 << 10;
+}
+
 int runtime_thread_percentage(void)
 {
     const char *value = getenv("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");
@@ -226,13 +245,15 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
     if (code != cudaSuccess)
         return runtime_unlock(code);
     const struct sim_device which = devices[device].which;
-    const int capability =
-        sim_fault("capability", which.gpu) ? sim_fault("capability", which.gpu) : 90;
+    const int capability = runtime_capability(&devices[device]);
     unsigned domain = 0, bus = 0, slot = 0;
     sim_pci(which.gpu, &domain, &bus, &slot);
     *prop = (struct cudaDeviceProp){.totalGlobalMem = sim_memory_bytes(which),
+                                    .sharedMemPerBlock = SHARED_BYTES_DEFAULT,
+                                    .sharedMemPerBlockOptin =
+                                        runtime_shared_bytes_max(&devices[device]),
                                     .l2CacheSize = 16 << 10,
-                                    .multiProcessorCount = 2,
+                                    .multiProcessorCount = MULTIPROCESSORS,
                                     .memoryBusWidth = 8,
                                     .integrated = sim_fault("integrated", which.gpu),
                                     .major = capability / 10,
@@ -259,6 +280,14 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int dev
                                                 : cudaComputeModeDefault;
     else if (attr == cudaDevAttrClockRate || attr == cudaDevAttrMemoryClockRate)
         *value = attr == cudaDevAttrClockRate ? 1000 : 125000; /* kHz; a little above the model */
+    else if (attr == cudaDevAttrComputeCapabilityMajor)
+        *value = runtime_capability(&devices[device]) / 10;
+    else if (attr == cudaDevAttrComputeCapabilityMinor)
+        *value = runtime_capability(&devices[device]) % 10;
+    else if (attr == cudaDevAttrMultiProcessorCount)
+        *value = MULTIPROCESSORS;
+    else if (attr == cudaDevAttrMaxSharedMemoryPerBlockOptin)
+        *value = runtime_shared_bytes_max(&devices[device]);
     else if ((int)attr == MPS_ENABLED && !sim_fault("no-mps-attribute", SIM_ANY))
         *value = attached || sim_fault("mps-forced", SIM_ANY);
     else

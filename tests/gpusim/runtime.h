@@ -6,6 +6,8 @@
 
 #include "machine.h"
 
+enum { SHARED_BYTES_DEFAULT = 48 << 10 }; /* for a kernel that has not asked for more */
+
 struct device {
     struct sim_device which;
     struct sim_context *context;
@@ -18,6 +20,10 @@ void runtime_lock(void);
 cudaError_t runtime_unlock(cudaError_t code);
 /* The calling thread's device, with its context made. */
 cudaError_t runtime_current(struct device **device);
+/* Such as 90 for 9.0. */
+int runtime_capability(const struct device *device);
+/* The most shared memory that a block can ask for. */
+int runtime_shared_bytes_max(const struct device *device);
 /* Limits that MPS puts on this client: 100 and UINT64_MAX for none. */
 int runtime_thread_percentage(void);
 uint64_t runtime_memory_limit(const struct device *device);
