@@ -2,16 +2,16 @@
  * stands in for the run-time libraries behind it: so every load and store comes here. */
 #include "sm.h"
 
-static void touch(const char *pointer, size_t bytes, bool store)
+/* Most accesses are to the thread's own stack, so that comes first. A constant needs no check, and
+ * nor does a constructor of the instrumented file, which runs outside any kernel. */
+static inline void touch(const char *pointer, size_t bytes, bool store)
 {
-    if (!sm.running) /* a constructor of the instrumented file */
-        return;
-    if (shared_touch(pointer, bytes, store))
-        return;
-    if (memory_is_device(pointer))
+    if ((uintptr_t)pointer - (uintptr_t)stacks < sizeof stacks) {
+        if (sm.running->warp->sums_in_flight)
+            wgmma_check_registers(pointer, bytes);
+    } else if (sm.running && !shared_touch(pointer, bytes, store) && memory_is_device(pointer)) {
         global_touch(pointer, bytes, store);
-    else if (sm.running->warp->sums_in_flight) /* the thread's own stack, or a constant */
-        wgmma_check_registers(pointer, bytes);
+    }
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the compiler's names */

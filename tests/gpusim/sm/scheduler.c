@@ -7,9 +7,6 @@
 
 #include "sm.h"
 
-/* Not a power of two, or the tops of all stacks would compete for the same lines of the cache. */
-enum { STACK_BYTES = (64 << 10) + 576 };
-
 /* For __builtin_setjmp. Unlike swapcontext it makes no system call, and a warp's sum switches
  * fibers hundreds of times. */
 typedef void *place[5];
@@ -27,11 +24,11 @@ struct fiber {
 };
 
 struct sm sm;
+char stacks[THREADS_MAX][STACK_BYTES];
 struct sim_thread gpusim_thread;
 
 static struct fiber fibers[THREADS_MAX], *idle;
 static int fiber_count;
-static char stacks[THREADS_MAX][STACK_BYTES];
 static place scheduler, abandon;
 
 static struct {

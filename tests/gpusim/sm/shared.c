@@ -14,10 +14,19 @@ enum { ADDRESSES = 1 << 20, CELL_BYTES = 2, MBARRIER_BYTES = 8 };
 
 enum content { PLAIN, ATOMIC, MBARRIER };
 
+/* Who made an access, and when. Most accesses cover cells with one history, so comparing `bits`
+ * with those of the cell before saves most checks. */
+union mark {
+    struct {
+        int time;
+        int16_t agent, content;
+    };
+    uint64_t bits;
+};
+
 /* Of the reads that no later one is known to follow, it keeps the oldest and the newest. */
 struct cell {
-    int written, read[2];
-    int16_t writer, reader[2], content;
+    union mark write, read[2];
 };
 
 struct hold {
@@ -141,9 +150,10 @@ struct actor actor_of(const struct thread *thread, const char *name)
     return (struct actor){name, thread->id, &clocks.of_warp[thread->warp->id]};
 }
 
-static inline bool is_over(const struct actor *by, int agent, int time)
+static inline bool is_over(const struct actor *by, union mark access)
 {
-    return time < clocks.cluster_start || agent == by->thread || time < by->clock->at[agent];
+    return access.time < clocks.cluster_start || access.agent == by->thread ||
+           access.time < by->clock->at[access.agent];
 }
 
 static _Noreturn void race(const struct actor *by, uint32_t address, int agent, const char *access)
@@ -176,93 +186,94 @@ static inline void check_holds(const struct memory *memory, uint32_t address, ui
     }
 }
 
-static inline void check_last_write(const struct cell *cell, uint32_t address,
-                                    const struct actor *by)
+static inline void check_after_write(union mark write, uint32_t address, const struct actor *by)
 {
-    if (cell->content == MBARRIER && cell->written >= clocks.cluster_start)
+    if (write.content == MBARRIER && write.time >= clocks.cluster_start)
         FAULT("%s touches the mbarrier at address %u", by->name, address);
-    if (!is_over(by, cell->writer, cell->written) && !(in_atomic && cell->content == ATOMIC))
-        race(by, address, cell->writer, "store");
-}
-
-static inline void check_read(const struct cell *cell, uint32_t address, const struct actor *by)
-{
-    if (cell->written < clocks.cluster_start)
-        FAULT("%s at address %u: read of shared memory that no thread has written before a barrier",
-              by->name, address);
-    check_last_write(cell, address, by);
+    if (!is_over(by, write) && !(in_atomic && write.content == ATOMIC))
+        race(by, address, write.agent, "store");
 }
 
 /* wgmma and TMA see a thread's store only after that thread's next proxy fence. */
-static void check_fence(const struct cell *cell, uint32_t address, const struct actor *by)
+static void check_fence(union mark write, uint32_t address, const struct actor *by)
 {
-    if (cell->writer >= clocks.warps)
+    if (write.agent >= clocks.warps)
         return;
-    const struct thread *writer = &sm.threads[cell->writer];
+    const struct thread *writer = &sm.threads[write.agent];
     const int fenced =
-        cell->writer == by->thread ? writer->fenced : by->clock->at[clocks.fences + writer->id];
-    if (fenced <= cell->written)
+        writer->id == by->thread ? writer->fenced : by->clock->at[clocks.fences + writer->id];
+    if (fenced <= write.time)
         FAULT("%s reads what thread %d wrote at address %u: fence_proxy_async is missing between "
               "the write and the barrier",
               by->name, writer->number, address);
 }
 
-static inline void record_read(struct cell *cell, const struct actor *by, int agent)
+static inline uint32_t cell_count(uint32_t address, uint32_t bytes)
 {
-    const int slot = is_over(by, cell->reader[0], cell->read[0]) ? 0 : 1;
-    cell->reader[slot] = (int16_t)agent;
-    cell->read[slot] = clocks.now;
+    return (address % CELL_BYTES + bytes + CELL_BYTES - 1) / CELL_BYTES;
 }
 
-/* Most accesses cover cells with one history, which need only one check. */
+static inline void check_read(const struct memory *memory, uint32_t address, uint32_t bytes,
+                              const struct actor *by, bool needs_fence)
+{
+    const struct cell *cells = &memory->cells[address / CELL_BYTES];
+    check_holds(memory, address, bytes, by, false);
+    for (uint32_t i = 0; i < cell_count(address, bytes); i++) {
+        if (i > 0 && cells[i].write.bits == cells[i - 1].write.bits)
+            continue;
+        if (cells[i].write.time < clocks.cluster_start)
+            FAULT("%s at address %u: read of shared memory that no thread has written before a "
+                  "barrier",
+                  by->name, address);
+        check_after_write(cells[i].write, address, by);
+        if (needs_fence)
+            check_fence(cells[i].write, address, by);
+    }
+}
+
+static inline void record_read(struct memory *memory, uint32_t address, uint32_t bytes,
+                               const struct actor *by, int agent)
+{
+    const union mark mine = {.time = clocks.now, .agent = (int16_t)agent};
+    struct cell *cells = &memory->cells[address / CELL_BYTES];
+    union mark oldest = {.bits = 0};
+    int slot = 0;
+    for (uint32_t i = 0; i < cell_count(address, bytes); i++) {
+        if (cells[i].read[0].bits != oldest.bits) {
+            oldest = cells[i].read[0];
+            slot = is_over(by, oldest) ? 0 : 1;
+        }
+        cells[i].read[slot] = mine;
+    }
+}
+
 static inline bool is_like(const struct cell *a, const struct cell *b)
 {
-    return memcmp(a, b, sizeof *a) == 0;
+    return a->write.bits == b->write.bits && a->read[0].bits == b->read[0].bits &&
+           a->read[1].bits == b->read[1].bits;
 }
 
-static inline struct cell *run_end(struct cell *cell, const struct cell *last)
+static inline void check_write(const struct memory *memory, uint32_t address, uint32_t bytes,
+                               const struct actor *by)
 {
-    struct cell *end = cell + 1;
-    while (end <= last && is_like(end, cell))
-        end++;
-    return end;
-}
-
-static inline void read_cells(struct memory *memory, uint32_t address, uint32_t bytes,
-                              const struct actor *by, int agent)
-{
-    const struct cell *last = &memory->cells[(address + bytes - 1) / CELL_BYTES];
-    for (struct cell *cell = &memory->cells[address / CELL_BYTES]; cell <= last;) {
-        const struct cell *end = run_end(cell, last);
-        check_read(cell, address, by);
-        const int slot = is_over(by, cell->reader[0], cell->read[0]) ? 0 : 1;
-        for (; cell < end; cell++) {
-            cell->reader[slot] = (int16_t)agent;
-            cell->read[slot] = clocks.now;
-        }
+    const struct cell *cells = &memory->cells[address / CELL_BYTES];
+    check_holds(memory, address, bytes, by, true);
+    for (uint32_t i = 0; i < cell_count(address, bytes); i++) {
+        if (i > 0 && is_like(&cells[i], &cells[i - 1]))
+            continue;
+        check_after_write(cells[i].write, address, by);
+        for (int slot = 0; slot < 2; slot++)
+            if (!is_over(by, cells[i].read[slot]))
+                race(by, address, cells[i].read[slot].agent, "load");
     }
 }
 
 static inline void record_write(struct memory *memory, uint32_t address, uint32_t bytes, int agent,
                                 enum content content)
 {
-    for (uint32_t i = address / CELL_BYTES; i <= (address + bytes - 1) / CELL_BYTES; i++)
-        memory->cells[i] =
-            (struct cell){.written = clocks.now, .writer = (int16_t)agent, .content = content};
-}
-
-static inline void check_write(struct memory *memory, uint32_t address, uint32_t bytes,
-                               const struct actor *by)
-{
-    const struct cell *last = &memory->cells[(address + bytes - 1) / CELL_BYTES];
-    check_holds(memory, address, bytes, by, true);
-    for (struct cell *cell = &memory->cells[address / CELL_BYTES]; cell <= last;
-         cell = run_end(cell, last)) {
-        check_last_write(cell, address, by);
-        for (int slot = 0; slot < 2; slot++)
-            if (!is_over(by, cell->reader[slot], cell->read[slot]))
-                race(by, address, cell->reader[slot], "load");
-    }
+    const union mark mine = {.time = clocks.now, .agent = (int16_t)agent, .content = content};
+    for (uint32_t i = 0; i < cell_count(address, bytes); i++)
+        memory->cells[address / CELL_BYTES + i] = (struct cell){.write = mine};
 }
 
 bool shared_touch(const char *pointer, size_t bytes, bool store)
@@ -277,8 +288,8 @@ bool shared_touch(const char *pointer, size_t bytes, bool store)
         check_write(memory, address, (uint32_t)bytes, &by);
         record_write(memory, address, (uint32_t)bytes, by.thread, in_atomic ? ATOMIC : PLAIN);
     } else {
-        check_holds(memory, address, (uint32_t)bytes, &by, false);
-        read_cells(memory, address, (uint32_t)bytes, &by, by.thread);
+        check_read(memory, address, (uint32_t)bytes, &by, false);
+        record_read(memory, address, (uint32_t)bytes, &by, by.thread);
     }
     return true;
 }
@@ -298,8 +309,8 @@ const char *shared_read_chunk(const struct block *block, uint32_t address, const
                               int agent)
 {
     const char *bytes = shared_bytes(block, address, CHUNK, by->name);
-    check_holds(&memories[block->rank], address, CHUNK, by, false);
-    read_cells(&memories[block->rank], address, CHUNK, by, agent);
+    check_read(&memories[block->rank], address, CHUNK, by, false);
+    record_read(&memories[block->rank], address, CHUNK, by, agent);
     return bytes;
 }
 
@@ -333,13 +344,7 @@ const char *shared_start_read(const struct block *block, uint32_t address, uint3
 {
     struct memory *memory = &memories[block->rank];
     const char *chunk = shared_bytes(block, address, CHUNK, by->name);
-    const struct cell *last = &memory->cells[(address + bytes - 1) / CELL_BYTES];
-    check_holds(memory, address, CHUNK, by, false);
-    for (struct cell *cell = &memory->cells[address / CELL_BYTES]; cell <= last;
-         cell = run_end(cell, last)) {
-        check_read(cell, address, by);
-        check_fence(cell, address, by);
-    }
+    check_read(memory, address, bytes, by, true);
     memory->holds[address / CHUNK].readers++;
     memory->holds[address / CHUNK].reader = holder;
     held_count++;
@@ -349,8 +354,7 @@ const char *shared_start_read(const struct block *block, uint32_t address, uint3
 void shared_end_read(const struct block *block, uint32_t address, const struct actor *by, int agent)
 {
     struct memory *memory = &memories[block->rank];
-    for (int i = 0; i < CHUNK / CELL_BYTES; i++)
-        record_read(&memory->cells[address / CELL_BYTES + i], by, agent);
+    record_read(memory, address, CHUNK, by, agent);
     memory->holds[address / CHUNK].readers--;
     held_count--;
 }

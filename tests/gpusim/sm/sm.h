@@ -55,6 +55,10 @@ extern struct sm {
 
 /* scheduler.c */
 
+/* Not a power of two, or the tops of all stacks would compete for the same lines of the cache. */
+enum { STACK_BYTES = (64 << 10) + 576 };
+extern char stacks[THREADS_MAX][STACK_BYTES];
+
 /* An instruction that lanes execute together. */
 struct instruction {
     const char *name;
