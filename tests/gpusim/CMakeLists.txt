@@ -16,6 +16,7 @@ function(host_kernels target source)
   target_link_libraries(${target} PRIVATE sim-machine)
   target_compile_options(${target} PRIVATE -O2 -fsanitize=thread,alignment -fno-exceptions
                          -fdata-sections -fno-strict-aliasing -Wall -Wno-unknown-pragmas -Wno-unused-function
+                         -Wno-psabi
                          $<$<BOOL:${GPUBENCH_WERROR}>:-Werror>)
   set(script ${CMAKE_CURRENT_SOURCE_DIR}/shared.ld)
   target_link_options(${target} INTERFACE -Wl,-T,${script})
@@ -39,7 +40,7 @@ host_kernels(sim-kernels kernels.cu)
 set(multiprocessor barriers.c clocks.c cp_async.c global.c hooks.c mbarrier.c mma.c queue.c scheduler.c
                    shared.c tma.c wgmma.c)
 list(TRANSFORM multiprocessor PREPEND sm/)
-set_source_files_properties(${multiprocessor} PROPERTIES COMPILE_OPTIONS -O3) # in every build type
+set_source_files_properties(${multiprocessor} PROPERTIES COMPILE_OPTIONS -O3) # in any build type
 stand_in(cudart ${CUDAToolkit_VERSION_MAJOR} TRUE runtime.c memory.c streams.c graphs.c launch.c executor.c
          tensor_map.c ${multiprocessor})
 target_link_libraries(sim-cudart PRIVATE sim-kernels)
@@ -58,10 +59,20 @@ target_link_libraries(nvidia-cuda-mps-control PRIVATE sim-machine)
 set_target_properties(nvidia-cuda-mps-control PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/gpusim/bin)
 
-# A CUDA program with planted bugs, which shows that the simulator catches them.
-host_kernels(planted-kernels planted/host.cu)
-add_executable(planted planted/main.cu)
-target_link_libraries(planted PRIVATE planted-kernels settings sim-cudart sim-nccl)
+# A CUDA program that tests the simulator. It brings its own kernels for the host.
+function(test_program name source host_source)
+  host_kernels(${name}-kernels ${host_source})
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${name}-kernels settings sim-cudart)
+  set_target_properties(${name} PROPERTIES ENABLE_EXPORTS ON CUDA_ARCHITECTURES 75-virtual
+                        CUDA_RUNTIME_LIBRARY None RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/gpusim)
+endfunction()
+
+# Planted bugs, which show that the simulator catches them.
+test_program(planted planted/main.cu planted/host.cu)
+target_link_libraries(planted PRIVATE sim-nccl)
 target_include_directories(planted SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
-set_target_properties(planted PROPERTIES ENABLE_EXPORTS ON CUDA_ARCHITECTURES 75-virtual
-                      CUDA_RUNTIME_LIBRARY None RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/gpusim)
+test_program(planted-tensor planted/tensor.cu planted/tensor_host.cu)
+
+# Runs single instructions, for the test that holds their layouts against CuTe.
+test_program(layout-probe layouts/probe.cu layouts/probe_host.cu)
