@@ -1,4 +1,4 @@
-# Sets HAVE_CUDA, and with it the CUDA language, the toolkit's targets and NCCL::nccl.
+# Sets HAVE_CUDA, and with it the CUDA language, SM80_ARCHITECTURES, the toolkit's targets and NCCL::nccl.
 set(HAVE_CUDA FALSE)
 
 macro(without_cuda why)
@@ -39,6 +39,10 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
 endif()
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 enable_language(CUDA)
+# The tensor cores' kernels take those from sm_80 on, and PTX for any that the list leaves out.
+set(SM80_ARCHITECTURES ${CMAKE_CUDA_ARCHITECTURES})
+list(FILTER SM80_ARCHITECTURES INCLUDE REGEX "^([89][0-9]|[0-9][0-9][0-9])")
+list(APPEND SM80_ARCHITECTURES 80-virtual)
 find_package(CUDAToolkit)
 if(NOT TARGET CUDA::cudart OR NOT TARGET CUDA::cublasLt)
   without_cuda("the CUDA toolkit has no cuBLASLt. Install libcublas-dev.")

@@ -88,12 +88,23 @@ target_sources(lane-backend-cpu PRIVATE ${sources})
 target_compile_options(lane-backend-cpu PRIVATE -fno-math-errno -Wno-psabi)
 set_source_files_properties(${CMAKE_SOURCE_DIR}/kernels/cpu/optimizer.c PROPERTIES
                             COMPILE_OPTIONS -ffp-contract=off)
+
+# cuda_kernels(NAME FOLDER ARCHITECTURE...): a folder of kernels, for the GPUs that can run it.
+function(cuda_kernels name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/kernels/${folder}/*.cu)
+  add_library(${name} OBJECT ${sources})
+  target_link_libraries(${name} PRIVATE product)
+  set_target_properties(${name} PROPERTIES CUDA_STANDARD 17 CUDA_ARCHITECTURES "${ARGN}")
+  target_compile_options(${name} PRIVATE -lineinfo -Xptxas=-warn-spills
+                         $<$<BOOL:${GPUBENCH_WERROR}>:-Werror=all-warnings>)
+  target_sources(lane-backend-cuda PRIVATE $<TARGET_OBJECTS:${name}>)
+endfunction()
+
 if(HAVE_CUDA)
-  file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/kernels/cuda/*.cu)
-  target_sources(lane-backend-cuda PRIVATE ${sources})
-  target_compile_options(lane-backend-cuda PRIVATE
-    "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;-Xptxas=-warn-spills>"
-    "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${GPUBENCH_WERROR}>>:-Werror=all-warnings>")
+  cuda_kernels(kernels-cuda cuda ${CMAKE_CUDA_ARCHITECTURES})
+  cuda_kernels(kernels-sm80 cuda/sm80 ${SM80_ARCHITECTURES})
+  cuda_kernels(kernels-sm90a cuda/sm90a OFF) # older CMake does not know this architecture
+  target_compile_options(kernels-sm90a PRIVATE -gencode=arch=compute_90a,code=sm_90a)
 endif()
 
 # All that a unit test of either side may call.

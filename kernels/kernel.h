@@ -25,8 +25,9 @@ ANYWHERE uint64_t smaller(uint64_t a, uint64_t b)
 
 /* Where a kernel is to run. */
 struct queue {
-    void *stream; /* the backend's own handle */
-    int width;    /* multiprocessors, or CPU threads */
+    void *stream;   /* the backend's own handle */
+    int width;      /* multiprocessors, or CPU threads */
+    int capability; /* the GPU's compute capability, 90 for 9.0; 0 on the CPU */
 };
 
 /* Row-major C (m x n) = A (m x k) B (k x n). */

@@ -1,6 +1,7 @@
 /* Work on all of a model's weights at once. Replicas must stay the same bit for bit, so nothing
  * here depends on the size of the device or the order that its threads run in. Counts are multiples
- * of WEIGHT_GRANULE, except kernel_normal_fill's. */
+ * of WEIGHT_GRANULE, except kernel_normal_fill's, which is any, and kernel_narrow's, a multiple
+ * of 8. */
 #pragma once
 
 #include <math.h>

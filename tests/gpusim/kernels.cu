@@ -5,6 +5,10 @@
 #include "kernels/cuda/count.cuh"
 #include "kernels/cuda/matmul.cuh"
 #include "kernels/cuda/optimizer.cuh"
+#include "kernels/cuda/sm80/attention.cuh"
+#include "kernels/cuda/sm80/matmul.cuh"
+#include "kernels/cuda/sm90a/attention.cuh"
+#include "kernels/cuda/sm90a/matmul.cuh"
 #include "kernels/cuda/softmax.cuh"
 #include "kernels/cuda/transformer.cuh"
 #include "kernels/cuda/vecadd.cuh"
@@ -39,3 +43,20 @@ SIMULATE(sum_squares, false);
 SIMULATE(checksum, false);
 SIMULATE(adamw_update, false);
 SIMULATE(narrow_weights, false);
+
+SIMULATE_SM80(matmul_mma, true);
+SIMULATE_CLUSTER(matmul_wgmma, true, wgmma_tiling::CLUSTER);
+
+SIMULATE_SM80(attention_mma_64, false);
+SIMULATE_SM80(attention_d_queries_mma_64, false);
+SIMULATE_SM80(attention_d_keys_mma_64, false);
+SIMULATE_SM80(attention_mma_128, false);
+SIMULATE_SM80(attention_d_queries_mma_128, false);
+SIMULATE_SM80(attention_d_keys_mma_128, false);
+
+SIMULATE_SM90A(attention_wgmma_64, false);
+SIMULATE_SM90A(attention_d_queries_wgmma_64, false);
+SIMULATE_SM90A(attention_d_keys_wgmma_64, false);
+SIMULATE_SM90A(attention_wgmma_128, false);
+SIMULATE_SM90A(attention_d_queries_wgmma_128, false);
+SIMULATE_SM90A(attention_d_keys_wgmma_128, false);

@@ -29,3 +29,15 @@ foreach(source ${sources})
               UNDER ${CMAKE_SOURCE_DIR}/tests/gpusim/run --gpus 1 --)
   endif()
 endforeach()
+
+# Whether a race shows depends on the order that warps run in.
+if(HAVE_CUDA)
+  set(simulator ${CMAKE_SOURCE_DIR}/tests/gpusim/run --gpus 1)
+  unit_test(tensor-cores-cuda gpu_tensor_cores.c LINK lane-side lane-backend-cuda UNDER ${simulator} --)
+  foreach(order backwards random)
+    add_test(NAME tensor-cores-${order}
+             COMMAND ${simulator} --fault warps-${order} -- $<TARGET_FILE:test-tensor-cores-cuda>)
+    set_tests_properties(tensor-cores-${order} PROPERTIES TIMEOUT 300
+                         ENVIRONMENT GPUBENCH_BUILD=${CMAKE_BINARY_DIR})
+  endforeach()
+endif()

@@ -10,6 +10,7 @@ enum { EVERY_PART = -1 };
 static struct device *device;
 static struct stream *streams[2];
 static struct probe probe;
+static enum attention_path attention = ATTENTION_UNFUSED;
 
 static int open_device(void **state __attribute__((unused)))
 {
@@ -32,7 +33,8 @@ static void open_trainer(struct trainer *t, struct gpt_shape shape, enum dtype d
                          int micro_batch)
 {
     const struct recipe recipe = {10, batch, 7, 2, 10, 0.01, 0.1, 0.5};
-    const struct task task = {.dtype = dtype, .lanes = 1, .train = {shape, recipe, micro_batch}};
+    const struct task task = {
+        .dtype = dtype, .lanes = 1, .train = {shape, recipe, micro_batch, .attention = attention}};
     assert_ok(trainer_open(t, device, &task, streams[0], streams[1], -1));
 }
 
@@ -163,6 +165,17 @@ TEST(attention_at_the_size_of_gpt2)
     check_gradients(shape, DTYPE_F32, 1, 1e-4, PART_QKV);
 }
 
+/* Several sequences, heads and layers, so that a wrong stride or a shared store shows. */
+TEST(so_do_those_with_fused_attention)
+{
+    if (!has_bf16())
+        skip();
+    attention = ATTENTION_FUSED;
+    check_gradients((struct gpt_shape){2, 128, 2, 16, 70, 67}, DTYPE_BF16, 2, 0.06, PART_QKV);
+    check_gradients((struct gpt_shape){1, 128, 1, 16, 9, 9}, DTYPE_BF16, 3, 0.06, EVERY_PART);
+    attention = ATTENTION_UNFUSED;
+}
+
 static const struct gpt_shape small = {1, 16, 2, 20, 9, 9};
 
 TEST(a_step_is_adamw_with_clipping_and_a_schedule)
@@ -245,6 +258,7 @@ int main(void)
         cmocka_unit_test(gradients_match_finite_differences),
         cmocka_unit_test(so_do_those_in_bf16),
         cmocka_unit_test(attention_at_the_size_of_gpt2),
+        cmocka_unit_test(so_do_those_with_fused_attention),
         cmocka_unit_test(a_step_is_adamw_with_clipping_and_a_schedule),
         cmocka_unit_test(accumulating_gives_the_same_gradient),
         cmocka_unit_test(a_nan_is_reported_with_its_step_and_changes_no_weight),

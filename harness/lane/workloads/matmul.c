@@ -1,5 +1,9 @@
 /* C = A B, counted as 2 m n k operations. */
+#include <inttypes.h>
+
+#include "kernels/matmul.h"
 #include "kernels/verify.h"
+#include "shared/base/names.h"
 #include "shared/protocol/workload.h"
 
 #define WORKSPACE_BYTES (32 * MIB) /* what cuBLAS's manual advises for Hopper and later */
@@ -11,6 +15,29 @@ static enum status matmul_applies(const struct task *task, const struct hardware
         return FAIL(STATUS_UNSUPPORTED, "the %s variant is f32 only: use --variants vendor",
                     workload_catalog[task->workload].variant);
     return hardware_multiplies(hardware, task->dtype);
+}
+
+static enum status tensor_applies(const struct task *task, const struct hardware *hardware)
+{
+    if (!hardware->gpu)
+        return FAIL(STATUS_UNSUPPORTED,
+                    "the tensor variant needs a GPU, and this run is on the CPU");
+    if (task->dtype != DTYPE_BF16)
+        return FAIL(STATUS_UNSUPPORTED,
+                    "the tensor variant is bf16 only: use --variants vendor for %s",
+                    dtype_names[task->dtype]);
+    return hardware_multiplies(hardware, task->dtype);
+}
+
+static enum status tensor_takes_extent(const struct task *task)
+{
+    const struct shape s = task->extent.shape;
+    if (s.n % TENSOR_GRANULE == 0 && s.k % TENSOR_GRANULE == 0)
+        return STATUS_OK;
+    return FAIL(STATUS_UNSUPPORTED,
+                "the tensor variant needs N and K to be multiples of %d: use --shape %" PRIu64
+                "x%" PRIu64 "x%" PRIu64,
+                TENSOR_GRANULE, s.m, round_up(s.n, TENSOR_GRANULE), round_up(s.k, TENSOR_GRANULE));
 }
 
 static struct extent matmul_large_extent(const struct task *task, const struct hardware *hardware)
@@ -53,7 +80,8 @@ static double matmul_fixed_bytes(const struct task *task)
 static struct extent matmul_tile(const struct task *task, uint64_t edge)
 {
     const struct shape s = task->extent.shape;
-    return (struct extent){.shape = {.m = smaller(edge, s.m), .n = smaller(edge, s.n), .k = s.k}};
+    const uint64_t width = task_is(task, "tensor") ? round_up(edge, TENSOR_GRANULE) : edge;
+    return (struct extent){.shape = {.m = smaller(edge, s.m), .n = smaller(width, s.n), .k = s.k}};
 }
 
 static struct peak matmul_peak(const struct task *task, const struct gpu *gpu)
@@ -68,17 +96,20 @@ static void matmul_name(const struct task *task, struct task_names *names)
 
 #define MATMUL_WORKLOAD                                                                            \
     .unit = "GFLOP/s", .options = TAKES_SHAPE | TAKES_DTYPE, .divides = true, .one_kernel = true,  \
-    .applies = matmul_applies, .large_extent = matmul_large_extent,                                \
-    .slot_bytes = matmul_slot_bytes, .fixed_bytes = matmul_fixed_bytes, .tile = matmul_tile,       \
-    .peak = matmul_peak, .name = matmul_name
+    .large_extent = matmul_large_extent, .slot_bytes = matmul_slot_bytes,                          \
+    .fixed_bytes = matmul_fixed_bytes, .tile = matmul_tile, .peak = matmul_peak,                   \
+    .name = matmul_name
 
-const struct workload vendor_matmul_workload = {MATMUL_WORKLOAD, .shows_tensor_cores = true};
-const struct workload own_matmul_workload = {MATMUL_WORKLOAD, .f32_only = true};
+const struct workload vendor_matmul_workload = {MATMUL_WORKLOAD, .applies = matmul_applies,
+                                                .shows_tensor_cores = true};
+const struct workload own_matmul_workload = {MATMUL_WORKLOAD, .applies = matmul_applies,
+                                             .f32_only = true};
+const struct workload tensor_matmul_workload = {MATMUL_WORKLOAD, .applies = tensor_applies,
+                                                .takes_extent = tensor_takes_extent,
+                                                .usual_dtype = DTYPE_BF16};
 
 #ifdef LANE_SIDE
 #include "lane/workloads/matmul.h"
-
-#include "kernels/matmul.h"
 
 enum status matmul_begin(struct job *job)
 {
@@ -102,7 +133,9 @@ enum status multiplier_open(struct job *job, int stream, int edge, struct shape 
     if (task_is(&job->task, "vendor"))
         return gemm_create(multiplier->stream, job->task.dtype, shape, x->workspaces[stream],
                            workspace_bytes_for(&job->task), &multiplier->vendor);
-    multiplier->own = task_is(&job->task, "tiled") ? kernel_matmul_tiled : kernel_matmul_naive;
+    if (!task_is(&job->task, "tensor"))
+        multiplier->in_f32 =
+            task_is(&job->task, "tiled") ? kernel_matmul_tiled : kernel_matmul_naive;
     return STATUS_OK;
 }
 
@@ -111,8 +144,10 @@ enum status multiplier_run(const struct multiplier *multiplier, int choice, cons
 {
     if (multiplier->vendor)
         return gemm_run(multiplier->vendor, choice, a, b, c);
-    return backend_launched(
-        multiplier->own(stream_queue(multiplier->stream), a, b, c, multiplier->shape), "matmul");
+    const struct queue queue = stream_queue(multiplier->stream);
+    if (multiplier->in_f32)
+        return backend_launched(multiplier->in_f32(queue, a, b, c, multiplier->shape), "matmul");
+    return LAUNCH(kernel_matmul_tensor, queue, a, b, c, multiplier->shape);
 }
 
 void matmul_release(struct job *job)
@@ -166,4 +201,5 @@ static enum status matmul_validate(struct job *job, struct slots written, struct
 
 const struct operations vendor_matmul_operations = {MATMUL_OPERATIONS};
 const struct operations own_matmul_operations = {MATMUL_OPERATIONS};
+const struct operations tensor_matmul_operations = {MATMUL_OPERATIONS};
 #endif

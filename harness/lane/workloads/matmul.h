@@ -5,12 +5,13 @@
 #include "lane/job/operations.h"
 #include "lane/workloads/matmul_reference.h"
 
-/* The task's variant, ready for one shape on one stream. */
+/* The task's variant, ready for one shape on one stream. With neither `vendor` nor `in_f32`, it is
+ * tensor. */
 struct multiplier {
     struct stream *stream;
     struct shape shape;
     struct gemm *vendor;
-    int (*own)(struct queue queue, const float *a, const float *b, float *c, struct shape shape);
+    int (*in_f32)(struct queue queue, const float *a, const float *b, float *c, struct shape shape);
 };
 
 struct matmul {

@@ -9,13 +9,28 @@
 #include "shared/base/text.h"
 #include "shared/protocol/workload.h"
 
-/* Its sums: the steps, and their seconds. */
-enum { STEPS, COMPUTING, COMMUNICATING, WAITING };
+/* Its sums: the steps, and their seconds. Each check also counts itself, and repeats what the lane
+ * found when it chose its attention. */
+enum {
+    STEPS,
+    COMPUTING,
+    COMMUNICATING,
+    WAITING,
+    CHECKS,
+    FUSED,
+    DISAGREED,
+    FUSED_SECONDS,
+    UNFUSED_SECONDS,
+    DIFFERENCE
+};
 
 static enum status train_applies(const struct task *task, const struct hardware *hardware)
 {
     if (task->dtype != DTYPE_F32 && (task->dtype != DTYPE_BF16 || !hardware->gpu))
         return FAIL(STATUS_UNSUPPORTED, "training is in f32, and on GPUs also in bf16");
+    const char *why_not = gpt_why_not_fused(task->train.shape, task->dtype);
+    if (task->train.attention == ATTENTION_FUSED && why_not)
+        return FAIL(STATUS_UNSUPPORTED, "%s: use --attention auto", why_not);
     return hardware_multiplies(hardware, task->dtype);
 }
 
@@ -26,7 +41,7 @@ static double train_fixed_bytes(const struct task *task)
 
 static double train_host_bytes(const struct task *task)
 {
-    return gpt_host_bytes(&task->train, task->lanes, task->transport == TRANSPORT_MPI);
+    return gpt_host_bytes(&task->train, task->dtype, task->lanes, task->transport == TRANSPORT_MPI);
 }
 
 static struct peak train_peak(const struct task *task, const struct gpu *gpu)
@@ -63,6 +78,37 @@ static void train_add_settings(const struct task *task, cJSON *out)
     json_add_figure(model, "flops_per_token", gpt_flops_per_token(s));
     json_add_count(out, "batch", (long long)task->train.recipe.batch);
     json_add_count(out, "micro_batch", task->train.micro_batch);
+}
+
+static const char *attention_reason(const struct task *task, const double *sum)
+{
+    if (task->train.attention != ATTENTION_AUTO)
+        return "--attention asked for it";
+    if (!gpt_tries_attention(&task->train, task->dtype))
+        return gpt_why_not_fused(task->train.shape, task->dtype);
+    if (sum[DISAGREED] > 0)
+        return "the fused path disagreed with the unfused one; check the GPU with gpubench accept";
+    if (sum[FUSED] < sum[CHECKS])
+        return "the fused path was not faster than the unfused one";
+    return "it agreed with the unfused path and was faster";
+}
+
+static void train_add_choices(const struct task *task, struct sums all, cJSON *result)
+{
+    const double *sum = all.values;
+    if (sum[CHECKS] == 0)
+        return;
+    const char *path = attention_path_names[sum[FUSED] > 0 ? ATTENTION_FUSED : ATTENTION_UNFUSED];
+    cJSON *out = json_add_object(result, "attention");
+    json_add_text(out, "used", sum[FUSED] > 0 && sum[FUSED] < sum[CHECKS] ? "mixed" : path);
+    json_add_text(out, "reason", attention_reason(task, sum));
+    if (!gpt_tries_attention(&task->train, task->dtype))
+        return;
+    cJSON *trial = json_add_object(out, "trial");
+    json_add_count(trial, "context", gpt_attention_trial(&task->train).shape.context);
+    json_add_figure(trial, "fused_seconds", sum[FUSED_SECONDS] / sum[CHECKS]);
+    json_add_figure(trial, "unfused_seconds", sum[UNFUSED_SECONDS] / sum[CHECKS]);
+    json_add_figure(trial, "difference", sum[DIFFERENCE] / sum[CHECKS]);
 }
 
 static void add_step(cJSON *parent, struct sums sums)
@@ -126,6 +172,7 @@ const struct workload train_workload = {
     .peak = train_peak,
     .name = train_name,
     .add_settings = train_add_settings,
+    .add_choices = train_add_choices,
     .add_figures = train_add_figures,
 };
 
@@ -144,9 +191,12 @@ static enum status train_prepare(struct job *job)
     signal(SIGINT, SIG_IGN);
     TRY(job_add_stream(job));
     job->work = task->train.recipe.batch / task->lanes * task->train.shape.context;
-    job->device_bytes += (uint64_t)gpt_device_bytes(&task->train, task->dtype, task->lanes);
-    TRY(trainer_open(job->state, job->device, task, job->streams[0], job->streams[1], job->link));
-    return transport_is_nccl(task->transport) ? trainer_rehearse(job->state) : STATUS_OK;
+    struct trainer *t = job->state;
+    TRY(trainer_open(t, job->device, task, job->streams[0], job->streams[1], job->link));
+    struct train_task as_run = task->train; /* with the trial, if there was one */
+    as_run.fits_only_fused = t->model.fused_attention;
+    job->device_bytes += (uint64_t)gpt_device_bytes(&as_run, task->dtype, task->lanes);
+    return transport_is_nccl(task->transport) ? trainer_rehearse(t) : STATUS_OK;
 }
 
 static enum status train_connect(struct job *job)
@@ -177,10 +227,17 @@ static enum status check(struct trainer *trainer, struct reply *reply)
 {
     struct step_split split = {0};
     const enum status status = trainer_check(trainer, &split, &reply->losses);
-    reply->figures.sums = (struct sums){{[STEPS] = split.steps,
-                                         [COMPUTING] = split.compute_seconds,
-                                         [COMMUNICATING] = split.communication_seconds,
-                                         [WAITING] = split.waiting_seconds}};
+    reply->figures.sums =
+        (struct sums){{[STEPS] = split.steps,
+                       [COMPUTING] = split.compute_seconds,
+                       [COMMUNICATING] = split.communication_seconds,
+                       [WAITING] = split.waiting_seconds,
+                       [CHECKS] = 1,
+                       [FUSED] = trainer->model.fused_attention,
+                       [DISAGREED] = trainer->trial.difference > ATTENTION_TOLERANCE,
+                       [FUSED_SECONDS] = trainer->trial.fused_seconds,
+                       [UNFUSED_SECONDS] = trainer->trial.unfused_seconds,
+                       [DIFFERENCE] = trainer->trial.difference}};
     return status;
 }
 

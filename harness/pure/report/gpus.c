@@ -5,13 +5,18 @@
 
 #include "shared/base/text.h"
 
+bool row_feeds_verdicts(const struct row *row)
+{
+    return strcmp(row->variant, "tensor") != 0;
+}
+
 bool row_shows_gpu_speed(const struct row *row)
 {
     const bool computes =
         strcmp(row->workload, "vecadd") == 0 || strcmp(row->workload, "matmul") == 0;
     const bool limited = row->mps_percentage > 0 && row->mps_percentage < 100;
     return row->status == ROW_OK && computes && row->gpus == row->ranks && !limited &&
-           !row->spilled && slowest_entry(row);
+           row_feeds_verdicts(row) && !row->spilled && slowest_entry(row);
 }
 
 bool row_shares_one_gpu(const struct row *row)

@@ -111,7 +111,7 @@ static struct int_list dtypes_of(const struct plan *plan, const struct grid *gri
     if (options->dtypes.count && workload->options & TAKES_DTYPE &&
         (!workload->f32_only || variants_given(options, index)))
         return options->dtypes;
-    return LIST(workload->prefers_bf16 ? training_dtype(plan->spread) : DTYPE_F32);
+    return LIST(workload->prefers_bf16 ? training_dtype(plan->spread) : workload->usual_dtype);
 }
 
 static bool grid_has_workload(const struct options *options, const struct grid *grid, int index)

@@ -11,6 +11,7 @@ struct train_options {
     int preset;             /* 0 for auto, then gpt_preset_names */
     struct gpt_shape shape; /* 0 where it was not given */
     int batch, micro_batch;
+    int attention; /* an enum attention_path */
     uint64_t bucket_bytes;
 
     /* The command's alone. */

@@ -66,6 +66,7 @@ void plan_add_training(const struct plan *plan, struct measurement *m)
 {
     const struct options *o = plan->options;
     training_shape(&o->train, m->layout->backend, NULL, &m->train.shape);
+    m->train.attention = (enum attention_path)o->train.attention;
     m->divided = o->train.batch || o->scaling == SCALING_STRONG;
     const int ranks = m->divided ? plan->spread->count : m->lanes;
     m->train.recipe = training_recipe(m->train.shape, STEPS_LIMIT,
@@ -78,6 +79,24 @@ static int default_micro_batch(const struct measurement *m)
                            ? GPU_PASS_TOKENS
                            : THREAD_PASS_TOKENS * m->layout->lanes[0].place.threads;
     return (int)fmax(1, floor((double)tokens / m->train.shape.context));
+}
+
+/* Takes `given`, or else the largest that divides a lane's share of the batch and fits. */
+static bool fit_micro_batch(const struct plan *plan, struct measurement *m, int given, char *why)
+{
+    struct train_task *task = &m->train;
+    const int share = (int)task->recipe.batch / m->lanes;
+    for (int size = given ? given : default_micro_batch(m); size >= (given ? given : 1); size--) {
+        if (share % size)
+            continue;
+        task->micro_batch = size;
+        /* Rows are counted in an int. */
+        text_format(why, REASON_MAX, "a pass cannot take %d sequences", size);
+        if ((double)size * task->shape.context * task->shape.heads < INT32_MAX &&
+            plan_fits(plan, m, given || size == 1 ? GIVEN_MEMORY_SHARE : CHOSEN_MEMORY_SHARE, why))
+            return true;
+    }
+    return false;
 }
 
 bool plan_fit_training(const struct plan *plan, struct measurement *m)
@@ -98,16 +117,13 @@ bool plan_fit_training(const struct plan *plan, struct measurement *m)
                  text_plural(share));
         return true;
     }
-    for (int size = given ? given : default_micro_batch(m); size >= (given ? given : 1); size--) {
-        if (share % size)
-            continue;
-        task->micro_batch = size;
-        /* Rows are counted in an int. */
-        TEXT_SET(why, "a pass cannot take %d sequences", size);
-        if ((double)size * task->shape.context * task->shape.heads < INT32_MAX &&
-            plan_fits(plan, m, given || size == 1 ? GIVEN_MEMORY_SHARE : CHOSEN_MEMORY_SHARE, why))
-            return true;
-    }
+    /* The micro-batch is in the result's id, so it must not depend on which attention wins. */
+    task->fits_only_fused = false;
+    if (fit_micro_batch(plan, m, given, why))
+        return true;
+    task->fits_only_fused = gpt_tries_attention(task, m->dtype);
+    if (task->fits_only_fused && fit_micro_batch(plan, m, given, why))
+        return true;
     TEXT_SET(m->skip, "the model does not fit: %s; use a smaller %s", why,
              given > 1 ? "--micro-batch" : "--model or --context");
     return false;

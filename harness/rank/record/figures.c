@@ -96,6 +96,15 @@ static void add_memory(cJSON *out, const struct measurement *m, const struct res
     json_add_count(out, "spilled_bytes", (long long)spilled);
 }
 
+static void add_choices(cJSON *out, const struct measurement *m, const struct result *result)
+{
+    const struct task task = measurement_settings(m, 0);
+    struct sums all = {0};
+    for (int i = 0; i < m->lanes; i++)
+        sums_add(&all, result->lanes[i].sums);
+    workload_at(m->workload)->add_choices(&task, all, out);
+}
+
 void report_add_figures(cJSON *out, const struct measurement *m, const struct result *result)
 {
     const struct workload *workload = workload_at(m->workload);
@@ -104,6 +113,8 @@ void report_add_figures(cJSON *out, const struct measurement *m, const struct re
     json_add_figure(out, "value", value);
     cJSON *samples = cJSON_AddArrayToObject(out, "samples");
     cJSON *lanes = cJSON_AddArrayToObject(out, "per_rank");
+    if (workload->add_choices && result->lanes)
+        add_choices(out, m, result);
     if (result->status != RESULT_OK)
         return;
     for (int i = 0; i < result->sample_count; i++)

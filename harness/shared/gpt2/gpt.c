@@ -1,5 +1,6 @@
 #include "shared/gpt2/gpt.h"
 
+#include "kernels/attention.h"
 #include "kernels/optimizer.h"
 #include "kernels/transformer.h"
 #include "shared/base/text.h"
@@ -204,4 +205,31 @@ int gpt_own_column(struct gpt_shape s, const struct tensor *tensor, int column)
     const int which = column / s.width, head = within / depth;
     /* From (3, heads, depth) to (heads, 3, depth). */
     return (head * 3 + which) * depth + within % depth;
+}
+
+const char *const attention_path_names[] = {"auto", "fused", "unfused", NULL};
+
+const char *gpt_why_not_fused(struct gpt_shape shape, enum dtype dtype)
+{
+    if (dtype != DTYPE_BF16)
+        return "fused attention needs bf16, on a GPU of compute capability 8.0 or later";
+    if (!attention_has_depth(shape.width / shape.heads))
+        return "fused attention needs heads of depth 64 or 128 (--width over --heads)";
+    return NULL;
+}
+
+bool gpt_tries_attention(const struct train_task *task, enum dtype dtype)
+{
+    return task->attention == ATTENTION_AUTO && !gpt_why_not_fused(task->shape, dtype);
+}
+
+struct train_task gpt_attention_trial(const struct train_task *task)
+{
+    /* The unfused path's memory grows with the square of it, and so does its handicap. */
+    enum { TRIAL_CONTEXT_MAX = 2048 };
+    struct train_task trial = *task;
+    trial.shape.layers = trial.shape.vocabulary = 1;
+    trial.shape.context = trial.shape.positions =
+        (int)smaller(task->shape.context, TRIAL_CONTEXT_MAX);
+    return trial;
 }

@@ -60,6 +60,16 @@ double recipe_learning_rate(const struct recipe *recipe, int step);
 enum token_format { TOKENS_AUTO, TOKENS_BYTES, TOKENS_U16 };
 extern const char *const token_format_names[];
 
+enum attention_path { ATTENTION_AUTO, ATTENTION_FUSED, ATTENTION_UNFUSED };
+extern const char *const attention_path_names[];
+
+/* Under auto, the two paths agree if no head at any token differs by more than this share. Rounding
+ * to bf16 alone gives up to about 0.02. */
+#define ATTENTION_TOLERANCE 0.06
+
+/* Why fused attention cannot serve this model, or NULL if it can. */
+const char *gpt_why_not_fused(struct gpt_shape shape, enum dtype dtype);
+
 /* Everything that a lane needs in order to train, but for its files. */
 struct train_task {
     struct gpt_shape shape;
@@ -67,7 +77,14 @@ struct train_task {
     int micro_batch; /* sequences in one pass; divides the lane's share of the batch */
     enum token_format format;
     uint64_t bucket_bytes;
+    enum attention_path attention;
+    bool fits_only_fused; /* under auto: there is no room to fall back on the unfused path */
 };
+
+/* True if the lane will try both paths of attention before it trains. */
+bool gpt_tries_attention(const struct train_task *task, enum dtype dtype);
+/* The model of one layer that it tries them on. */
+struct train_task gpt_attention_trial(const struct train_task *task);
 
 /* The weights are one array: all vectors, then the embeddings, then each layer's matrices. Weight
  * decay starts at the embeddings, and the backward pass finishes the array from its end. */

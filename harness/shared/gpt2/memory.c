@@ -1,5 +1,6 @@
 #include "shared/gpt2/memory.h"
 
+#include "kernels/attention.h"
 #include "kernels/optimizer.h"
 #include "kernels/transformer.h"
 #include "shared/base/units.h"
@@ -30,7 +31,15 @@ static double store_bytes(const struct train_task *task, enum dtype dtype, enum 
         return 4 * activation_bytes;
     case STORE_PROBABILITIES:
     case STORE_D_SCORES:
+        if (task->attention == ATTENTION_FUSED)
+            return 0;
         return rows * s.heads * (double)round_up((uint64_t)s.context, PACK) * element_bytes;
+    case STORE_LOG_SUMS:
+    case STORE_ROW_MEANS:
+        if (task->attention == ATTENTION_UNFUSED)
+            return 0;
+        return (double)task->micro_batch * s.heads * (double)attention_lead(s.context) *
+               sizeof(float);
     case STORE_LOGITS:
         return rows * gpt_padded_vocabulary(s) * element_bytes;
     case STORE_TOKENS:
@@ -59,9 +68,9 @@ struct store_size gpt_store_size(const struct train_task *task, enum dtype dtype
     return (struct store_size){.bytes = bytes, .copies = store_copies(store, task->shape.layers)};
 }
 
-double gpt_device_bytes(const struct train_task *task, enum dtype dtype, int lanes)
+static double model_bytes(const struct train_task *task, enum dtype dtype)
 {
-    double total = (double)lanes * CHECK_ROW_FLOATS * sizeof(float);
+    double total = 0;
     for (int store = 0; store < STORE_COUNT; store++) {
         const struct store_size size = gpt_store_size(task, dtype, store);
         total += size.bytes * size.copies;
@@ -69,11 +78,26 @@ double gpt_device_bytes(const struct train_task *task, enum dtype dtype, int lan
     return total;
 }
 
-double gpt_host_bytes(const struct train_task *task, int lanes, bool staged)
+double gpt_device_bytes(const struct train_task *task, enum dtype dtype, int lanes)
+{
+    const struct train_task trial = gpt_attention_trial(task);
+    struct train_task largest = *task;
+    if (task->attention == ATTENTION_AUTO)
+        largest.attention = task->fits_only_fused ? ATTENTION_FUSED : ATTENTION_UNFUSED;
+    return (double)lanes * CHECK_ROW_FLOATS * sizeof(float) +
+           fmax(model_bytes(&largest, dtype),
+                gpt_tries_attention(task, dtype) ? model_bytes(&trial, dtype) : 0);
+}
+
+double gpt_host_bytes(const struct train_task *task, enum dtype dtype, int lanes, bool staged)
 {
     const struct gpt_shape s = task->shape;
+    const struct train_task trial = gpt_attention_trial(task);
     const double tokens = task->recipe.batch / lanes * (s.context + 1);
     const double largest_tensor = s.width * fmax(fmax(s.vocabulary, s.positions), 4.0 * s.width);
-    return sizeof(float) *
-           (2 * tokens + largest_tensor + (staged ? (double)gpt_weight_count(s) : 0));
+    /* Each of the two paths gives (N, C) and (N, 3C) to compare. */
+    const double compared =
+        gpt_tries_attention(task, dtype) ? 2 * store_bytes(&trial, dtype, STORE_D_WIDE) : 0;
+    return fmax(compared, sizeof(float) * (2 * tokens + largest_tensor +
+                                           (staged ? (double)gpt_weight_count(s) : 0)));
 }

@@ -22,7 +22,8 @@ enum store {
     STORE_MOMENTS,  /* (N, 2) */
     /* One for each layer. */
     STORE_QKV,           /* (N, 3C) */
-    STORE_PROBABILITIES, /* (B H, T, Tp) */
+    STORE_PROBABILITIES, /* (B H, T, Tp); only for unfused attention */
+    STORE_LOG_SUMS,      /* (B H, Ta); only for fused attention */
     STORE_ATTENDED,      /* (N, C) */
     STORE_EXPANDED,      /* (N, 4C): before GELU */
     STORE_ACTIVATED,     /* (N, 4C): after it */
@@ -31,7 +32,8 @@ enum store {
     STORE_D_RESIDUAL, /* (N, C) */
     STORE_D_BRANCH,   /* (N, C): the gradient of NORMED or ATTENDED */
     STORE_D_WIDE,     /* (N, 4C) or (N, 3C): the gradient of ACTIVATED, EXPANDED or QKV */
-    STORE_D_SCORES,   /* (B H, T, Tp) */
+    STORE_D_SCORES,   /* (B H, T, Tp); only for unfused attention */
+    STORE_ROW_MEANS,  /* (B H, Ta); only for fused attention */
     STORE_TOKENS,     /* (T + 1, B) */
     STORE_LOSSES,     /* (N) */
     STORE_PARTIALS,   /* (PARTIAL_SUMS) */
@@ -45,7 +47,9 @@ struct store_size {
     int copies;
 };
 
+/* While the attention is still auto, the stores of both its paths are there. */
 struct store_size gpt_store_size(const struct train_task *task, enum dtype dtype, enum store store);
+/* The most at any time, whichever path of attention the lane chooses. */
 double gpt_device_bytes(const struct train_task *task, enum dtype dtype, int lanes);
 /* Beside that, on the host. `staged` if gradients pass through it on their way to the ranks. */
-double gpt_host_bytes(const struct train_task *task, int lanes, bool staged);
+double gpt_host_bytes(const struct train_task *task, enum dtype dtype, int lanes, bool staged);

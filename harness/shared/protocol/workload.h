@@ -37,7 +37,7 @@ struct task_names {
 
 /* Figures that only the workload understands. A lane hands them in with each check of its output,
  * and the ranks add up those of the checks that passed. */
-enum { SUMS_MAX = 8 };
+enum { SUMS_MAX = 12 };
 struct sums {
     double values[SUMS_MAX];
 };
@@ -66,6 +66,7 @@ struct workload {
     bool large_only;         /* no result at the small default size */
     bool divides;            /* under --scaling strong, its size is divided among the ranks */
     bool f32_only;           /* a variant that --dtype leaves out, unless it is named */
+    enum dtype usual_dtype;  /* unless --dtype is given */
     bool prefers_bf16;       /* on GPUs that have it, unless --dtype is given */
     bool shows_tensor_cores; /* the default run takes it in a 16-bit type too */
 
@@ -94,8 +95,10 @@ struct workload {
 
     /* Changes the names, which start as those of its variant, size and shape. */
     void (*name)(const struct task *task, struct task_names *names);
-    /* Both add members to its result in the report; the second only if it was measured. */
+    /* These add members to its result in the report: the first always, the second if the lanes
+     * handed in sums, and the third if it was measured. */
     void (*add_settings)(const struct task *task, cJSON *result);
+    void (*add_choices)(const struct task *task, struct sums of_all_lanes, cJSON *result);
     void (*add_figures)(const struct task *task, const struct measured_lane *lanes, cJSON *result);
 };
 

@@ -45,7 +45,8 @@ enum status device_open(const char *uuid, int threads, struct device **device)
             continue;
         TRY(CUDA(cudaSetDevice, ordinal)); /* since CUDA 12 this creates the context */
         *device = allocate(1, sizeof **device);
-        **device = (struct device){.ordinal = ordinal, .processors = gpu.processors};
+        **device = (struct device){
+            .ordinal = ordinal, .processors = gpu.processors, .capability = gpu.capability};
         return STATUS_OK;
     }
     failure_set("%s is not among the GPUs that the worker can open", uuid);
@@ -127,7 +128,9 @@ void stream_destroy(struct stream *stream)
 
 struct queue stream_queue(const struct stream *stream)
 {
-    return (struct queue){.stream = stream->handle, .width = stream->device->processors};
+    return (struct queue){.stream = stream->handle,
+                          .width = stream->device->processors,
+                          .capability = stream->device->capability};
 }
 
 enum status stream_wait(struct stream *stream)

@@ -6,7 +6,7 @@
 #include "lane/backend/backend.h"
 
 struct device {
-    int ordinal, processors;
+    int ordinal, processors, capability;
 };
 
 struct stream {

@@ -1,9 +1,10 @@
-/* Causal attention as batched products and a softmax. The positions are cut into bands, and each
- * product takes one band and only the positions that the mask pairs it with. With four bands, that
- * leaves out 3/8 of the T x T square.
+/* Causal attention: fused, which is kernels/attention.h, or as batched products and a softmax. For
+ * the latter, the positions are cut into bands, and each product takes one band and only the
+ * positions that the mask pairs it with. With four bands, that leaves out 3/8 of the T x T square.
  *
  * Every matrix here is a batch of B H, one for each head of each sequence. kernels/transformer.h
  * explains the letters, and x' is the transpose of x. */
+#include "kernels/attention.h"
 #include "kernels/transformer.h"
 #include "lane/job/job.h"
 #include "lane/workloads/train/model.h"
@@ -107,7 +108,7 @@ static enum status multiply(const struct model *model, enum form form, struct ma
 
 /* q, k, v and out (T, D), p (T, T)
  * p = softmax(q k' / sqrt(D)), out = p v */
-enum status attention_forward(const struct model *model, int layer)
+static enum status unfused_forward(const struct model *model, int layer)
 {
     const void *qkv = model_store(model, STORE_QKV, layer);
     void *probabilities = model_store(model, STORE_PROBABILITIES, layer);
@@ -123,7 +124,7 @@ enum status attention_forward(const struct model *model, int layer)
 }
 
 /* q, k, v, their gradients and d_out (T, D), p and d_scores (T, T) */
-enum status attention_backward(const struct model *model, int layer)
+static enum status unfused_backward(const struct model *model, int layer)
 {
     const void *qkv = model_store(model, STORE_QKV, layer), *d_qkv = model->stores[STORE_D_WIDE];
     const struct matrix q = heads_in_qkv(model, qkv, QUERIES);
@@ -142,4 +143,31 @@ enum status attention_backward(const struct model *model, int layer)
                model->stores[STORE_D_SCORES], p.data));     /* d_p becomes d_scores */
     TRY(multiply(model, BY_SQUARE, d_scores, k, d_q));      /* d_q = d_scores k */
     return multiply(model, BY_TRANSPOSE, d_scores, q, d_k); /* d_k = d_scores' q */
+}
+
+static struct attention fused_shape(const struct model *model)
+{
+    return (struct attention){.matrices = model->sequences * model->shape.heads,
+                              .length = model->shape.context,
+                              .depth = (int)head_width(model)};
+}
+
+enum status attention_forward(const struct model *model, int layer)
+{
+    if (!model->fused_attention)
+        return unfused_forward(model, layer);
+    return LAUNCH(kernel_attention, model->queue, fused_shape(model),
+                  model_store(model, STORE_ATTENDED, layer),
+                  model_store(model, STORE_LOG_SUMS, layer), model_store(model, STORE_QKV, layer));
+}
+
+enum status attention_backward(const struct model *model, int layer)
+{
+    if (!model->fused_attention)
+        return unfused_backward(model, layer);
+    return LAUNCH(kernel_attention_backward, model->queue, fused_shape(model),
+                  model->stores[STORE_D_WIDE], model->stores[STORE_D_BRANCH],
+                  model_store(model, STORE_ATTENDED, layer),
+                  model_store(model, STORE_LOG_SUMS, layer), model_store(model, STORE_QKV, layer),
+                  model->stores[STORE_ROW_MEANS]);
 }

@@ -22,6 +22,7 @@ enum status model_open(struct model *model, struct device *device, struct stream
     *model = (struct model){.shape = task->shape,
                             .dtype = dtype,
                             .sequences = task->micro_batch,
+                            .fused_attention = task->attention == ATTENTION_FUSED,
                             .stream = stream,
                             .queue = stream_queue(stream)};
     model->stores[STORE_GRADIENTS] = gradients;
@@ -32,7 +33,7 @@ enum status model_open(struct model *model, struct device *device, struct stream
         if (size.bytes > 0 && !model->stores[store])
             TRY(device_allocate(device, model->strides[store] * size.copies,
                                 &model->stores[store]));
-        if (starts_as_zeros(model, store))
+        if (size.bytes > 0 && starts_as_zeros(model, store))
             TRY(stream_set(stream, model->stores[store], 0, model->strides[store] * size.copies));
     }
     TRY(model_adopt_weights(model));

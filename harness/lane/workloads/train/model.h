@@ -12,6 +12,7 @@ struct model {
     struct gpt_shape shape;
     enum dtype dtype;
     int sequences; /* B */
+    bool fused_attention;
     struct stream *stream;
     struct queue queue;
     struct blas *blas;

@@ -45,7 +45,8 @@ enum status trainer_open(struct trainer *t, struct device *device, const struct 
     TRY(replicas_open(
         &t->replicas, train->shape.layers + 1,
         task->transport == TRANSPORT_MPI ? gpt_weight_count(train->shape) + check_floats : 0));
-    TRY(model_open(&t->model, device, work, train, task->dtype,
+    TRY(attention_choose(device, work, task->dtype, &t->task, &t->trial));
+    TRY(model_open(&t->model, device, work, &t->task, task->dtype,
                    device_is_host() ? t->replicas.shared : NULL));
     t->model.after_layer = after_layer;
     t->model.context = t;

@@ -2,7 +2,7 @@
  * collective. They wait only for the lane's own streams, which is safe beside NCCL. */
 #pragma once
 
-#include "lane/workloads/train/model.h"
+#include "lane/workloads/train/attention_trial.h"
 #include "lane/workloads/train/replicas.h"
 #include "shared/gpt2/tokens.h"
 
@@ -17,7 +17,8 @@ struct step_split {
 };
 
 struct trainer {
-    struct train_task task;
+    struct train_task task; /* its attention is the path that was chosen */
+    struct attention_trial trial;
     struct model model;
     struct replicas replicas;
     struct tokens data;

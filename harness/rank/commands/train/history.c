@@ -48,7 +48,7 @@ static cJSON *loss_item(double loss)
 
 void history_report(const struct history *h, const struct measurement *m, cJSON *report)
 {
-    static const char *const copied[] = {"mfu", "step", "straggler"};
+    static const char *const copied[] = {"mfu", "step", "straggler", "attention"};
     const struct recipe *recipe = &m->train.recipe;
     const cJSON *result = cJSON_GetArrayItem(json_member(report, "results"), 0);
     cJSON *out = json_add_object(report, "training");

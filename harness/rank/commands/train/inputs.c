@@ -133,6 +133,7 @@ enum status inputs_resolve(struct job_start *start, struct inputs *inputs)
     task->recipe = settle_recipe(start, task->shape, o->resume ? &mark.recipe : NULL);
     if (o->resume)
         adopt_habits(start, &mark, task->recipe.batch);
+    task->attention = (enum attention_path)o->attention;
     task->format = (enum token_format)o->format;
     inputs->first_step = mark.step;
     inputs->saved_tokens = mark.data_tokens;

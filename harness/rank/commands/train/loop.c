@@ -51,7 +51,11 @@ static bool start(struct loop *l)
         return false;
     if (inputs_confirm(l->runner->start, l->history->inputs) != STATUS_OK)
         return driver_give_up(&l->driver, PHASE_RESUME, failure_text());
-    return driver_check(&l->driver, false, 0);
+    if (!driver_check(&l->driver, false, 0))
+        return false;
+    if (l->root) /* they have no step yet, but say which attention the lanes chose */
+        result_add_sums(l->result, l->m, l->driver.answers);
+    return true;
 }
 
 static int checkpoint_steps(const struct loop *l)
