@@ -41,3 +41,5 @@ if(HAVE_CUDA)
                          ENVIRONMENT GPUBENCH_BUILD=${CMAKE_BINARY_DIR})
   endforeach()
 endif()
+
+unit_test(product cpu_product.c LINK lane-backend-cpu)
