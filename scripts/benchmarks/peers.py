@@ -76,18 +76,22 @@ def python(code: str, *arguments: str, **variables: str) -> float:
 
 def cpu_rows() -> list[Row]:
     rows: list[Row] = []
+    xeon = "Xeon" in Path("/proc/cpuinfo").read_text()  # one core gains from four pages at once
     for n, threads in (1, "1 thread"), (2, "2 threads"):
         cpu = f"--backend cpu --threads {n} --time 0.6 --workloads"
         vecadd = partial(ours, f"{cpu} vecadd --size 256M")
         matmul = partial(ours, f"{cpu} matmul --variants vendor --dtype f32 --shape 2048")
+        tiled = partial(ours, f"{cpu} matmul --variants tiled --dtype f32 --shape 2048")
+        vecadd_target = 1.05 if xeon and n == 1 else 0.98
         numpy = partial(python, NUMPY, OPENBLAS_NUM_THREADS=str(n))
         rows += [
             (
-                Comparison(f"vecadd on {threads}", "likwid", "GB/s", 0.98),
+                Comparison(f"vecadd on {threads}", "likwid", "GB/s", vecadd_target),
                 vecadd,
                 partial(likwid, n),
             ),
             (Comparison(f"matmul on {threads}", "NumPy", "GFLOP/s", 0.98), matmul, numpy),
+            (Comparison(f"`tiled` on {threads}", "OpenBLAS", "GFLOP/s", 0.9), tiled, matmul),
         ]
     return rows
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""training.py [cpu|gpu [FIGURES.json]]: gpubench's training against PyTorch eager.
+"""training.py [cpu|gpu [FIGURES.json]]: gpubench's training against PyTorch.
 
 PyTorch is yours to install; if it cannot run, the rows are skipped with the reason. Exits 1 if a
 target is missed, and otherwise 77 if a row was skipped or the GPU is the simulator.
@@ -79,8 +79,8 @@ def torch_model(machine: str, fused: bool) -> tuple[Callable[[Any], Any], Any]:
     return loss_of, modules
 
 
-def torch_rate(machine: str, attention: str, threads: str) -> float:
-    """Beside the simulator, the code for a GPU runs on the CPU."""
+def torch_rate(machine: str, attention: str, threads: str, mode: str = "eager") -> float:
+    """`mode` is eager or compiled. Beside the simulator, the code for a GPU runs on the CPU."""
     import torch
 
     torch.set_num_threads(int(threads))
@@ -88,6 +88,8 @@ def torch_rate(machine: str, attention: str, threads: str) -> float:
     context, vocabulary = SHAPES[machine][3:]
     with torch.device(device):
         loss_of, modules = torch_model(machine, attention == "fused")
+    if mode == "compiled":
+        loss_of = torch.compile(loss_of)  # both passes are compiled in the first warm-up step
     optimizer = torch.optim.AdamW(modules.parameters(), 6e-4, (0.9, 0.95), fused=True)
     seconds = []
     for _ in range(WARM_UP + STEPS):
@@ -147,8 +149,9 @@ def ours(machine: str, threads: int, data: str) -> Run:
     return watch([str(GPUBENCH), "train", "--data", data, "-o", "-", *options.split()], rate_in)
 
 
-def theirs(machine: str, attention: str, threads: int) -> Run:
-    return watch([sys.executable, "-B", __file__, "torch", machine, attention, str(threads)], float)
+def theirs(machine: str, attention: str, threads: int, mode: str = "eager") -> Run:
+    arguments = ["torch", machine, attention, str(threads), mode]
+    return watch([sys.executable, "-B", __file__, *arguments], float)
 
 
 def rate_and_memory(run: Callable[[], Run]) -> tuple[Rate, Rate]:
@@ -163,15 +166,21 @@ def rate_and_memory(run: Callable[[], Run]) -> tuple[Rate, Rate]:
 
 
 def cpu_rows(data: str) -> list[Row]:
-    """Against fused attention, which is PyTorch's faster kind on the CPU too."""
+    """Which attention is PyTorch's faster kind depends on the CPU, so the targets are for both."""
+    peers = (
+        ("PyTorch eager, fused attention", "fused", "eager", 1.5, 1),
+        ("PyTorch eager, plain attention", "plain", "eager", 1.5, 1),
+        ("`torch.compile`, fused attention", "fused", "compiled", None, None),
+    )
     rows: list[Row] = []
-    for n, threads in (1, "1 thread"), (2, "2 threads"):
-        own = rate_and_memory(partial(ours, "cpu", n, data))
-        peer = rate_and_memory(partial(theirs, "cpu", "fused", n))
-        rows += [
-            (Comparison(f"`tiny` on {threads}", "PyTorch", "tokens/s", 1.5), own[0], peer[0]),
-            (Comparison(f"`tiny` on {threads}", "PyTorch", "MiB", 1, True), own[1], peer[1]),
-        ]
+    for n, work in (1, "`tiny` on 1 thread"), (2, "`tiny` on 2 threads"):
+        for against, attention, mode, rate_target, memory_target in peers:
+            own = rate_and_memory(partial(ours, "cpu", n, data))
+            peer = rate_and_memory(partial(theirs, "cpu", attention, n, mode))
+            rows += [
+                (Comparison(work, against, "tokens/s", rate_target), own[0], peer[0]),
+                (Comparison(work, against, "MiB", memory_target, True), own[1], peer[1]),
+            ]
     return rows
 
 
