@@ -6,7 +6,11 @@
 #include "kernels/kernel.h"
 
 #define SPECIALISED static inline __attribute__((always_inline)) TARGET
+#ifdef __clang__ /* given a count, it unrolls before it knows a tile's height */
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 typedef float vector __attribute__((vector_size(LANES * sizeof(float))));
 /* For loads and stores only: GCC keeps sums of this type on the stack. */
