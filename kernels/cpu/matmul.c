@@ -33,12 +33,12 @@ int kernel_matmul_naive(struct queue queue, const float *a, const float *b, floa
 int kernel_matmul_tiled(struct queue queue, const float *a, const float *b, float *c,
                         struct shape shape)
 {
-    product_run(queue.width, &(struct product){.shape = shape,
-                                               .a = a,
-                                               .b = b,
-                                               .c = c,
-                                               .a_lead = shape.k,
-                                               .b_lead = shape.n,
-                                               .c_lead = shape.n});
+    product_run(queue.width, &(struct cpu_product){.shape = shape,
+                                                   .a = a,
+                                                   .b = b,
+                                                   .c = c,
+                                                   .a_lead = shape.k,
+                                                   .b_lead = shape.n,
+                                                   .c_lead = shape.n});
     return 0;
 }

@@ -9,7 +9,7 @@
 enum { ROW_GRANULE = 4, COLUMN_GRANULE = 32 };
 
 struct grid {
-    const struct product *whole;
+    const struct cpu_product *whole;
     uint64_t down, across; /* how many rectangles */
 };
 
@@ -25,7 +25,7 @@ static product_function *widest(void)
 }
 
 /* A thread copies its rows of a and its columns of b, so the squarest rectangles copy least. */
-static struct grid squarest_grid(const struct product *p, uint64_t threads)
+static struct grid squarest_grid(const struct cpu_product *p, uint64_t threads)
 {
     struct grid best = {.whole = p, .down = threads, .across = 1};
     for (uint64_t across = 2; across <= threads; across++) {
@@ -49,7 +49,7 @@ static void multiply_rectangles(void *context, uint64_t begin, uint64_t end)
 {
     const struct grid *grid = context;
     for (uint64_t rectangle = begin; rectangle < end; rectangle++) {
-        struct product p = *grid->whole;
+        struct cpu_product p = *grid->whole;
         const uint64_t i = rectangle / grid->across, j = rectangle % grid->across;
         const uint64_t row = part_start(p.shape.m, ROW_GRANULE, i, grid->down);
         const uint64_t column = part_start(p.shape.n, COLUMN_GRANULE, j, grid->across);
@@ -66,7 +66,7 @@ static void multiply_rectangles(void *context, uint64_t begin, uint64_t end)
     }
 }
 
-void product_run(int threads, const struct product *product)
+void product_run(int threads, const struct cpu_product *product)
 {
     if (threads == 1) {
         widest()(product);

@@ -6,7 +6,7 @@
 #include "kernels/kernel.h"
 
 /* c (m, n) = a (m, k) b (k, n) + addend (m, n) + bias (n), row-major, with k at least 1. */
-struct product {
+struct cpu_product {
     struct shape shape;
     const float *a, *b;
     float *c;
@@ -17,8 +17,8 @@ struct product {
 };
 
 /* With the widest vectors that this CPU has. */
-void product_run(int threads, const struct product *product);
+void product_run(int threads, const struct cpu_product *product);
 
 /* Each vector width, on the calling thread. The CPU must have the instructions. */
-typedef void product_function(const struct product *product);
+typedef void product_function(const struct cpu_product *product);
 product_function product_portable, product_avx2, product_avx512;

@@ -6,7 +6,7 @@
 #define LANES 8
 #include "kernels/cpu/product_blocks.h"
 
-void product_avx2(const struct product *product)
+void product_avx2(const struct cpu_product *product)
 {
     multiply_blocks(product);
 }

@@ -6,7 +6,7 @@
 #define LANES 16
 #include "kernels/cpu/product_blocks.h"
 
-void product_avx512(const struct product *product)
+void product_avx512(const struct cpu_product *product)
 {
     multiply_blocks(product);
 }

@@ -49,7 +49,7 @@ static inline uint64_t next_tile_rows(uint64_t rows_left)
     return rows_left == TILE_ROWS + ROW_STEP ? 2 * ROW_STEP : smaller(rows_left, TILE_ROWS);
 }
 
-static inline uint64_t next_strip_rows(const struct product *block, uint64_t row)
+static inline uint64_t next_strip_rows(const struct cpu_product *block, uint64_t row)
 {
     const uint64_t rows_left = block->shape.m - row;
     return block->a_transposed ? smaller(rows_left, TRANSPOSED_STRIP_ROWS)
@@ -58,7 +58,7 @@ static inline uint64_t next_strip_rows(const struct product *block, uint64_t row
 
 /* The block's rows from `first` up to `end`, which are in the strip. Each tile prefetches `share`
  * stored rows of the next strip: all at once, they would stall the core. */
-SPECIALISED void multiply_strip(const struct product *block, const struct copies *copies,
+SPECIALISED void multiply_strip(const struct cpu_product *block, const struct copies *copies,
                                 uint64_t first, uint64_t end, uint64_t share)
 {
     const uint64_t n = block->shape.n;
@@ -84,7 +84,7 @@ SPECIALISED void multiply_strip(const struct product *block, const struct copies
     }
 }
 
-TARGET static void multiply_block(const struct product *block, struct copies *copies)
+TARGET static void multiply_block(const struct cpu_product *block, struct copies *copies)
 {
     const bool transposed = block->a_transposed;
     const uint64_t panels = (block->shape.n + TILE_COLUMNS - 1) / TILE_COLUMNS;
@@ -105,8 +105,8 @@ TARGET static void multiply_block(const struct product *block, struct copies *co
 
 /* The part of the product that uses b from row `k` and `column` on, up to the given size. Blocks
  * after the first in depth add to what is in c. */
-static inline struct product block_at(struct product p, uint64_t k, uint64_t depth, uint64_t column,
-                                      uint64_t columns)
+static inline struct cpu_product block_at(struct cpu_product p, uint64_t k, uint64_t depth,
+                                          uint64_t column, uint64_t columns)
 {
     p.shape.k = smaller(depth, p.shape.k - k);
     p.shape.n = smaller(columns, p.shape.n - column);
@@ -122,14 +122,14 @@ static inline struct product block_at(struct product p, uint64_t k, uint64_t dep
     return p;
 }
 
-TARGET static void multiply_blocks(const struct product *p)
+TARGET static void multiply_blocks(const struct cpu_product *p)
 {
     const uint64_t depth = smaller(p->a_transposed ? TRANSPOSED_DEPTH : DEPTH, p->shape.k);
     const uint64_t columns = BLOCK_FLOATS / TILE_COLUMNS / depth * TILE_COLUMNS;
     struct copies copies;
     for (uint64_t column = 0; column < p->shape.n; column += columns) {
         for (uint64_t k = 0; k < p->shape.k; k += depth) {
-            const struct product block = block_at(*p, k, depth, column, columns);
+            const struct cpu_product block = block_at(*p, k, depth, column, columns);
             multiply_block(&block, &copies);
         }
     }

@@ -34,7 +34,7 @@ SPECIALISED void transpose_square(const float *from, uint64_t lead, float *to)
 }
 
 /* The slow way, for edges: the panel that starts at `column`, from row `k` on. */
-TARGET static void pack_edge_of_b(const struct product *p, uint64_t k, uint64_t column,
+TARGET static void pack_edge_of_b(const struct cpu_product *p, uint64_t k, uint64_t column,
                                   float *panels)
 {
     const uint64_t down = p->b_transposed ? 1 : p->b_lead, along = p->b_transposed ? p->b_lead : 1;
@@ -45,7 +45,7 @@ TARGET static void pack_edge_of_b(const struct product *p, uint64_t k, uint64_t 
             panel[k * TILE_COLUMNS + j] = j < columns ? p->b[k * down + (column + j) * along] : 0;
 }
 
-TARGET static void pack_transposed_b(const struct product *p, uint64_t columns, float *panels)
+TARGET static void pack_transposed_b(const struct cpu_product *p, uint64_t columns, float *panels)
 {
     const uint64_t depth = p->shape.k, in_squares = depth - depth % 4, lead = p->b_lead;
     for (uint64_t column = 0; column < columns; column += TILE_COLUMNS) {
@@ -59,7 +59,7 @@ TARGET static void pack_transposed_b(const struct product *p, uint64_t columns, 
     }
 }
 
-TARGET static void pack_plain_b(const struct product *p, uint64_t columns, float *panels)
+TARGET static void pack_plain_b(const struct cpu_product *p, uint64_t columns, float *panels)
 {
     const uint64_t depth = p->shape.k, lead = p->b_lead;
     for (uint64_t k = 0; k < depth; k++) {
@@ -76,7 +76,7 @@ TARGET static void pack_plain_b(const struct product *p, uint64_t columns, float
 }
 
 /* b (k, n) becomes panels, each a dense (k, TILE_COLUMNS). Zeros fill up the last. */
-TARGET static void pack_b(const struct product *p, float *panels)
+TARGET static void pack_b(const struct cpu_product *p, float *panels)
 {
     const uint64_t in_full_panels = p->shape.n - p->shape.n % TILE_COLUMNS;
     if (p->b_transposed)
@@ -94,7 +94,7 @@ struct area {
 };
 
 /* Where `rows` rows of a are stored, from `row` on. */
-SPECIALISED struct area area_of_a(const struct product *p, uint64_t row, uint64_t rows)
+SPECIALISED struct area area_of_a(const struct cpu_product *p, uint64_t row, uint64_t rows)
 {
     if (p->a_transposed)
         return (struct area){

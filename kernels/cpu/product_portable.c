@@ -5,7 +5,7 @@
 #define LANES 4
 #include "kernels/cpu/product_blocks.h"
 
-void product_portable(const struct product *product)
+void product_portable(const struct cpu_product *product)
 {
     multiply_blocks(product);
 }

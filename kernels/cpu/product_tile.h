@@ -36,7 +36,7 @@ struct tile {
     const float *b; /* dense */
     float *c;
     uint64_t c_lead;
-    const float *addend, *bias; /* as in struct product */
+    const float *addend, *bias; /* as in struct cpu_product */
 };
 
 /* Element (i, k) of a is at a[i * down + k * along]. `rows`, `down` and `along` must be constants:

@@ -48,16 +48,16 @@ static float *random_matrix(uint64_t rows, uint64_t columns, uint64_t lead)
     return data;
 }
 
-static struct product random_product(struct shape s, struct form form)
+static struct cpu_product random_product(struct shape s, struct form form)
 {
     const uint64_t a_columns = form.a_transposed ? s.m : s.k,
                    b_columns = form.b_transposed ? s.k : s.n;
-    struct product p = {.shape = s,
-                        .a_lead = a_columns + form.gap,
-                        .b_lead = b_columns + form.gap,
-                        .c_lead = s.n + form.gap,
-                        .a_transposed = form.a_transposed,
-                        .b_transposed = form.b_transposed};
+    struct cpu_product p = {.shape = s,
+                            .a_lead = a_columns + form.gap,
+                            .b_lead = b_columns + form.gap,
+                            .c_lead = s.n + form.gap,
+                            .a_transposed = form.a_transposed,
+                            .b_transposed = form.b_transposed};
     p.a = random_matrix(form.a_transposed ? s.k : s.m, a_columns, p.a_lead);
     p.b = random_matrix(form.b_transposed ? s.n : s.k, b_columns, p.b_lead);
     p.c = random_matrix(s.m, s.n, p.c_lead);
@@ -68,7 +68,7 @@ static struct product random_product(struct shape s, struct form form)
     return p;
 }
 
-static void free_product(struct product p)
+static void free_product(struct cpu_product p)
 {
     if (p.addend != p.c)
         free((void *)p.addend);
@@ -84,7 +84,7 @@ struct expected {
 
 /* Laid out as c. Call it before the product runs, since the addend may be c. The tolerance is the
  * most that f32 can lose in a sum of these terms, in any order. */
-static struct expected *reference_of(const struct product *p)
+static struct expected *reference_of(const struct cpu_product *p)
 {
     const struct shape s = p->shape;
     const uint64_t a_down = p->a_transposed ? 1 : p->a_lead,
@@ -113,14 +113,14 @@ static struct expected *reference_of(const struct product *p)
 /* The gaps of c hold a number instead, or a stray NaN written there would go unseen. */
 #define UNTOUCHED 12345.F
 
-static void mark_gaps(const struct product *p)
+static void mark_gaps(const struct cpu_product *p)
 {
     for (uint64_t at = 0; at < stored_floats(p->shape.m, p->shape.n, p->c_lead); at++)
         if (at % p->c_lead >= p->shape.n)
             p->c[at] = UNTOUCHED;
 }
 
-static void assert_result(const struct product *p, const struct expected *all, int form)
+static void assert_result(const struct cpu_product *p, const struct expected *all, int form)
 {
     const struct shape s = p->shape;
     for (uint64_t at = 0; at < stored_floats(s.m, s.n, p->c_lead); at++) {
@@ -133,7 +133,7 @@ static void assert_result(const struct product *p, const struct expected *all, i
 
 static void check(product_function *multiply, struct shape shape, int form)
 {
-    const struct product p = random_product(shape, form_at(form));
+    const struct cpu_product p = random_product(shape, form_at(form));
     struct expected *expected = reference_of(&p);
     mark_gaps(&p);
     multiply(&p);
@@ -197,7 +197,7 @@ TEST(any_number_of_threads_gives_the_same_bits)
     static const int thread_counts[] = {2, 3, 4, 6};
     for (int i = 0; i < COUNT_OF(shapes); i++) {
         for (int form = i; form < FORMS; form += 5) {
-            const struct product p = random_product(shapes[i], form_at(form));
+            const struct cpu_product p = random_product(shapes[i], form_at(form));
             const size_t bytes = stored_floats(p.shape.m, p.shape.n, p.c_lead) * sizeof(float);
             struct expected *expected = reference_of(&p);
             float *before = allocate(1, bytes), *alone = allocate(1, bytes);
@@ -231,8 +231,8 @@ TEST(a_batch_is_each_of_its_products)
     assert_ok(stream_create(device, &stream));
     assert_ok(blas_create(stream, NULL, 0, &blas));
 
-    struct product tall = random_product((struct shape){BATCH * M, N, K},
-                                         (struct form){.gap = 3, .addend = OTHER_ADDEND});
+    struct cpu_product tall = random_product((struct shape){BATCH * M, N, K},
+                                             (struct form){.gap = 3, .addend = OTHER_ADDEND});
     free((void *)tall.b);
     tall.b_lead = BATCH * N;
     tall.b = random_matrix(K, tall.b_lead, tall.b_lead);
@@ -249,7 +249,7 @@ TEST(a_batch_is_each_of_its_products)
     };
     assert_ok(blas_multiply(blas, &batch));
     for (uint64_t i = 0; i < BATCH; i++) {
-        struct product one = tall;
+        struct cpu_product one = tall;
         one.shape = batch.shape;
         one.a += i * batch.a.stride;
         one.b += i * batch.b.stride;

@@ -20,9 +20,9 @@ enum status blas_create(struct stream *stream, void *workspace, uint64_t workspa
     return STATUS_OK;
 }
 
-static struct product product_at(const struct multiplication *m, uint64_t matrix)
+static struct cpu_product product_at(const struct multiplication *m, uint64_t matrix)
 {
-    return (struct product){
+    return (struct cpu_product){
         .shape = m->shape,
         .a = (const float *)m->a.data + matrix * m->a.stride,
         .b = (const float *)m->b.data + matrix * m->b.stride,
@@ -40,7 +40,7 @@ static struct product product_at(const struct multiplication *m, uint64_t matrix
 static void multiply_matrices(void *context, uint64_t begin, uint64_t end)
 {
     for (uint64_t matrix = begin; matrix < end; matrix++) {
-        const struct product product = product_at(context, matrix);
+        const struct cpu_product product = product_at(context, matrix);
         product_run(1, &product);
     }
 }
@@ -53,7 +53,7 @@ enum status blas_multiply(struct blas *blas, const struct multiplication *multip
     if (m.batch > 1) {
         parallel_for(blas->threads, m.batch, 1, multiply_matrices, &m);
     } else {
-        const struct product product = product_at(&m, 0);
+        const struct cpu_product product = product_at(&m, 0);
         product_run(blas->threads, &product);
     }
     return STATUS_OK;
