@@ -6,7 +6,6 @@ python3-numpy) and PyTorch. A row whose peer cannot run is skipped, with the rea
 target is missed, and otherwise 77 if a row was skipped or the GPU is the simulator.
 """
 
-import json
 import re
 import sys
 from functools import partial
@@ -14,16 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "lib"))
 
-from side_by_side import (
-    GPUBENCH,
-    Comparison,
-    Rate,
-    Row,
-    UnavailableError,
-    compare,
-    output,
-    read_arguments,
-)
+from side_by_side import Comparison, Rate, Row, compare, ours, output, python, read_arguments
 
 NUMPY = """
 import statistics, time, numpy
@@ -55,23 +45,10 @@ print(statistics.median(window() for _ in range(3)))
 """
 
 
-def ours(options: str) -> float:
-    words = [str(GPUBENCH), "--np", "1", "--modes", "multi", "-o", "-", *options.split()]
-    report = json.loads(output(words))
-    (result,) = report["results"]
-    if result["status"] != "ok":
-        raise UnavailableError(result["reason"])
-    return float(result["value"])
-
-
 def likwid(threads: int) -> float:
     """Three vectors of 256 MiB, as ours."""
     words = ["likwid-bench", "-t", "stream_sp_mem_avx", "-w", f"N:805MB:{threads}", "-i", "12"]
     return float(re.findall(r"MByte/s:\s*([\d.]+)", output(words))[0]) / 1e3
-
-
-def python(code: str, *arguments: str, **variables: str) -> float:
-    return float(output([sys.executable, "-c", code, *arguments], **variables))
 
 
 def cpu_rows() -> list[Row]:

@@ -185,15 +185,17 @@ def cpu_rows(data: str) -> list[Row]:
 
 
 def gpu_rows(machine: str, data: str) -> list[Row]:
-    def row(attention: str, target: float | None) -> Row:
-        against = f"PyTorch eager in bf16, with {attention} attention"
+    def row(against: str, attention: str, mode: str) -> Row:
         return (
-            Comparison("training `gpt2`", against, "tokens/s", target),
+            Comparison("training `gpt2`", against, "tokens/s", 1.0),
             lambda: ours(machine, 1, data).rate,
-            lambda: theirs(machine, attention, 1).rate,
+            lambda: theirs(machine, attention, 1, mode).rate,
         )
 
-    return [row("plain", 1.0), row("fused", None)]
+    return [
+        row("PyTorch eager, plain attention", "plain", "eager"),
+        row("`torch.compile`, fused attention", "fused", "compiled"),
+    ]
 
 
 def main() -> int:

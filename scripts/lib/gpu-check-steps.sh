@@ -5,7 +5,8 @@
 # Each step with the seconds that are set aside for it, the most valuable first. They add up to the
 # deadline. A step may take up to three times its share, out of what earlier steps did not use.
 plan=(
-    inventory:15 default:60 accept:40 training:45 peers:75 training-peers:40
+    inventory:15 default:60 accept:40 tensor-cores:10 training:45
+    tensor-peers:40 peers:75 training-peers:80
     kernels:15 precisions:15 nccl-shared-2:10 collectives:15 training-shared:10
     spilling:10 copy-and-launch:10 mps-limits:10
     memcheck:15 racecheck:15 synccheck:10 initcheck:15
@@ -13,7 +14,7 @@ plan=(
 )
 # These have no right answer: their logs are for people to read.
 open_questions=,visible-lists,mps-questions,nccl-shared-4,
-planned_seconds=450
+planned_seconds=540
 # What a step returns if it tested nothing, or only some of what it should.
 skipped=77 partly=78
 
@@ -63,7 +64,7 @@ use_gpubenchs_libraries() {
     done < <(grep -soE '/[^"]*/lib(cudart|cublasLt|nccl)\.so[^"/]*' "$report")
 }
 
-# unit_tests [WRAPPER...]
+# unit_tests NAME,... [WRAPPER...]
 unit_tests() {
     local name failed=()
     [[ -x $programs/tests/test-workloads-cuda ]] || {
@@ -71,8 +72,8 @@ unit_tests() {
         return "$skipped"
     }
     use_gpubenchs_libraries
-    for name in test-{workloads,training}-cuda; do
-        "$@" "$programs/tests/$name" || failed+=("$name")
+    for name in ${1//,/ }; do
+        "${@:2}" "$programs/tests/test-$name-cuda" || failed+=("$name")
     done
     if ((${#failed[@]})); then
         echo "failed: ${failed[*]}"
@@ -87,7 +88,8 @@ unit_tests() {
 # gpubench checks the status of its own calls; cuBLAS makes some that it expects to fail.
 sanitize() {
     needs compute-sanitizer &&
-        unit_tests compute-sanitizer --error-exitcode 1 --tool "$@" --report-api-errors no
+        unit_tests workloads,training,tensor-cores \
+            compute-sanitizer --error-exitcode 1 --tool "$@" --report-api-errors no
 }
 
 # racecheck and synccheck are known to report cuBLAS's kernels. initcheck cannot leave those out:
@@ -96,7 +98,7 @@ sanitize_our_kernels() {
     local name filters=()
     while read -r name; do
         filters+=(--kernel-name "kne=$name")
-    done < <(sed -n 's/^SIMULATE(\(\w*\),.*/\1/p' "$kernel_list")
+    done < <(sed -n 's/^SIMULATE\w*(\(\w*\),.*/\1/p' "$kernel_list")
     ((${#filters[@]})) || {
         echo "$kernel_list names no kernel"
         return 1
@@ -184,8 +186,16 @@ step_training-peers() {
     compare_with_peers training
 }
 
+step_tensor-cores() {
+    unit_tests tensor-cores
+}
+
+step_tensor-peers() {
+    compare_with_peers tensor_cores
+}
+
 step_kernels() {
-    unit_tests
+    unit_tests workloads,training
 }
 
 step_precisions() {

@@ -1,4 +1,4 @@
-"""What the benchmarks peers.py and training.py share: running both sides, and the verdict."""
+"""What the benchmarks against peers share: running both sides, and the verdict."""
 
 import json
 import os
@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 SCRIPTS = Path(__file__).resolve().parents[1]  # in a bundle, this is bin/
 BUILD = Path(os.environ.get("GPUBENCH_BUILD", SCRIPTS.parent / "build"))
@@ -44,6 +45,22 @@ def output(words: list[str], **variables: str) -> str:
         raise UnavailableError(f"{words[0]} is not installed") from None
     raise_for(words, done.returncode, done.stderr)
     return done.stdout
+
+
+def one_result(options: str) -> Any:
+    words = [str(GPUBENCH), "--np", "1", "--modes", "multi", "-o", "-", *options.split()]
+    (result,) = json.loads(output(words))["results"]
+    if result["status"] != "ok":
+        raise UnavailableError(result["reason"])
+    return result
+
+
+def ours(options: str) -> float:
+    return float(one_result(options)["value"])
+
+
+def python(code: str, *arguments: str, **variables: str) -> float:
+    return float(output([sys.executable, "-c", code, *arguments], **variables))
 
 
 @dataclass

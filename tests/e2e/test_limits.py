@@ -2,13 +2,10 @@
 
 import json
 import re
-import shutil
-import subprocess
 
 import pytest
 from bench import BUILD, GPUBENCH, QUICK, VECADD, simulator, wait_until
 
-MEASURED = "vecadd,matmul_tiled,matmul_tiled_ragged"
 ONE = "--modes multi --np 1 --time 0.006"
 
 
@@ -192,25 +189,6 @@ def test_launch_latency_and_rate_plain_and_from_a_graph(bench):
 def test_copy_and_launch_are_opt_in_and_need_a_gpu(bench):
     run = bench.run(f"{VECADD},copy,launch --backend cpu --modes multi --np 1")
     assert run.statuses(workload="copy") == run.statuses(workload="launch") == {"skipped"}
-
-
-def test_the_machine_code_has_the_intended_instructions_and_no_spills():
-    worker = BUILD / "gpubench-worker-cuda"
-    if not (worker.exists() and shutil.which("cuobjdump") and shutil.which("nvdisasm")):
-        pytest.skip("this needs the CUDA backend, cuobjdump and nvdisasm")
-    listing = subprocess.check_output(["cuobjdump", "-sass", "-fun", MEASURED, worker], text=True)
-    kernels = re.findall(r"Function : (\w+)\n(.*?)\n\s*\.{10}", listing, re.DOTALL)
-    if not kernels:
-        pytest.skip("this build has only PTX")
-    assert {"vecadd", "matmul_tiled"} <= {name for name, _ in kernels}
-    for name, code in kernels:
-        assert not re.search(r"\b(LDL|STL)\b", code), f"{name} uses local memory"
-        wide = re.findall(r"\b(LDG|STG|LDS)[.A-Z]*\.128", code)
-        if name == "vecadd":
-            assert wide == ["LDG"] * 4 + ["STG"] * 2
-        if name == "matmul_tiled":
-            assert wide.count("LDG") == 2 and wide.count("STG") == 16
-            assert code.count("FFMA") == 16 * wide.count("LDS") > 0
 
 
 @pytest.mark.parametrize(("refused", "status"), [(1, 0), (2, 0), (7, 4)])

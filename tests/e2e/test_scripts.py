@@ -91,12 +91,12 @@ def test_the_whole_gpu_check_from_a_bundle(bench, top, tmp_path):
     process.wait(3 * PATIENCE)
     run = bench.finish(process, 77)
     found, files = verdicts(run), unpack(tmp_path / "logs/gpu-check.tar.gz")
-    assert list(found)[:6] == "inventory default accept training peers training-peers".split()
+    assert list(found)[:5] == "inventory default accept tensor-cores training".split()
     assert {name: verdict for name, verdict in found.items() if verdict != "PASS"} == {
-        **dict.fromkeys(["peers", "training-peers"], "SKIP"),
+        **dict.fromkeys(["tensor-peers", "peers", "training-peers"], "SKIP"),
         **dict.fromkeys(["visible-lists", "mps-questions", "nccl-shared-4"], "NOTED"),
     }
-    assert "SIMULATED: 16 passed, 3 noted, 0 failed, 2 skipped" in run.stdout
+    assert "SIMULATED: 17 passed, 3 noted, 0 failed, 3 skipped" in run.stdout
     assert files["summary.txt"] == run.stdout and files["nvidia-smi.txt"] == "nvidia-smi -q\n"
     assert {f"{name}.log" for name in found} < set(files)
 
@@ -104,8 +104,9 @@ def test_the_whole_gpu_check_from_a_bundle(bench, top, tmp_path):
     assert all(r["memory"]["spilled_bytes"] for r in json.loads(files["spilling.json"])["results"])
     assert "mps_enabled=1" in files["mps-questions.log"]
     assert "[0,0] cudaGetDeviceCount=101" in files["visible-lists.log"]
-    ours = "".join(path.read_text() for path in (ROOT / "kernels/cuda").glob("*.cuh"))
-    kernels = set(re.findall(r"^KERNEL void\s+(?:__launch_bounds__\(.*\)\s+)?(\w+)", ours, re.M))
+    symbols = subprocess.check_output(["nm", "-D", BUILD / "gpusim/lib/libcudart.so"], text=True)
+    kernels = set(re.findall(r"gpusim_kernel_(\w+)", symbols))
+    assert {"vecadd", "matmul_wgmma", "attention_mma_64"} < kernels
     for tool in SANITIZERS:
         checked = set(re.findall(r"--kernel-name kne=(\w+)", files[f"{tool}.log"]))
         assert checked == (kernels if tool in ("racecheck", "synccheck") else set())
@@ -113,10 +114,13 @@ def test_the_whole_gpu_check_from_a_bundle(bench, top, tmp_path):
     assert files["figures.md"].startswith("**SIMULATED")
     rows = {line.split(" | ")[0]: line for line in files["figures.md"].splitlines()}
     assert rows["| spilled vecadd, GB/s"].count("(simulated)") == 2
-    for work in "| vecadd, GB/s", "| training `gpt2`, tokens/s":
+    assert rows["| `tensor` 24, GFLOP/s"].count("(simulated)") == 2
+    attention = "| attention of `gpt2`, both passes, tokens/s"
+    assert rows[attention].count("(simulated)") == 1
+    for work in "| vecadd, GB/s", attention, "| training `gpt2`, tokens/s":
         # PyTorch got the simulator's LD_LIBRARY_PATH, with nothing of gpubench's added.
         assert f"ImportError: no libcudnn in <{BUILD}/gpusim/lib>" in rows[work]
-    assert run.stdout.count("ImportError: no libcudnn") == 2
+    assert run.stdout.count("ImportError: no libcudnn") == 3
 
 
 def test_gpu_check_fails_on_a_faulty_gpu_and_goes_on(bench, tmp_path):
@@ -169,7 +173,7 @@ def test_the_steps_shares_add_up_to_the_deadline(bench):
     script = '. "$1"; echo "$planned_seconds" "${plan[@]#*:}"'
     run = bench.call(["bash", "-c", script, "bash", ROOT / "scripts/lib/gpu-check-steps.sh"])
     deadline, *shares = map(int, run.stdout.split())
-    assert sum(shares) == deadline <= 450
+    assert sum(shares) == deadline <= 540
 
 
 FALLING = [math.log(50257) + 0.15 - step / 6 for step in range(30)]

@@ -77,5 +77,10 @@ void global_end_kernel(void)
     if (now.last_store_end && strcmp(sm.kernel->name, "adamw_update") == 0 &&
         sim_fault("drift", sm.device->which.gpu))
         now.last_store_end[-4] ^= 1; /* the lowest bit of a weight */
-    gpusim_charge(sm.kernel->measured ? now.bytes : 0, 0);
+    const bool attends =
+        strncmp(sm.kernel->name, "attention_d_keys", strlen("attention_d_keys")) == 0;
+    if (attends && now.last_store_end && sim_fault("wrong-attention", sm.device->which.gpu))
+        now.last_store_end[-1] ^= 0x40; /* the highest bit of an exponent */
+    const bool slow = attends && sim_fault("slow-attention", sm.device->which.gpu);
+    gpusim_charge(sm.kernel->measured || slow ? now.bytes * (slow ? 100 : 1) : 0, 0);
 }

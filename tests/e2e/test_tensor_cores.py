@@ -1,0 +1,151 @@
+"""--variants tensor and --attention, as a user meets them. Unit tests check their arithmetic."""
+
+import json
+
+import pytest
+from bench import GPUBENCH, simulator
+
+ONE = "--modes multi --np 1 --time 0.003"
+TENSOR = f"{ONE} --workloads matmul --variants tensor"
+MODEL = "--layers 1 --width 64 --heads 1 --context 20 --vocab 256 --batch 2"
+TRAIN = f"{ONE} --workloads train {MODEL}"
+
+
+def train(bench, options, under, status=0):
+    data = bench.directory / "text"
+    data.write_text("the quick brown fox jumps over the lazy dog. " * 20)
+    words = [GPUBENCH, "train", "--np", 1, "--data", data, "-o", bench.report_path]
+    return bench.call([*under, *words, *f"{MODEL} {options}".split()], status)
+
+
+@pytest.mark.parametrize("capability", [80, 89, 90, 120])
+def test_tensor_runs_on_every_gpu_that_has_bf16(bench, capability):
+    run = bench.run(f"{TENSOR} --shape 70x72x40", simulator(1, f"capability={capability}"))
+    result = run.result(variant="tensor")
+    assert (result["status"], result["dtype"]) == ("ok", "bf16")
+
+
+def test_tensor_runs_only_when_named(bench):
+    run = bench.run(f"{ONE} --workloads matmul --dtype bf16 --shape 32", simulator(1))
+    assert {result["variant"] for result in run.results()} == {"vendor"}
+
+
+@pytest.mark.parametrize(
+    ("options", "faults", "words"),
+    [
+        ("--shape 32x30x20", [], "multiples of 8: use --shape 32x32x24"),
+        ("--shape 32 --dtype f32", [], "bf16 only"),
+        ("--shape 32", ["capability=75"], "needs compute capability 8.0"),
+        ("--shape 32 --backend cpu", [], "needs a GPU"),
+    ],
+)
+def test_tensor_is_skipped_with_the_reason(bench, options, faults, words):
+    run = bench.run(f"{TENSOR},vendor {options}", simulator(1, *faults), None)
+    result = run.result(variant="tensor")
+    assert result["status"] == "skipped" and words in result["reason"]
+
+
+def test_tensor_spills(bench):
+    run = bench.run(f"{TENSOR} --shape 520x392x8 --device-memory-limit 700K", simulator(1))
+    assert run.result(status="ok")["memory"]["spilled_bytes"] > 0
+
+
+@pytest.mark.parametrize("capability", [80, 90])
+@pytest.mark.parametrize(("variant", "blamed"), [("tensor", False), ("vendor", True)])
+def test_a_wrong_product_is_noticed_and_only_the_vendors_drains_a_node(
+    bench, capability, variant, blamed
+):
+    options = f"{ONE} --workloads matmul --variants {variant} --shape 32 --dtype bf16"
+    run = bench.run(options, simulator(1, "corrupt", f"capability={capability}"), 3)
+    assert run.statuses() == {"wrong"}
+    verdict = bench.call([GPUBENCH, "accept", bench.report_path], None)
+    assert ("FAIL" in verdict.stdout) == blamed and verdict.status != 0
+
+
+@pytest.mark.parametrize(("variant", "named"), [("tensor", False), ("vendor", True)])
+def test_only_the_vendors_product_calls_a_gpu_slow(bench, variant, named):
+    options = f"--modes multi --np 3 --ranks 3 --workloads matmul --variants {variant} --time 0.03"
+    run = bench.run(f"{options} --shape 64 --dtype bf16", simulator(3, "slow=4:1"))
+    assert ("SLOW" in run.stdout) == named
+
+
+@pytest.mark.parametrize("capability", [80, 90])
+def test_both_kinds_of_attention_learn_alike(bench, capability):
+    under, losses = simulator(1, f"capability={capability}"), {}
+    for asked, used in ("auto", "fused"), ("fused", "fused"), ("unfused", "unfused"):
+        run = train(bench, f"--steps 6 --warmup-steps 0 --attention {asked}", under)
+        attention = run.report["training"]["attention"]
+        assert attention["used"] == used and ("trial" in attention) == (asked == "auto")
+        assert f"Attention: {used} (" in run.stdout
+        losses[asked] = run.report["training"]["loss"]
+    assert losses["auto"] == losses["fused"] != losses["unfused"]
+    assert losses["fused"] == pytest.approx(losses["unfused"], rel=2e-3)
+    assert losses["fused"][-1] < 0.9 * losses["fused"][0]
+
+
+def test_an_evaluation_alone_says_which_attention_ran(bench):
+    run = train(bench, f"--steps 0 --eval {bench.directory}/text --context 300", simulator(1))
+    assert run.report["training"]["attention"]["used"] == "fused"
+
+
+def test_the_id_is_the_same_whichever_attention_runs(bench):
+    results = [
+        bench.run(f"{TRAIN} --attention {kind}", simulator(1)).result(status="ok")
+        for kind in ("auto", "fused", "unfused")
+    ]
+    assert len({result["id"] for result in results}) == 1
+    trial = results[0]["attention"]["trial"]
+    assert 0 < trial["fused_seconds"] < trial["unfused_seconds"] and 0 < trial["difference"] < 0.03
+
+
+@pytest.mark.parametrize(
+    ("options", "faults", "words"),
+    [
+        ("", ["wrong-attention"], "disagreed"),
+        ("", ["slow-attention"], "not faster"),
+        ("--heads 2", [], "depth 64 or 128"),
+        ("--dtype f32", [], "needs bf16"),
+        ("", ["capability=75"], "needs bf16"),
+    ],
+)
+def test_auto_stays_unfused_and_says_why(bench, options, faults, words):
+    run = train(bench, f"--steps 2 {options}", simulator(1, *faults))
+    attention = run.report["training"]["attention"]
+    assert attention["used"] == "unfused" and words in attention["reason"]
+    unfused = train(bench, f"--steps 2 {options} --attention unfused", simulator(1, *faults))
+    assert run.report["training"]["loss"] == unfused.report["training"]["loss"]
+
+
+def test_each_gpu_chooses_for_itself(bench):
+    run = bench.run(f"{TRAIN} --np 2 --ranks 2", simulator(2, "wrong-attention:1"))
+    assert run.result(status="ok")["attention"]["used"] == "mixed"
+
+
+@pytest.mark.parametrize("options", ["--heads 2", "--dtype f32", "--backend cpu"])
+def test_fused_is_refused_where_it_cannot_run(bench, options):
+    run = train(bench, f"--attention fused {options}", simulator(1), 2)
+    assert "fused attention needs" in run.stderr and "--attention auto" in run.stderr
+
+
+def test_memory_grows_with_the_context_and_not_with_its_square(bench):
+    def needed_mebibytes(kind, context):
+        options = f"{TRAIN} --layers 12 --context {context} --attention {kind}"
+        said = bench.run(options, simulator(1, "memory=8"), None).stderr
+        number, unit = said.split("it needs ")[1].split()[:2]
+        return float(number) * {"MiB": 1, "GiB": 1024}[unit]
+
+    growth = {
+        kind: needed_mebibytes(kind, 32768) / needed_mebibytes(kind, 8192)
+        for kind in ("auto", "fused", "unfused")
+    }
+    assert growth["auto"] == growth["fused"] < 4 and growth["unfused"] > 14
+
+
+def test_a_model_that_fits_only_fused_does_not_fall_back(bench):
+    options = "--steps 0 --layers 24 --context 512 --batch 1"
+    run = train(bench, options, simulator(1, "memory=64"))
+    assert run.report["training"]["attention"]["used"] == "fused"
+    train(bench, f"{options} --attention unfused", simulator(1, "memory=64"), 2)
+    run = train(bench, options, simulator(1, "memory=64", "wrong-attention"), 5)
+    assert "fits only with fused attention, which disagreed" in run.stderr
+    assert json.loads(bench.report_path.read_text())["results"][0]["status"] == "skipped"
