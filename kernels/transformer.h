@@ -61,11 +61,11 @@ KERNEL_API int kernel_embed_backward(struct queue queue, struct rows rows, const
  * Layer normalisation. `moments` gets each row's mean and 1 / its standard deviation. */
 KERNEL_API int kernel_norm(struct queue queue, struct rows rows, void *out, float *moments,
                            const void *in, const void *gain, const void *bias);
-/* d_out, in and d_in (N, C), moments (N, 2), gain, d_gain and d_bias (C)
- * Adds to d_in. */
+/* d_out, in and d_in (N, C), moments (N, 2), gain, d_gain, d_bias and d_in_sums (C)
+ * Adds to d_in, and then adds d_in's column sums to d_in_sums unless that is NULL. */
 KERNEL_API int kernel_norm_backward(struct queue queue, struct rows rows, const void *d_out,
                                     const float *moments, const void *in, const void *gain,
-                                    void *d_in, float *d_gain, float *d_bias);
+                                    void *d_in, float *d_gain, float *d_bias, float *d_in_sums);
 
 /* out and in (N, W) */
 KERNEL_API int kernel_gelu(struct queue queue, struct rows rows, void *out, const void *in);

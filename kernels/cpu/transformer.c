@@ -140,7 +140,7 @@ WITH_PACKS static void norm_backward_weights(void *context, uint64_t begin, uint
 
 int kernel_norm_backward(struct queue queue, struct rows rows, const void *d_out,
                          const float *moments, const void *in, const void *gain, void *d_in,
-                         float *d_gain, float *d_bias)
+                         float *d_gain, float *d_bias, float *d_in_sums)
 {
     const struct work work = {.rows = rows,
                               .d_out = d_out,
@@ -151,7 +151,8 @@ int kernel_norm_backward(struct queue queue, struct rows rows, const void *d_out
                               .d_gain = d_gain,
                               .d_bias = d_bias};
     over_rows(queue, norm_backward_input, work);
-    return over_columns(queue, norm_backward_weights, work);
+    over_columns(queue, norm_backward_weights, work);
+    return d_in_sums ? kernel_bias_backward(queue, rows, d_in, d_in_sums) : 0;
 }
 
 INLINED pack gelu_gate(pack x)

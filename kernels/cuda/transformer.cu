@@ -37,11 +37,12 @@ int kernel_norm(struct queue queue, struct rows rows, void *out, float *moments,
 
 int kernel_norm_backward(struct queue queue, struct rows rows, const void *d_out,
                          const float *moments, const void *in, const void *gain, void *d_in,
-                         float *d_gain, float *d_bias)
+                         float *d_gain, float *d_bias, float *d_in_sums)
 {
     layer_norm_backward_input<<<THREADS_FOR((uint64_t)rows.count * WARP)>>>(rows, d_out, moments,
                                                                             in, gain, d_in);
-    layer_norm_backward_weights<<<TILES_OF(rows)>>>(rows, d_out, moments, in, d_gain, d_bias);
+    layer_norm_backward_weights<<<TILES_OF(rows)>>>(rows, d_out, moments, in, d_in, d_gain, d_bias,
+                                                    d_in_sums);
     return cudaGetLastError();
 }
 

@@ -125,12 +125,16 @@ INLINED void add_tile_sums(struct rows rows, const pack &own, float *sums)
 static_assert(TILE_WARPS * WARP == TILE_COLUMNS, "add_tile_sums needs a thread for each column");
 
 KERNEL void layer_norm_backward_weights(struct rows rows, const void *d_out, const float *moments,
-                                        const void *in, float *d_gain, float *d_bias)
+                                        const void *in, const void *d_in, float *d_gain,
+                                        float *d_bias, float *d_in_sums)
 {
-    pack gains = {}, biases = {};
+    pack gains = {}, biases = {}, totals = {};
     over_tile(rows, [&](int row, uint64_t index) {
         const float2 moment = ((const float2 *)moments)[row];
         const pack x = pack_load(rows.dtype, in, index), d = pack_load(rows.dtype, d_out, index);
+        const pack total = pack_load(rows.dtype, d_in, index);
+        EACH (i)
+            totals.at[i] += total.at[i];
         EACH (i)
             gains.at[i] += d.at[i] * (x.at[i] - moment.x) * moment.y;
         EACH (i)
@@ -139,6 +143,10 @@ KERNEL void layer_norm_backward_weights(struct rows rows, const void *d_out, con
     add_tile_sums(rows, gains, d_gain);
     __syncthreads();
     add_tile_sums(rows, biases, d_bias);
+    if (d_in_sums) {
+        __syncthreads();
+        add_tile_sums(rows, totals, d_in_sums);
+    }
 }
 
 INLINED float gelu_gate(float x)

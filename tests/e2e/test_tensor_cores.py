@@ -149,3 +149,14 @@ def test_a_model_that_fits_only_fused_does_not_fall_back(bench):
     run = train(bench, options, simulator(1, "memory=64", "wrong-attention"), 5)
     assert "fits only with fused attention, which disagreed" in run.stderr
     assert json.loads(bench.report_path.read_text())["results"][0]["status"] == "skipped"
+
+
+def test_gelu_goes_into_the_products_on_hopper_unless_the_library_refuses(bench):
+    fused, refused, ampere = (
+        train(
+            bench, "--steps 6 --warmup-steps 0 --attention unfused", simulator(1, *faults)
+        ).report["training"]["loss"]
+        for faults in ([], ["refused-gelu"], ["capability=80"])
+    )
+    assert refused == ampere != fused  # the fused one rounds once less
+    assert fused == pytest.approx(refused, rel=2e-3)

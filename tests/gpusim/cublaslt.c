@@ -1,5 +1,5 @@
-/* cuBLASLt: column-major D = alpha op(A) op(B) + beta C + bias, in batches, with the type rules of
- * its manual. */
+/* cuBLASLt: column-major D = alpha op(A) op(B) + beta C + bias, in batches, with GELU or its
+ * gradient, and with the type rules of its manual. */
 #include <cublasLt.h>
 #include <math.h>
 #include <stdlib.h>
@@ -27,7 +27,8 @@ struct description {
     cudaDataType_t scale;
     int32_t transpose_a, transpose_b;
     uint32_t epilogue;
-    const void *bias;
+    const void *bias, *gelu_input;
+    int64_t gelu_lead;
 };
 
 struct preference {
@@ -138,6 +139,37 @@ static void multiply_column(const double *restrict a, const double *restrict x, 
             sums[i] = wide ? sums[i] + a[i] * x[inner] : (float)(sums[i] + a[i] * x[inner]);
 }
 
+/* The manual's tanh form. */
+static double gelu(double x, bool derivative)
+{
+    const double c = sqrt(2 / M_PI), t = tanh(c * (x + 0.044715 * x * x * x));
+    return derivative ? (1 + t + x * (1 - t * t) * c * (1 + 3 * 0.044715 * x * x)) / 2
+                      : x * (1 + t) / 2;
+}
+
+static bool has_gelu(const struct description *how)
+{
+    return how->epilogue == CUBLASLT_EPILOGUE_GELU_AUX_BIAS ||
+           how->epilogue == CUBLASLT_EPILOGUE_DGELU;
+}
+
+/* `column` is that of GELU's input, which the forward pass writes and the backward pass reads. */
+static void apply_gelu(struct device *device, const struct product *p, char *column, double *values)
+{
+    const struct format *format = format_of(p->d.type);
+    const bool backward = p->how.epilogue == CUBLASLT_EPILOGUE_DGELU;
+    if (backward)
+        gpusim_reads(device, column, p->d.rows * format->bytes, "GELU's input");
+    else
+        gpusim_wrote(column, p->d.rows * format->bytes);
+    for (uint64_t i = 0; i < p->d.rows; i++) {
+        if (!backward)
+            store(format, column, i, values[i]);
+        values[i] =
+            backward ? values[i] * gelu(load(format, column, i), true) : gelu(values[i], false);
+    }
+}
+
 static bool run_product(void *payload, struct device *device)
 {
     const struct product *p = payload;
@@ -150,10 +182,15 @@ static bool run_product(void *payload, struct device *device)
     const char *b = gpusim_span(device, p->b_data, extent(p->b), "cublasLtMatmul's B");
     const char *c =
         p->beta != 0 ? gpusim_span(device, p->c_data, extent(p->d), "cublasLtMatmul's C") : NULL;
-    const char *bias = p->how.epilogue == CUBLASLT_EPILOGUE_BIAS
+    const char *bias = p->how.epilogue & CUBLASLT_EPILOGUE_BIAS
                            ? gpusim_span(device, p->how.bias, m * out->bytes, "the bias")
                            : NULL;
     char *d = gpusim_span(device, p->d_data, extent(p->d), "cublasLtMatmul's D");
+    char *gelu_input =
+        has_gelu(&p->how)
+            ? gpusim_span(device, p->how.gelu_input, ((n - 1) * p->how.gelu_lead + m) * out->bytes,
+                          "GELU's input")
+            : NULL;
     read_columns(device, p->a, a, "cublasLtMatmul's A");
     read_columns(device, p->b, b, "cublasLtMatmul's B");
     read_columns(device, p->d, c, "cublasLtMatmul's C");
@@ -168,11 +205,15 @@ static bool run_product(void *payload, struct device *device)
         unpack(p->b, b, matrix, p->how.transpose_b, right);
         for (uint64_t j = 0; j < n; j++) {
             multiply_column(left, right + j * k, m, k, p->a.type == CUDA_R_64F, sums);
-            gpusim_wrote(d + (matrix * p->d.stride + j * p->d.lead) * out->bytes, m * out->bytes);
-            for (uint64_t i = 0, at = matrix * p->d.stride + j * p->d.lead; i < m; i++, at++)
-                store(out, d, at,
-                      p->alpha * sums[i] + (c ? p->beta * load(out, c, at) : 0) +
-                          (bias ? load(out, bias, i) : 0));
+            const uint64_t column = matrix * p->d.stride + j * p->d.lead;
+            for (uint64_t i = 0; i < m; i++)
+                sums[i] = p->alpha * sums[i] + (c ? p->beta * load(out, c, column + i) : 0) +
+                          (bias ? load(out, bias, i) : 0);
+            if (gelu_input)
+                apply_gelu(device, p, gelu_input + j * p->how.gelu_lead * out->bytes, sums);
+            gpusim_wrote(d + column * out->bytes, m * out->bytes);
+            for (uint64_t i = 0; i < m; i++)
+                store(out, d, column + i, sums[i]);
         }
     }
     free(left);
@@ -196,12 +237,17 @@ static cublasStatus_t check(cublasLtHandle_t handle, const struct product *p)
         p->a.lead < p->a.rows || p->b.lead < p->b.rows || p->d.lead < p->d.rows || p->d.batch < 1 ||
         p->a.batch != p->d.batch || p->b.batch != p->d.batch)
         return CUBLAS_STATUS_INVALID_VALUE;
-    bool good = p->b.type == in &&
-                (p->how.epilogue == CUBLASLT_EPILOGUE_DEFAULT ||
-                 p->how.epilogue == CUBLASLT_EPILOGUE_BIAS) &&
-                p->how.scale == (wide ? CUDA_R_64F : CUDA_R_32F) &&
-                (p->how.compute == (wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F) ||
-                 (p->how.compute == CUBLAS_COMPUTE_32F_FAST_TF32 && in == CUDA_R_32F));
+    if (has_gelu(&p->how) && (p->how.gelu_lead % 8 || p->how.gelu_lead < (int64_t)p->d.rows))
+        return CUBLAS_STATUS_INVALID_VALUE;
+    const bool takes_gelu =
+        p->d.batch == 1 && !sim_fault("refused-gelu", handle->device->which.gpu);
+    bool good =
+        p->b.type == in &&
+        ((has_gelu(&p->how) && takes_gelu) || p->how.epilogue == CUBLASLT_EPILOGUE_DEFAULT ||
+         p->how.epilogue == CUBLASLT_EPILOGUE_BIAS) &&
+        p->how.scale == (wide ? CUDA_R_64F : CUDA_R_32F) &&
+        (p->how.compute == (wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F) ||
+         (p->how.compute == CUBLAS_COMPUTE_32F_FAST_TF32 && in == CUDA_R_32F));
     if (in == CUDA_R_8F_E4M3) /* TN only, and every leading dimension a multiple of 16 bytes */
         good = good && capability >= 89 && transposed && !b_transposed &&
                p->d.type == CUDA_R_16BF && p->a.lead % 16 == 0 && p->b.lead % 16 == 0 &&
@@ -333,6 +379,10 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t matmulDesc,
     struct description *how = (struct description *)matmulDesc;
     if (attr == CUBLASLT_MATMUL_DESC_BIAS_POINTER)
         return set(&how->bias, sizeof how->bias, buf, sizeInBytes);
+    if (attr == CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER)
+        return set(&how->gelu_input, sizeof how->gelu_input, buf, sizeInBytes);
+    if (attr == CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD)
+        return set(&how->gelu_lead, sizeof how->gelu_lead, buf, sizeInBytes);
     return set(attr == CUBLASLT_MATMUL_DESC_TRANSA     ? (void *)&how->transpose_a
                : attr == CUBLASLT_MATMUL_DESC_TRANSB   ? (void *)&how->transpose_b
                : attr == CUBLASLT_MATMUL_DESC_EPILOGUE ? &how->epilogue

@@ -37,9 +37,12 @@ if(HAVE_CUDA)
   foreach(order backwards random)
     add_test(NAME tensor-cores-${order}
              COMMAND ${simulator} --fault warps-${order} -- $<TARGET_FILE:test-tensor-cores-cuda>)
-    set_tests_properties(tensor-cores-${order} PROPERTIES TIMEOUT 300
-                         ENVIRONMENT GPUBENCH_BUILD=${CMAKE_BINARY_DIR})
   endforeach()
+  # Hopper, the default, has GELU inside its products. Other GPUs run our own kernels for it.
+  add_test(NAME training-ampere
+           COMMAND ${simulator} --fault capability=80 -- $<TARGET_FILE:test-training-cuda>)
+  set_tests_properties(tensor-cores-backwards tensor-cores-random training-ampere PROPERTIES
+                       TIMEOUT 300 ENVIRONMENT GPUBENCH_BUILD=${CMAKE_BINARY_DIR})
 endif()
 
 unit_test(product cpu_product.c LINK lane-backend-cpu)

@@ -29,4 +29,15 @@ enum status blas_create(struct stream *stream, void *workspace, uint64_t workspa
                         struct blas **blas);
 /* The first product of each form chooses and loads a kernel: keep that away from collectives. */
 enum status blas_multiply(struct blas *blas, const struct multiplication *multiplication);
+
+/* GELU inside a product, which saves a pass over its result. `input` is laid out as c. */
+struct gelu_step {
+    bool backward; /* c = product GELU'(input). Otherwise input = product, and c = GELU(input) */
+    void *input;
+};
+
+/* The forward product has a bias and the backward one has none; neither has an addend or a batch.
+ * False if it has queued nothing, and the caller must take the two steps apart. */
+bool blas_multiply_with_gelu(struct blas *blas, const struct multiplication *multiplication,
+                             struct gelu_step gelu);
 void blas_destroy(struct blas *blas);

@@ -59,6 +59,13 @@ enum status blas_multiply(struct blas *blas, const struct multiplication *multip
     return STATUS_OK;
 }
 
+bool blas_multiply_with_gelu(struct blas *blas, const struct multiplication *multiplication,
+                             struct gelu_step gelu)
+{
+    (void)blas, (void)multiplication, (void)gelu;
+    return false;
+}
+
 void blas_destroy(struct blas *blas)
 {
     free(blas);

@@ -16,7 +16,7 @@ struct form {
     struct side {
         uint64_t dtype, lead, stride, transposed, alignment;
     } a, b, c;
-    uint64_t batch, biased;
+    uint64_t batch, epilogue;
 };
 
 struct plan {
@@ -31,6 +31,7 @@ struct blas {
     uint64_t workspace_bytes;
     struct plan *plans;
     int plan_count;
+    bool fuses_gelu;
 };
 
 enum status blas_create(struct stream *stream, void *workspace, uint64_t workspace_bytes,
@@ -39,7 +40,9 @@ enum status blas_create(struct stream *stream, void *workspace, uint64_t workspa
     cublasLtHandle_t handle = NULL;
     TRY(BLAS(cublasLtCreate, &handle));
     *blas = allocate(1, sizeof **blas);
-    **blas = (struct blas){.stream = stream,
+    /* On other GPUs, llm.c and SGLang measured cuBLASLt's GELU as slower than a separate kernel. */
+    **blas = (struct blas){.fuses_gelu = stream->device->capability == 90,
+                           .stream = stream,
                            .handle = handle,
                            .workspace = workspace,
                            .workspace_bytes = workspace_bytes};
@@ -75,22 +78,38 @@ static enum status lay_out(struct side side, uint64_t rows, uint64_t columns, ui
                 CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &stride, sizeof stride);
 }
 
-static enum status set_bias(const struct descriptors *d, const void *bias)
+/* The addresses that the epilogue uses, each of which may be NULL. */
+static enum status set_epilogue(const struct descriptors *d, const struct multiplication *m,
+                                const void *gelu_input)
 {
-    if (!bias)
+    const int64_t lead = (int64_t)m->c.lead;
+    if (m->bias)
+        TRY(BLAS(cublasLtMatmulDescSetAttribute, d->operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+                 &m->bias, sizeof m->bias));
+    if (!gelu_input)
         return STATUS_OK;
-    return BLAS(cublasLtMatmulDescSetAttribute, d->operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
-                &bias, sizeof bias);
+    TRY(BLAS(cublasLtMatmulDescSetAttribute, d->operation, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD,
+             &lead, sizeof lead));
+    return BLAS(cublasLtMatmulDescSetAttribute, d->operation,
+                CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, &gelu_input, sizeof gelu_input);
 }
 
-static enum status describe(const struct blas *blas, struct plan *plan, const void *bias)
+static cublasLtEpilogue_t epilogue_of(const struct multiplication *m, struct gelu_step gelu)
+{
+    if (gelu.input)
+        return gelu.backward ? CUBLASLT_EPILOGUE_DGELU : CUBLASLT_EPILOGUE_GELU_AUX_BIAS;
+    return m->bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
+}
+
+static enum status describe(const struct blas *blas, struct plan *plan,
+                            const struct multiplication *m, const void *gelu_input)
 {
     const struct form *f = &plan->form;
     struct descriptors *d = &plan->descriptors;
     const uint32_t settings[][2] = {
         {CUBLASLT_MATMUL_DESC_TRANSA, f->b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N},
         {CUBLASLT_MATMUL_DESC_TRANSB, f->a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N},
-        {CUBLASLT_MATMUL_DESC_EPILOGUE, bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT}};
+        {CUBLASLT_MATMUL_DESC_EPILOGUE, (uint32_t)f->epilogue}};
     const uint32_t alignments[][2] = {
         {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, (uint32_t)f->b.alignment},
         {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, (uint32_t)f->a.alignment},
@@ -100,7 +119,7 @@ static enum status describe(const struct blas *blas, struct plan *plan, const vo
     for (int i = 0; i < COUNT_OF(settings); i++)
         TRY(BLAS(cublasLtMatmulDescSetAttribute, d->operation, settings[i][0], &settings[i][1],
                  sizeof(uint32_t)));
-    TRY(set_bias(d, bias));
+    TRY(set_epilogue(d, m, gelu_input));
     TRY(lay_out(f->a, f->shape.m, f->shape.k, f->batch, &d->a));
     TRY(lay_out(f->b, f->shape.k, f->shape.n, f->batch, &d->b));
     TRY(lay_out(f->c, f->shape.m, f->shape.n, f->batch, &d->c));
@@ -111,20 +130,21 @@ static enum status describe(const struct blas *blas, struct plan *plan, const vo
     return descriptors_choose(d, blas->handle, CANDIDATES_KEPT);
 }
 
-static enum status find_plan(struct blas *blas, const struct multiplication *m, struct plan **found)
+static enum status find_plan(struct blas *blas, const struct multiplication *m,
+                             struct gelu_step gelu, struct plan **found)
 {
     struct plan fresh = {.form = {.shape = m->shape,
                                   .a = side_of(m->a, m->operands, NULL),
                                   .b = side_of(m->b, m->operands, NULL),
                                   .c = side_of(m->c, m->result, m->addend),
                                   .batch = m->batch,
-                                  .biased = m->bias != NULL}};
+                                  .epilogue = epilogue_of(m, gelu)}};
     for (int i = 0; i < blas->plan_count; i++) {
         *found = &blas->plans[i];
         if (memcmp(&(*found)->form, &fresh.form, sizeof fresh.form) == 0)
             return STATUS_OK;
     }
-    const enum status status = describe(blas, &fresh, m->bias);
+    const enum status status = describe(blas, &fresh, m, gelu.input);
     if (status != STATUS_OK) {
         descriptors_destroy(&fresh.descriptors);
         return status;
@@ -135,13 +155,14 @@ static enum status find_plan(struct blas *blas, const struct multiplication *m, 
     return STATUS_OK;
 }
 
-enum status blas_multiply(struct blas *blas, const struct multiplication *m)
+static enum status multiply(struct blas *blas, const struct multiplication *m,
+                            struct gelu_step gelu)
 {
     struct plan *plan = NULL;
-    TRY(find_plan(blas, m, &plan));
+    TRY(find_plan(blas, m, gelu, &plan));
     struct descriptors *d = &plan->descriptors;
     const float alpha = 1, beta = m->addend ? 1 : 0;
-    TRY(set_bias(d, m->bias));
+    TRY(set_epilogue(d, m, gelu.input));
     return descriptors_multiply(d, 0,
                                 &(struct product_call){.handle = blas->handle,
                                                        .alpha = &alpha,
@@ -153,6 +174,21 @@ enum status blas_multiply(struct blas *blas, const struct multiplication *m)
                                                        .workspace = blas->workspace,
                                                        .workspace_bytes = blas->workspace_bytes,
                                                        .stream = blas->stream});
+}
+
+enum status blas_multiply(struct blas *blas, const struct multiplication *m)
+{
+    return multiply(blas, m, (struct gelu_step){0});
+}
+
+bool blas_multiply_with_gelu(struct blas *blas, const struct multiplication *m,
+                             struct gelu_step gelu)
+{
+    /* If it was the GPU that failed and not the library that refused, the plain product fails too.
+     */
+    blas->fuses_gelu =
+        blas->fuses_gelu && m->operands == DTYPE_BF16 && multiply(blas, m, gelu) == STATUS_OK;
+    return blas->fuses_gelu;
 }
 
 void blas_destroy(struct blas *blas)

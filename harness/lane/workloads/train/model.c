@@ -171,10 +171,12 @@ static enum status add_gradient(const struct model *model, float *sum, const voi
 }
 
 /* in (N, inputs), weight (inputs, outputs), out (N, outputs) */
-static enum status linear_forward(const struct model *model, int layer, enum part part)
+static struct multiplication forward_product(const struct model *model, int layer, enum part part)
 {
     const struct linear l = linear_of(model, layer, part);
-    const struct multiplication product = {
+    return (struct multiplication){
+        .operands = model->dtype,
+        .result = model->dtype,
         .shape = {.m = token_count(model), .n = l.outputs, .k = l.inputs},
         .a = {.data = l.in, .lead = l.inputs},
         .b = {.data = weight(model, layer, part), .lead = l.outputs},
@@ -182,31 +184,81 @@ static enum status linear_forward(const struct model *model, int layer, enum par
         .addend = l.addend,
         .bias = weight(model, layer, l.bias),
     };
-    return multiply(model, product);
+}
+
+static enum status linear_forward(const struct model *model, int layer, enum part part)
+{
+    return multiply(model, forward_product(model, layer, part));
+}
+
+/* From NORMED (N, C) to EXPANDED (N, 4C), and through GELU to ACTIVATED (N, 4C). */
+static enum status expand_and_activate(const struct model *model, int layer)
+{
+    void *expanded = model_store(model, STORE_EXPANDED, layer);
+    void *activated = model_store(model, STORE_ACTIVATED, layer);
+    struct multiplication fused = forward_product(model, layer, PART_EXPAND);
+    fused.c.data = activated;
+    if (blas_multiply_with_gelu(model->blas, &fused, (struct gelu_step){.input = expanded}))
+        return STATUS_OK;
+    TRY(linear_forward(model, layer, PART_EXPAND));
+    return LAUNCH(kernel_gelu, model->queue, rows_of(model, fused.shape.n), activated, expanded);
 }
 
 /* d_out (N, outputs) is in `from`, and d_in (N, inputs) goes to `to`.
- * d_bias += d_out's column sums, d_weight += in' d_out, d_in = d_out weight'
- * For PART_EXPAND, `from` has the gradient of GELU's output, which first becomes d_out. */
-static enum status linear_backward(const struct model *model, int layer, enum part part,
-                                   enum store from, enum store to)
+ * d_in = d_out weight' */
+static struct multiplication backward_product(const struct model *model, int layer, enum part part,
+                                              enum store from, enum store to)
 {
     const struct linear l = linear_of(model, layer, part);
-    const struct rows rows = rows_of(model, l.outputs);
-    void *d_out = model->stores[from];
-    float *d_bias = gradient(model, layer, l.bias);
-    if (part == PART_EXPAND)
-        TRY(LAUNCH(kernel_gelu_backward, model->queue, rows, d_out, l.out, d_bias));
-    else
-        TRY(LAUNCH(kernel_bias_backward, model->queue, rows, d_out, d_bias));
-    TRY(add_gradient(model, gradient(model, layer, part), l.in, l.inputs, d_out, l.outputs));
-    const struct multiplication product = {
+    return (struct multiplication){
+        .operands = model->dtype,
+        .result = model->dtype,
         .shape = {.m = token_count(model), .n = l.inputs, .k = l.outputs},
-        .a = {.data = d_out, .lead = l.outputs},
+        .a = {.data = model->stores[from], .lead = l.outputs},
         .b = {.data = weight(model, layer, part), .lead = l.outputs, .transposed = true},
         .c = {.data = model->stores[to], .lead = l.inputs},
     };
-    return multiply(model, product);
+}
+
+/* d_weight += in' d_out */
+static enum status weight_backward(const struct model *model, int layer, enum part part,
+                                   enum store from)
+{
+    const struct linear l = linear_of(model, layer, part);
+    return add_gradient(model, gradient(model, layer, part), l.in, l.inputs, model->stores[from],
+                        l.outputs);
+}
+
+/* Both of those. The bias's gradient is taken where d_out is made. */
+static enum status linear_backward(const struct model *model, int layer, enum part part,
+                                   enum store from, enum store to)
+{
+    TRY(weight_backward(model, layer, part, from));
+    return multiply(model, backward_product(model, layer, part, from, to));
+}
+
+/* d_bias += the column sums of D_WIDE (N, outputs) */
+static enum status wide_bias_backward(const struct model *model, int layer, enum part part)
+{
+    const struct linear l = linear_of(model, layer, part);
+    return LAUNCH(kernel_bias_backward, model->queue, rows_of(model, l.outputs),
+                  model->stores[STORE_D_WIDE], gradient(model, layer, l.bias));
+}
+
+/* From D_RESIDUAL (N, C) back through PART_SHRINK and GELU to D_WIDE (N, 4C). */
+static enum status shrink_and_gelu_backward(const struct model *model, int layer)
+{
+    const struct multiplication product =
+        backward_product(model, layer, PART_SHRINK, STORE_D_RESIDUAL, STORE_D_WIDE);
+    const struct gelu_step gelu = {.backward = true,
+                                   .input = model_store(model, STORE_EXPANDED, layer)};
+    TRY(weight_backward(model, layer, PART_SHRINK, STORE_D_RESIDUAL));
+    if (blas_multiply_with_gelu(model->blas, &product, gelu))
+        return wide_bias_backward(model, layer, PART_EXPAND);
+    TRY(multiply(model, product));
+    return LAUNCH(kernel_gelu_backward, model->queue, rows_of(model, product.shape.n),
+                  model->stores[STORE_D_WIDE], gelu.input,
+                  gradient(model, layer, PART_EXPAND_BIAS));
 }
 
 /* Norms are numbered through the model, two to a layer. Each one's bias is the part after its gain.
@@ -228,6 +280,14 @@ static enum status norm_forward(const struct model *model, int norm)
                   weight(model, norm / 2, gain + 1));
 }
 
+/* The gradient of the bias that was last added to this norm's input. The first norm has none. */
+static float *d_bias_before(const struct model *model, int norm)
+{
+    if (norm == 0)
+        return NULL;
+    return gradient(model, (norm - 1) / 2, norm % 2 ? PART_MIX_BIAS : PART_SHRINK_BIAS);
+}
+
 /* From D_BRANCH (N, C), adding to D_RESIDUAL (N, C). */
 static enum status norm_backward(const struct model *model, int norm)
 {
@@ -236,33 +296,31 @@ static enum status norm_backward(const struct model *model, int norm)
                   model->stores[STORE_D_BRANCH], model_store(model, STORE_MOMENTS, norm),
                   model_store(model, STORE_RESIDUAL, norm), weight(model, norm / 2, gain),
                   model->stores[STORE_D_RESIDUAL], gradient(model, norm / 2, gain),
-                  gradient(model, norm / 2, gain + 1));
+                  gradient(model, norm / 2, gain + 1), d_bias_before(model, norm));
 }
 
 /* From this layer's RESIDUAL (N, C) to the next layer's. */
 static enum status layer_forward(const struct model *model, int layer)
 {
-    TRY(norm_forward(model, 2 * layer));            /* to (N, C) */
-    TRY(linear_forward(model, layer, PART_QKV));    /* to (N, 3C) */
-    TRY(attention_forward(model, layer));           /* to (N, C) */
-    TRY(linear_forward(model, layer, PART_MIX));    /* to (N, C), plus the residual */
-    TRY(norm_forward(model, 2 * layer + 1));        /* to (N, C) */
-    TRY(linear_forward(model, layer, PART_EXPAND)); /* to (N, 4C) */
-    TRY(LAUNCH(kernel_gelu, model->queue, rows_of(model, 4 * model->shape.width),
-               model_store(model, STORE_ACTIVATED, layer),
-               model_store(model, STORE_EXPANDED, layer)));
+    TRY(norm_forward(model, 2 * layer));              /* to (N, C) */
+    TRY(linear_forward(model, layer, PART_QKV));      /* to (N, 3C) */
+    TRY(attention_forward(model, layer));             /* to (N, C) */
+    TRY(linear_forward(model, layer, PART_MIX));      /* to (N, C), plus the residual */
+    TRY(norm_forward(model, 2 * layer + 1));          /* to (N, C) */
+    TRY(expand_and_activate(model, layer));           /* to (N, 4C) */
     return linear_forward(model, layer, PART_SHRINK); /* to (N, C), plus the residual */
 }
 
 /* Turns D_RESIDUAL (N, C) from the gradient of the layer's output into that of its input. */
 static enum status layer_backward(const struct model *model, int layer)
 {
-    TRY(linear_backward(model, layer, PART_SHRINK, STORE_D_RESIDUAL, STORE_D_WIDE)); /* (N, 4C) */
-    TRY(linear_backward(model, layer, PART_EXPAND, STORE_D_WIDE, STORE_D_BRANCH));   /* (N, C) */
+    TRY(shrink_and_gelu_backward(model, layer));                                   /* (N, 4C) */
+    TRY(linear_backward(model, layer, PART_EXPAND, STORE_D_WIDE, STORE_D_BRANCH)); /* (N, C) */
     TRY(norm_backward(model, 2 * layer + 1));
     TRY(linear_backward(model, layer, PART_MIX, STORE_D_RESIDUAL, STORE_D_BRANCH)); /* (N, C) */
     TRY(attention_backward(model, layer));                                          /* (N, 3C) */
-    TRY(linear_backward(model, layer, PART_QKV, STORE_D_WIDE, STORE_D_BRANCH));     /* (N, C) */
+    TRY(wide_bias_backward(model, layer, PART_QKV));
+    TRY(linear_backward(model, layer, PART_QKV, STORE_D_WIDE, STORE_D_BRANCH)); /* (N, C) */
     return norm_backward(model, 2 * layer);
 }
 
