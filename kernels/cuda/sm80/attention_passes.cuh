@@ -5,7 +5,8 @@
  * barrier. The forward pass owns queries. The backward pass is two kernels, one that owns queries
  * and one that owns keys. Each works out the scores again, but neither needs atomics.
  *
- * A `Plan` has DEPTH, OWN and PASSING (positions), and `cores`, which makes the products:
+ * A `Plan` is an attention_plan: the depth, how many positions a block owns and how many pass in
+ * a tile, and `cores`, which makes the products:
  *   by_transpose(sums, a, tile)  starts sums = a tile'
  *   add_product(sums, a, tile)   starts sums += a tile
  *   finish<N>(sums)              waits for all but the newest N products; `sums` may then be read
@@ -24,7 +25,8 @@ template <class Cores, int Depth, int Own, int Passing> struct attention_plan {
     static constexpr int THREADS = Own / WARP_ROWS * WARP;
     static constexpr float SCALE = Depth == 64 ? 0.125F : 0.08838834765F; /* 1 / sqrt(D) */
     static constexpr float LOG2_SCALE = SCALE * 1.4426950409F;
-    static_assert(ATTENTION_GRANULE % Own == 0 && Passing <= 128, "the statistics' padding");
+    static_assert(ATTENTION_GRANULE % Own == 0 && Own % 64 == 0 && 64 % Passing == 0,
+                  "the rows' statistics are written wherever a passing tile reads them");
 
     /* Shared memory: two stages of two passing tiles, the own tiles, and two stages of two
      * statistics. */

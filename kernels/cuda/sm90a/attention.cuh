@@ -39,24 +39,11 @@ struct wgmma_cores {
     }
 };
 
-#ifndef F64
-#define F64 128, 64
-#define F64B 2
-#define Q64 64, 64
-#define Q64B 3
-#define K64 64, 64
-#define K64B 2
-#define F128 128, 64
-#define F128B 1
-#define Q128 64, 32
-#define K128 64, 32
-#endif
-using wgmma_64 = attention_plan<wgmma_cores, 64, F64>;
-using wgmma_64_queries = attention_plan<wgmma_cores, 64, Q64>;
-using wgmma_64_keys = attention_plan<wgmma_cores, 64, K64>;
-using wgmma_128 = attention_plan<wgmma_cores, 128, F128>;
-using wgmma_128_queries = attention_plan<wgmma_cores, 128, Q128>;
-using wgmma_128_keys = attention_plan<wgmma_cores, 128, K128>;
+/* The forward pass does the least with each tile, so two warpgroups share it. */
+using wgmma_64 = attention_plan<wgmma_cores, 64, 128, 64>;
+using wgmma_64_backward = attention_plan<wgmma_cores, 64, 64, 64>;
+using wgmma_128 = attention_plan<wgmma_cores, 128, 128, 64>;
+using wgmma_128_backward = attention_plan<wgmma_cores, 128, 64, 32>;
 
-ATTENTION_KERNELS(wgmma_64, wgmma_64, F64B, wgmma_64_queries, Q64B, wgmma_64_keys, K64B)
-ATTENTION_KERNELS(wgmma_128, wgmma_128, F128B, wgmma_128_queries, 1, wgmma_128_keys, 1)
+ATTENTION_KERNELS(wgmma_64, wgmma_64, 2, wgmma_64_backward, 3, wgmma_64_backward, 2)
+ATTENTION_KERNELS(wgmma_128, wgmma_128, 1, wgmma_128_backward, 2, wgmma_128_backward, 2)

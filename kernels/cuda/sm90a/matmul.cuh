@@ -6,23 +6,13 @@
 #include "kernels/cuda/sm80/matmul_tiles.cuh"
 #include "kernels/cuda/sm90a/descriptors.cuh"
 
-#ifndef BAND
-#define BAND 8
-#endif
-#ifndef NSTAGES
-#define NSTAGES 4
-#define NBOXES 2
-#endif
-#ifndef DEFER
-#define DEFER 1
-#endif
-
 struct wgmma_tiling : tensor_tiling {
-    static constexpr int CLUSTER = 2, CONSUMERS = ROWS / WARPGROUP_ROWS, STAGES = NSTAGES;
+    static constexpr int CLUSTER = 2, CONSUMERS = ROWS / WARPGROUP_ROWS, STAGES = 4;
     static constexpr int THREADS = (1 + CONSUMERS) * WARPGROUP, PANELS = COLUMNS / PANEL_COLUMNS;
+    static constexpr int BAND = 8; /* an H100's 66 clusters then cover about 8 x 8 tiles */
     /* C leaves in boxes, of which each consumer's warp has BOXES. */
     using c_box = tile<WARP_ROWS, PANEL_COLUMNS>;
-    static constexpr int BOXES = NBOXES, BOXES_BYTES = ROWS / WARP_ROWS * BOXES * c_box::BYTES;
+    static constexpr int BOXES = 2, BOXES_BYTES = ROWS / WARP_ROWS * BOXES * c_box::BYTES;
     static constexpr int BARRIERS_AT = STAGES * STAGE_BYTES + BOXES_BYTES, BARRIER_BYTES = 8;
     static constexpr int SHARED_BYTES = BARRIERS_AT + 2 * STAGES * BARRIER_BYTES;
 
@@ -66,7 +56,7 @@ template <class Visit> INLINED void over_own_tiles(struct shape shape, Visit vis
 #pragma unroll 1
     for (unsigned number = blockIdx.x / tiling::CLUSTER; number < down * across;
          number += gridDim.x / tiling::CLUSTER) {
-        const int2 place = tile_in_bands(number, down, across, BAND);
+        const int2 place = tile_in_bands(number, down, across, tiling::BAND);
         visit((place.x * tiling::CLUSTER + (int)(blockIdx.x % tiling::CLUSTER)) * tiling::ROWS,
               place.y * tiling::COLUMNS);
     }
@@ -156,7 +146,7 @@ INLINED void multiply_stages(const CUtensorMap *c, struct shape shape, int warp)
         UNROLLED (step, tiling::PANELS) {
             if (step == 0 || step < steps)
                 multiply_stage(step == 0);
-            if (DEFER && waiting)
+            if (waiting)
                 finished.store_panel(c, warp, step);
         }
 #pragma unroll 1
@@ -169,13 +159,9 @@ INLINED void multiply_stages(const CUtensorMap *c, struct shape shape, int warp)
         finished.row = row + warp * WARP_ROWS;
         finished.column = column;
         waiting = true;
-        if (!DEFER)
-            UNROLLED (panel, tiling::PANELS)
-                finished.store_panel(c, warp, panel);
     });
-    if (DEFER)
-        UNROLLED (panel, tiling::PANELS)
-            finished.store_panel(c, warp, panel);
+    UNROLLED (panel, tiling::PANELS)
+        finished.store_panel(c, warp, panel);
     if (own_lane() == 0)
         tma_store_wait_read<0>();
 }
