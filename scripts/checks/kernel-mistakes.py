@@ -66,7 +66,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder) / "gpubench"
         shutil.copytree(ROOT, copy, symlinks=True, ignore=shutil.ignore_patterns("build*", ".*"))
-        words = ["cmake", "-S", str(copy), "-B", str(copy / "build")]
+        words = ["cmake", "-S", str(copy), "-B", str(copy / "build"), "-DCMAKE_CXX_FLAGS=-w"]
         subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
         if said := complaint(copy):
             sys.exit(f"the test fails with no mistake planted: {said}")

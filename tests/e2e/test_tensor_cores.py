@@ -69,6 +69,15 @@ def test_only_the_vendors_product_calls_a_gpu_slow(bench, variant, named):
     assert ("SLOW" in run.stdout) == named
 
 
+@pytest.mark.parametrize(("variant", "status"), [("tensor", 0), ("vendor", 1)])
+def test_only_the_vendors_product_fails_a_comparison(bench, variant, status):
+    options = f"{ONE} --workloads matmul --variants {variant} --shape 64 --dtype bf16"
+    baseline = bench.directory / "baseline.json"
+    baseline.write_text(json.dumps(bench.run(options, simulator(1)).report))
+    run = bench.run(f"--baseline {baseline}", simulator(1, "slow=4"), status)
+    assert [entry["verdict"] for entry in run.report["regression"]["results"]] == ["slower"]
+
+
 @pytest.mark.parametrize("capability", [80, 90])
 def test_both_kinds_of_attention_learn_alike(bench, capability):
     under, losses = simulator(1, f"capability={capability}"), {}

@@ -7,6 +7,7 @@
 
 #include "pure/judge/regression/noise.h"
 #include "pure/report/describe.h"
+#include "pure/report/gpus.h"
 #include "pure/report/id.h"
 #include "pure/report/match.h"
 #include "shared/base/statistics.h"
@@ -231,6 +232,8 @@ static void add_result(cJSON *list, const struct judging *judging, struct histor
         judge_rate(out, history.subject, judging->options);
     else
         judge_without_rate(out, judging, history);
+    if (!row_feeds_verdicts(row))
+        cJSON_ReplaceItemInObject(out, "failed", cJSON_CreateFalse());
 }
 
 static void add_run(cJSON *out, const char *path, const struct view *view)

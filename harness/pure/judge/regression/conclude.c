@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "pure/judge/regression/compare.h"
+#include "pure/report/gpus.h"
 #include "shared/base/statistics.h"
 #include "shared/base/text.h"
 
@@ -109,6 +110,16 @@ static bool used_nccl(const struct view *view)
     return false;
 }
 
+static void note_tensor(const struct view *current, cJSON *notes)
+{
+    bool any = false;
+    for (int i = 0; i < current->row_count; i++)
+        any |= !row_feeds_verdicts(&current->rows[i]);
+    if (any)
+        json_add_text(notes, NULL,
+                      "A slower or missing result of the tensor variant never fails a comparison.");
+}
+
 static void add_left_out(cJSON *answer, const struct runs *baselines, cJSON *notes)
 {
     const cJSON *entry = NULL;
@@ -133,6 +144,7 @@ void compare_conclude(cJSON *answer, const struct runs *baselines, const struct 
                       "No rate has the same id on both sides. Use the baseline's options and "
                       "sizes, as run --baseline does.");
     note_changes(answer, notes);
+    note_tensor(current, notes);
     add_left_out(answer, baselines, notes);
     if (report_is_copy(runs_newest(baselines)->report, current->json))
         json_add_text(notes, NULL,
