@@ -1,8 +1,8 @@
 /* The product's loops around the tiles, on one thread. See product_tile.h for what to define first.
  *
- * A block of b is packed, and stays in the second-level cache. Strips of a pass by it, each copied
- * to where it stays in the first-level cache, while the next one is prefetched. Both copies are on
- * the stack, and take under 300 KiB. */
+ * A block of b is packed, and stays in the second-level cache. Strips, which are a few rows of a,
+ * pass by it: one is in the first-level cache while the next is prefetched. The block and any copy
+ * of a strip are on the stack, and take under 300 KiB. */
 #pragma once
 
 #include <string.h>
@@ -10,13 +10,16 @@
 #include "kernels/cpu/product_pack.h"
 
 enum {
-    /* 128 KiB for AVX2, and 256 KiB for AVX-512, whose CPUs have larger caches. */
-    BLOCK_FLOATS = 8 * DEPTH * TILE_COLUMNS,
-    /* A transposed strip has the rows of several tiles, so that it takes whole cache lines of a.
-     * It is less deep, to fit the first-level cache all the same. */
-    TRANSPOSED_STRIP_ROWS = TRANSPOSED_STRIP_LEAD,
+    PAGE_FLOATS = 1024,
+    DEPTH = 256, /* the most rows of b in a block */
+    BLOCK_FLOATS = 256 * DEPTH,
+    STRIP_LEAD = DEPTH + LINE_FLOATS, /* of a copy; not a power of two, like TRANSPOSED_LEAD */
+
+    /* A strip has one tile's rows. A transposed one has several tiles', so that it takes whole
+     * cache lines of a. It is less deep, to fit the first-level cache all the same. */
+    TRANSPOSED_STRIP_ROWS = TRANSPOSED_LEAD,
     TRANSPOSED_DEPTH = DEPTH / 2,
-    STRIP_FLOATS = TRANSPOSED_DEPTH * TRANSPOSED_STRIP_LEAD,
+    STRIP_FLOATS = TRANSPOSED_DEPTH * TRANSPOSED_LEAD,
 };
 _Static_assert(STRIP_FLOATS >= TILE_ROWS * STRIP_LEAD, "either kind of strip must fit");
 
@@ -32,8 +35,13 @@ TARGET static void multiply_edge(const struct tile *t, tile_function *function, 
     float sums[TILE_ROWS * TILE_COLUMNS], bias[TILE_COLUMNS] = {0};
     if (t->bias)
         memcpy(bias, t->bias, columns * sizeof *bias);
-    function(&(struct tile){
-        .depth = t->depth, .a = t->a, .b = t->b, .c = sums, .c_lead = TILE_COLUMNS, .bias = bias});
+    function(&(struct tile){.depth = t->depth,
+                            .a = t->a,
+                            .a_lead = t->a_lead,
+                            .b = t->b,
+                            .c = sums,
+                            .c_lead = TILE_COLUMNS,
+                            .bias = bias});
     for (uint64_t i = 0; i < rows; i++) {
         for (uint64_t j = 0; j < columns; j++) {
             const float sum = sums[i * TILE_COLUMNS + j];
@@ -56,18 +64,38 @@ static inline uint64_t next_strip_rows(const struct cpu_product *block, uint64_t
                                : next_tile_rows(rows_left);
 }
 
-/* The block's rows from `first` up to `end`, which are in the strip. Each tile prefetches `share`
- * stored rows of the next strip: all at once, they would stall the core. */
-SPECIALISED void multiply_strip(const struct cpu_product *block, const struct copies *copies,
+/* Tiles read a strip where it lies, if they can do so at full speed. They cannot if it is
+ * transposed, if its rows are whole pages apart and so share one set of the cache, or if the last
+ * tile would read rows that a does not have. */
+SPECIALISED struct area readable_strip(const struct cpu_product *block, uint64_t row, uint64_t rows,
+                                       struct copies *copies)
+{
+    struct area strip = area_of_a(block, row, rows);
+    const bool ragged = rows % ROW_STEP != 0;
+    if (!block->a_transposed && strip.lead % PAGE_FLOATS != 0 && !ragged)
+        return strip;
+    if (ragged) /* leftovers could be subnormal, which is slow */
+        memset(copies->strip, 0, sizeof copies->strip);
+    const uint64_t lead = block->a_transposed ? TRANSPOSED_LEAD : STRIP_LEAD;
+    copy_area(strip, copies->strip, lead);
+    strip.data = copies->strip;
+    strip.lead = lead;
+    return strip;
+}
+
+/* The block's rows from `first` up to `end`. Each tile prefetches `share` stored rows of the next
+ * strip: all at once, they would stall the core. */
+SPECIALISED void multiply_strip(const struct cpu_product *block, struct copies *copies,
                                 uint64_t first, uint64_t end, uint64_t share)
 {
+    const struct area strip = readable_strip(block, first, end - first, copies);
     const uint64_t n = block->shape.n;
     struct area next = area_of_a(block, end, next_strip_rows(block, end));
-    struct tile t = {.depth = block->shape.k, .c_lead = block->c_lead};
+    struct tile t = {.depth = block->shape.k, .a_lead = strip.lead, .c_lead = block->c_lead};
     for (uint64_t row = first; row < end;) {
         const uint64_t rows = next_tile_rows(end - row);
         tile_function *const function = tile_for(rows, block->a_transposed);
-        t.a = copies->strip + (row - first); /* only a transposed strip has a second tile */
+        t.a = strip.data + (row - first); /* only a transposed strip has a second tile */
         for (uint64_t column = 0; column < n; column += TILE_COLUMNS) {
             const uint64_t at = row * t.c_lead + column;
             t.b = copies->panels + column * t.depth;
@@ -94,10 +122,6 @@ TARGET static void multiply_block(const struct cpu_product *block, struct copies
     pack_b(block, copies->panels);
     for (uint64_t row = 0; row < block->shape.m;) {
         const uint64_t rows = next_strip_rows(block, row);
-        if (rows % ROW_STEP) /* the last tile reads more rows, and subnormal leftovers are slow */
-            memset(copies->strip, 0, sizeof copies->strip);
-        copy_area(area_of_a(block, row, rows), copies->strip,
-                  transposed ? TRANSPOSED_STRIP_LEAD : STRIP_LEAD);
         multiply_strip(block, copies, row, row + rows, share);
         row += rows;
     }

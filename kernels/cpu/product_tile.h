@@ -21,29 +21,28 @@ enum {
     TILE_COLUMNS = 2 * LANES,
     TILE_ROWS = LANES == 16 ? 12 : 6, /* AVX-512 also has twice the registers */
     ROW_STEP = TILE_ROWS / 3,         /* lower tiles finish the last rows */
-    DEPTH = 256,                      /* the most terms of each sum that a tile takes */
 
-    /* A tile reads a from a strip, which is a copy of some of a's rows, laid out as a is. The
-     * leads are not powers of two, or all rows would fall in a few sets of the cache. */
-    STRIP_LEAD = DEPTH + LINE_FLOATS,
-    TRANSPOSED_STRIP_LEAD = 3 * LINE_FLOATS,
+    /* A transposed a is read from a copy with this lead. A power of two would put all of its rows
+     * in a few sets of the cache. */
+    TRANSPOSED_LEAD = 3 * LINE_FLOATS,
 };
 
 /* c (rows, TILE_COLUMNS) = a (rows, depth) b (depth, TILE_COLUMNS) + addend + bias */
 struct tile {
     uint64_t depth;
-    const float *a; /* in a strip */
-    const float *b; /* dense */
+    const float *a;
+    uint64_t a_lead; /* unless it is transposed */
+    const float *b;  /* dense */
     float *c;
     uint64_t c_lead;
     const float *addend, *bias; /* as in struct cpu_product */
 };
 
-/* Element (i, k) of a is at a[i * down + k * along]. `rows`, `down` and `along` must be constants:
- * the sums then stay in registers, and one pointer reaches all of a. */
-SPECIALISED void multiply_tile(const struct tile *t, int rows, int down, int along)
+/* `rows` and `a_transposed` must be constants, for the sums to stay in registers. */
+SPECIALISED void multiply_tile(const struct tile *t, int rows, bool a_transposed)
 {
-    const float *a = t->a, *b = t->b, *addend = t->addend;
+    const uint64_t down = a_transposed ? 1 : t->a_lead, along = a_transposed ? TRANSPOSED_LEAD : 1;
+    const float *b = t->b, *addend = t->addend;
     const uint64_t lead = t->c_lead;
     float *c = t->c;
 
@@ -61,17 +60,25 @@ SPECIALISED void multiply_tile(const struct tile *t, int rows, int down, int alo
             __builtin_prefetch((addend ? addend : c) + i * lead + j);
     }
 
+    /* One pointer serves three rows of a: x86 has too few registers for a pointer to each. */
+    const float *a[TILE_ROWS / 3];
+    UNROLLED
+    for (int i = 0; i < rows; i += 3)
+        a[i / 3] = t->a + i * down;
     const float *const end = b + t->depth * TILE_COLUMNS;
 #pragma GCC unroll 4
-    for (; b != end; a += along, b += TILE_COLUMNS) {
+    for (; b != end; b += TILE_COLUMNS) {
         const vector left_b = *(const stored_vector *)b;
         const vector right_b = *(const stored_vector *)(b + LANES);
         UNROLLED
         for (int i = 0; i < rows; i++) {
-            const float factor = a[i * down];
+            const float factor = a[i / 3][i % 3 * down];
             left[i] += factor * left_b;
             right[i] += factor * right_b;
         }
+        UNROLLED
+        for (int i = 0; i < rows; i += 3)
+            a[i / 3] += along;
     }
 
     if (addend) {
@@ -91,18 +98,18 @@ SPECIALISED void multiply_tile(const struct tile *t, int rows, int down, int alo
 typedef void tile_function(const struct tile *tile);
 
 /* Each is a function of its own, so that nothing else competes for its registers. */
-#define TILE_FUNCTION(name, rows, down, along)                                                     \
+#define TILE_FUNCTION(name, rows, a_transposed)                                                    \
     __attribute__((noinline)) TARGET static void name(const struct tile *tile)                     \
     {                                                                                              \
-        multiply_tile(tile, rows, down, along);                                                    \
+        multiply_tile(tile, rows, a_transposed);                                                   \
     }
 
-TILE_FUNCTION(low_tile, ROW_STEP, STRIP_LEAD, 1)
-TILE_FUNCTION(medium_tile, 2 * ROW_STEP, STRIP_LEAD, 1)
-TILE_FUNCTION(full_tile, TILE_ROWS, STRIP_LEAD, 1)
-TILE_FUNCTION(low_transposed_tile, ROW_STEP, 1, TRANSPOSED_STRIP_LEAD)
-TILE_FUNCTION(medium_transposed_tile, 2 * ROW_STEP, 1, TRANSPOSED_STRIP_LEAD)
-TILE_FUNCTION(full_transposed_tile, TILE_ROWS, 1, TRANSPOSED_STRIP_LEAD)
+TILE_FUNCTION(low_tile, ROW_STEP, false)
+TILE_FUNCTION(medium_tile, 2 * ROW_STEP, false)
+TILE_FUNCTION(full_tile, TILE_ROWS, false)
+TILE_FUNCTION(low_transposed_tile, ROW_STEP, true)
+TILE_FUNCTION(medium_transposed_tile, 2 * ROW_STEP, true)
+TILE_FUNCTION(full_transposed_tile, TILE_ROWS, true)
 
 /* The lowest tile that has at least `rows` rows, which is from 1 to TILE_ROWS. */
 static inline tile_function *tile_for(uint64_t rows, bool a_transposed)
