@@ -2,7 +2,7 @@
  * threads there are. */
 #include "kernels/cpu/packs.h"
 
-enum { LINE_FLOATS = 16 };
+enum { LINE_FLOATS = 16, GELU_RUN = 256 };
 
 /* Each kernel uses the members that its parameters name. */
 struct work {
@@ -155,17 +155,26 @@ int kernel_norm_backward(struct queue queue, struct rows rows, const void *d_out
     return d_in_sums ? kernel_bias_backward(queue, rows, d_in, d_in_sums) : 0;
 }
 
-INLINED pack gelu_gate(pack x)
+/* GELU is x / divisor. The divisors of up to GELU_RUN elements get a loop of their own: with the
+ * division too, each element is so long a chain that the core cannot overlap enough of them. */
+INLINED void gelu_divisors(const float *in, uint64_t count, float *divisors)
 {
-    const pack exponent = x * (-GELU_LINEAR - GELU_CUBIC * x * x);
-    return pack_choose(exponent > 30.F, pack_of(0), 1 / (1 + pack_exp(exponent)));
+    for (uint64_t c = 0; c < count; c += PACK) {
+        const pack x = AT(in + c), exponent = x * (-GELU_LINEAR - GELU_CUBIC * x * x);
+        AT(divisors + c) = pack_choose(exponent > 30.F, pack_of(INFINITY), 1 + pack_exp(exponent));
+    }
 }
 
 WITH_PACKS static void gelu(void *context, uint64_t begin, uint64_t end)
 {
     const struct work w = *(struct work *)context;
-    for (uint64_t i = begin * w.rows.width; i < end * w.rows.width; i += PACK)
-        AT(w.out + i) = AT(w.in + i) * gelu_gate(AT(w.in + i));
+    _Alignas(64) float divisors[GELU_RUN];
+    for (uint64_t i = begin * w.rows.width; i < end * w.rows.width; i += GELU_RUN) {
+        const uint64_t count = smaller(GELU_RUN, end * w.rows.width - i);
+        gelu_divisors(w.in + i, count, divisors);
+        for (uint64_t c = 0; c < count; c += PACK)
+            AT(w.out + i + c) = AT(w.in + i + c) / AT(divisors + c);
+    }
 }
 
 int kernel_gelu(struct queue queue, struct rows rows, void *out, const void *in)
@@ -173,16 +182,26 @@ int kernel_gelu(struct queue queue, struct rows rows, void *out, const void *in)
     return over_rows(queue, gelu, (struct work){.rows = rows, .out = out, .in = in});
 }
 
+INLINED void gelu_backward_run(const float *in, uint64_t count, float *gradient, float *d_bias)
+{
+    _Alignas(64) float divisors[GELU_RUN];
+    gelu_divisors(in, count, divisors);
+    for (uint64_t c = 0; c < count; c += PACK) {
+        const pack x = AT(in + c), gate = 1 / AT(divisors + c);
+        const pack inner = x * (GELU_LINEAR + 3 * GELU_CUBIC * x * x);
+        const pack d = AT(gradient + c) * gate * (1 + (1 - gate) * inner);
+        AT(gradient + c) = d;
+        AT(d_bias + c) += d;
+    }
+}
+
 WITH_PACKS static void gelu_backward(void *context, uint64_t begin, uint64_t end)
 {
     const struct work w = *(struct work *)context;
     for (uint64_t r = 0; r < (uint64_t)w.rows.count; r++) {
-        for (uint64_t c = begin, i = r * w.rows.width + c; c < end; c += PACK, i += PACK) {
-            const pack x = AT(w.in + i), gate = gelu_gate(x);
-            const pack inner = x * (GELU_LINEAR + 3 * GELU_CUBIC * x * x);
-            const pack d = AT(w.d_in + i) * gate * (1 + (1 - gate) * inner);
-            AT(w.d_in + i) = d;
-            AT(w.d_bias + c) += d;
+        for (uint64_t c = begin; c < end; c += GELU_RUN) {
+            const uint64_t i = r * w.rows.width + c;
+            gelu_backward_run(w.in + i, smaller(GELU_RUN, end - c), w.d_in + i, w.d_bias + c);
         }
     }
 }
