@@ -5,8 +5,6 @@
 #include "kernels/cpu/product.h"
 #include "kernels/cpu/product_tile.h"
 
-enum { PREFETCH_ROWS = 8 };
-
 typedef float quad __attribute__((vector_size(4 * sizeof(float))));
 typedef quad stored_quad __attribute__((aligned(4), may_alias));
 
@@ -64,11 +62,8 @@ TARGET static void pack_plain_b(const struct cpu_product *p, uint64_t columns, f
     const uint64_t depth = p->shape.k, lead = p->b_lead;
     for (uint64_t k = 0; k < depth; k++) {
         const float *from = p->b + k * lead;
-        const float *later = p->b + smaller(k + PREFETCH_ROWS, depth - 1) * lead;
         for (uint64_t column = 0; column < columns; column += TILE_COLUMNS) {
             float *to = panels + column * depth + k * TILE_COLUMNS;
-            for (int j = 0; j < TILE_COLUMNS; j += LINE_FLOATS)
-                __builtin_prefetch(later + column + j);
             *(stored_vector *)to = *(const stored_vector *)(from + column);
             *(stored_vector *)(to + LANES) = *(const stored_vector *)(from + column + LANES);
         }
