@@ -57,7 +57,7 @@ def test_a_wrong_product_is_noticed_and_only_the_vendors_drains_a_node(
 ):
     options = f"{ONE} --workloads matmul --variants {variant} --shape 32 --dtype bf16"
     run = bench.run(options, simulator(1, "corrupt", f"capability={capability}"), 3)
-    assert run.statuses() == {"wrong"}
+    assert run.statuses() == {"wrong"} and ("drain" in run.stderr) == blamed
     verdict = bench.call([GPUBENCH, "accept", bench.report_path], None)
     assert ("FAIL" in verdict.stdout) == blamed and verdict.status != 0
 
@@ -66,15 +66,20 @@ def test_a_wrong_product_is_noticed_and_only_the_vendors_drains_a_node(
 def test_only_the_vendors_product_calls_a_gpu_slow(bench, variant, named):
     options = f"--modes multi --np 3 --ranks 3 --workloads matmul --variants {variant} --time 0.03"
     run = bench.run(f"{options} --shape 64 --dtype bf16", simulator(3, "slow=4:1"))
+    rates = [entry["value"] for entry in run.result(variant=variant)["per_rank"]]
+    assert rates[1] < 0.7 * min(rates[0], rates[2])
     assert ("SLOW" in run.stdout) == named
 
 
 @pytest.mark.parametrize(("variant", "status"), [("tensor", 0), ("vendor", 1)])
 def test_only_the_vendors_product_fails_a_comparison(bench, variant, status):
-    options = f"{ONE} --workloads matmul --variants {variant} --shape 64 --dtype bf16"
+    options = f"{ONE} --workloads matmul --variants {variant} --shape 64 --dtype bf16 --time 0.03"
     baseline = bench.directory / "baseline.json"
-    baseline.write_text(json.dumps(bench.run(options, simulator(1)).report))
-    run = bench.run(f"--baseline {baseline}", simulator(1, "slow=4"), status)
+    report = bench.run(options, simulator(1)).report
+    for result in report["results"]:
+        result["value"] *= 100
+    baseline.write_text(json.dumps(report))
+    run = bench.run(f"--baseline {baseline} --strict", simulator(1), status)
     assert [entry["verdict"] for entry in run.report["regression"]["results"]] == ["slower"]
 
 
@@ -85,7 +90,7 @@ def test_both_kinds_of_attention_learn_alike(bench, capability):
         run = train(bench, f"--steps 6 --warmup-steps 0 --attention {asked}", under)
         attention = run.report["training"]["attention"]
         assert attention["used"] == used and ("trial" in attention) == (asked == "auto")
-        assert f"Attention: {used} (" in run.stdout
+        assert f"Attention: {used}: " in run.stdout
         losses[asked] = run.report["training"]["loss"]
     assert losses["auto"] == losses["fused"] != losses["unfused"]
     assert losses["fused"] == pytest.approx(losses["unfused"], rel=2e-3)
@@ -111,8 +116,8 @@ def test_the_id_is_the_same_whichever_attention_runs(bench):
     ("options", "faults", "words"),
     [
         ("", ["wrong-attention"], "disagreed"),
-        ("", ["slow-attention"], "not faster"),
-        ("--heads 2", [], "depth 64 or 128"),
+        ("", ["slow-attention"], "no faster"),
+        ("--heads 2", [], "depth 64 or 128, not 32"),
         ("--dtype f32", [], "needs bf16"),
         ("", ["capability=75"], "needs bf16"),
     ],
@@ -125,15 +130,33 @@ def test_auto_stays_unfused_and_says_why(bench, options, faults, words):
     assert run.report["training"]["loss"] == unfused.report["training"]["loss"]
 
 
-def test_each_gpu_chooses_for_itself(bench):
-    run = bench.run(f"{TRAIN} --np 2 --ranks 2", simulator(2, "wrong-attention:1"))
-    assert run.result(status="ok")["attention"]["used"] == "mixed"
+def test_a_gpu_that_falls_back_is_named_in_every_form_and_compare_tells_of_it(bench):
+    options, baseline = f"{TRAIN} --np 2 --ranks 2", bench.directory / "baseline.json"
+    baseline.write_text(json.dumps(bench.run(options, simulator(2)).report))
+    run = bench.run(options, simulator(2, "wrong-attention:1"))
+    attention, device = run.result(status="ok")["attention"], run.report["ranks"][1]["device"]
+    assert attention["used"] == "mixed" and attention["trial"]["difference"] > 0.06
+    (fallen,) = attention["trial"]["fell_back"]
+    assert (fallen["rank"], fallen["uuid"], fallen["why"]) == (1, device["uuid"], "disagreed")
+    for form in "text", "markdown", "html":
+        page = bench.call([GPUBENCH, "report", bench.report_path, "--format", form]).stdout
+        assert f"GPU {device['pci']}, fused attention disagreed" in " ".join(page.split())
+    compared = bench.call([GPUBENCH, "compare", baseline, bench.report_path], None)
+    assert "Changed: attention, from fused to mixed." in compared.stdout
 
 
-@pytest.mark.parametrize("options", ["--heads 2", "--dtype f32", "--backend cpu"])
-def test_fused_is_refused_where_it_cannot_run(bench, options):
-    run = train(bench, f"--attention fused {options}", simulator(1), 2)
-    assert "fused attention needs" in run.stderr and "--attention auto" in run.stderr
+@pytest.mark.parametrize(
+    ("options", "faults", "words"),
+    [
+        ("--heads 2", [], "not 32: use --attention auto"),
+        ("--dtype f32", [], "not f32: use --dtype bf16"),
+        ("--backend cpu", [], "which the CPU is not"),
+        ("", ["capability=75"], "8.0 or later, which the Simulated"),
+    ],
+)
+def test_fused_is_refused_where_it_cannot_run(bench, options, faults, words):
+    run = train(bench, f"--attention fused {options}", simulator(1, *faults), 2)
+    assert words in " ".join(run.stderr.split())
 
 
 def test_memory_grows_with_the_context_and_not_with_its_square(bench):
@@ -154,7 +177,8 @@ def test_a_model_that_fits_only_fused_does_not_fall_back(bench):
     options = "--steps 0 --layers 24 --context 512 --batch 1"
     run = train(bench, options, simulator(1, "memory=64"))
     assert run.report["training"]["attention"]["used"] == "fused"
-    train(bench, f"{options} --attention unfused", simulator(1, "memory=64"), 2)
+    run = train(bench, f"{options} --attention unfused", simulator(1, "memory=64"), 2)
+    assert "use --attention fused, or a smaller" in " ".join(run.stderr.split())
     run = train(bench, options, simulator(1, "memory=64", "wrong-attention"), 5)
     assert "fits only with fused attention, which disagreed" in run.stderr
     assert json.loads(bench.report_path.read_text())["results"][0]["status"] == "skipped"

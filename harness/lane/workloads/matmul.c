@@ -23,9 +23,10 @@ static enum status tensor_applies(const struct task *task, const struct hardware
         return FAIL(STATUS_UNSUPPORTED,
                     "the tensor variant needs a GPU, and this run is on the CPU");
     if (task->dtype != DTYPE_BF16)
-        return FAIL(STATUS_UNSUPPORTED,
-                    "the tensor variant is bf16 only: use --variants vendor for %s",
-                    dtype_names[task->dtype]);
+        return FAIL(
+            STATUS_UNSUPPORTED,
+            "the tensor variant is bf16 only: use --dtype bf16, or --variants vendor for %s",
+            dtype_names[task->dtype]);
     return hardware_multiplies(hardware, task->dtype);
 }
 
@@ -106,7 +107,7 @@ const struct workload own_matmul_workload = {MATMUL_WORKLOAD, .applies = matmul_
                                              .f32_only = true};
 const struct workload tensor_matmul_workload = {MATMUL_WORKLOAD, .applies = tensor_applies,
                                                 .takes_extent = tensor_takes_extent,
-                                                .usual_dtype = DTYPE_BF16};
+                                                .usual_dtype = DTYPE_BF16, .unproven = true};
 
 #ifdef LANE_SIDE
 #include "lane/workloads/matmul.h"

@@ -24,13 +24,26 @@ enum {
     DIFFERENCE
 };
 
+static enum status check_fused(const struct task *task, const struct hardware *hardware)
+{
+    const struct why_not why_not = gpt_why_not_fused(task->train.shape, task->dtype);
+    if (hardware_multiplies(hardware, DTYPE_BF16) != STATUS_OK)
+        return FAIL(STATUS_UNSUPPORTED,
+                    "fused attention needs a GPU of compute capability 8.0 or later, which the %s "
+                    "is not: use --attention auto",
+                    hardware->gpu ? hardware->gpu->name : "CPU");
+    if (*why_not.text)
+        return FAIL(STATUS_UNSUPPORTED, "%s: use %s--attention auto", why_not.text,
+                    task->dtype == DTYPE_BF16 ? "" : "--dtype bf16, or ");
+    return STATUS_OK;
+}
+
 static enum status train_applies(const struct task *task, const struct hardware *hardware)
 {
     if (task->dtype != DTYPE_F32 && (task->dtype != DTYPE_BF16 || !hardware->gpu))
         return FAIL(STATUS_UNSUPPORTED, "training is in f32, and on GPUs also in bf16");
-    const char *why_not = gpt_why_not_fused(task->train.shape, task->dtype);
-    if (task->train.attention == ATTENTION_FUSED && why_not)
-        return FAIL(STATUS_UNSUPPORTED, "%s: use --attention auto", why_not);
+    if (task->train.attention == ATTENTION_FUSED)
+        TRY(check_fused(task, hardware));
     return hardware_multiplies(hardware, task->dtype);
 }
 
@@ -80,35 +93,76 @@ static void train_add_settings(const struct task *task, cJSON *out)
     json_add_count(out, "micro_batch", task->train.micro_batch);
 }
 
-static const char *attention_reason(const struct task *task, const double *sum)
+/* Lists the lanes whose trial left them unfused. Gives the one to name, or NULL if there is none.
+ */
+static const struct measured_lane *add_fallbacks(cJSON *list, const struct measured_lane *lanes,
+                                                 int count)
 {
-    if (task->train.attention != ATTENTION_AUTO)
-        return "--attention asked for it";
-    if (!gpt_tries_attention(&task->train, task->dtype))
-        return gpt_why_not_fused(task->train.shape, task->dtype);
-    if (sum[DISAGREED] > 0)
-        return "the fused path disagreed with the unfused one; check the GPU with gpubench accept";
-    if (sum[FUSED] < sum[CHECKS])
-        return "the fused path was not faster than the unfused one";
-    return "it agreed with the unfused path and was faster";
+    const struct measured_lane *named = NULL;
+    for (const struct measured_lane *lane = lanes; lane < lanes + count; lane++) {
+        const bool disagreed = lane->sums.values[DISAGREED] > 0;
+        if (lane->sums.values[FUSED] > 0)
+            continue;
+        cJSON *out = json_add_object(list, NULL);
+        json_add_count(out, "rank", lane->rank);
+        json_add_text(out, "host", lane->host);
+        json_add_text(out, "uuid", lane->gpu->uuid);
+        json_add_text(out, "why", disagreed ? "disagreed" : "slower");
+        if (!named || (disagreed && named->sums.values[DISAGREED] == 0))
+            named = lane;
+    }
+    return named;
 }
 
-static void train_add_choices(const struct task *task, struct sums all, cJSON *result)
+static void add_trial(const struct task *task, const struct measured_lane *lanes, const double *sum,
+                      cJSON *attention)
 {
+    cJSON *trial = json_add_object(attention, "trial");
+    json_add_count(trial, "context", gpt_attention_trial(&task->train).shape.context);
+    json_add_figure(trial, "fused_seconds", sum[FUSED_SECONDS] / sum[CHECKS]);
+    json_add_figure(trial, "unfused_seconds", sum[UNFUSED_SECONDS] / sum[CHECKS]);
+    double difference = 0;
+    for (int i = 0; i < task->lanes; i++)
+        difference =
+            fmax(difference, lanes[i].sums.values[DIFFERENCE] / lanes[i].sums.values[CHECKS]);
+    json_add_figure(trial, "difference", difference);
+
+    cJSON *list = cJSON_AddArrayToObject(trial, "fell_back");
+    const struct measured_lane *named = add_fallbacks(list, lanes, task->lanes);
+    const int others = cJSON_GetArraySize(list) - 1;
+    char reason[512] = "it agreed with unfused attention, and was faster";
+    if (named) {
+        const bool disagreed = named->sums.values[DISAGREED] > 0;
+        TEXT_SET(reason, "on rank %d on %s, GPU %s, fused attention %s unfused", named->rank,
+                 named->host, named->gpu->pci, disagreed ? "disagreed with" : "was no faster than");
+        if (others)
+            TEXT_ADD(reason, "; %d other rank%s fell back too", others, text_plural(others));
+        if (disagreed)
+            TEXT_ADD(
+                reason,
+                ". If other GPUs of its model agree, suspect that GPU; if not, gpubench's kernel");
+    }
+    json_add_text(attention, "reason", reason);
+}
+
+static void train_add_choices(const struct task *task, const struct measured_lane *lanes,
+                              cJSON *result)
+{
+    struct sums all = {0};
+    for (int i = 0; i < task->lanes; i++)
+        sums_add(&all, lanes[i].sums);
     const double *sum = all.values;
     if (sum[CHECKS] == 0)
         return;
     const char *path = attention_path_names[sum[FUSED] > 0 ? ATTENTION_FUSED : ATTENTION_UNFUSED];
     cJSON *out = json_add_object(result, "attention");
     json_add_text(out, "used", sum[FUSED] > 0 && sum[FUSED] < sum[CHECKS] ? "mixed" : path);
-    json_add_text(out, "reason", attention_reason(task, sum));
-    if (!gpt_tries_attention(&task->train, task->dtype))
-        return;
-    cJSON *trial = json_add_object(out, "trial");
-    json_add_count(trial, "context", gpt_attention_trial(&task->train).shape.context);
-    json_add_figure(trial, "fused_seconds", sum[FUSED_SECONDS] / sum[CHECKS]);
-    json_add_figure(trial, "unfused_seconds", sum[UNFUSED_SECONDS] / sum[CHECKS]);
-    json_add_figure(trial, "difference", sum[DIFFERENCE] / sum[CHECKS]);
+    if (gpt_tries_attention(&task->train, task->dtype))
+        add_trial(task, lanes, sum, out);
+    else if (task->train.attention == ATTENTION_AUTO)
+        json_add_text(out, "reason", gpt_why_not_fused(task->train.shape, task->dtype).text);
+    else
+        json_add_text(out, "reason", "--attention asked for it");
 }
 
 static void add_step(cJSON *parent, struct sums sums)

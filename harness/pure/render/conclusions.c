@@ -125,6 +125,7 @@ struct conclusions conclusions_draw(const struct view *view)
     conclude_modes(view, &out);
     conclude_mps(view, &out);
     conclude_limits(view, &out);
+    conclude_attention(view, &out);
     conclude_remarks(view, &out);
     for (int i = 0; i < slow.count; i++)
         conclusions_add(&out, slow.items[i].topic, "%s", slow.items[i].text);

@@ -25,6 +25,7 @@ void conclude_scaling(const struct view *view, struct conclusions *out);
 void conclude_modes(const struct view *view, struct conclusions *out);
 void conclude_mps(const struct view *view, struct conclusions *out);
 void conclude_limits(const struct view *view, struct conclusions *out);
+void conclude_attention(const struct view *view, struct conclusions *out);
 void conclude_slow_parts(const struct view *view, struct conclusions *out);
 
 #define TOPIC_SCALING "Scaling"

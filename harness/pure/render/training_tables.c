@@ -1,6 +1,7 @@
 /* The tables about training, and the train command's summary. */
 #include <math.h>
 
+#include "pure/render/conclusions.h"
 #include "pure/render/report_tables.h"
 #include "pure/render/terminal.h"
 #include "pure/report/describe.h"
@@ -62,23 +63,6 @@ static void print_steps(const struct view *view, struct family model)
     table_print(&table, heading, stdout);
 }
 
-/* Once for each different finding. The CPU has no choice to tell of. */
-static void print_attention(const struct view *view)
-{
-    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
-        const cJSON *attention = json_member(row->json, "attention");
-        bool known = !attention || row->gpus == 0;
-        for (const struct row *earlier = view->rows; earlier < row && !known; earlier++) {
-            const cJSON *said = json_member(earlier->json, "attention");
-            known = json_is(said, "used", json_text(attention, "used")) &&
-                    json_is(said, "reason", json_text(attention, "reason"));
-        }
-        if (!known)
-            print_wrapped(stdout, "Attention: ", "%s (%s).", json_text(attention, "used"),
-                          json_text(attention, "reason"));
-    }
-}
-
 static void print_summary(const cJSON *training)
 {
     const cJSON *losses = json_member(training, "loss");
@@ -106,7 +90,6 @@ void print_training_tables(const struct view *view)
     for (int i = 0; i < models.count; i++)
         print_steps(view, models.items[i]);
     families_free(&models);
-    print_attention(view);
     if (json_member(view->json, "training"))
         print_summary(json_member(view->json, "training"));
 }
@@ -114,6 +97,11 @@ void print_training_tables(const struct view *view)
 void print_training(const cJSON *report)
 {
     struct view view = view_make(report);
+    struct conclusions attention = {0};
     print_training_tables(&view);
+    conclude_attention(&view, &attention);
+    for (int i = 0; i < attention.count; i++)
+        print_wrapped(stdout, "Attention: ", "%s", attention.items[i].text);
+    conclusions_free(&attention);
     view_free(&view);
 }

@@ -149,6 +149,11 @@ static void say_next_step(const struct measurement *m, struct fault *fault, bool
     else if (may_be_a_peer && nodes > 1)
         TEXT_ADD(fault->text, "Next: gpubench accept --tests pairs on %s, with a sound node.",
                  hosts);
+    else if (workload_at(m->workload)->unproven && fault->phase != PHASE_START)
+        TEXT_ADD(fault->text,
+                 "This may be a fault of gpubench's own kernel. Next: gpubench accept on %s, which "
+                 "tests the GPU without it.",
+                 hosts);
     else if (m->layout->backend == BACKEND_CUDA)
         TEXT_ADD(fault->text, "Next, on %s: %s%s", hosts, advice.on_host ? ON_HOST_PREFIX : "",
                  advice.next_step);

@@ -41,7 +41,7 @@ const struct option_entry option_table[] = {
      .offset = FIELD(dtypes),
      .placeholder = "LIST",
      .help = "element types of matmul and the collectives (default: f32; the plain command adds a "
-             "bf16 matmul on GPUs, and overlap's matmul is bf16 there)",
+             "bf16 matmul on GPUs, overlap's matmul is bf16 there, and so is the tensor variant)",
      .words = dtype_names},
     {.name = "size",
      .commands = RUN,

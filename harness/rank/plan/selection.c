@@ -82,10 +82,10 @@ enum status plan_check_options(struct plan *plan)
         {o->sizes.count && !sized, "--size has no effect on these workloads; matmul takes --shape"},
         {o->shapes.count && !shaped, "--shape has no effect without matmul"},
         {o->variants.count && !varied, "--variants names no variant of these workloads"},
-        {!trains &&
-             (o->train.preset || o->train.batch || o->train.micro_batch || o->train.attention ||
-              memcmp(&o->train.shape, &(struct gpt_shape){0}, sizeof shape) != 0),
+        {!trains && (o->train.preset || o->train.batch || o->train.micro_batch ||
+                     memcmp(&o->train.shape, &(struct gpt_shape){0}, sizeof shape) != 0),
          "the model and its batch have no effect without --workloads train"},
+        {!trains && o->train.attention, "--attention has no effect without --workloads train"},
         {o->transport && !collective && !sums, "--transport has no effect without a collective"},
         {!collective && (o->collective.ops.count || o->collective.placements.count ||
                          o->collective.graph || o->collective.registration),

@@ -124,7 +124,14 @@ bool plan_fit_training(const struct plan *plan, struct measurement *m)
     task->fits_only_fused = gpt_tries_attention(task, m->dtype);
     if (task->fits_only_fused && fit_micro_batch(plan, m, given, why))
         return true;
-    TEXT_SET(m->skip, "the model does not fit: %s; use a smaller %s", why,
+    /* The trial has its own needs, which can exceed those of a model with few layers. */
+    struct measurement forced = *m;
+    char unused[REASON_MAX];
+    forced.train.attention = ATTENTION_FUSED;
+    const bool fused_fits = !*gpt_why_not_fused(task->shape, m->dtype).text &&
+                            fit_micro_batch(plan, &forced, given, unused);
+    TEXT_SET(m->skip, "the model does not fit: %s; use %sa smaller %s", why,
+             fused_fits ? "--attention fused, or " : "",
              given > 1 ? "--micro-batch" : "--model or --context");
     return false;
 }

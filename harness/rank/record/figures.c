@@ -29,6 +29,16 @@ static void add_telemetry(cJSON *out, struct telemetry seen)
             json_add_text(throttles, NULL, reasons[bit]);
 }
 
+static struct measured_lane measured_lane_at(const struct measurement *m,
+                                             const struct result *result, int position)
+{
+    const struct lane *lane = &m->layout->lanes[position];
+    return (struct measured_lane){.rank = lane->rank,
+                                  .host = lane->node.host,
+                                  .gpu = &lane->place.gpu,
+                                  .sums = result->lanes[position].sums};
+}
+
 /* Also gives each lane as its workload sees it. */
 static void add_lanes(cJSON *list, const struct measurement *m, const struct result *result,
                       struct measured_lane *measured)
@@ -36,8 +46,7 @@ static void add_lanes(cJSON *list, const struct measurement *m, const struct res
     const double scale = workload_unit_scale(m->workload);
     for (int i = 0; i < m->lanes; i++) {
         const struct lane_total *own = &result->lanes[i];
-        measured[i] =
-            (struct measured_lane){.gpu = &m->layout->lanes[i].place.gpu, .sums = own->sums};
+        measured[i] = measured_lane_at(m, result, i);
         if (own->timed.work == 0) /* where GPUs take turns, a second lane on one gets none */
             continue;
         cJSON *out = measured[i].entry = report_add_lane(list, &m->layout->lanes[i]);
@@ -99,10 +108,11 @@ static void add_memory(cJSON *out, const struct measurement *m, const struct res
 static void add_choices(cJSON *out, const struct measurement *m, const struct result *result)
 {
     const struct task task = measurement_settings(m, 0);
-    struct sums all = {0};
+    struct measured_lane *measured = allocate((size_t)m->lanes, sizeof *measured);
     for (int i = 0; i < m->lanes; i++)
-        sums_add(&all, result->lanes[i].sums);
-    workload_at(m->workload)->add_choices(&task, all, out);
+        measured[i] = measured_lane_at(m, result, i);
+    workload_at(m->workload)->add_choices(&task, measured, out);
+    free(measured);
 }
 
 void report_add_figures(cJSON *out, const struct measurement *m, const struct result *result)

@@ -209,18 +209,20 @@ int gpt_own_column(struct gpt_shape s, const struct tensor *tensor, int column)
 
 const char *const attention_path_names[] = {"auto", "fused", "unfused", NULL};
 
-const char *gpt_why_not_fused(struct gpt_shape shape, enum dtype dtype)
+struct why_not gpt_why_not_fused(struct gpt_shape shape, enum dtype dtype)
 {
+    const int depth = shape.width / shape.heads;
+    struct why_not why = {""};
     if (dtype != DTYPE_BF16)
-        return "fused attention needs bf16, on a GPU of compute capability 8.0 or later";
-    if (!attention_has_depth(shape.width / shape.heads))
-        return "fused attention needs heads of depth 64 or 128 (--width over --heads)";
-    return NULL;
+        TEXT_SET(why.text, "fused attention needs bf16, not f32");
+    else if (!attention_has_depth(depth))
+        TEXT_SET(why.text, "fused attention needs heads of depth 64 or 128, not %d", depth);
+    return why;
 }
 
 bool gpt_tries_attention(const struct train_task *task, enum dtype dtype)
 {
-    return task->attention == ATTENTION_AUTO && !gpt_why_not_fused(task->shape, dtype);
+    return task->attention == ATTENTION_AUTO && !*gpt_why_not_fused(task->shape, dtype).text;
 }
 
 struct train_task gpt_attention_trial(const struct train_task *task)

@@ -67,8 +67,12 @@ extern const char *const attention_path_names[];
  * to bf16 alone gives up to about 0.02. */
 #define ATTENTION_TOLERANCE 0.06
 
-/* Why fused attention cannot serve this model, or NULL if it can. */
-const char *gpt_why_not_fused(struct gpt_shape shape, enum dtype dtype);
+struct why_not {
+    char text[64];
+};
+
+/* Why fused attention cannot serve this model, or "" if it can. */
+struct why_not gpt_why_not_fused(struct gpt_shape shape, enum dtype dtype);
 
 /* Everything that a lane needs in order to train, but for its files. */
 struct train_task {

@@ -49,7 +49,9 @@ static inline void sums_add(struct sums *sums, struct sums more)
 }
 
 struct measured_lane {
-    cJSON *entry; /* in the result's "per_rank"; NULL if the lane had no work */
+    cJSON *entry; /* in the result's "per_rank"; NULL if the lane had no work, and in add_choices */
+    int rank;
+    const char *host;
     const struct gpu *gpu;
     struct sums sums;
 };
@@ -68,6 +70,7 @@ struct workload {
     bool f32_only;           /* a variant that --dtype leaves out, unless it is named */
     enum dtype usual_dtype;  /* unless --dtype is given */
     bool prefers_bf16;       /* on GPUs that have it, unless --dtype is given */
+    bool unproven;           /* a fault in it is likelier ours than the GPU's */
     bool shows_tensor_cores; /* the default run takes it in a 16-bit type too */
 
     /* How it is measured. */
@@ -98,7 +101,7 @@ struct workload {
     /* These add members to its result in the report: the first always, the second if the lanes
      * handed in sums, and the third if it was measured. */
     void (*add_settings)(const struct task *task, cJSON *result);
-    void (*add_choices)(const struct task *task, struct sums of_all_lanes, cJSON *result);
+    void (*add_choices)(const struct task *task, const struct measured_lane *lanes, cJSON *result);
     void (*add_figures)(const struct task *task, const struct measured_lane *lanes, cJSON *result);
 };
 

@@ -138,10 +138,9 @@ enum status attention_choose(struct device *device, struct stream *stream, enum 
     const bool agreed = trial->difference <= ATTENTION_TOLERANCE;
     const bool chosen = agreed && trial->fused_seconds < trial->unfused_seconds;
     if (!chosen && task->fits_only_fused)
-        return FAIL(STATUS_UNSUPPORTED,
-                    "the model fits only with fused attention, which %s the unfused kind on this "
-                    "GPU: use a smaller --context, or insist with --attention fused",
-                    agreed ? "was slower than" : "disagreed with");
+        return FAIL(STATUS_UNSUPPORTED, "the model fits only with fused attention, which %s",
+                    agreed ? "was no faster than unfused on this GPU: use --attention fused"
+                           : "disagreed with unfused on this GPU: use a smaller --context");
     task->attention = chosen ? ATTENTION_FUSED : ATTENTION_UNFUSED;
     return STATUS_OK;
 }

@@ -102,12 +102,14 @@ static enum status judge_numbers(const struct trainer *t, int faulty, int witnes
     if (faulty && !rows_of(t)[t->replicas.rank].at_fault)
         return STATUS_OK;
     if (faulty)
-        return FAIL(STATUS_WRONG, "its loss, gradients or weights are NaN or infinite at step %d%s",
-                    step,
-                    faulty == t->replicas.ranks
-                        ? "; no rank's are sound, so the cause may be the learning rate or the "
-                          "starting weights"
-                        : "");
+        return FAIL(
+            STATUS_WRONG, "its loss, gradients or weights are NaN or infinite at step %d%s%s", step,
+            faulty == t->replicas.ranks
+                ? "; no rank's are sound, so the cause may be the learning rate or the "
+                  "starting weights"
+                : "",
+            t->model.fused_attention ? "; --attention unfused would rule out the fused kernels"
+                                     : "");
     return witnesses && t->failed_step
                ? FAIL(STATUS_WRONG,
                       "the summed gradient is NaN or infinite at step %d, though each rank's own "

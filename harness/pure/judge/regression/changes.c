@@ -28,6 +28,21 @@ static void add_fact(cJSON *facts, const char *prefix, const char *name, const c
         json_add_text(facts, key, text);
 }
 
+/* What --attention auto chose, which no id or option shows. Older reports had only one kind. */
+static void add_attention(cJSON *facts, const struct view *view)
+{
+    const char *kind = NULL;
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
+        const char *used = json_text(json_member(row->json, "attention"), "used");
+        if (row->status != ROW_OK || strcmp(row->workload, "train") != 0)
+            continue;
+        used = *used ? used : "unfused";
+        kind = !kind || strcmp(kind, used) == 0 ? used : "mixed";
+    }
+    if (kind && view->on_gpu)
+        json_add_text(facts, "attention", kind);
+}
+
 /* The run's hardware, software, options and environment: an object with a text for each. */
 static cJSON *facts_of(const struct view *view)
 {
@@ -44,6 +59,7 @@ static cJSON *facts_of(const struct view *view)
         add_fact(facts, "--", item->string, item);
     cJSON_ArrayForEach (item, json_member(run, "environment"))
         add_fact(facts, "", item->string, item);
+    add_attention(facts, view);
     return facts;
 }
 

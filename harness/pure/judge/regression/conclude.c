@@ -110,14 +110,12 @@ static bool used_nccl(const struct view *view)
     return false;
 }
 
-static void note_tensor(const struct view *current, cJSON *notes)
+static bool has_tensor(const struct view *view)
 {
-    bool any = false;
-    for (int i = 0; i < current->row_count; i++)
-        any |= !row_feeds_verdicts(&current->rows[i]);
-    if (any)
-        json_add_text(notes, NULL,
-                      "A slower or missing result of the tensor variant never fails a comparison.");
+    for (int i = 0; i < view->row_count; i++)
+        if (!row_feeds_verdicts(&view->rows[i]))
+            return true;
+    return false;
 }
 
 static void add_left_out(cJSON *answer, const struct runs *baselines, cJSON *notes)
@@ -144,7 +142,9 @@ void compare_conclude(cJSON *answer, const struct runs *baselines, const struct 
                       "No rate has the same id on both sides. Use the baseline's options and "
                       "sizes, as run --baseline does.");
     note_changes(answer, notes);
-    note_tensor(current, notes);
+    if (has_tensor(current) || has_tensor(&runs_newest(baselines)->view))
+        json_add_text(notes, NULL,
+                      "The tensor variant does not fail a comparison by being slower or left out.");
     add_left_out(answer, baselines, notes);
     if (report_is_copy(runs_newest(baselines)->report, current->json))
         json_add_text(notes, NULL,

@@ -43,9 +43,10 @@ static void announce(const struct measurement *m)
 {
     char name[GPT_NAME_MAX];
     gpt_name(m->train.shape, name, sizeof name);
-    log_message("%s, %.4g M parameters, %s; %.0f sequences of %d tokens a step, %d at a time%s%s",
+    log_message("%s, %.4g M parameters, %s; %.0f sequence%s of %d tokens a step, %d at a time%s%s",
                 name, 1e-6 * (double)gpt_parameters(m->train.shape), dtype_names[m->dtype],
-                m->train.recipe.batch, m->train.shape.context, m->train.micro_batch,
+                m->train.recipe.batch, text_plural((int)m->train.recipe.batch),
+                m->train.shape.context, m->train.micro_batch,
                 m->transport ? "; gradients go by " : "",
                 m->transport ? transport_names[m->transport] : "");
 }
