@@ -103,7 +103,7 @@ SPECIALISED void copy_area(struct area from, float *to, uint64_t to_lead)
     for (uint64_t i = 0; i < from.rows; i++, from.data += from.lead, to += to_lead) {
         uint64_t j = 0;
         for (; j + LINE_FLOATS <= from.columns; j += LINE_FLOATS) {
-            UNROLLED
+            UNROLL
             for (int lane = 0; lane < LINE_FLOATS; lane += LANES)
                 *(stored_vector *)(to + j + lane) = *(const stored_vector *)(from.data + j + lane);
         }

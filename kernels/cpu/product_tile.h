@@ -7,9 +7,9 @@
 
 #define SPECIALISED static inline __attribute__((always_inline)) TARGET
 #ifdef __clang__ /* given a count, it unrolls before it knows a tile's height */
-#define UNROLLED _Pragma("clang loop unroll(full)")
+#define UNROLL _Pragma("clang loop unroll(full)")
 #else
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLL _Pragma("GCC unroll 16")
 #endif
 
 typedef float vector __attribute__((vector_size(LANES * sizeof(float))));
@@ -52,7 +52,7 @@ SPECIALISED void multiply_tile(const struct tile *t, int rows, bool a_transposed
         right_bias = *(const stored_vector *)(t->bias + LANES);
     }
     vector left[TILE_ROWS], right[TILE_ROWS];
-    UNROLLED
+    UNROLL
     for (int i = 0; i < rows; i++) {
         left[i] = left_bias;
         right[i] = right_bias;
@@ -62,7 +62,7 @@ SPECIALISED void multiply_tile(const struct tile *t, int rows, bool a_transposed
 
     /* One pointer serves three rows of a: x86 has too few registers for a pointer to each. */
     const float *a[TILE_ROWS / 3];
-    UNROLLED
+    UNROLL
     for (int i = 0; i < rows; i += 3)
         a[i / 3] = t->a + i * down;
     const float *const end = b + t->depth * TILE_COLUMNS;
@@ -70,25 +70,25 @@ SPECIALISED void multiply_tile(const struct tile *t, int rows, bool a_transposed
     for (; b != end; b += TILE_COLUMNS) {
         const vector left_b = *(const stored_vector *)b;
         const vector right_b = *(const stored_vector *)(b + LANES);
-        UNROLLED
+        UNROLL
         for (int i = 0; i < rows; i++) {
             const float factor = a[i / 3][i % 3 * down];
             left[i] += factor * left_b;
             right[i] += factor * right_b;
         }
-        UNROLLED
+        UNROLL
         for (int i = 0; i < rows; i += 3)
             a[i / 3] += along;
     }
 
     if (addend) {
-        UNROLLED
+        UNROLL
         for (int i = 0; i < rows; i++, addend += lead) {
             left[i] += *(const stored_vector *)addend;
             right[i] += *(const stored_vector *)(addend + LANES);
         }
     }
-    UNROLLED
+    UNROLL
     for (int i = 0; i < rows; i++, c += lead) {
         *(stored_vector *)c = left[i];
         *(stored_vector *)(c + LANES) = right[i];

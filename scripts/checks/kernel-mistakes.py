@@ -14,7 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 TEST = Path(os.environ.get("GPUBENCH_BUILD", ROOT / "build")) / "tests/test-tensor-cores-cuda"
-ORDERS = [], ["--fault", "warps-backwards"], ["--fault", "warps-random"]
+ORDERS: list[list[str]] = [[], ["--fault", "warps-backwards"], ["--fault", "warps-random"]]
 
 # For each file of kernels/cuda: the right text, and what replaces its first occurrence.
 MISTAKES = {
