@@ -123,7 +123,9 @@ void report_add_figures(cJSON *out, const struct measurement *m, const struct re
     json_add_figure(out, "value", value);
     cJSON *samples = cJSON_AddArrayToObject(out, "samples");
     cJSON *lanes = cJSON_AddArrayToObject(out, "per_rank");
-    if (workload->add_choices && result->lanes)
+    if (!result->lanes) /* they never handed anything in */
+        return;
+    if (workload->add_choices)
         add_choices(out, m, result);
     if (result->status != RESULT_OK)
         return;
