@@ -93,8 +93,7 @@ static void train_add_settings(const struct task *task, cJSON *out)
     json_add_count(out, "micro_batch", task->train.micro_batch);
 }
 
-/* Lists the lanes whose trial left them unfused. Gives the one to name, or NULL if there is none.
- */
+/* Lists the lanes whose trial left them unfused. Gives the one to name, or NULL. */
 static const struct measured_lane *add_fallbacks(cJSON *list, const struct measured_lane *lanes,
                                                  int count)
 {

@@ -184,8 +184,7 @@ enum status blas_multiply(struct blas *blas, const struct multiplication *m)
 bool blas_multiply_with_gelu(struct blas *blas, const struct multiplication *m,
                              struct gelu_step gelu)
 {
-    /* If it was the GPU that failed and not the library that refused, the plain product fails too.
-     */
+    /* Any failure counts as a refusal. If the GPU is at fault, the plain product fails too. */
     blas->fuses_gelu =
         blas->fuses_gelu && m->operands == DTYPE_BF16 && multiply(blas, m, gelu) == STATUS_OK;
     return blas->fuses_gelu;
