@@ -159,6 +159,14 @@ def test_fused_is_refused_where_it_cannot_run(bench, options, faults, words):
     assert words in " ".join(run.stderr.split())
 
 
+def test_a_gpu_that_disagrees_in_only_one_round_is_named(bench):
+    last_product_of_the_first_trial = 4 * 6  # four runs of unfused attention
+    run = bench.run(TRAIN, simulator(1, f"corrupt-once={last_product_of_the_first_trial}"))
+    attention = run.result(status="ok")["attention"]
+    assert attention["used"] == "mixed" and "disagreed" in attention["reason"]
+    assert [lane["why"] for lane in attention["trial"]["fell_back"]] == ["disagreed"]
+
+
 def test_memory_grows_with_the_context_and_not_with_its_square(bench):
     def needed_mebibytes(kind, context):
         options = f"{TRAIN} --layers 12 --context {context} --attention {kind}"

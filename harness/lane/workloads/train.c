@@ -93,14 +93,14 @@ static void train_add_settings(const struct task *task, cJSON *out)
     json_add_count(out, "micro_batch", task->train.micro_batch);
 }
 
-/* Lists the lanes whose trial left them unfused. Gives the one to name, or NULL. */
+/* Lists the lanes that stayed unfused after any round's trial. Gives the one to name, or NULL. */
 static const struct measured_lane *add_fallbacks(cJSON *list, const struct measured_lane *lanes,
                                                  int count)
 {
     const struct measured_lane *named = NULL;
     for (const struct measured_lane *lane = lanes; lane < lanes + count; lane++) {
         const bool disagreed = lane->sums.values[DISAGREED] > 0;
-        if (lane->sums.values[FUSED] > 0)
+        if (lane->sums.values[FUSED] == lane->sums.values[CHECKS])
             continue;
         cJSON *out = json_add_object(list, NULL);
         json_add_count(out, "rank", lane->rank);
