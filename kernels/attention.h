@@ -7,6 +7,9 @@
 /* The statistics of a head's rows are padded to a multiple of this. */
 enum { ATTENTION_GRANULE = 128 };
 
+/* A head's three parts, in the order that they have in qkv. */
+enum qkv_part { QUERIES, KEYS, VALUES, QKV_PARTS };
+
 struct attention {
     int matrices; /* B H */
     int length;   /* T */

@@ -99,9 +99,10 @@ def main() -> int:
         sys.exit(__doc__)
     simulated = machine == "simulator"
     edges, seconds = ((24,), 0.015) if simulated else ((4096, 8192), 0.6)
+    target = 1.0 if is_hopper() else None
     rows = [
         attention_row(machine, "PyTorch's flash attention", "FLASH_ATTENTION", 0.9),
-        *(matmul_row(edge, seconds, 1.0 if is_hopper() else None) for edge in edges),
+        *(matmul_row(edge, seconds, target) for edge in edges),
         attention_row(machine, "PyTorch's cuDNN attention", "CUDNN_ATTENTION", None),
     ]
     return compare(rows, 1 if simulated else 2, simulated, saved)

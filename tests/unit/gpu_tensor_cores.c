@@ -7,8 +7,6 @@
 #include "kernels/optimizer.h"
 #include "lane/job/job.h"
 
-enum { QUERIES, KEYS, VALUES, QKV_PARTS };
-
 static struct device *device;
 static struct stream *stream;
 static struct queue queues[2];

@@ -7,8 +7,6 @@
 
 #include "lane/job/operations.h"
 
-enum { POISON = 0xff }; /* NaN in every floating-point type */
-
 enum { PROOF_ELEMENTS = 1 << 16 }; /* enough to show that a check can fail */
 
 static enum status take(struct job *job, uint64_t bytes, struct buffer *buffer)

@@ -7,6 +7,7 @@
 #include "lane/job/pool.h"
 #include "shared/protocol/workload.h"
 
+enum { POISON = 0xff }; /* NaN in every floating-point type */
 enum { JOB_SEED = 2026, JOB_ALLOCATIONS_MAX = STREAMS_MAX + 16 };
 
 enum memory { MEMORY_DEVICE, MEMORY_PINNED, MEMORY_PAGEABLE };

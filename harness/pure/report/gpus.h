@@ -6,6 +6,7 @@
 /* False for the tensor matmul: if that is slow or wrong, our kernel is a likelier cause than the
  * GPU. */
 bool row_feeds_verdicts(const struct row *row);
+
 #define ABOVE_PEAK_WARNING "No GPU passes its peak, so the peak or the timing is wrong."
 
 /* A vecadd or matmul in which each rank had a whole GPU to itself, and its data was on it. */

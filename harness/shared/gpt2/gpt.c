@@ -227,7 +227,8 @@ bool gpt_tries_attention(const struct train_task *task, enum dtype dtype)
 
 struct train_task gpt_attention_trial(const struct train_task *task)
 {
-    /* The unfused path's memory grows with the square of it, and so does its handicap. */
+    /* Unfused attention needs memory for the square of the context. At a longer one it would only
+     * fall further behind. */
     enum { TRIAL_CONTEXT_MAX = 2048 };
     struct train_task trial = *task;
     trial.shape.layers = trial.shape.vocabulary = 1;

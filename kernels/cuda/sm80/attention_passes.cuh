@@ -60,8 +60,6 @@ template <class Cores, int Depth, int Own, int Passing> struct attention_plan {
     }
 };
 
-enum qkv_part { QUERIES, KEYS, VALUES, QKV_PARTS };
-
 /* The head that a block works on, and its first own position. */
 template <class Plan> struct block_place {
     struct attention shape;

@@ -40,7 +40,8 @@ enum status blas_create(struct stream *stream, void *workspace, uint64_t workspa
     cublasLtHandle_t handle = NULL;
     TRY(BLAS(cublasLtCreate, &handle));
     *blas = allocate(1, sizeof **blas);
-    /* On other GPUs, llm.c and SGLang measured cuBLASLt's GELU as slower than a separate kernel. */
+    /* llm.c and SGLang found cuBLASLt's GELU faster than a separate kernel on an H100, and slower
+     * on an RTX 4090 and 5090. */
     **blas = (struct blas){.fuses_gelu = stream->device->capability == 90,
                            .stream = stream,
                            .handle = handle,

@@ -10,7 +10,6 @@
 #include "lane/workloads/train/model.h"
 
 enum { BANDS = 4, BAND_GRANULE = 32 };
-enum qkv_part { QUERIES, KEYS, VALUES, QKV_PARTS };
 
 static uint64_t head_width(const struct model *model)
 {

@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 
+#include "kernels/attention.h"
 #include "kernels/optimizer.h"
 #include "lane/job/job.h"
 
-/* The best of these is its time. Another process on the GPU could spoil any one of them. */
+/* A path's time is its best: another process on the GPU could slow any one run. */
 enum { TIMED_RUNS = 3 };
-enum { QKV_PARTS = 3, POISON_BYTE = 0xff };
 
 /* What one path made of the trial's inputs, in bf16. */
 struct outcome {
@@ -54,8 +54,8 @@ static enum status run_path(struct bench *b, bool fused, struct outcome *outcome
     const uint64_t bytes = b->elements * sizeof *outcome->attended;
     double seconds = 0;
     model->fused_attention = fused;
-    TRY(stream_set(model->stream, attended, POISON_BYTE, bytes));
-    TRY(stream_set(model->stream, d_qkv, POISON_BYTE, QKV_PARTS * bytes));
+    TRY(stream_set(model->stream, attended, POISON, bytes));
+    TRY(stream_set(model->stream, d_qkv, POISON, QKV_PARTS * bytes));
     TRY(run_once(b, &outcome->seconds)); /* this one also loads the kernels */
     for (int run = 0; run < TIMED_RUNS; run++) {
         TRY(run_once(b, &seconds));

@@ -188,7 +188,8 @@ static struct multiplication forward_product(const struct model *model, int laye
 
 static enum status linear_forward(const struct model *model, int layer, enum part part)
 {
-    return multiply(model, forward_product(model, layer, part));
+    const struct multiplication product = forward_product(model, layer, part);
+    return blas_multiply(model->blas, &product);
 }
 
 /* From NORMED (N, C) to EXPANDED (N, 4C), and through GELU to ACTIVATED (N, 4C). */
@@ -229,12 +230,13 @@ static enum status weight_backward(const struct model *model, int layer, enum pa
                         l.outputs);
 }
 
-/* Both of those. The bias's gradient is taken where d_out is made. */
+/* d_weight and d_in. The caller sees to d_bias. */
 static enum status linear_backward(const struct model *model, int layer, enum part part,
                                    enum store from, enum store to)
 {
+    const struct multiplication product = backward_product(model, layer, part, from, to);
     TRY(weight_backward(model, layer, part, from));
-    return multiply(model, backward_product(model, layer, part, from, to));
+    return blas_multiply(model->blas, &product);
 }
 
 /* d_bias += the column sums of D_WIDE (N, outputs) */
@@ -255,7 +257,7 @@ static enum status shrink_and_gelu_backward(const struct model *model, int layer
     TRY(weight_backward(model, layer, PART_SHRINK, STORE_D_RESIDUAL));
     if (blas_multiply_with_gelu(model->blas, &product, gelu))
         return wide_bias_backward(model, layer, PART_EXPAND);
-    TRY(multiply(model, product));
+    TRY(blas_multiply(model->blas, &product));
     return LAUNCH(kernel_gelu_backward, model->queue, rows_of(model, product.shape.n),
                   model->stores[STORE_D_WIDE], gelu.input,
                   gradient(model, layer, PART_EXPAND_BIAS));
