@@ -1,7 +1,10 @@
-/* Chooses the vector width, and gives each thread one rectangle of the result. */
+/* Chooses the vector width and the block size, and gives each thread one rectangle of the result.
+ */
 #include "kernels/cpu/product.h"
 
+#include <pthread.h>
 #include <stddef.h>
+#include <unistd.h>
 
 #include "kernels/cpu/parallel.h"
 
@@ -22,6 +25,24 @@ static product_function *widest(void)
         return product_avx2;
 #endif
     return product_portable;
+}
+
+static uint64_t block_floats = LEAST_BLOCK_FLOATS;
+
+/* Each block costs a pass over a, so a wider one is faster. Half of the second-level cache leaves
+ * room for what passes through. Where the size is not known, sysconf gives 0 or -1. */
+static void fit_block_to_cache(void)
+{
+    const long floats = sysconf(_SC_LEVEL2_CACHE_SIZE) / 2 / (long)sizeof(float);
+    if (floats > LEAST_BLOCK_FLOATS)
+        block_floats = smaller((uint64_t)floats, MOST_BLOCK_FLOATS);
+}
+
+uint64_t product_block_floats(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT; /* in a virtual machine, asking is slow */
+    pthread_once(&once, fit_block_to_cache);
+    return block_floats;
 }
 
 /* A thread copies its rows of a and its columns of b, so the squarest rectangles copy least. */

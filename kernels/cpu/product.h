@@ -19,6 +19,10 @@ struct cpu_product {
 /* With the widest vectors that this CPU has. */
 void product_run(int threads, const struct cpu_product *product);
 
+/* How much of b is packed at a time on this CPU. It changes the speed, and never the result. */
+enum { LEAST_BLOCK_FLOATS = 1 << 16, MOST_BLOCK_FLOATS = 1 << 18 };
+uint64_t product_block_floats(void);
+
 /* Each vector width, on the calling thread. The CPU must have the instructions. */
 typedef void product_function(const struct cpu_product *product);
 product_function product_portable, product_avx2, product_avx512;

@@ -2,7 +2,7 @@
  *
  * A block of b is packed, and stays in the second-level cache. Strips, which are a few rows of a,
  * pass by it: one is in the first-level cache while the next is prefetched. The block and any copy
- * of a strip are on the stack, and take under 300 KiB. */
+ * of a strip are on the stack, and take 1.1 MiB. A new thread has 2 MiB or more by default. */
 #pragma once
 
 #include <string.h>
@@ -11,8 +11,7 @@
 
 enum {
     PAGE_FLOATS = 1024,
-    DEPTH = 256, /* the most rows of b in a block */
-    BLOCK_FLOATS = 256 * DEPTH,
+    DEPTH = 256,                      /* the most rows of b in a block */
     STRIP_LEAD = DEPTH + LINE_FLOATS, /* of a copy; not a power of two, like TRANSPOSED_LEAD */
 
     /* A strip has one tile's rows. A transposed one has several tiles', so that it takes whole
@@ -24,7 +23,7 @@ enum {
 _Static_assert(STRIP_FLOATS >= TILE_ROWS * STRIP_LEAD, "either kind of strip must fit");
 
 struct copies {
-    _Alignas(64) float panels[BLOCK_FLOATS];
+    _Alignas(64) float panels[MOST_BLOCK_FLOATS];
     _Alignas(64) float strip[STRIP_FLOATS];
 };
 
@@ -149,7 +148,7 @@ static inline struct cpu_product block_at(struct cpu_product p, uint64_t k, uint
 TARGET static void multiply_blocks(const struct cpu_product *p)
 {
     const uint64_t depth = smaller(p->a_transposed ? TRANSPOSED_DEPTH : DEPTH, p->shape.k);
-    const uint64_t columns = BLOCK_FLOATS / TILE_COLUMNS / depth * TILE_COLUMNS;
+    const uint64_t columns = product_block_floats() / TILE_COLUMNS / depth * TILE_COLUMNS;
     struct copies copies;
     for (uint64_t column = 0; column < p->shape.n; column += columns) {
         for (uint64_t k = 0; k < p->shape.k; k += depth) {

@@ -144,10 +144,10 @@ static void check(product_function *multiply, struct shape shape, int form)
 
 static void check_width(product_function *multiply)
 {
-    /* Whole tiles; past the edge of a strip, of a block's depth, and of a block's columns; and with
-     * rows of a that are a page apart. */
-    static const struct shape shapes[] = {{1, 1, 1},     {24, 64, 16},  {101, 37, 19},
-                                          {16, 35, 515}, {5, 545, 129}, {2, 290, 257},
+    /* Whole tiles; past the edge of a strip, of a block's depth, and of the widest block's columns;
+     * and with rows of a that are a page apart. */
+    static const struct shape shapes[] = {{1, 1, 1},     {24, 64, 16},   {101, 37, 19},
+                                          {16, 35, 515}, {5, 2081, 129}, {2, 1058, 257},
                                           {17, 33, 1024}};
     for (int i = 0; i < COUNT_OF(shapes); i++)
         for (int form = 0; form < FORMS; form++)
