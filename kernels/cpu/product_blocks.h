@@ -114,7 +114,7 @@ SPECIALISED void multiply_strip(const struct cpu_product *block, struct copies *
 TARGET static void multiply_block(const struct cpu_product *block, struct copies *copies)
 {
     const bool transposed = block->a_transposed;
-    const uint64_t panels = (block->shape.n + TILE_COLUMNS - 1) / TILE_COLUMNS;
+    const uint64_t panels = (block->shape.n - 1) / TILE_COLUMNS + 1;
     const uint64_t strip_tiles = transposed ? panels * (TRANSPOSED_STRIP_ROWS / TILE_ROWS) : panels;
     const uint64_t stored_rows = transposed ? block->shape.k : TILE_ROWS;
     const uint64_t share = (stored_rows + strip_tiles - 1) / strip_tiles;
