@@ -105,6 +105,15 @@ def test_a_faulty_replica_is_named_and_not_saved(bench, fault, status, words):
     assert [blamed["rank"] for blamed in result["blamed"]] == [1]
     assert words in result["reason"] and result["value"] is None
     assert not contents(bench.directory / "saved")
+    assert "does not show a hardware fault" not in result["reason"]
+
+
+@pytest.mark.parametrize("gpus", [1, 2])
+def test_no_node_is_to_be_drained_for_weights_that_blow_up_on_every_rank(bench, gpus):
+    options = f"{SMALL} --steps 8 --np {gpus} --learning-rate 2e9"
+    run = train(bench, options, simulator(gpus), 3)
+    said = " ".join((run.stdout + run.stderr).split())
+    assert "does not show a hardware fault" in said and "drain the node" not in said
 
 
 def test_a_stopped_run_resumes_bit_for_bit_and_at_another_rank_count(bench):

@@ -219,6 +219,7 @@ const struct workload train_workload = {
     .one_stream = true,
     .divides = true,
     .prefers_bf16 = true,
+    .can_blow_up = true,
     .applies = train_applies,
     .fixed_bytes = train_fixed_bytes,
     .host_bytes = train_host_bytes,
