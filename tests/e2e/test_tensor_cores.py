@@ -118,8 +118,8 @@ def test_the_id_is_the_same_whichever_attention_runs(bench):
         ("", ["wrong-attention"], "disagreed"),
         ("", ["slow-attention"], "no faster"),
         ("--heads 2", [], "depth 64 or 128, not 32"),
-        ("--dtype f32", [], "needs bf16"),
-        ("", ["capability=75"], "needs bf16"),
+        ("--dtype f32", [], "bf16, not f32"),
+        ("", ["capability=75"], "compute capability 8.0 or later"),
     ],
 )
 def test_auto_stays_unfused_and_says_why(bench, options, faults, words):

@@ -7,7 +7,7 @@
  * GPU. */
 bool row_feeds_verdicts(const struct row *row);
 
-#define ABOVE_PEAK_WARNING "No GPU passes its peak, so the peak or the timing is wrong."
+#define ABOVE_PEAK_WARNING "No GPU can pass its peak, so the peak or the timing is wrong."
 
 /* A vecadd or matmul in which each rank had a whole GPU to itself, and its data was on it. */
 bool row_shows_gpu_speed(const struct row *row);

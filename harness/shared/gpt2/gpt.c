@@ -214,7 +214,9 @@ struct why_not gpt_why_not_fused(struct gpt_shape shape, enum dtype dtype)
     const int depth = shape.width / shape.heads;
     struct why_not why = {""};
     if (dtype != DTYPE_BF16)
-        TEXT_SET(why.text, "fused attention needs bf16, not f32");
+        TEXT_SET(
+            why.text,
+            "fused attention needs a GPU of compute capability 8.0 or later, and bf16, not f32");
     else if (!attention_has_depth(depth))
         TEXT_SET(why.text, "fused attention needs heads of depth 64 or 128, not %d", depth);
     return why;

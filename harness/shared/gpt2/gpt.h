@@ -68,7 +68,7 @@ extern const char *const attention_path_names[];
 #define ATTENTION_TOLERANCE 0.06
 
 struct why_not {
-    char text[64];
+    char text[96];
 };
 
 /* Why fused attention cannot serve this model, or "" if it can. */
