@@ -86,6 +86,10 @@ target_link_libraries(rank-plan INTERFACE $<TARGET_OBJECTS:workloads-for-ranks>)
 file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/kernels/cpu/*.c)
 target_sources(lane-backend-cpu PRIVATE ${sources})
 target_compile_options(lane-backend-cpu PRIVATE -fno-math-errno -Wno-psabi)
+# Even a small run fills and checks twice the CPU's cache. Sanitized and not optimised, that takes minutes.
+if(GPUBENCH_SANITIZE)
+  set_source_files_properties(${CMAKE_SOURCE_DIR}/kernels/cpu/verify.c PROPERTIES COMPILE_OPTIONS -O2)
+endif()
 set_source_files_properties(${CMAKE_SOURCE_DIR}/kernels/cpu/optimizer.c PROPERTIES
                             COMPILE_OPTIONS -ffp-contract=off)
 
