@@ -116,6 +116,12 @@ def test_no_node_is_to_be_drained_for_weights_that_blow_up_on_every_rank(bench, 
     assert "does not show a hardware fault" in said and "drain the node" not in said
 
 
+def test_two_replicas_that_diverge_still_point_at_the_hardware(bench):
+    run = train(bench, f"{SMALL} --steps 3 --np 2", simulator(2, "drift:1"), 3)
+    assert [blamed["rank"] for blamed in run.result()["blamed"]] == [0, 1]
+    assert "has diverged" in run.stderr and "drain the node" in run.stderr
+
+
 def test_a_stopped_run_resumes_bit_for_bit_and_at_another_rank_count(bench):
     options = f"{SMALL} --decay-steps 50 --checkpoint-every 3 --micro-batch 1"
     model = bench.directory / "stopped/model.safetensors"

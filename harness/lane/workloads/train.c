@@ -219,7 +219,6 @@ const struct workload train_workload = {
     .one_stream = true,
     .divides = true,
     .prefers_bf16 = true,
-    .can_blow_up = true,
     .applies = train_applies,
     .fixed_bytes = train_fixed_bytes,
     .host_bytes = train_host_bytes,
@@ -281,6 +280,7 @@ static enum status check(struct trainer *trainer, struct reply *reply)
 {
     struct step_split split = {0};
     const enum status status = trainer_check(trainer, &split, &reply->losses);
+    reply->blew_up = trainer->blew_up;
     reply->figures.sums =
         (struct sums){{[STEPS] = split.steps,
                        [COMPUTING] = split.compute_seconds,

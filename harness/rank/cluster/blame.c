@@ -134,9 +134,8 @@ static void say_how_sure(const struct measurement *m, struct fault *fault, int a
                               "NCCL_DEBUG=INFO shows more. ");
 }
 
-/* With `all_wrong`, no lane had a right result. */
 static void say_next_step(const struct measurement *m, struct fault *fault, bool suspects,
-                          bool all_wrong)
+                          bool blew_up)
 {
     char hosts[512] = "";
     const int nodes = name_hosts(fault, hosts, sizeof hosts);
@@ -148,7 +147,7 @@ static void say_next_step(const struct measurement *m, struct fault *fault, bool
                  "Each task is confined to its own GPU, which breaks NCCL's peer access; the GPUs "
                  "may be sound. Next: %s.",
                  advice.next_step);
-    else if (all_wrong && workload_at(m->workload)->can_blow_up)
+    else if (blew_up)
         TEXT_ADD(fault->text,
                  "With no sound rank to compare, this does not show a hardware fault. To test the "
                  "hardware: gpubench accept on %s.",
@@ -245,6 +244,6 @@ struct fault blame(const struct measurement *m, enum phase phase, const struct l
     excuse_confined_tasks(m, &fault);
     TEXT_ADD(fault.text, "\n");
     say_how_sure(m, &fault, arrived, suspects);
-    say_next_step(m, &fault, suspects, strongest == WRONG && fault.count == count);
+    say_next_step(m, &fault, suspects, lanes[fault.blamed[0].position].blew_up);
     return fault;
 }

@@ -71,7 +71,6 @@ struct workload {
     enum dtype usual_dtype;  /* unless --dtype is given */
     bool prefers_bf16;       /* on GPUs that have it, unless --dtype is given */
     bool unproven;           /* a fault in it is likelier ours than the GPU's */
-    bool can_blow_up;        /* its numbers can become NaN on sound hardware */
     bool shows_tensor_cores; /* the default run takes it in a 16-bit type too */
 
     /* How it is measured. */

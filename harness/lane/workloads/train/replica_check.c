@@ -104,10 +104,9 @@ static enum status judge_numbers(const struct trainer *t, int faulty, int witnes
     if (faulty)
         return FAIL(
             STATUS_WRONG, "its loss, gradients or weights are NaN or infinite at step %d%s%s", step,
-            faulty == t->replicas.ranks
-                ? "; no rank's are sound, so the cause may be the learning rate or the "
-                  "starting weights"
-                : "",
+            t->blew_up ? "; no rank's are sound, so the cause may be the learning rate or the "
+                         "starting weights"
+                       : "",
             t->model.fused_attention ? "; --attention unfused would rule out the fused kernels"
                                      : "");
     return witnesses && t->failed_step
@@ -118,7 +117,7 @@ static enum status judge_numbers(const struct trainer *t, int faulty, int witnes
                : STATUS_OK;
 }
 
-static enum status judge(const struct trainer *t)
+static enum status judge(struct trainer *t)
 {
     const struct row *rows = rows_of(t);
     const int ranks = t->replicas.ranks;
@@ -129,6 +128,7 @@ static enum status judge(const struct trainer *t)
         witnesses += rows[i].saw_failure != 0;
         alike += checksum_in(&rows[i]) == own;
     }
+    t->blew_up = faulty == ranks;
     if (faulty || witnesses)
         return judge_numbers(t, faulty, witnesses);
     if (2 * alike > ranks)
