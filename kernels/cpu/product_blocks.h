@@ -2,7 +2,8 @@
  *
  * A block of b is packed, and stays in the second-level cache. Strips, which are a few rows of a,
  * pass by it: one is in the first-level cache while the next is prefetched. The block and any copy
- * of a strip are on the stack, and take 1.1 MiB. A new thread has 2 MiB or more by default. */
+ * of a strip are on the stack, and take just over 1 MiB. By default, a thread's stack has
+ * 2 MiB or more. */
 #pragma once
 
 #include <string.h>

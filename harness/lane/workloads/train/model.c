@@ -230,7 +230,7 @@ static enum status weight_backward(const struct model *model, int layer, enum pa
                         l.outputs);
 }
 
-/* d_weight and d_in. The caller sees to d_bias. */
+/* Computes d_weight and d_in. The caller computes d_bias. */
 static enum status linear_backward(const struct model *model, int layer, enum part part,
                                    enum store from, enum store to)
 {
