@@ -120,6 +120,14 @@ class Outcome:
         return " ".join(self.stdout.split())
 
 
+@dataclass
+class Process:
+    pid: int
+    parent: int
+    command: str
+    environment: dict
+
+
 class Bench:
     """One test's directories and processes. Every process that it starts inherits its tag."""
 
@@ -183,20 +191,35 @@ class Bench:
 
         wait_until(arrived, f"a result with {settings}")
 
-    def processes(self, word=""):
-        """The live processes that this test started whose command line holds the word."""
+    def snapshot(self, word=""):
+        """The live processes that this test started whose command line holds the word.
+
+        A process can end at any moment, so all that a test needs of it is read here, at once.
+        """
         found = {}
         for entry in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
-                if self.tag.encode() in (entry / "environ").read_bytes():
-                    command = (entry / "cmdline").read_bytes().replace(b"\0", b" ")
-                    if word.encode() in command:
-                        found[int(entry.name)] = command.decode(errors="replace")
+                settings = (entry / "environ").read_text(errors="replace").split("\0")
+                if not any(self.tag in setting for setting in settings):
+                    continue
+                command = (entry / "cmdline").read_text(errors="replace").replace("\0", " ")
+                parent = int(
+                    (entry / "stat").read_text(errors="replace").rsplit(")")[-1].split()[1]
+                )
+                environment = dict(s.split("=", 1) for s in settings if "=" in s)
+                if word in command:
+                    found[int(entry.name)] = Process(int(entry.name), parent, command, environment)
         return found
 
-    def environment_of(self, pid):
-        entries = Path(f"/proc/{pid}/environ").read_text(errors="replace").split("\0")
-        return dict(entry.split("=", 1) for entry in entries if "=" in entry)
+    def processes(self, word=""):
+        """The command lines of snapshot(), by process id."""
+        return {pid: process.command for pid, process in self.snapshot(word).items()}
+
+    def ranks(self, word):
+        """Open MPI's ranks by number. A rank's child looks like the rank until it calls exec."""
+        rank = "OMPI_COMM_WORLD_RANK"
+        found = {pid: p for pid, p in self.snapshot(word).items() if rank in p.environment}
+        return {int(p.environment[rank]): p for p in found.values() if p.parent not in found}
 
     def leftovers(self):
         files = [*self.temporary.glob("gpubench-run-*"), *self.directory.rglob(".gpubench-*")]

@@ -6,7 +6,6 @@ import os
 import signal
 import socket
 import time
-from pathlib import Path
 from xml.etree import ElementTree
 
 from bench import GPUBENCH, PATIENCE, SCHEMA, mpirun, several_hosts, simulator, wait_until
@@ -145,9 +144,7 @@ def test_when_mpi_dies_the_nodes_own_reports_remain(bench):
     process = start(bench, "--tests memory,pairs --timeout 100 --node-reports nodes", under, env)
     parts = [bench.directory / f"nodes/{host}.json" for host in "abc"]
     wait_until(lambda: all(p.exists() and "attempt=2" in p.read_text() for p in parts), "saving")
-    for pid in bench.processes("gpubench accept"):
-        if bench.environment_of(pid).get("OMPI_COMM_WORLD_RANK") == "0":
-            os.kill(pid, signal.SIGKILL)
+    os.kill(bench.ranks("gpubench accept")[0].pid, signal.SIGKILL)
     assert bench.finish(process, None).status != 0
     assert {rank["host"] for rank in json.loads(parts[2].read_text())["ranks"]} == {"c"}
 
@@ -164,18 +161,14 @@ def test_a_host_that_freezes_is_singled_out_and_the_job_ends(bench):
     process = start(bench, options, under, env)
     wait_until(lambda: len(bench.processes("gpubench-worker-cuda lanes")) == 3, "the burn")
     time.sleep(1)
-    (rank,) = [
-        pid
-        for pid in bench.processes("gpubench accept")
-        if bench.environment_of(pid).get("OMPI_COMM_WORLD_RANK") == "1"
-    ]
-    daemon = int(Path(f"/proc/{rank}/stat").read_text().split()[3])
+    rank = bench.ranks("gpubench accept")[1]
+    frozen = rank.parent, rank.pid  # its parent is mpirun's daemon on that host
     try:
-        for pid in daemon, rank:
+        for pid in frozen:
             os.kill(pid, signal.SIGSTOP)
         process.wait(PATIENCE)
     finally:
-        for pid in daemon, rank:
+        for pid in frozen:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
     assert bench.finish(process, None).status != 0

@@ -160,8 +160,6 @@ def test_a_hang_names_the_rank_that_never_arrived(bench):
     options = "--workloads vecadd --modes multi --size 4K,8K,16K --time 0.3 --timeout 1"
     process = bench.start(options, **on_hosts(bench, "a:1,b:2", 0))
     bench.wait_for_result()
-    ranks = bench.processes("gpubench -o")
-    (last,) = (p for p in ranks if bench.environment_of(p).get("OMPI_COMM_WORLD_RANK") == "2")
-    os.kill(last, signal.SIGSTOP)
+    os.kill(bench.ranks("gpubench -o")[2].pid, signal.SIGSTOP)
     run = bench.finish(process, 4)
     assert "no progress in MPI: rank 2 on b never arrived" in run.stderr

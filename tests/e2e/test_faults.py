@@ -117,11 +117,8 @@ def test_a_run_that_is_cut_short_under_mps_leaves_a_report_and_nothing_else(benc
     process = bench.start(f"{LONG} --modes mps {TIMEOUT}", simulator(2))
     bench.wait_for_result()
     assert bench.processes("mps-control -d")
-    ranks = {
-        bench.environment_of(pid).get("OMPI_COMM_WORLD_RANK", "mpirun"): pid
-        for pid in bench.processes("gpubench run")
-    }
-    os.kill(ranks[victim], getattr(signal, how))
+    ranks = bench.ranks("gpubench run")
+    os.kill(ranks[0].parent if victim == "mpirun" else ranks[int(victim)].pid, getattr(signal, how))
     run = bench.finish(process, 4 if how == "SIGSTOP" else None)
     wait_until(lambda: not bench.leftovers(), "the clean-up")
     assert run.status != 0 and run.results(status="ok")
@@ -167,9 +164,7 @@ def test_a_rank_that_stops_while_the_report_is_written_is_no_endless_hang(bench)
     os.mkfifo(pipe := bench.directory / "pipe")
     process = bench.start(f"{VECADD} --modes multi --timeout 1 -o {pipe}", mpirun(2))
     assert any("measured and validated" in line for line in process.stdout)
-    ranks = bench.processes("gpubench -o")
-    (last,) = (p for p in ranks if bench.environment_of(p).get("OMPI_COMM_WORLD_RANK") == "1")
-    os.kill(last, signal.SIGSTOP)
+    os.kill(bench.ranks("gpubench -o")[1].pid, signal.SIGSTOP)
     assert '"schema_version"' in pipe.read_text()
     assert "rank 1 on" in bench.finish(process, 4).stderr
 

@@ -140,8 +140,7 @@ def test_an_mpich_with_gpu_support_is_told_to_leave_the_gpus_alone(bench):
     process = bench.start(
         "--backend cpu --np 1 --workloads vecadd --size 16K --time 600 --settle 0"
     )
-    (worker,) = wait_until(lambda: bench.processes("gpubench-worker-cpu lanes"), "a worker")
-    setting = bench.environment_of(worker).get("MPIR_CVAR_ENABLE_GPU")
+    workers = wait_until(lambda: bench.snapshot("gpubench-worker-cpu lanes"), "a worker")
     process.terminate()
     bench.finish(process, None)
-    assert setting == "0"
+    assert {w.environment.get("MPIR_CVAR_ENABLE_GPU") for w in workers.values()} == {"0"}

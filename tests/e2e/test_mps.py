@@ -70,8 +70,8 @@ def test_the_memory_limit_reaches_the_clients_and_the_plan(bench):
     options = "--workloads vecadd --modes mps --mps-memory-limit 8M --ranks 2"
     assert "--mps-memory-limit" in bench.run(f"{options} --size 4M", simulator(2), status=2).stderr
     process = bench.start(f"{options} --size 16K --time 30 --settle 0", simulator(2))
-    worker = min(wait_until(lambda: bench.processes("worker-cuda lanes"), "a worker"))
-    assert bench.environment_of(worker)["CUDA_MPS_PINNED_DEVICE_MEM_LIMIT"] == "0=8MB,1=8MB"
+    workers = wait_until(lambda: bench.snapshot("worker-cuda lanes"), "a worker")
+    assert workers[min(workers)].environment["CUDA_MPS_PINNED_DEVICE_MEM_LIMIT"] == "0=8MB,1=8MB"
     process.terminate()
     bench.finish(process, None)
 
