@@ -20,8 +20,9 @@ TOLERANCE = 1e-4  # relative; a loss depends a little on the CPU and on the BLAS
 
 
 def spare_lone_node(answer):
-    """It drained a node for a crash, a hang or a missing module, with no other node to show that
-    the fault is that node's own. The test that did not finish is now listed too."""
+    """It drained a node for a crash, a hang, a missing module or a user's training that blew up,
+    with nothing to show that the fault is that node's own. The test that did not finish is now
+    listed too."""
     (node,) = answer["json"]["nodes"]
     answer["failed_nodes"] = []
     answer["json"]["verdict"] = node["verdict"] = "UNTESTED"
@@ -62,6 +63,8 @@ CORRECTIONS = {
     "accept accept/hang.json": list_unfinished("allreduce"),
     "accept accept/nccl-internal-error.json": list_unfinished("allreduce"),
     "accept accept/no-gpu.json": list_unfinished("memory"),
+    "accept train/blew-up.json --tests train": list_unfinished("train"),
+    "accept train/evaluation-blew-up.json --tests train": list_unfinished("train"),
     "accept accept/state.json": allow_corrected_errors,
     "accept accept/state.json --criteria criteria/tolerant.json": allow_corrected_errors,
     "accept run/cpu.json --backend cpu --tests matmul": name_slower_of_two,

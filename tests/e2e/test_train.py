@@ -108,12 +108,36 @@ def test_a_faulty_replica_is_named_and_not_saved(bench, fault, status, words):
     assert "does not show a hardware fault" not in result["reason"]
 
 
-@pytest.mark.parametrize("gpus", [1, 2])
-def test_no_node_is_to_be_drained_for_weights_that_blow_up_on_every_rank(bench, gpus):
-    options = f"{SMALL} --steps 8 --np {gpus} --learning-rate 2e9"
-    run = train(bench, options, simulator(gpus), 3)
+def judged(bench, status):
+    """The verdict on the saved report, and its failures' causes."""
+    verdict = bench.call([GPUBENCH, "accept", bench.report_path, "--format", "json"], status).json
+    problems = [problem for node in verdict["nodes"] for problem in node["problems"]]
+    return verdict["verdict"], {p["cause"] for p in problems if p["grade"] == "fail"}
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--steps 8 --np 1", "its loss, gradients or weights are NaN"),
+        ("--steps 8 --np 2", "its loss, gradients or weights are NaN"),
+        ("--steps 1 --np 2 --warmup-steps 0 --eval short", "the evaluation loss is NaN"),
+    ],
+)
+def test_no_node_is_to_be_drained_for_training_that_blows_up(bench, options, words):
+    (bench.directory / "short").write_bytes(TEXT[:100])
+    run = train(bench, f"{SMALL} {options} --learning-rate 2e9", simulator(2), 3)
+    assert run.result()["cause"] == "blew-up" and words in run.result()["what"]
     said = " ".join((run.stdout + run.stderr).split())
     assert "does not show a hardware fault" in said and "drain the node" not in said
+    assert judged(bench, 3) == ("UNTESTED", set())
+
+
+def test_nan_in_the_benchmarks_own_training_fails_a_lone_gpu(bench):
+    options = f"--workloads train {SHAPE} --modes multi --np 1 --time 0.015"
+    run = bench.run(options, simulator(1, "corrupt:0"), 3)
+    assert run.result()["cause"] == "wrong-result" and "NaN" in run.result()["what"]
+    assert "drain the node" in run.stderr and "learning" not in run.stderr
+    assert judged(bench, 3) == ("FAIL", {"wrong-result"})
 
 
 def test_two_replicas_that_diverge_still_point_at_the_hardware(bench):

@@ -280,7 +280,6 @@ static enum status check(struct trainer *trainer, struct reply *reply)
 {
     struct step_split split = {0};
     const enum status status = trainer_check(trainer, &split, &reply->losses);
-    reply->blew_up = trainer->blew_up;
     reply->figures.sums =
         (struct sums){{[STEPS] = split.steps,
                        [COMPUTING] = split.compute_seconds,

@@ -14,6 +14,8 @@
 #include "shared/base/text.h"
 
 #define CONFINED_TASKS_REMEDY "use srun --gpus-per-node=N --gpu-bind=none"
+#define NONE_SOUND_REMARK "no rank's are sound"
+#define EVALUATION_FAILURE "the evaluation loss is NaN or infinite"
 #define SUSPECTS_ADVICE "A sound rank gets this error too when its peer fails"
 
 /* The first "(CUDA error N)" or the like in the text; zeros if it has none. If ranks gave different
@@ -117,6 +119,20 @@ static void complete_result(cJSON *result)
         json_add_text(result, "what", what);
 }
 
+/* For a result of the train command. In a benchmark, the same words mean a wrong result. */
+static void mark_if_blown_up(cJSON *result)
+{
+    const char *reason = json_text(result, "reason");
+    if (json_member(result, "cause") ||
+        !(strstr(reason, NONE_SOUND_REMARK) || strstr(reason, EVALUATION_FAILURE)))
+        return;
+    const struct failure failure = {.cause = CAUSE_BLEW_UP};
+    cJSON *blamed = NULL;
+    cJSON_ArrayForEach (blamed, json_member(result, "blamed"))
+        add_failure(blamed, failure);
+    add_failure(result, failure);
+}
+
 /* An error about a rank starts "rank 1 on HOST, ". */
 static void add_error_details(cJSON *report)
 {
@@ -163,9 +179,13 @@ static void complete_finding(const cJSON *node, cJSON *finding)
 void first_release_add_members(cJSON *report)
 {
     cJSON *result = NULL, *node = NULL, *finding = NULL;
-    cJSON_ArrayForEach (result, json_member(report, "results"))
-        if (!json_is(result, "status", "ok") && !json_is(result, "status", "skipped"))
-            complete_result(result);
+    cJSON_ArrayForEach (result, json_member(report, "results")) {
+        if (json_is(result, "status", "ok") || json_is(result, "status", "skipped"))
+            continue;
+        if (json_member(report, "training"))
+            mark_if_blown_up(result);
+        complete_result(result);
+    }
     if (!json_member(report, "error_details"))
         add_error_details(report);
     cJSON_ArrayForEach (node, json_member(report, "nodes"))

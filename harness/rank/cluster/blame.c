@@ -44,7 +44,7 @@ static struct failure failure_of(const struct lane_status *lane, enum evidence e
 {
     if (evidence <= STOPPED)
         return (struct failure){.cause = CAUSE_HANG};
-    if (evidence == WRONG)
+    if (evidence == WRONG && !lane->failure.cause)
         return (struct failure){.cause = CAUSE_WRONG_RESULT};
     if (evidence == CRASH || evidence == LOST || !lane->failure.cause)
         return (struct failure){.cause = CAUSE_CRASH};
@@ -134,8 +134,7 @@ static void say_how_sure(const struct measurement *m, struct fault *fault, int a
                               "NCCL_DEBUG=INFO shows more. ");
 }
 
-static void say_next_step(const struct measurement *m, struct fault *fault, bool suspects,
-                          bool blew_up)
+static void say_next_step(const struct measurement *m, struct fault *fault, bool suspects)
 {
     char hosts[512] = "";
     const int nodes = name_hosts(fault, hosts, sizeof hosts);
@@ -147,11 +146,9 @@ static void say_next_step(const struct measurement *m, struct fault *fault, bool
                  "Each task is confined to its own GPU, which breaks NCCL's peer access; the GPUs "
                  "may be sound. Next: %s.",
                  advice.next_step);
-    else if (blew_up)
-        TEXT_ADD(fault->text,
-                 "With no sound rank to compare, this does not show a hardware fault. To test the "
-                 "hardware: gpubench accept on %s.",
-                 hosts);
+    else if (fault->failure.cause == CAUSE_BLEW_UP)
+        TEXT_ADD(fault->text, "This does not show a hardware fault: %s. Next: %s.", advice.meaning,
+                 advice.next_step);
     else if (may_be_a_peer && nodes > 1)
         TEXT_ADD(fault->text, "Next: gpubench accept --tests pairs on %s, with a sound node.",
                  hosts);
@@ -244,6 +241,6 @@ struct fault blame(const struct measurement *m, enum phase phase, const struct l
     excuse_confined_tasks(m, &fault);
     TEXT_ADD(fault.text, "\n");
     say_how_sure(m, &fault, arrived, suspects);
-    say_next_step(m, &fault, suspects, lanes[fault.blamed[0].position].blew_up);
+    say_next_step(m, &fault, suspects);
     return fault;
 }

@@ -15,7 +15,6 @@ struct lane_status {
     double silent_seconds;
     char text[sizeof((struct reply){0}).text];
     bool arrived; /* its own work is done, and it waits for the others */
-    bool blew_up; /* as in struct reply */
 };
 
 /* `lanes` has an entry for each of the first `count` positions of the measurement's layout. */

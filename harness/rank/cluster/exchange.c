@@ -245,7 +245,6 @@ struct fault exchange_blame(const struct exchange *x, enum phase phase)
         if (lane->state >= LANE_DONE) {
             own->status = lane->reply.status;
             own->failure = lane->reply.failure;
-            own->blew_up = lane->reply.blew_up;
             own->signal = lane->reply.signal;
             TEXT_SET(own->text, "%s", lane->reply.text);
         }

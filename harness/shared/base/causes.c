@@ -207,6 +207,15 @@ const struct cause_row causes[CAUSE_COUNT] = {
                                 "PROFILE -C  makes an instance",
                    .on_host = true},
 
+    /* The user's training. */
+    [CAUSE_BLEW_UP] = {.name = "blew-up",
+                       .party = PARTY_JOB,
+                       .meaning = "training became NaN or infinite, as it does on sound hardware "
+                                  "with too high a learning rate or bad starting weights",
+                       .next_step = "lower --learning-rate, or check the weights of --init; to "
+                                    "test the hardware, run gpubench accept",
+                       .exit_status = STATUS_WRONG},
+
     /* The GPU fails. */
     [CAUSE_WRONG_RESULT] = {.name = "wrong-result",
                             .party = PARTY_HARDWARE,

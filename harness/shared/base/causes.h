@@ -45,6 +45,8 @@ enum cause {
     CAUSE_MPS,
     CAUSE_MPS_OTHER_USER,
     CAUSE_MIG,
+    /* The user's training. */
+    CAUSE_BLEW_UP,
     /* The GPU fails. */
     CAUSE_WRONG_RESULT,
     CAUSE_CRASH,

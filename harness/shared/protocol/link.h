@@ -139,7 +139,6 @@ struct reply {
     struct staging staging;
     struct float_range sum;
     bool arrived; /* REPLY_ALIVE: it now waits for the others in NCCL */
-    bool blew_up; /* training became NaN or infinite on every lane, as it can on sound hardware */
     struct step_losses losses;
     struct comm_id id;
     struct failure failure; /* unless the status is STATUS_OK */

@@ -5,6 +5,7 @@
 #include "kernels/optimizer.h"
 #include "lane/job/job.h"
 #include "lane/workloads/train/trainer.h"
+#include "shared/base/failure.h"
 
 /* A float holds 16 bits of the checksum exactly. */
 enum { CHECKSUM_PIECES = 4, PIECE_BITS = 16 };
@@ -101,14 +102,15 @@ static enum status judge_numbers(const struct trainer *t, int faulty, int witnes
     const int step = t->failed_step ? t->failed_step : t->step;
     if (faulty && !rows_of(t)[t->replicas.rank].at_fault)
         return STATUS_OK;
-    if (faulty)
-        return FAIL(
-            STATUS_WRONG, "its loss, gradients or weights are NaN or infinite at step %d%s%s", step,
-            t->blew_up ? "; no rank's are sound, so the cause may be the learning rate or the "
-                         "starting weights"
-                       : "",
-            t->model.fused_attention ? "; --attention unfused would rule out the fused kernels"
-                                     : "");
+    if (faulty) {
+        failure_set("its loss, gradients or weights are NaN or infinite at step %d%s", step,
+                    t->model.fused_attention
+                        ? "; --attention unfused would rule out the fused kernels"
+                        : "");
+        if (faulty == t->replicas.ranks && t->task.users_recipe)
+            failure_attach((struct failure){.cause = CAUSE_BLEW_UP});
+        return STATUS_WRONG;
+    }
     return witnesses && t->failed_step
                ? FAIL(STATUS_WRONG,
                       "the summed gradient is NaN or infinite at step %d, though each rank's own "
@@ -117,7 +119,7 @@ static enum status judge_numbers(const struct trainer *t, int faulty, int witnes
                : STATUS_OK;
 }
 
-static enum status judge(struct trainer *t)
+static enum status judge(const struct trainer *t)
 {
     const struct row *rows = rows_of(t);
     const int ranks = t->replicas.ranks;
@@ -128,7 +130,6 @@ static enum status judge(struct trainer *t)
         witnesses += rows[i].saw_failure != 0;
         alike += checksum_in(&rows[i]) == own;
     }
-    t->blew_up = faulty == ranks;
     if (faulty || witnesses)
         return judge_numbers(t, faulty, witnesses);
     if (2 * alike > ranks)

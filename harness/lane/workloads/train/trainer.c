@@ -227,8 +227,12 @@ static enum status sum_windows(struct trainer *t, const struct tokens *file, dou
         for (uint64_t row = 0; row < pass_rows(t); row++)
             *sum += row % width < (uint64_t)used ? t->losses[row] : 0;
     }
-    return isfinite(*sum) ? STATUS_OK
-                          : FAIL(STATUS_WRONG, "the evaluation loss is NaN or infinite");
+    if (isfinite(*sum))
+        return STATUS_OK;
+    /* No other replica has these windows, so nothing shows that it would have done better. */
+    failure_set("the evaluation loss is NaN or infinite");
+    failure_attach((struct failure){.cause = CAUSE_BLEW_UP});
+    return STATUS_WRONG;
 }
 
 enum status trainer_evaluate(struct trainer *t, const char *path, double *loss_sum)

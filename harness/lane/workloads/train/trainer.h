@@ -37,7 +37,6 @@ struct trainer {
     uint64_t recent_count;
     int failed_step; /* the first, counted from 1, whose summed gradient was not finite */
     bool at_fault;   /* its own part of that gradient was not */
-    bool blew_up;    /* at the last check, every replica's own numbers were NaN or infinite */
 };
 
 /* Starts with random weights and generated tokens. After a failure it must still be closed. */

@@ -45,8 +45,8 @@ static void report_incident(struct fleet *fleet, struct failed_result result, st
 {
     const struct advice advice = failure_advice(problem.root, false);
     if (!may_be_nodes_fault(problem.root.cause)) {
-        fleet_problem(fleet, node, problem, "%s That is not the node's fault: %s. Next: %s", what,
-                      advice.meaning, advice.next_step);
+        fleet_problem(fleet, node, problem, "%s That does not count against the node: %s. Next: %s",
+                      what, advice.meaning, advice.next_step);
     } else if (problem.cause == CAUSE_HANG && timeout_is_too_short(result.report)) {
         problem.grade = GRADE_UNTESTED;
         fleet_problem(fleet, node, problem,

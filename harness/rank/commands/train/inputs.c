@@ -131,6 +131,7 @@ enum status inputs_resolve(struct job_start *start, struct inputs *inputs)
     struct train_task *task = &inputs->task;
     TRY(training_shape(o, start->setup.spread.backend, folder ? &mark.shape : NULL, &task->shape));
     task->recipe = settle_recipe(start, task->shape, o->resume ? &mark.recipe : NULL);
+    task->users_recipe = true;
     if (o->resume)
         adopt_habits(start, &mark, task->recipe.batch);
     task->attention = (enum attention_path)o->attention;
