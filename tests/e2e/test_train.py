@@ -132,6 +132,16 @@ def test_no_node_is_to_be_drained_for_training_that_blows_up(bench, options, wor
     assert judged(bench, 3) == ("UNTESTED", set())
 
 
+@pytest.mark.parametrize(
+    ("steps", "status", "rest"), [(1, 0, ""), (8, 3, ", NaN or infinite at step 2")]
+)
+def test_the_terminal_and_the_page_show_the_same_losses(bench, steps, status, rest):
+    run = train(bench, f"{SMALL} --steps {steps} --learning-rate 2e9", status=status)
+    page = bench.call([GPUBENCH, "report", bench.report_path, "--format", "markdown"]).stdout
+    sentence = f"Loss: {losses(run)[0]:#.5g} at step 1{rest}.\n"
+    assert sentence in run.stdout and sentence in page
+
+
 def test_nan_in_the_benchmarks_own_training_fails_a_lone_gpu(bench):
     options = f"--workloads train {SHAPE} --modes multi --np 1 --time 0.015"
     run = bench.run(options, simulator(1, "corrupt:0"), 3)
@@ -338,7 +348,7 @@ def test_sigterm_to_every_process_still_saves(bench):
         os.kill(pid, signal.SIGTERM)
     assert bench.finish(process, -signal.SIGTERM).report["training"]["checkpoint_step"] > 0
     page = bench.call([GPUBENCH, "report", bench.report_path, "--format", "markdown"]).stdout
-    assert "The loss went from" in page
+    assert "Loss: " in page
 
 
 def test_four_sound_gpus_do_not_diverge_and_resume_in_their_type(bench):

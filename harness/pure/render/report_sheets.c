@@ -176,11 +176,11 @@ static void note_findings(struct sheet *sheet, const struct view *view)
 
 static void note_training(struct sheet *sheet, const cJSON *training)
 {
-    const cJSON *loss = json_member(training, "loss"), *step = json_member(training, "step"),
+    const cJSON *step = json_member(training, "step"),
                 *straggler = json_member(training, "straggler");
-    if (cJSON_IsArray(loss) && loss->child)
-        sheet_note(sheet, "The loss went from %.4f to %.4f in %d steps.", loss->child->valuedouble,
-                   loss->child->prev->valuedouble, cJSON_GetArraySize(loss));
+    const struct description losses = describe_losses(training);
+    if (*losses.text)
+        sheet_note(sheet, "Loss: %s.", losses.text);
     if (!isnan(json_number(training, "eval_loss")))
         sheet_note(sheet, "The evaluation loss is %.4f.", json_number(training, "eval_loss"));
     if (!isnan(json_number(step, "compute_seconds")))

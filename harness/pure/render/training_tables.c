@@ -65,13 +65,11 @@ static void print_steps(const struct view *view, struct family model)
 
 static void print_summary(const cJSON *training)
 {
-    const cJSON *losses = json_member(training, "loss");
-    const int count = cJSON_GetArraySize(losses), first = json_int(training, "first_step");
+    const int count = cJSON_GetArraySize(json_member(training, "loss")),
+              first = json_int(training, "first_step");
     putchar('\n');
     if (count > 0)
-        printf("Loss: %#.5g at step %d, %#.5g at step %d.\n", cJSON_GetNumberValue(losses->child),
-               first, cJSON_GetNumberValue(cJSON_GetArrayItem(losses, count - 1)),
-               first + count - 1);
+        printf("Loss: %s.\n", describe_losses(training).text);
     if (!isnan(json_number(training, "eval_loss")))
         printf("Evaluation loss: %.4f over %.0f tokens.\n", json_number(training, "eval_loss"),
                json_number(training, "eval_tokens"));

@@ -148,3 +148,24 @@ struct short_text describe_difference(struct difference difference)
              difference.kind == DIFFERENCE_TOO_SHORT ? "run too short" : "within the noise");
     return out;
 }
+
+static struct short_text describe_loss(const cJSON *loss)
+{
+    struct short_text out = {"NaN or infinite"}; /* which a report has as null */
+    if (cJSON_IsNumber(loss))
+        TEXT_SET(out.text, "%#.5g", cJSON_GetNumberValue(loss));
+    return out;
+}
+
+struct description describe_losses(const cJSON *training)
+{
+    const cJSON *losses = json_member(training, "loss");
+    const int count = cJSON_GetArraySize(losses), first = json_int(training, "first_step");
+    struct description out = {""};
+    if (count > 0)
+        TEXT_SET(out.text, "%s at step %d", describe_loss(losses->child).text, first);
+    if (count > 1)
+        TEXT_ADD(out.text, ", %s at step %lld",
+                 describe_loss(cJSON_GetArrayItem(losses, count - 1)).text, first - 1LL + count);
+    return out;
+}

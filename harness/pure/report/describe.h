@@ -1,6 +1,7 @@
 /* Words for a report's results, hardware and figures. */
 #pragma once
 
+#include "shared/base/json.h"
 #include "shared/base/statistics.h"
 #include "shared/base/units.h"
 
@@ -23,6 +24,8 @@ struct description describe_result(const struct row *row);
 struct short_text describe_mode(const struct row *row);
 /* "8 x NVIDIA H100 80GB HBM3", with " + " between models in order of name; or "the CPU". */
 struct description describe_hardware(const struct view *view);
+/* "5.5458 at step 1, 2.4100 at step 300", from a report's "training"; "" if it took no step. */
+struct description describe_losses(const cJSON *training);
 
 /* In the unit that suits its size: "812.5 TFLOP/s" for 812500 GFLOP/s. For sentences. */
 struct short_text describe_rate(double value, const char *unit);
