@@ -110,7 +110,8 @@ def test_a_faulty_replica_is_named_and_not_saved(bench, fault, status, words):
 
 def judged(bench, status):
     """The verdict on the saved report, and its failures' causes."""
-    verdict = bench.call([GPUBENCH, "accept", bench.report_path, "--format", "json"], status).json
+    options = ["--backend", bench.report()["backend"], "--format", "json"]
+    verdict = bench.call([GPUBENCH, "accept", bench.report_path, *options], status).json
     problems = [problem for node in verdict["nodes"] for problem in node["problems"]]
     return verdict["verdict"], {p["cause"] for p in problems if p["grade"] == "fail"}
 
@@ -118,8 +119,8 @@ def judged(bench, status):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ("--steps 8 --np 1", "its loss, gradients or weights are NaN"),
-        ("--steps 8 --np 2", "its loss, gradients or weights are NaN"),
+        ("--steps 8 --np 1", "its loss, gradients or weights are huge, NaN"),
+        ("--steps 8 --np 2", "its loss, gradients or weights are huge, NaN"),
         ("--steps 1 --np 2 --warmup-steps 0 --eval short", "the evaluation loss is NaN"),
     ],
 )
@@ -130,6 +131,40 @@ def test_no_node_is_to_be_drained_for_training_that_blows_up(bench, options, wor
     said = " ".join((run.stdout + run.stderr).split())
     assert "does not show a hardware fault" in said and "drain the node" not in said
     assert judged(bench, 3) == ("UNTESTED", set())
+
+
+def test_gradients_that_overflow_only_in_their_sum_are_no_hardware_fault(bench):
+    """Both ranks get the same tokens, so the sum's norm is twice that of each rank's own."""
+    (bench.directory / "same").write_text("w" * 100)
+    train(bench, f"{SMALL} --steps 1 --checkpoint start")
+    model = bench.directory / "start/model.safetensors"
+    tensors = header(model) | {"__metadata__": {"format": "pt"}}  # without the checksum
+    saved, head = model.read_bytes(), json.dumps(tensors).encode()
+    data = bytearray(saved[8 + struct.unpack_from("<Q", saved)[0] :])
+
+    def put(name, index, value):
+        (tensor,) = [tensor for key, tensor in tensors.items() if key.endswith(name)]
+        struct.pack_into("<f", data, tensor["data_offsets"][0] + 4 * index, value)
+
+    put("wte.weight", 0, 2.0**30)  # one of the first two tokens gets a huge logit
+    put("wte.weight", 16, -(2.0**30))
+    for power in range(26, 40):  # the first that fails is too small to overflow on one rank
+        put("ln_f.weight", 0, 2.0**power)
+        model.write_bytes(struct.pack("<Q", len(head)) + head + data)
+        run = train(bench, "--init start --data same --batch 2 --steps 1 --np 2", status=None)
+        if run.status:
+            break
+    assert power > 26 and run.status == 3
+    assert run.result()["cause"] == "blew-up" and judged(bench, 3) == ("UNTESTED", set())
+
+
+def test_a_later_good_run_clears_a_blow_up(bench):
+    train(bench, f"{SMALL} --steps 8 --learning-rate 2e9", simulator(1), 3)
+    earlier = bench.report()
+    earlier["run"]["when"] = "2020-01-01T00:00:00Z"
+    (bench.directory / "earlier.json").write_text(json.dumps(earlier))
+    train(bench, f"{SMALL} --steps 2", simulator(1))
+    bench.call([GPUBENCH, "accept", "earlier.json", bench.report_path, "--tests", "train"])
 
 
 @pytest.mark.parametrize(

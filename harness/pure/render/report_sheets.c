@@ -182,7 +182,7 @@ static void note_training(struct sheet *sheet, const cJSON *training)
     if (*losses.text)
         sheet_note(sheet, "Loss: %s.", losses.text);
     if (!isnan(json_number(training, "eval_loss")))
-        sheet_note(sheet, "The evaluation loss is %.4f.", json_number(training, "eval_loss"));
+        sheet_note(sheet, "The evaluation loss is %#.5g.", json_number(training, "eval_loss"));
     if (!isnan(json_number(step, "compute_seconds")))
         sheet_note(sheet,
                    "A step is %.3g s of computing, %.3g s of communication and %.3g s of waiting.",

@@ -71,7 +71,7 @@ static void print_summary(const cJSON *training)
     if (count > 0)
         printf("Loss: %s.\n", describe_losses(training).text);
     if (!isnan(json_number(training, "eval_loss")))
-        printf("Evaluation loss: %.4f over %.0f tokens.\n", json_number(training, "eval_loss"),
+        printf("Evaluation loss: %#.5g over %.0f tokens.\n", json_number(training, "eval_loss"),
                json_number(training, "eval_tokens"));
     if (*json_text(training, "stopped_by"))
         print_wrapped(stdout, "", "Stopped by %s after step %d of %d.",

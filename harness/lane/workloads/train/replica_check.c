@@ -103,7 +103,7 @@ static enum status judge_numbers(const struct trainer *t, int faulty, int witnes
     if (faulty && !rows_of(t)[t->replicas.rank].at_fault)
         return STATUS_OK;
     if (faulty) {
-        failure_set("its loss, gradients or weights are NaN or infinite at step %d%s", step,
+        failure_set("its loss, gradients or weights are huge, NaN or infinite at step %d%s", step,
                     t->model.fused_attention
                         ? "; --attention unfused would rule out the fused kernels"
                         : "");

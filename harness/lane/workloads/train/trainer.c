@@ -10,6 +10,8 @@
 #define BETA2 0.95
 #define EPSILON 1e-8
 #define CLIP_EPSILON 1e-6
+/* A norm's square overflows f32 from 1.8e19. Gradients below this cannot add up to that. */
+#define SOUND_NORM_MAX 1e12
 
 static uint64_t pass_rows(const struct trainer *t)
 {
@@ -183,7 +185,7 @@ static enum status investigate(struct trainer *t, double loss)
     TRY(run_passes(t, t->passes, false));
     TRY(trainer_norm(t, STORE_GRADIENTS, &own_norm));
     t->failed_step = t->step + 1;
-    t->at_fault = !isfinite(loss) || !isfinite(own_norm);
+    t->at_fault = !isfinite(loss) || !isfinite(own_norm) || own_norm > SOUND_NORM_MAX;
     return drop_gradients(t);
 }
 

@@ -46,7 +46,8 @@ static bool is_outdated(const struct fleet *fleet, const struct node *node,
                         const struct problem *problem)
 {
     const bool lasts = causes[problem->cause].lasts || causes[problem->root.cause].lasts;
-    if (!problem->date || problem->is_latest || (lasts && problem->grade == GRADE_FAIL))
+    const bool fails_node = problem->grade == GRADE_FAIL && may_be_nodes_fault(problem->root.cause);
+    if (!problem->date || problem->is_latest || (lasts && fails_node))
         return false;
     return date_is_before(problem->date, date_passed(fleet, node, problem));
 }
