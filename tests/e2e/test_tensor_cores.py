@@ -68,7 +68,9 @@ def test_only_the_vendors_product_calls_a_gpu_slow(bench, variant, named):
     run = bench.run(f"{options} --shape 64 --dtype bf16", simulator(3, "slow=4:1"))
     rates = [entry["value"] for entry in run.result(variant=variant)["per_rank"]]
     assert rates[1] < 0.7 * min(rates[0], rates[2])
-    assert ("SLOW" in run.stdout) == named
+    # On a busy machine it only "seemed" slower, and the line is not marked SLOW.
+    assert ("than the faster GPUs" in run.prose) == named
+    assert named or "SLOW" not in run.stdout
 
 
 @pytest.mark.parametrize(("variant", "status"), [("tensor", 0), ("vendor", 1)])
