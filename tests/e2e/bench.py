@@ -203,12 +203,12 @@ class Bench:
                 if not any(self.tag in setting for setting in settings):
                     continue
                 command = (entry / "cmdline").read_text(errors="replace").replace("\0", " ")
-                parent = int(
-                    (entry / "stat").read_text(errors="replace").rsplit(")")[-1].split()[1]
-                )
+                if word not in command:
+                    continue
+                after_name = (entry / "stat").read_bytes().rpartition(b")")[2]
+                pid, parent = int(entry.name), int(after_name.split()[1])
                 environment = dict(s.split("=", 1) for s in settings if "=" in s)
-                if word in command:
-                    found[int(entry.name)] = Process(int(entry.name), parent, command, environment)
+                found[pid] = Process(pid, parent, command, environment)
         return found
 
     def processes(self, word=""):

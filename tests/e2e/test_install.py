@@ -140,7 +140,7 @@ def test_an_mpich_with_gpu_support_is_told_to_leave_the_gpus_alone(bench):
     process = bench.start(
         "--backend cpu --np 1 --workloads vecadd --size 16K --time 600 --settle 0"
     )
-    workers = wait_until(lambda: bench.snapshot("gpubench-worker-cpu lanes"), "a worker")
+    (worker,) = wait_until(lambda: bench.snapshot("gpubench-worker-cpu lanes"), "a worker").values()
     process.terminate()
     bench.finish(process, None)
-    assert {w.environment.get("MPIR_CVAR_ENABLE_GPU") for w in workers.values()} == {"0"}
+    assert worker.environment.get("MPIR_CVAR_ENABLE_GPU") == "0"
