@@ -119,7 +119,7 @@ static void complete_result(cJSON *result)
         json_add_text(result, "what", what);
 }
 
-/* For a result of the train command. In a benchmark, the same words mean a wrong result. */
+/* Only for reports of the train command. In run and accept, NaN counts as a wrong result. */
 static void mark_if_blown_up(cJSON *result)
 {
     const char *reason = json_text(result, "reason");

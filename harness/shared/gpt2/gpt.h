@@ -82,7 +82,7 @@ struct train_task {
     enum token_format format;
     uint64_t bucket_bytes;
     enum attention_path attention;
-    bool users_recipe; /* it may blow up on sound hardware, which the benchmark's recipe does not */
+    bool users_recipe; /* true for the train command, whose settings can give NaN on sound GPUs */
     bool fits_only_fused; /* under auto: there is no room to fall back on the unfused path */
 };
 

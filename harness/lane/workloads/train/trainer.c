@@ -10,7 +10,8 @@
 #define BETA2 0.95
 #define EPSILON 1e-8
 #define CLIP_EPSILON 1e-6
-/* A norm's square overflows f32 from 1.8e19. Gradients below this cannot add up to that. */
+/* The square of a norm over 1.8e19 overflows f32. The ranks' gradients can pass that in their sum
+ * while each is finite, so a gradient with a norm above this one is not counted as sound. */
 #define SOUND_NORM_MAX 1e12
 
 static uint64_t pass_rows(const struct trainer *t)
@@ -231,7 +232,7 @@ static enum status sum_windows(struct trainer *t, const struct tokens *file, dou
     }
     if (isfinite(*sum))
         return STATUS_OK;
-    /* No other replica has these windows, so nothing shows that it would have done better. */
+    /* Each replica evaluates other tokens, so the others' losses say nothing about this GPU. */
     failure_set("the evaluation loss is NaN or infinite");
     failure_attach((struct failure){.cause = CAUSE_BLEW_UP});
     return STATUS_WRONG;

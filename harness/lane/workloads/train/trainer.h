@@ -36,7 +36,7 @@ struct trainer {
     struct step_figures recent[STEPS_KEPT];
     uint64_t recent_count;
     int failed_step; /* the first, counted from 1, whose summed gradient was not finite */
-    bool at_fault;   /* its own part of that gradient was not, or was huge */
+    bool at_fault;   /* in that step, its own numbers were huge, NaN or infinite */
 };
 
 /* Starts with random weights and generated tokens. After a failure it must still be closed. */
