@@ -8,7 +8,7 @@ FROM ${BUILD_BASE} AS build
 ARG CUDA=ON
 ARG DEBIAN_FRONTEND=noninteractive
 RUN apt-get update && apt-get install -y --no-install-recommends build-essential cmake file \
-        pkg-config libopenmpi-dev openmpi-bin libhwloc-dev libcjson-dev libopenblas-dev
+        pkg-config libopenmpi-dev openmpi-bin libhwloc-dev libcjson-dev libpcre2-dev libopenblas-dev
 COPY . /source
 RUN cmake -S /source -B /build -DGPUBENCH_CUDA="$CUDA" -DGPUBENCH_TESTS=OFF \
     && cmake --build /build -j "$(nproc)" \

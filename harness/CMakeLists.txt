@@ -21,6 +21,7 @@ folder(shared/base LINKS PkgConfig::CJSON)
 folder(shared/machine)
 folder(shared/gpt2)
 folder(shared/protocol USES shared/machine shared/gpt2)
+folder(shared/program LINKS PkgConfig::PCRE2)
 
 # The lanes' side: it computes, and has no MPI.
 folder(lane/backend USES shared/machine shared/protocol)
@@ -32,7 +33,7 @@ folder(lane/job USES shared/protocol lane/backend)
 folder(lane/workloads/train USES shared/gpt2 shared/protocol lane/backend lane/job)
 folder(lane/workloads USES shared/gpt2 shared/protocol lane/backend lane/job lane/workloads/train)
 folder(lane/worker USES shared/machine shared/protocol lane/backend lane/job)
-folder(lane/helper USES shared/machine shared/protocol)
+folder(lane/helper USES shared/machine shared/protocol shared/program)
 
 # Functions of reports: no MPI, no machine, and no printing outside render.
 folder(pure/report)
@@ -40,23 +41,27 @@ folder(pure/judge/health USES pure/report)
 folder(pure/judge/slow USES pure/report)
 folder(pure/judge/accept USES pure/report pure/judge/slow)
 folder(pure/judge/regression USES pure/report)
+folder(pure/judge/program USES pure/report)
 folder(pure/render USES pure/report pure/judge/slow)
 
 # The ranks' side: it plans and supervises, and never loads CUDA.
 folder(rank/placement USES shared/machine LINKS PkgConfig::HWLOC)
 folder(rank/leases USES shared/machine rank/placement)
 folder(rank/doctor USES shared/machine)
-folder(rank/plan USES shared/machine shared/gpt2 shared/protocol pure/report rank/placement)
+folder(rank/plan USES shared/machine shared/gpt2 shared/protocol shared/program pure/report
+       rank/placement)
 folder(rank/record USES shared/protocol pure/report rank/plan)
 folder(rank/cluster USES shared/machine shared/protocol rank/doctor rank/plan rank/record
        LINKS MPI::MPI_C)
-folder(rank/options USES pure/report rank/plan)
+folder(rank/program USES shared/machine shared/program pure/judge/regression rank/placement
+       rank/plan rank/record rank/cluster)
+folder(rank/options USES shared/program pure/report rank/plan)
 folder(rank/launch USES shared/machine shared/gpt2 pure/report pure/judge/slow pure/render
        rank/doctor rank/record rank/cluster rank/options)
 
 # The commands. None uses another.
-folder(rank/commands/run USES shared/machine pure/report pure/judge/regression pure/render
-       rank/record rank/options rank/launch)
+folder(rank/commands/run USES shared/machine pure/report pure/judge/regression pure/judge/program
+       pure/render rank/plan rank/record rank/program rank/options rank/launch)
 folder(rank/commands/accept USES shared/machine pure/report pure/judge/slow pure/judge/accept
        pure/render rank/plan rank/record rank/cluster rank/options rank/launch)
 folder(rank/commands/train USES shared/gpt2 pure/render rank/plan rank/record rank/cluster
@@ -68,7 +73,8 @@ folder(rank/commands/compare USES pure/report pure/judge/regression pure/render 
 folder(rank/commands/report USES pure/report pure/render rank/options rank/launch)
 folder(rank/commands/doctor USES pure/judge/health pure/render rank/options rank/launch)
 folder(rank/commands/map USES pure/render rank/leases rank/record rank/options rank/launch)
-folder(rank/commands/exec USES shared/machine rank/leases rank/cluster rank/options rank/launch)
+folder(rank/commands/exec USES shared/machine rank/placement rank/leases rank/cluster rank/options
+       rank/launch)
 folder(rank/main USES shared/machine rank/options rank/commands/run rank/commands/accept
        rank/commands/train rank/commands/nccl_tests rank/commands/compare rank/commands/report
        rank/commands/doctor rank/commands/map rank/commands/exec)

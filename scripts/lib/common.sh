@@ -37,7 +37,7 @@ install_packages() {
 # Installs what the build needs, and any further packages.
 install_for_build() {
     install_packages build-essential cmake pkg-config libopenmpi-dev openmpi-bin libhwloc-dev \
-        libcjson-dev libopenblas-dev libcmocka-dev "$@"
+        libcjson-dev libpcre2-dev libopenblas-dev libcmocka-dev "$@"
 }
 
 # Configures with these CMake arguments, builds, and links ./gpubench unless it is a side build.

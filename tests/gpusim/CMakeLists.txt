@@ -76,3 +76,6 @@ test_program(planted-tensor planted/tensor.cu planted/tensor_host.cu)
 
 # Runs single instructions, for the test that holds their layouts against CuTe.
 test_program(layout-probe layouts/probe.cu layouts/probe_host.cu)
+
+# The example of a user's program.
+test_program(vector-add ${CMAKE_SOURCE_DIR}/examples/programs/vector_add.cu vector_add_host.cu)

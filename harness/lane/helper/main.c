@@ -1,6 +1,7 @@
 /* gpubench-helper: the small processes that gpubench starts, other than workers.
  *   survey     writes a struct survey to descriptor 3
  *   watch      follows the GPUs that its arguments name, for the socket on descriptor 3
+ *   copy       runs the command in its arguments once, for the socket on descriptor 3
  *   guardian   serves the socket on descriptor 3, and standard input if that is a listening one */
 #include <errno.h>
 #include <signal.h>
@@ -13,6 +14,7 @@
 #include "shared/base/process.h"
 #include "shared/machine/survey.h"
 #include "shared/machine/watch.h"
+#include "shared/program/copy.h"
 #include "shared/protocol/guardian.h"
 
 int main(int argc, char **argv)
@@ -26,6 +28,10 @@ int main(int argc, char **argv)
     if (argc > 2 && strcmp(argv[1], "watch") == 0) {
         process_die_with_parent();
         watch_serve(CHILD_EXTRA_FD, argv + 2, argc - 2);
+        return STATUS_OK;
+    }
+    if (argc > 2 && strcmp(argv[1], "copy") == 0) {
+        copy_serve(CHILD_EXTRA_FD, argv + 2);
         return STATUS_OK;
     }
     if (argc == 2 && strcmp(argv[1], "guardian") == 0) {

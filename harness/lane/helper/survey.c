@@ -25,6 +25,12 @@ static void add_processes(nvml_handle handle, bool mps, struct installed_gpu *ou
                                  .bytes = found[i].bytes == ULLONG_MAX ? 0 : found[i].bytes};
 }
 
+void survey_processes(nvml_handle handle, struct installed_gpu *out)
+{
+    add_processes(handle, true, out);
+    add_processes(handle, false, out);
+}
+
 /* Beside a Grace CPU, Linux manages the GPU's memory, and NVML counts its page cache as used. */
 static void free_page_cache(struct installed_gpu *out)
 {
@@ -49,8 +55,7 @@ static void describe(nvml_handle handle, struct installed_gpu *out)
         out->error = error;
     out->gpu.memory_bytes = memory.total;
     out->gpu.free_bytes = memory.free;
-    add_processes(handle, true, out);
-    add_processes(handle, false, out);
+    survey_processes(handle, out);
     free_page_cache(out);
 }
 

@@ -9,13 +9,16 @@
 #include "lane/workloads/list.def"
 #undef WORKLOAD
 
+static const struct workload program_workload = {.unit = "runs/s"};
+
 const struct catalog_row workload_catalog[] = {
 #define WORKLOAD(name, variant, prefix, ...) {#name, #variant, &prefix##_workload, __VA_ARGS__},
 #include "lane/workloads/list.def"
 #undef WORKLOAD
+    {.name = "program", .variant = "", .workload = &program_workload, .opt_in = true},
 };
 
-const int workload_count = COUNT_OF(workload_catalog);
+const int workload_count = COUNT_OF(workload_catalog) - 1;
 
 #ifdef LANE_SIDE
 #include "lane/job/operations.h"

@@ -237,9 +237,17 @@ static int answer_each_situation(const struct view *view, bool only_mps, struct 
     return answers;
 }
 
+/* A search ends with advice on the mode and the setting, which is not to be said twice. */
+static bool has_search_advice(const struct view *view)
+{
+    return cJSON_IsTrue(json_member(view->program, "searched")) &&
+           json_member(view->json, "recommendation");
+}
+
 void conclude_modes(const struct view *view, struct conclusions *out)
 {
-    answer_each_situation(view, false, out);
+    if (!has_search_advice(view))
+        answer_each_situation(view, false, out);
 }
 
 static void key_of_sweep(const struct row *row, char *key, size_t size)
@@ -331,7 +339,7 @@ void conclude_mps(const struct view *view, struct conclusions *out)
         explain_no_answer(view, out);
     struct families sweeps = families_make(view, key_of_sweep);
     for (int i = 0; i < sweeps.count; i++)
-        if (sweeps.items[i].count > 1)
+        if (sweeps.items[i].count > 1 && !has_search_advice(view))
             conclude_sweep(sweeps.items[i], out);
     families_free(&sweeps);
 }

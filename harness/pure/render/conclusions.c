@@ -23,8 +23,10 @@ void conclusions_add(struct conclusions *conclusions, const char *topic, const c
 
 void conclusions_free(struct conclusions *conclusions)
 {
-    for (int i = 0; i < conclusions->count; i++)
+    for (int i = 0; i < conclusions->count; i++) {
         free(conclusions->items[i].text);
+        free(conclusions->items[i].command);
+    }
     free(conclusions->items);
     *conclusions = (struct conclusions){0};
 }
@@ -127,6 +129,7 @@ struct conclusions conclusions_draw(const struct view *view)
     conclude_limits(view, &out);
     conclude_attention(view, &out);
     conclude_remarks(view, &out);
+    conclude_program(view, &out);
     for (int i = 0; i < slow.count; i++)
         conclusions_add(&out, slow.items[i].topic, "%s", slow.items[i].text);
     conclusions_free(&slow);

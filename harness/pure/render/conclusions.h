@@ -7,6 +7,7 @@
 struct conclusion {
     const char *topic; /* those of one topic follow each other */
     char *text;
+    char *command; /* to be shown after the text; or NULL */
 };
 
 struct conclusions {
@@ -26,6 +27,7 @@ void conclude_modes(const struct view *view, struct conclusions *out);
 void conclude_mps(const struct view *view, struct conclusions *out);
 void conclude_limits(const struct view *view, struct conclusions *out);
 void conclude_attention(const struct view *view, struct conclusions *out);
+void conclude_program(const struct view *view, struct conclusions *out);
 void conclude_slow_parts(const struct view *view, struct conclusions *out);
 
 #define TOPIC_SCALING "Scaling"

@@ -1,6 +1,7 @@
 #include "pure/render/report_sheets.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -10,6 +11,7 @@
 #include "pure/render/sheet_formats.h"
 #include "pure/report/describe.h"
 #include "shared/base/text.h"
+#include "shared/base/words.h"
 
 enum {
     WORKLOAD,
@@ -28,7 +30,10 @@ enum {
     SPEEDUP,
     EFFICIENCY,
     AGAINST_MULTI,
-    START_TIME
+    START_TIME,
+    COPY_SECONDS,
+    WORST_COPY_SECONDS,
+    GPU_BYTES
 };
 
 static const struct column result_columns[] = {
@@ -71,6 +76,18 @@ static const struct column result_columns[] = {
     [START_TIME] = {.key = "start_time_seconds",
                     .kind = COLUMN_NUMBER,
                     .help = "When the run began, as Unix time."},
+    [COPY_SECONDS] = {.key = "copy_seconds",
+                      .title = "seconds a copy",
+                      .kind = COLUMN_NUMBER,
+                      .help = "The median time of one copy of a user's program."},
+    [WORST_COPY_SECONDS] = {.key = "worst_copy_seconds",
+                            .title = "at worst",
+                            .kind = COLUMN_NUMBER,
+                            .help = "The longest time of one copy."},
+    [GPU_BYTES] = {.key = "copy_gpu_bytes",
+                   .title = "GPU memory",
+                   .kind = COLUMN_BYTES,
+                   .help = "The most GPU memory that one copy took."},
     {0},
 };
 
@@ -120,6 +137,9 @@ static void add_results(struct sheet *sheet, const struct view *view, const char
         }
         figures[AGAINST_MULTI] = row->by_mode.ratio;
         figures[START_TIME] = start_seconds;
+        figures[COPY_SECONDS] = row->copy_seconds;
+        figures[WORST_COPY_SECONDS] = row->worst_copy_seconds;
+        figures[GPU_BYTES] = row->gpu_bytes;
     }
 }
 
@@ -139,6 +159,16 @@ static void note_hardware(struct sheet *sheet, const struct view *view)
         TEXT_ADD(hardware.text, " (%s)", cpu);
     sheet_note(sheet, "%d rank%s on %s, using %s.", view->rank_count, text_plural(view->rank_count),
                where, hardware.text);
+}
+
+static void note_command(struct sheet *sheet, const struct view *view)
+{
+    struct words command = words_from_json(json_member(view->program, "command"));
+    char *line = words_quoted(&command);
+    if (command.count)
+        sheet_note(sheet, "The command was: %s", line);
+    free(line);
+    words_free(&command);
 }
 
 static void note_software(struct sheet *sheet, const struct view *view)
@@ -164,8 +194,11 @@ static void note_software(struct sheet *sheet, const struct view *view)
 static void note_findings(struct sheet *sheet, const struct view *view)
 {
     struct conclusions conclusions = conclusions_draw(view);
-    for (int i = 0; i < conclusions.count; i++)
-        sheet_note(sheet, "%s: %s", conclusions.items[i].topic, conclusions.items[i].text);
+    for (int i = 0; i < conclusions.count; i++) {
+        const struct conclusion *c = &conclusions.items[i];
+        sheet_note(sheet, "%s: %s%s%s", c->topic, c->text, c->command ? " " : "",
+                   c->command ? c->command : "");
+    }
     conclusions_free(&conclusions);
     for (int i = 0; i < view->error_count; i++)
         sheet_note(sheet, "Error: %s", view->errors[i].text);
@@ -208,8 +241,8 @@ static void conclude_results(struct sheet *sheet, const struct run *runs, int co
     char counts[160] = "";
     if (culprits)
         TEXT_SET(counts, "%d slow part%s named; ", culprits, text_plural(culprits));
-    TEXT_ADD(counts, "%d result%s measured and validated, %d skipped, %d failed", passed,
-             text_plural(passed), sheet->count - passed - failed, failed);
+    TEXT_ADD(counts, "%d result%s %s, %d skipped, %d failed", passed, text_plural(passed),
+             describe_measured(&runs[count - 1].view), sheet->count - passed - failed, failed);
     const cJSON *training = json_member(runs[count - 1].report, "training");
     if (run_failed || failed)
         sheet_conclude(sheet, OUTCOME_FAIL, "FAIL: %s", counts);
@@ -231,6 +264,7 @@ struct sheet results_sheet(const struct run *runs, int count)
     conclude_results(&sheet, runs, count);
     note_training(&sheet, json_member(newest->json, "training"));
     note_findings(&sheet, newest);
+    note_command(&sheet, newest);
     note_hardware(&sheet, newest);
     note_software(&sheet, newest);
     return sheet;
@@ -256,6 +290,7 @@ struct sheet verdict_sheet(const struct run *run)
     } else {
         sheet = acceptance_sheet(json_member(run->report, "acceptance"));
     }
+    note_command(&sheet, &run->view);
     note_hardware(&sheet, &run->view);
     note_software(&sheet, &run->view);
     return sheet;

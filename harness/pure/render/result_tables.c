@@ -160,6 +160,8 @@ static void print_lines(const struct view *view, const struct section *section,
             table_add_cell(&table, "%d", row->devices);
         if (json_member(row->json, "latency_us"))
             table_add_cell(&table, "%.4g us each", json_number(row->json, "latency_us"));
+        else if (row_is_program(row)) /* its unit is the user's, and takes no prefix */
+            table_add_cell(&table, "%s", describe_figure(row->value, row->unit).text);
         else
             table_add_cell(&table, "%s", describe_rate(row->value, row->unit).text);
         if (isnan(json_number(row->json, "spread")))
@@ -220,19 +222,29 @@ bool scaling_table_shares_gpus(const struct view *view)
     return false;
 }
 
+static const char *scaling_heading(const struct view *view)
+{
+    if (view->program)
+        return "How does it scale? (a rank is one copy's work)";
+    for (int i = 0; i < view->row_count; i++)
+        if (view->rows[i].strong)
+            return "How does it scale? (strong: the ranks divide the size)";
+    return "How does it scale? (weak: every rank gets the size)";
+}
+
 void print_result_tables(const struct view *view)
 {
-    bool strong = false;
-    for (int i = 0; i < view->row_count; i++)
-        strong |= view->rows[i].strong;
     const struct section sections[] = {
-        {.heading = strong ? "How does it scale? (strong: the ranks divide the size)"
-                           : "How does it scale? (weak: every rank gets the size)",
+        {.heading = scaling_heading(view),
          .base_of = in_scaling,
          .titles = {"speed-up", "efficiency"},
          .finish_row = finish_scaling},
-        {.heading = "How do the modes compare? (multi: a process for each rank; single: one "
-                    "process with a thread for each; mps: as multi, under NVIDIA's MPS)",
+        {.heading =
+             view->program
+                 ? "How do the modes compare? (multi: a copy for each rank; single: one copy "
+                   "that does the work of all; mps: as multi, under NVIDIA's MPS)"
+                 : "How do the modes compare? (multi: a process for each rank; single: one "
+                   "process with a thread for each; mps: as multi, under NVIDIA's MPS)",
          .base_of = in_modes,
          .titles = {"", "against multi"},
          .last_fit = TABLE_TEXT,

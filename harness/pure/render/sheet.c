@@ -145,6 +145,8 @@ const char *case_cell(const struct sheet *sheet, const struct sheet_case *row, i
         return row->texts[column] ? row->texts[column] : "";
     if (kind == COLUMN_CHANGE)
         TEXT_SET(room->text, "%+.1f%%", 100 * figure);
+    else if (kind == COLUMN_BYTES && figure >= 0 && figure < 0x1p63)
+        *room = format_bytes((uint64_t)figure);
     else if (kind == COLUMN_SHARE)
         TEXT_SET(room->text, "%.*f%%", fabs(figure) < 0.1 ? 1 : 0, 100 * figure);
     else

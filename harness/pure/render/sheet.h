@@ -15,6 +15,7 @@ enum column_kind {
     COLUMN_RATE,   /* in the case's unit */
     COLUMN_SHARE,  /* 0.85 is shown to people as 85% */
     COLUMN_CHANGE, /* -0.05 is shown to people as -5.0% */
+    COLUMN_BYTES,  /* 2048 is shown to people as 2 KiB */
 };
 
 struct column {
@@ -24,7 +25,7 @@ struct column {
     const char *help; /* what a metric is */
 };
 
-enum { SHEET_COLUMNS_MAX = 20 };
+enum { SHEET_COLUMNS_MAX = 24 };
 
 struct sheet_case {
     enum case_outcome outcome;

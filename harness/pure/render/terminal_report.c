@@ -5,6 +5,7 @@
 #include "pure/render/conclusions.h"
 #include "pure/render/report_tables.h"
 #include "pure/render/terminal.h"
+#include "pure/report/describe.h"
 #include "pure/report/families.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
@@ -47,8 +48,9 @@ static void print_footnotes(const struct view *view)
     const int measured = view_count(view, ROW_OK), skipped = view_count(view, ROW_SKIPPED);
     if (measured)
         print_wrapped(stdout, "",
-                      "\nA rate is the median for all ranks together (for a collective, the bus "
-                      "bandwidth). Spread is the range of its samples.%s",
+                      "\nA rate is the median for all ranks together%s. Spread is the range of its "
+                      "samples.%s",
+                      view->program ? "" : " (for a collective, the bus bandwidth)",
                       scaling_table_shares_gpus(view)
                           ? " Where ranks share GPUs, efficiency includes what sharing gives."
                           : "");
@@ -59,8 +61,8 @@ static void print_footnotes(const struct view *view)
     families_free(&problems);
     for (int i = 0; i < view->error_count; i++)
         print_wrapped(stdout, "FAILED: ", "%s", view->errors[i].text);
-    printf("%d result%s measured and validated, %d skipped, %d failed.\n", measured,
-           text_plural(measured), skipped, view->row_count - measured - skipped);
+    printf("%d result%s %s, %d skipped, %d failed.\n", measured, text_plural(measured),
+           describe_measured(view), skipped, view->row_count - measured - skipped);
 }
 
 /* Each topic is named once, with its sentences beside it. */
@@ -77,9 +79,12 @@ static void print_conclusions(const struct view *view)
         char lead[32], indent[32];
         TEXT_SET(lead, " %s:%*s", topic, width + 1 - (int)strlen(topic), "");
         TEXT_SET(indent, "%*s", (int)strlen(lead), "");
-        for (; end < all.count && strcmp(all.items[end].topic, topic) == 0; end++)
+        for (; end < all.count && strcmp(all.items[end].topic, topic) == 0; end++) {
             if (end - first < SENTENCES_SHOWN)
                 print_wrapped(stdout, end == first ? lead : indent, "%s", all.items[end].text);
+            if (all.items[end].command) /* on one line, so that it can be pasted */
+                printf("%s%s\n", indent, all.items[end].command);
+        }
         if (end - first > SENTENCES_SHOWN)
             print_wrapped(stdout, indent, "... and %d more, which the HTML report lists.",
                           end - first - SENTENCES_SHOWN);
@@ -93,6 +98,7 @@ void print_view(const struct view *view)
     print_device_tables(view);
     print_collective_tables(view);
     print_training_tables(view);
+    print_program_table(view);
     print_footnotes(view);
     print_conclusions(view);
 }

@@ -89,6 +89,11 @@ struct description describe_hardware(const struct view *view)
     return out;
 }
 
+const char *describe_measured(const struct view *view)
+{
+    return view->program ? "measured" : "measured and validated";
+}
+
 struct short_text describe_rate(double value, const char *unit)
 {
     static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};

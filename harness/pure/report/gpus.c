@@ -7,7 +7,7 @@
 
 bool row_feeds_verdicts(const struct row *row)
 {
-    return strcmp(row->variant, "tensor") != 0;
+    return strcmp(row->workload, "matmul") != 0 || strcmp(row->variant, "tensor") != 0;
 }
 
 bool row_shows_gpu_speed(const struct row *row)

@@ -16,6 +16,15 @@ void id_add(char id[ID_MAX], const char *format, ...)
     text_append(id, ID_MAX, "%s%s", id[0] ? "/" : "", part);
 }
 
+void id_add_word(char id[ID_MAX], const char *word)
+{
+    char part[ID_MAX];
+    TEXT_SET(part, "%s", word);
+    for (char *at = part; (at = strpbrk(at, "/="));)
+        *at = '_';
+    id_add(id, "%s", part);
+}
+
 static bool is_setting(const char *part, const char *setting)
 {
     return text_starts(part, setting) && part[strlen(setting)] == '=';

@@ -15,6 +15,9 @@
 /* Adds a part to an id, or to "". */
 void id_add(char id[ID_MAX], const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Adds a word of the user's, with _ for what would make it several parts, or a setting. */
+void id_add_word(char id[ID_MAX], const char *word);
+
 /* Copies a setting's value. False, with "", if the id has no such setting. */
 bool id_value(const char *id, const char *setting, char *out, size_t size);
 /* Takes a setting out, if it is there. */

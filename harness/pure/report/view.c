@@ -105,6 +105,17 @@ static void read_failure(struct row *row)
     }
 }
 
+static void read_program(struct row *row)
+{
+    const cJSON *program = json_member(row->json, "program");
+    row->copy_seconds = json_number(json_member(program, "seconds"), "median");
+    row->worst_copy_seconds = json_number(json_member(program, "seconds"), "worst");
+    row->gpu_bytes = json_number(program, "gpu_memory_bytes");
+    row->overlap = json_number(program, "overlap");
+    row->never_used_gpu = cJSON_IsFalse(json_member(program, "used_gpu"));
+    row->limit = json_text(program, "limit");
+}
+
 static struct comparison comparison_of(const cJSON *json, const struct row *base)
 {
     return (struct comparison){.base = base,
@@ -157,6 +168,7 @@ static struct row read_row(const cJSON *json, bool on_gpu)
     read_pairs(&row);
     read_groups(&row);
     read_failure(&row);
+    read_program(&row);
     row.by_scale = row.by_mode = row.by_streams = row.by_link = comparison_of(NULL, NULL);
     return row;
 }
@@ -264,6 +276,7 @@ struct view view_of_ranks(const cJSON *report)
     struct view view = {.json = report,
                         .status = status_of(report),
                         .on_gpu = json_is(report, "backend", "cuda"),
+                        .program = json_member(json_member(report, "run"), "program"),
                         .when = json_text(json_member(report, "run"), "when")};
     read_ranks(&view);
     index_ranks(&view);

@@ -114,6 +114,11 @@ struct row {
     int blamed_count;
     struct view_blamed *blamed;
 
+    /* Of a user's program. */
+    double copy_seconds, worst_copy_seconds, gpu_bytes, overlap;
+    bool never_used_gpu;
+    const char *limit; /* what its copies were too many for */
+
     struct comparison by_scale, by_mode, by_streams, by_link;
 };
 
@@ -123,7 +128,8 @@ struct view {
     const cJSON *json;
     enum report_status status;
     bool on_gpu;
-    const char *when; /* the run began, as ISO 8601 */
+    const char *when;     /* the run began, as ISO 8601 */
+    const cJSON *program; /* the run's; NULL unless it measured a user's program */
     int rank_count, row_count, error_count;
     struct view_rank *ranks; /* these three are in the report's order */
     struct row *rows;
@@ -154,4 +160,9 @@ static inline bool row_failed(const struct row *row)
 static inline bool row_in_mode(const struct row *row, const char *mode)
 {
     return strcmp(row->mode, mode) == 0;
+}
+
+static inline bool row_is_program(const struct row *row)
+{
+    return strcmp(row->workload, "program") == 0;
 }

@@ -23,11 +23,6 @@ struct hangs {
     int count;
 };
 
-static bool is_open(const struct result *result)
-{
-    return result->status <= RESULT_OK && result->rounds < ROUNDS;
-}
-
 static void show_progress(struct progress *progress, const struct record *record,
                           const struct measurement *m)
 {
@@ -36,7 +31,7 @@ static void show_progress(struct progress *progress, const struct record *record
         return;
     int left = 0, done = 0;
     for (int i = 0; i < record->plan->count; i++) {
-        left += is_open(&record->results[i]) ? ROUNDS - record->results[i].rounds : 0;
+        left += result_is_open(&record->results[i]) ? ROUNDS - record->results[i].rounds : 0;
         done += record->results[i].rounds;
     }
     /* Until there is some history, go by the time asked for and a usual overhead. */
@@ -162,13 +157,13 @@ void measure_plan(struct session *session, void (*changed)(void *context), void 
             end++;
         for (int taken = 0; taken < ROUNDS * (end - first); taken++) {
             const int i = first + taken % (end - first);
-            if (!is_open(&session->record->results[i]))
+            if (!result_is_open(&session->record->results[i]))
                 continue;
             if (session->cluster->rank == 0)
                 show_progress(&progress, session->record, &plan->items[i]);
             do /* a grouping's communicators do not last until a later round */
                 take_round(session, &hangs, &plan->items[i], &session->record->results[i]);
-            while (plan->items[i].grouping && is_open(&session->record->results[i]));
+            while (plan->items[i].grouping && result_is_open(&session->record->results[i]));
             changed(context);
         }
         const double start = clock_seconds();

@@ -16,7 +16,7 @@
 #define PART_SHARE 0.5
 #define SHORTEST_TURN_SECONDS 0.01
 #define STEPS_MAX 1e10
-enum { WINDOWS_MAX = 50, EXTENSIONS_MAX = 6, WINDOWS_TO_SETTLE = 3, TUNING_STEPS = 30 };
+enum { WINDOWS_MAX = 50, EXTENSIONS_MAX = 6, TUNING_STEPS = 30 };
 
 struct round {
     struct driver *driver;
@@ -168,9 +168,8 @@ static bool take_samples(struct round *r, int most, double seconds)
         if (!take_sample(r, seconds, &sample))
             return false;
         result_add_sample(result, sample.rate * workload_unit_scale(m->workload), sample.seconds);
-        if (result->rounds == 0 && i >= WINDOWS_TO_SETTLE &&
-            100 * spread(result->samples + i - WINDOWS_TO_SETTLE, WINDOWS_TO_SETTLE) <
-                r->driver->session->base->options->settle_percent)
+        if (result->rounds == 0 &&
+            result_has_settled(result, r->driver->session->base->options->settle_percent))
             break;
     }
     return true;

@@ -235,3 +235,13 @@ bool session_start(struct session *session, const struct measurement *m, struct 
         clock_sleep(START_PAUSE_SECONDS * attempt);
     }
 }
+
+bool session_start_mps(struct session *session, const struct measurement *m, char pipes[PATH_MAX],
+                       struct fault *fault)
+{
+    if (!session_start(session, m, fault))
+        return false;
+    text_format(pipes, PATH_MAX, "%s", session->workers.mps_pipes);
+    stop_workers(session, true);
+    return true;
+}

@@ -21,6 +21,10 @@ struct session {
  */
 bool session_start(struct session *session, const struct measurement *measurement,
                    struct fault *fault);
+/* For a user's program: leaves the MPS daemons running with no client, and gives this node's pipe
+ * directory. Workers attach first, because a new server refuses clients for a moment. */
+bool session_start_mps(struct session *session, const struct measurement *measurement,
+                       char pipes[PATH_MAX], struct fault *fault);
 /* After a refusal or a fault the workers are not asked to leave; after a fault, MPS's logs stay. */
 enum stop { STOP_IN_ORDER, STOP_AFTER_REFUSAL, STOP_AFTER_FAULT };
 void session_stop(struct session *session, enum stop how);

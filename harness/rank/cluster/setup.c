@@ -180,18 +180,18 @@ static enum status make_spread(const struct cluster *cluster, const struct optio
 }
 
 /* Rank 0 owns every packed lane, so this works with any number of ranks and under per-task
- * cgroups. The node's other ranks are idle meanwhile, and lend their CPUs. */
-static enum status make_packed(const struct cluster *cluster, const struct options *options,
-                               const struct node *node, int count, struct setup *setup)
+ * cgroups. They divide `cpus`. */
+static enum status pack(const struct cluster *cluster, const struct options *options,
+                        const struct node *node, const struct setup *setup, const cpu_set_t *cpus,
+                        int count, struct layout *layout)
 {
-    struct lane *lanes = setup->packed.lanes = allocate((size_t)count, sizeof *lanes);
+    struct lane *lanes = layout->lanes = allocate((size_t)count, sizeof *lanes);
     enum status status = STATUS_OK;
     if (cluster->rank == 0) {
         struct rank_inventory *copies = allocate((size_t)count, sizeof *copies);
         copies[0].gpu_count = 1;
         copies[0].gpus[0] = setup->spread.lanes[0].place.gpu;
-        for (int i = 0; i < cluster->local_size; i++)
-            CPU_OR(&copies[0].allowed, &copies[0].allowed, &node->ranks[i].allowed);
+        copies[0].allowed = *cpus;
         for (int i = 1; i < count; i++)
             copies[i] = copies[0];
         const struct placement_rules rules = {.gpus_per_rank = 1,
@@ -201,7 +201,35 @@ static enum status make_packed(const struct cluster *cluster, const struct optio
     }
     TRY(cluster_agree(cluster, status));
     cluster_merge(cluster, lanes, (size_t)count * sizeof *lanes);
-    setup->packed = layout_make(BACKEND_CUDA, true, lanes, count);
+    *layout = layout_make(BACKEND_CUDA, true, lanes, count);
+    return STATUS_OK;
+}
+
+/* The node's other ranks are idle meanwhile, and lend their CPUs. */
+static enum status make_packed(const struct cluster *cluster, const struct options *options,
+                               const struct node *node, int count, struct setup *setup)
+{
+    cpu_set_t cpus = {0};
+    for (int i = 0; cluster->rank == 0 && i < cluster->local_size; i++)
+        CPU_OR(&cpus, &cpus, &node->ranks[i].allowed);
+    return pack(cluster, options, node, setup, &cpus, count, &setup->packed);
+}
+
+/* A program may need its CPUs as much as its GPU. So its copies divide those that go with this
+ * GPU, as they will when exec fills every GPU of the node. */
+static enum status make_shares(const struct cluster *cluster, const struct options *options,
+                               const struct node *node, int most, struct setup *setup)
+{
+    const struct lane *first = setup->spread.lanes;
+    cpu_set_t cpus = {0};
+    for (const struct lane *lane = first; lane < first + setup->spread.count; lane++)
+        if (lanes_share_node(lane, first) && lane->place.device == first->place.device)
+            CPU_OR(&cpus, &cpus, &lane->place.cpus);
+    if (!first->node.real && cluster->rank == 0) /* those of a saved topology are not ours */
+        cpus = node->ranks[0].allowed;
+    for (int count = 1; count <= most; count++)
+        TRY(pack(cluster, options, node, setup, &cpus, count, &setup->shares[count]));
+    setup->shares[1].packed = false; /* it is the baseline for more GPUs too */
     return STATUS_OK;
 }
 
@@ -299,7 +327,9 @@ enum status setup_make(const struct cluster *cluster, const struct options *opti
     enum status status = gather_node(cluster, options, setup, &node);
     if (status == STATUS_OK)
         status = make_spread(cluster, options, &node, setup);
-    if (status == STATUS_OK && packed)
+    if (status == STATUS_OK && packed && options->program.word_count)
+        status = make_shares(cluster, options, &node, packed, setup);
+    else if (status == STATUS_OK && packed)
         status = make_packed(cluster, options, &node, packed, setup);
     if (status == STATUS_OK)
         status = collect_warnings(cluster, &node, setup);
@@ -314,6 +344,8 @@ void setup_free(struct setup *setup)
     free(setup->discovery);
     free(setup->spread.lanes);
     free(setup->packed.lanes);
+    for (int i = 0; i < COUNT_OF(setup->shares); i++)
+        free(setup->shares[i].lanes);
     cJSON_Delete(setup->warnings);
     *setup = (struct setup){0};
 }

@@ -7,13 +7,6 @@
 #include "shared/base/text.h"
 #include "shared/machine/mps_control.h"
 
-static bool share_worker(const struct measurement *like, const struct lane *a, const struct lane *b)
-{
-    if (like->mode == MODE_SINGLE)
-        return lanes_share_node(a, b);
-    return like->layout->packed ? a == b : a->place.owner == b->place.owner;
-}
-
 static void add_device(const struct lane *lane, char *out, size_t size, int *count)
 {
     if (!strstr(out, lane->place.gpu.uuid))
@@ -36,6 +29,16 @@ int workers_device_list(const struct layout *layout, const struct lane *on_node,
     return count;
 }
 
+void workers_join_mps(const struct measurement *m, const struct options *options,
+                      const struct lane *lane, const char *pipes, int devices,
+                      struct environment *environment)
+{
+    environment_set(environment, "CUDA_MPS_PIPE_DIRECTORY", pipes);
+    if (lane->node.site_mps_servers < 0) /* a cap that was meant for another daemon */
+        environment_set(environment, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT", NULL);
+    mps_limit_client(environment, m->mps_thread_percentage, options->mps_memory_bytes, devices);
+}
+
 static struct environment environment_for(const struct workers *workers, const int *positions,
                                           int count)
 {
@@ -54,13 +57,9 @@ static struct environment environment_for(const struct workers *workers, const i
         environment_set(&environment, NETWORK_WATCH_VARIABLE, "1");
     if (like->ring_only)
         environment_set(&environment, "NCCL_ALGO", "Ring");
-    if (like->mode == MODE_MPS) {
-        environment_set(&environment, "CUDA_MPS_PIPE_DIRECTORY", workers->mps_pipes);
-        if (first->node.site_mps_servers < 0) /* a cap that was meant for another daemon */
-            environment_set(&environment, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT", NULL);
-        mps_limit_client(&environment, like->mps_thread_percentage,
-                         workers->base->options->mps_memory_bytes, devices);
-    }
+    if (like->mode == MODE_MPS)
+        workers_join_mps(like, workers->base->options, first, workers->mps_pipes, devices,
+                         &environment);
     if (like->transport == TRANSPORT_NCCL_SHARED) {
         /* NCCL takes ranks with different host ids for different nodes, and so lets them share. */
         TEXT_SET(text, "gpubench-lane-%d", positions[0]);
@@ -112,7 +111,7 @@ void workers_spawn(struct workers *workers, int end)
             continue;
         int count = 0;
         for (int i = 0; i < layout->count; i++)
-            if (share_worker(workers->like, &layout->lanes[i], &layout->lanes[lane->position]))
+            if (measurement_shares_process(workers->like, i, lane->position))
                 positions[count++] = i;
         if (positions[0] == lane->position &&
             spawn_worker(workers, positions, count) != STATUS_OK) {

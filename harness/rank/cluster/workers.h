@@ -65,3 +65,7 @@ enum status workers_close(struct workers *workers, bool orderly, int *failed_pos
 /* The UUIDs of a node's GPUs, the first `own` lanes' first. Returns how many there are. */
 int workers_device_list(const struct layout *layout, const struct lane *on_node,
                         const int *own_positions, int own, char *out, size_t size);
+/* Points the lane's process, which sees that many GPUs, at the daemon, and sets its limits. */
+void workers_join_mps(const struct measurement *measurement, const struct options *options,
+                      const struct lane *lane, const char *pipes, int devices,
+                      struct environment *environment);

@@ -63,6 +63,33 @@ static char *option_for_ranks(const struct option_entry *entry, const char *valu
     return allocated(length < 0 ? NULL : word);
 }
 
+/* mpirun reads some words as its own wherever they stand, such as ":" and "--mca". So it gets a
+ * user's command with a character before each word, and this variable tells the ranks. */
+#define WORDS_GUARDED_VARIABLE "GPUBENCH_WORDS_GUARDED"
+
+static void add_guarded_command(char *const *command, struct words *argv)
+{
+    setenv(WORDS_GUARDED_VARIABLE, "1", 1);
+    words_add(argv, "+");
+    for (; *command; command++) {
+        char *word = NULL;
+        words_add(argv, allocated(asprintf(&word, "+%s", *command) < 0 ? NULL : word));
+        free(word);
+    }
+}
+
+void job_restore_command(char **argv)
+{
+    static char separator[] = "--";
+    if (!getenv(WORDS_GUARDED_VARIABLE))
+        return;
+    unsetenv(WORDS_GUARDED_VARIABLE);
+    while (*argv && strcmp(*argv, "+") != 0)
+        argv++;
+    for (char **word = argv; *word; word++)
+        *word = word == argv ? separator : *word + (**word == '+');
+}
+
 /* The options go as they were resolved: a --config that was a pipe cannot be read again. */
 static enum status become_mpirun(const struct arguments *arguments, int ranks)
 {
@@ -74,26 +101,31 @@ static enum status become_mpirun(const struct arguments *arguments, int ranks)
     setenv("OMPI_MCA_orte_execute_quiet", "1", 0); /* we explain our own exit status */
     TRY(streams_offer());
 
-    char own[PATH_MAX], count[16], slots[32], *argv[OPTIONS_MAX + 16] = {0};
+    char own[PATH_MAX], count[16], slots[32];
     program_own_path(NULL, own, sizeof own);
     TEXT_SET(count, "%d", ranks);
     TEXT_SET(slots, "localhost:%d", ranks);
     const char *fixed[] = {find_mpirun(), LOCAL_RANKS(count, slots), own,
                            commands[arguments->command].name};
-    int used = 0;
-    for (; used < COUNT_OF(fixed); used++)
-        argv[used] = duplicate(fixed[used]);
-    for (int i = 0; option_table[i].name; i++)
-        if (arguments->given[i] && strcmp(option_table[i].name, "config") != 0)
-            argv[used++] = option_for_ranks(&option_table[i], arguments->given[i]);
+    struct words argv = {0};
+    for (int i = 0; i < COUNT_OF(fixed); i++)
+        words_add(&argv, fixed[i]);
+    for (int i = 0; option_table[i].name; i++) {
+        if (!arguments->given[i] || strcmp(option_table[i].name, "config") == 0)
+            continue;
+        char *option = option_for_ranks(&option_table[i], arguments->given[i]);
+        words_add(&argv, option);
+        free(option);
+    }
+    if (*arguments->rest)
+        add_guarded_command(arguments->rest, &argv);
 
-    execvp(argv[0], argv);
+    execvp(argv.items[0], argv.items);
     failure_set(
         "cannot start %d ranks: %s: %s.\nNext: install Open MPI, or set GPUBENCH_MPIRUN, or "
         "use --np 1.",
-        ranks, argv[0], strerror(errno));
-    while (used-- > 0)
-        free(argv[used]);
+        ranks, argv.items[0], strerror(errno));
+    words_free(&argv);
     return STATUS_ENVIRONMENT;
 }
 
@@ -123,8 +155,9 @@ static double typed_timeout(const struct invocation *invocation)
 static bool joins_job(const struct job_start *start, const struct launcher *launcher)
 {
     const struct arguments *arguments = &start->arguments;
+    const bool on_saved_reports = *arguments->rest && arguments->command != COMMAND_RUN;
     return launcher->name ||
-           !(arguments->options.help || arguments->command == COMMAND_MAP || *arguments->rest);
+           !(arguments->options.help || arguments->command == COMMAND_MAP || on_saved_reports);
 }
 
 /* Rank 0's part before MPI starts. Only it reads the options: other nodes may not have the --config

@@ -20,6 +20,10 @@ struct job_start {
  */
 enum status with_job(const struct invocation *invocation, enum status (*body)(struct job_start *));
 
+/* First thing in `run`. If it was started by its own mpirun, puts the user's command back as it was
+ * typed. */
+void job_restore_command(char **argv);
+
 /* The first three are optional, and run on rank 0 before MPI starts, which it may never do. */
 struct job_stages {
     /* Settles further options, once the command line and --config are read. */

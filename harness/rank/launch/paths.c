@@ -65,8 +65,12 @@ static enum status list_inputs(const struct arguments *arguments, struct uses *u
     /* A run's report may go into the folder of its baselines, and is then not one of them. */
     if (o->compare.baseline[0])
         TRY(report_walk((char *[]){(char *)o->compare.baseline}, 1, o->output, add_report, uses));
-    for (char **operand = arguments->rest; operand && *operand; operand++)
-        TRY(report_walk(operand, 1, NULL, add_report, uses));
+    for (char **operand = arguments->rest; operand && *operand; operand++) {
+        if (arguments->command != COMMAND_RUN)
+            TRY(report_walk(operand, 1, NULL, add_report, uses));
+        else if (access(*operand, F_OK) == 0)
+            add_input(uses, "the command", *operand);
+    }
     return STATUS_OK;
 }
 

@@ -53,7 +53,7 @@ cJSON *runner_report(struct runner *runner, bool finished)
     json_add_text(report, "backend", backend_names[setup->spread.backend]);
     json_add_text(report, "backend_reason", setup->backend_note);
     json_add_figure(report, "elapsed_seconds", clock_seconds() - runner->began);
-    json_add_count(report, "planned", runner->plan.count);
+    json_add_count(report, "planned", plan_count_awake(&runner->plan));
     cJSON_AddItemReferenceToObject(report, "run", runner->about);
     cJSON_AddItemReferenceToObject(report, "warnings", setup->warnings);
     cJSON_AddItemReferenceToObject(report, "notes", runner->record.notes);
@@ -105,6 +105,8 @@ static enum status begin_report(struct runner *runner)
     const struct setup *setup = &runner->start->setup;
     runner->about = report_run(runner->start->argv, arguments_echo(&runner->start->arguments),
                                setup->discovery);
+    if (runner->plan.options->program.word_count)
+        report_add_command(runner->about, runner->plan.options, &setup->spread);
     runner->ranks = report_ranks(&setup->spread);
     if (runner->output.temporary[0])
         TRY(guard_order(&runner->guard, GUARDIAN_ADOPT_FILE, runner->output.temporary, NULL, 0));

@@ -40,8 +40,9 @@ static enum status dispatch(char **argv)
     int named = text_index(names, first);
     if (named < 0 && first[0] != '-') {
         if (speaks)
-            log_message("unknown command '%s'%s (see gpubench --help)", first,
-                        text_suggest(names, first, "'", "'").text);
+            log_message(
+                "unknown command '%s'%s (see gpubench --help; your own program goes after --)",
+                first, text_suggest(names, first, "'", "'").text);
         return speaks ? STATUS_USAGE : STATUS_OK;
     }
     struct invocation invocation = {.command = named < 0 ? COMMAND_RUN : (enum command)named,

@@ -117,14 +117,17 @@ static enum status parse_words(struct arguments *arguments, char **words)
             words++;
         } else if (!options_end && (*words)[0] == '-' && (*words)[1]) {
             TRY(parse_option(arguments, &words));
-        } else if (commands[arguments->command].operands) {
+        } else if (arguments->command == COMMAND_RUN
+                       ? options_end
+                       : commands[arguments->command].operands != NULL) {
             *operand++ = *words++;
             options_end |= arguments->command == COMMAND_EXEC;
         } else {
             return FAIL(
                 STATUS_USAGE,
-                "unexpected argument '%s'; lists have commas and no blanks, as in --ranks 1,2",
-                *words);
+                "unexpected argument '%s'; lists have commas and no blanks, as in --ranks 1,2%s",
+                *words,
+                arguments->command == COMMAND_RUN ? ", and your own program goes after --" : "");
         }
     }
     return STATUS_OK;

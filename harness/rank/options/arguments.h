@@ -36,6 +36,8 @@ enum option_kind {
     OPTION_PERCENT,
     OPTION_MEMORY_LIMIT,
     OPTION_PATH,
+    OPTION_TEXT,    /* one line, in a field of `most` bytes */
+    OPTION_PATTERN, /* the same, and a regular expression with a group */
     OPTION_DEVICES,
     OPTION_HEADING, /* for --help: it names the rows up to the next one, and no command takes it */
 };
@@ -69,12 +71,13 @@ struct arguments {
     struct options options;
     char *given[OPTIONS_MAX];      /* as typed, by index in the table; NULL if absent */
     bool from_config[OPTIONS_MAX]; /* by the same index: true if --config gave it */
-    char **rest;                   /* the operands, or exec's command; ends with NULL */
+    char **rest;                   /* the operands, or the user's command; ends with NULL */
     char warning[96];              /* about an option that changes nothing, or "" */
 };
 
 /* `words` follow the command's name and end with NULL. Options may follow operands, except that
- * exec's end where its command starts. The command line wins over --config. */
+ * exec's end where its command starts; run's command comes after --. The command line wins over
+ * --config. */
 enum status arguments_parse(enum command command, char **words, struct arguments *arguments);
 /* Refuses options that contradict each other. Parsing does this; do it again after suggestions. */
 enum status arguments_check(const struct arguments *arguments);

@@ -8,12 +8,20 @@ const struct command_entry commands[COMMAND_COUNT] = {
     [COMMAND_RUN] =
         {.name = "run",
          .summary = "measure, validate and write the scaling report (the default)",
+         .operands = "[-- COMMAND...]",
          .details = "The plain command answers four questions: how the work scales, how the modes "
                     "compare, what sharing one GPU gives, and what more streams give. With any of "
-                    "--modes, --ranks, --share or --streams it runs every combination instead.",
+                    "--modes, --ranks, --share or --streams it runs every combination instead. "
+                    "After --, it measures your own program, and finds how many copies of it a GPU "
+                    "should have. In its arguments, {rank} is the copy's number, {ranks} how many "
+                    "copies' work it is to do, and {streams} the number of streams.",
          .examples =
              {{.line = "mpirun -np 4 gpubench",
                .purpose = "How does this machine scale, and which mode suits it?"},
+              {.line = "gpubench -- python infer.py",
+               .purpose = "How many copies of my program should share a GPU, and under MPS?"},
+              {.line = "gpubench --against ../main -- build/bench",
+               .purpose = "Is my program slower here than in that checkout? Exit 1 if so."},
               {.line = "gpubench --workloads matmul --dtype bf16,fp8 --modes multi",
                .purpose = "How fast are the tensor cores?"},
               {.line = "gpubench --share 2,4 --modes multi,mps --mps-thread-percentage 25,50,100",
@@ -108,7 +116,7 @@ const char *typed_value(const struct invocation *invocation, const char *flag,
 {
     const size_t length = strlen(flag);
     const char *text = otherwise;
-    for (char **word = invocation->words; *word; word++) {
+    for (char **word = invocation->words; *word && strcmp(*word, "--") != 0; word++) {
         if (text_starts(*word, flag) && (*word)[length] == '=')
             text = *word + length + 1;
         else if (strcmp(*word, flag) == 0 && word[1])

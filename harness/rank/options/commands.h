@@ -13,7 +13,7 @@ struct example {
     const char *line, *purpose;
 };
 
-enum { EXAMPLES_MAX = 6 };
+enum { EXAMPLES_MAX = 7 };
 
 struct command_entry {
     const char *name, *summary;

@@ -74,7 +74,7 @@ void command_print_help(enum command command)
     print_options(command);
     if (command == COMMAND_RUN)
         print_wrapped(stdout, "",
-                      "\nExit status: 0 all that ran is right, 1 slower than --baseline or a "
-                      "culprit in --pairs, 2 bad usage, 3 a wrong result, 4 a worker crashed or "
-                      "hung, 5 no usable device or output.");
+                      "\nExit status: 0 all that ran is right, 1 slower than --baseline or "
+                      "--against, or a culprit in --pairs, 2 bad usage, 3 a wrong result, 4 a "
+                      "worker or your program crashed or hung, 5 no usable device or output.");
 }

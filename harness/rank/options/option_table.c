@@ -67,6 +67,8 @@ const struct option_entry option_table[] = {
      .preset = "0.8",
      .least_bytes = 64 * KIB},
 
+#include "rank/options/program.def"
+
     HEADING("Rank counts, modes and sharing"),
     {.name = "ranks",
      .commands = RUN,
@@ -96,7 +98,7 @@ const struct option_entry option_table[] = {
      .offset = FIELD(share),
      .placeholder = "LIST",
      .help = "numbers of ranks to pack on the first GPU, however many the job has",
-     .most = 48},
+     .most = SHARE_MAX},
     {.name = "streams",
      .commands = RUN,
      .kind = OPTION_COUNTS,
@@ -271,6 +273,11 @@ const struct option_entry option_table[] = {
      .kind = OPTION_FLAG,
      .offset = FIELD(rotate),
      .help = "keep the other GPUs visible, after its own"},
+    {.name = "replace-rank",
+     .commands = EXEC,
+     .kind = OPTION_FLAG,
+     .offset = FIELD(replace_rank),
+     .help = "replace {rank} in the command with each copy's number"},
     {.name = "threads",
      .commands = JOBS | MAP,
      .kind = OPTION_COUNT,
@@ -299,7 +306,8 @@ const struct option_entry option_table[] = {
      .kind = OPTION_SECONDS,
      .offset = FIELD(seconds_per_result),
      .placeholder = "SECONDS",
-     .help = "measuring time for each result; under 0.6, modes and streams get no verdict",
+     .help = "measuring time for each result; under 0.6, modes and streams get no verdict. Your "
+             "own program gets 3, and with --against up to 50",
      .preset = "0.6"},
     {.name = "settle",
      .commands = RUN,
@@ -319,7 +327,8 @@ const struct option_entry option_table[] = {
      .kind = OPTION_SECONDS,
      .offset = FIELD(timeout_seconds),
      .placeholder = "SECONDS",
-     .help = "how long without progress counts as a hang",
+     .help = "how long without progress counts as a hang; for run with a command, how long one run "
+             "of it may take",
      .preset = "60"},
     {.name = "timeout",
      .commands = DOCTOR,

@@ -187,6 +187,20 @@ static enum status parse_percent(const char *text, double *percent)
     return FAIL(STATUS_USAGE, "'%s' is not a percentage from 0 to 100", text);
 }
 
+static enum status parse_text(const struct option_entry *entry, const char *text, char *field)
+{
+    if (!text_format(field, (size_t)entry->most, "%s", text))
+        return FAIL(STATUS_USAGE, "the value is longer than %d bytes", entry->most - 1);
+    if (entry->kind == OPTION_PATTERN) {
+        struct metric *metric = NULL;
+        TRY(metric_open(text, &metric));
+        metric_close(metric);
+        return STATUS_OK;
+    }
+    text_make_one_line(field);
+    return STATUS_OK;
+}
+
 enum status option_set(const struct option_entry *entry, const char *text, struct options *options)
 {
     void *field = (char *)options + entry->offset;
@@ -218,6 +232,9 @@ enum status option_set(const struct option_entry *entry, const char *text, struc
         if (!text_format(field, PATH_MAX, "%s", text))
             return FAIL(STATUS_USAGE, "the path is too long");
         return STATUS_OK;
+    case OPTION_TEXT:
+    case OPTION_PATTERN:
+        return parse_text(entry, text, field);
     case OPTION_DEVICES:
         return visible_expand(text, field, VISIBLE_TEXT_MAX);
     default:

@@ -5,15 +5,31 @@
 #include "rank/plan/plan.h"
 #include "shared/base/text.h"
 
+struct task_names measurement_names(const struct measurement *m)
+{
+    if (!m->program) {
+        const struct task task = measurement_settings(m, 0);
+        return task_names(&task);
+    }
+    struct task_names names = {.variant = m->program->name, .id_size = "figure=runs"};
+    if (m->program->metric[0])
+        TEXT_SET(names.id_size, "figure=%s", m->program->lower_is_better ? "time" : "rate");
+    return names;
+}
+
+const char *measurement_dtype_name(const struct measurement *m)
+{
+    return m->program ? "none" : dtype_names[m->dtype];
+}
+
 void measurement_id(const struct plan *plan, const struct measurement *m, char id[ID_MAX])
 {
     const struct options *options = plan->options;
-    const struct task task = measurement_settings(m, 0);
-    const struct task_names names = task_names(&task);
+    const struct task_names names = measurement_names(m);
     id[0] = '\0';
     id_add(id, "%s", workload_catalog[m->workload].name);
-    id_add(id, "%s", names.variant);
-    id_add(id, "%s", dtype_names[m->dtype]);
+    id_add_word(id, names.variant);
+    id_add(id, "%s", measurement_dtype_name(m));
     id_add(id, "%s", names.id_size);
     id_add(id, "%s", mode_names[m->mode]);
     id_add(id, "ranks=%d", m->lanes);
@@ -53,12 +69,12 @@ void measurement_id(const struct plan *plan, const struct measurement *m, char i
 
 void measurement_label(const struct measurement *m, char *out, size_t size)
 {
-    const struct task task = measurement_settings(m, 0);
-    const struct task_names names = task_names(&task);
+    const struct task_names names = measurement_names(m);
     const char *const words[] = {
         names.label_variant, m->dtype == DTYPE_F32 ? "" : dtype_names[m->dtype], names.label_size};
-    text_format(out, size, "%s", workload_catalog[m->workload].name);
-    for (int i = 0; i < COUNT_OF(words); i++)
+    text_format(out, size, "%s",
+                m->program ? m->program->name : workload_catalog[m->workload].name);
+    for (int i = 0; !m->program && i < COUNT_OF(words); i++)
         if (words[i][0])
             text_append(out, size, " %s", words[i]);
 }

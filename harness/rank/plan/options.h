@@ -7,6 +7,7 @@
 #include "pure/report/compare_options.h"
 #include "pure/report/format.h"
 #include "rank/plan/accept_options.h"
+#include "rank/plan/program_options.h"
 #include "rank/plan/train_options.h"
 #include "shared/base/names.h"
 #include "shared/machine/discover.h"
@@ -27,6 +28,7 @@ const char *const *workload_names(void);
 const char *const *variant_names(void);
 
 enum { LIST_MAX = 64, NP_AUTO = -1 };
+enum { SHARE_MAX = 48 }; /* the clients that an MPS server takes */
 
 /* Lists have no repeats. An empty one was not given. */
 struct int_list {
@@ -71,13 +73,14 @@ struct options {
     double seconds_per_result, settle_percent, timeout_seconds;
 
     /* exec. */
-    bool rotate, mps, wait;
+    bool rotate, mps, wait, replace_rank;
     int leased_gpus, client_thread_percentage;
     uint64_t min_free_bytes;
     double max_seconds;
 
     struct accept_options accept;
     struct compare_options compare;
+    struct program_options program;
     struct train_options train;
 
     char output[PATH_MAX], config[PATH_MAX];

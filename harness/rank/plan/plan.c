@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "rank/plan/lists.h"
 #include "rank/plan/training.h"
 #include "shared/base/statistics.h"
 #include "shared/base/text.h"
@@ -17,11 +18,7 @@ struct grid {
     bool tensor_cores;     /* only the vendor's matmul, in a 16-bit type */
 };
 
-#define LIST(...)                                                                                  \
-    ((struct int_list){(int)(sizeof((int[]){__VA_ARGS__}) / sizeof(int)), {__VA_ARGS__}})
-#define ALL_MODES LIST(MODE_MULTI, MODE_SINGLE, MODE_MPS)
-
-static bool grid_given(const struct options *options)
+bool plan_grid_is_given(const struct options *options)
 {
     return options->modes.count || options->ranks.count || options->streams.count ||
            options->share.count || plan_has_groups(options);
@@ -31,12 +28,12 @@ int plan_packed_lanes(const struct options *options, enum backend backend)
 {
     if (backend != BACKEND_CUDA)
         return 0;
-    return grid_given(options) ? list_largest(&options->share) : DEFAULT_SHARE;
+    return plan_grid_is_given(options) ? list_largest(&options->share) : DEFAULT_SHARE;
 }
 
 /* Doubles within the first node, then multiplies the nodes by `factor`, and ends with all. A factor
  * above 64 thins out the counts within the first node too. */
-static struct int_list rank_counts(const struct layout *layout, int factor)
+struct int_list plan_rank_counts(const struct layout *layout, int factor)
 {
     struct int_list counts = {0};
     for (int lanes = 1, nodes = 0, next_lanes = 1, next_nodes = 1; lanes <= layout->count;
@@ -230,7 +227,7 @@ static void add_questions(struct plan *plan, int factor)
     alone.small = false;
     add_grid(plan, alone);
 
-    scale.ranks = rank_counts(plan->spread, factor); /* how it scales */
+    scale.ranks = plan_rank_counts(plan->spread, factor); /* how it scales */
     scale.small = false;
     scale.collective = true;
     add_grid(plan, scale);
@@ -271,7 +268,7 @@ static void add_default_set(struct plan *plan)
 
     /* What the tensor cores give. These results have no part in choosing the factor, because saved
      * baselines expect the others. Short of room, they are taken on one rank and on all. */
-    struct int_list ranks = rank_counts(plan->spread, factor);
+    struct int_list ranks = plan_rank_counts(plan->spread, factor);
     if (ranks.count > room)
         ranks = LIST(1, plan->spread->count);
     add_grid(plan, (struct grid){.modes = LIST(MODE_MULTI),
@@ -293,7 +290,7 @@ static void add_given_grid(struct plan *plan)
     grid.large = grid.small = grid.compute = grid.copies = grid.headline = grid.other_variants =
         true;
     if (!o->ranks.count)
-        grid.ranks = o->share.count ? LIST(1) : rank_counts(plan->spread, 2);
+        grid.ranks = o->share.count ? LIST(1) : plan_rank_counts(plan->spread, 2);
     if (plan_has_groups(o)) { /* the question is who is slow, not how it scales */
         grid.modes = o->modes.count ? o->modes : LIST(MODE_MULTI);
         grid.ranks = o->ranks.count ? o->ranks : LIST(plan->spread->count);
@@ -345,21 +342,40 @@ static int by_running_order(const void *first, const void *second)
     return first_difference(keys, COUNT_OF(keys));
 }
 
+void plan_sort(struct plan *plan)
+{
+    qsort(plan->items, (size_t)plan->count, sizeof *plan->items, by_running_order);
+}
+
+enum status plan_check_length(const struct plan *plan)
+{
+    if (plan->count > PLAN_MAX)
+        return FAIL(STATUS_USAGE, "these options make more than %d results; split the run",
+                    PLAN_MAX);
+    return STATUS_OK;
+}
+
+int plan_count_awake(const struct plan *plan)
+{
+    int count = 0;
+    for (int i = 0; i < plan->count; i++)
+        count += !plan->items[i].dormant;
+    return count;
+}
+
 enum status plan_make(const struct options *options, const struct layout *spread,
                       const struct layout *packed, struct plan *plan)
 {
     *plan = (struct plan){.options = options, .spread = spread, .packed = packed};
     TRY(plan_check_options(plan));
     plan->items = allocate(PLAN_MAX + 1, sizeof *plan->items);
-    if (grid_given(options))
+    if (plan_grid_is_given(options))
         add_given_grid(plan);
     else
         add_default_set(plan);
-    qsort(plan->items, (size_t)plan->count, sizeof *plan->items, by_running_order);
+    plan_sort(plan);
     plan_expand_collectives(plan);
-    if (plan->count > PLAN_MAX)
-        return FAIL(STATUS_USAGE, "these options make more than %d results; split the run",
-                    PLAN_MAX);
+    TRY(plan_check_length(plan));
     for (int i = 0; i < plan->count; i++)
         plan_check_feasible(&plan->items[i], true);
     return plan_choose_sizes(plan);

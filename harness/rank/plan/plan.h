@@ -39,8 +39,10 @@ struct measurement {
      * half as much for the same figure. */
     bool ring_only;
     struct train_task train;
-    const struct grouping *grouping; /* NULL where all the lanes work together */
-    char skip[REASON_MAX];           /* why it cannot run and what to do; "" if it can */
+    const struct grouping *grouping;       /* NULL where all the lanes work together */
+    const struct program_options *program; /* NULL unless it measures a user's program */
+    bool dormant;          /* it is neither taken nor reported, until a search wakes it */
+    char skip[REASON_MAX]; /* why it cannot run and what to do; "" if it can */
 };
 
 struct plan {
@@ -58,6 +60,7 @@ int plan_packed_lanes(const struct options *options, enum backend backend);
 enum status plan_make(const struct options *options, const struct layout *spread,
                       const struct layout *packed, struct plan *plan);
 void plan_free(struct plan *plan);
+int plan_count_awake(const struct plan *plan);
 
 static inline bool measurement_is_collective(const struct measurement *measurement)
 {
@@ -66,6 +69,8 @@ static inline bool measurement_is_collective(const struct measurement *measureme
 
 /* True if the same workers can take both. */
 bool measurements_share_workers(const struct measurement *a, const struct measurement *b);
+/* True if one process has the lanes at both positions. */
+bool measurement_shares_process(const struct measurement *measurement, int a, int b);
 struct task measurement_task(const struct measurement *measurement, int position);
 
 /* The same without what follows from its size: its share of that, its slots and its memory. */
@@ -89,6 +94,9 @@ bool measurement_is_limited(const struct measurement *measurement);
 /* In pairs, the most GPUs that a node has; otherwise 1. */
 int measurement_peers(const struct measurement *measurement);
 
+/* The parts of its id and its label that name the work. */
+struct task_names measurement_names(const struct measurement *measurement);
+const char *measurement_dtype_name(const struct measurement *measurement);
 /* Every setting that shapes the figure. */
 void measurement_id(const struct plan *plan, const struct measurement *measurement,
                     char id[ID_MAX]);
@@ -96,6 +104,10 @@ void measurement_id(const struct plan *plan, const struct measurement *measureme
 void measurement_label(const struct measurement *measurement, char *out, size_t size);
 
 /* The steps of plan_make. */
+bool plan_grid_is_given(const struct options *options);
+struct int_list plan_rank_counts(const struct layout *layout, int factor);
+void plan_sort(struct plan *plan);
+enum status plan_check_length(const struct plan *plan);
 bool workload_selected(const struct options *options, int workload);
 bool variants_given(const struct options *options, int workload);
 enum status plan_check_options(struct plan *plan);

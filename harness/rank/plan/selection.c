@@ -25,6 +25,8 @@ bool workload_selected(const struct options *options, int index)
 {
     const struct catalog_row *row = &workload_catalog[index];
     const bool opt_in_workload = workload_catalog[workload_find(row->name, NULL)].opt_in;
+    if (options->program.word_count)
+        return false;
     if (options->workloads.count) {
         if (!list_has(&options->workloads, text_index(workload_names(), row->name)))
             return false;
@@ -79,6 +81,8 @@ enum status plan_check_options(struct plan *plan)
         bool idle;
         const char *why;
     } checks[] = {
+        {o->program.word_count && o->scaling == SCALING_STRONG,
+         "--scaling has no effect on your own program"},
         {o->sizes.count && !sized, "--size has no effect on these workloads; matmul takes --shape"},
         {o->shapes.count && !shaped, "--shape has no effect without matmul"},
         {o->variants.count && !varied, "--variants names no variant of these workloads"},

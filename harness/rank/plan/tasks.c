@@ -47,6 +47,14 @@ struct member measurement_member(const struct measurement *m, int position)
                        : (struct member){.group = 0, .rank = position, .ranks = m->lanes};
 }
 
+bool measurement_shares_process(const struct measurement *m, int a, int b)
+{
+    const struct lane *lanes = m->layout->lanes;
+    if (m->mode == MODE_SINGLE)
+        return lanes_share_node(&lanes[a], &lanes[b]);
+    return m->layout->packed ? a == b : lanes[a].place.owner == lanes[b].place.owner;
+}
+
 bool measurement_overwrites_input(const struct measurement *m)
 {
     return m->collective.in_place && collective_reduces(workload_catalog[m->workload].kind);

@@ -119,7 +119,7 @@ void report_add_figures(cJSON *out, const struct measurement *m, const struct re
 {
     const struct workload *workload = workload_at(m->workload);
     const double value = median(result->samples, result->sample_count);
-    json_add_text(out, "unit", workload->unit);
+    json_add_text(out, "unit", m->program ? program_unit(m->program).text : workload->unit);
     json_add_figure(out, "value", value);
     cJSON *samples = cJSON_AddArrayToObject(out, "samples");
     cJSON *lanes = cJSON_AddArrayToObject(out, "per_rank");

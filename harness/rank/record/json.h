@@ -13,5 +13,11 @@ void report_add_figures(cJSON *out, const struct measurement *measurement,
                         const struct result *result);
 void report_add_collective(cJSON *out, const struct measurement *measurement,
                            const struct result *result);
+void report_add_program(cJSON *out, const struct measurement *measurement,
+                        const struct result *result);
+/* The unit of a program's rate. */
+struct short_text program_unit(const struct program_options *program);
+/* Adds "program" to the report's "run". */
+void report_add_command(cJSON *run, const struct options *options, const struct layout *spread);
 /* Adds "scaling", "modes", "streams" and "links". */
 void report_add_comparisons(cJSON *report, const struct record *record);

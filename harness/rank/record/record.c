@@ -3,7 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "shared/base/statistics.h"
 #include "shared/base/text.h"
+
+enum { SAMPLES_TO_SETTLE = 3 };
 
 void record_open(struct record *record, const struct plan *plan)
 {
@@ -28,6 +31,7 @@ void record_free(struct record *record)
         free(result->pairs);
         free(result->group_samples);
         free(result->latencies);
+        copies_seen_free(&result->copies);
     }
     free(record->results);
     cJSON_Delete(record->errors);
@@ -42,6 +46,17 @@ void result_add_sample(struct result *result, double rate, double window_seconds
         result->shortest_window_seconds = window_seconds;
     result->samples = reallocate(result->samples, (size_t)result->sample_count + 1, sizeof rate);
     result->samples[result->sample_count++] = rate;
+}
+
+bool result_is_open(const struct result *result)
+{
+    return result->status <= RESULT_OK && result->rounds < ROUNDS;
+}
+
+bool result_has_settled(const struct result *result, double percent)
+{
+    const int first = result->sample_count - SAMPLES_TO_SETTLE;
+    return first >= 0 && 100 * spread(result->samples + first, SAMPLES_TO_SETTLE) < percent;
 }
 
 static void total_add(struct total *total, const struct figures *figures)
@@ -148,6 +163,9 @@ enum status record_status(const struct record *record)
         const struct result *result = &record->results[i];
         if (result->status == RESULT_WRONG)
             return STATUS_WRONG;
+        if (result->status == RESULT_SKIPPED && result->fault &&
+            result->fault->status == STATUS_USAGE && record->plan->items[i].program)
+            return STATUS_USAGE; /* the command cannot be run, or --metric does not suit it */
         faulted |= result->status > RESULT_WRONG;
         got_started |= result->status == RESULT_OK ||
                        (result->status > RESULT_WRONG && (result->fault->phase != PHASE_START ||

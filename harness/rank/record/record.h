@@ -58,6 +58,29 @@ struct lane_total {
     struct network network;
 };
 
+/* A list that grows. Starts as zeros. */
+struct numbers {
+    double *values;
+    int count;
+};
+void numbers_add(struct numbers *numbers, double value);
+double numbers_largest(struct numbers numbers);
+
+/* What was seen of the copies of a user's program. */
+struct copies_seen {
+    struct numbers seconds, printed; /* of each copy in each timed run */
+    struct numbers overlaps;         /* of each timed run */
+    struct numbers against;          /* the other folder's rate in each pair */
+
+    /* From the warm-up. The bytes are the most that one copy took; 0 if unknown. */
+    bool gpu_known, gpu_used;
+    uint64_t gpu_bytes, host_bytes;
+    double held_seconds; /* the shortest time that a copy was on its GPU; infinite if unknown */
+
+    const char *limit; /* if there were too many copies, what for; otherwise NULL */
+};
+void copies_seen_free(struct copies_seen *seen);
+
 struct result {
     enum result_status status;
     struct fault *fault; /* unless it is ok, or the plan skipped it */
@@ -74,6 +97,7 @@ struct result {
     double *group_samples; /* by sample, then by group */
     double *latencies;     /* in seconds */
     int latency_count;
+    struct copies_seen copies;
 };
 
 struct record {
@@ -89,6 +113,10 @@ struct record {
 void record_open(struct record *record, const struct plan *plan);
 void record_free(struct record *record);
 void result_add_sample(struct result *result, double rate, double window_seconds);
+/* True if it has neither ended nor had all its rounds. */
+bool result_is_open(const struct result *result);
+/* True if its last three samples are within that percentage of each other. */
+bool result_has_settled(const struct result *result, double percent);
 /* Adds one window's figures, an entry for each lane, to the lanes' totals. */
 void result_add_figures(struct result *result, const struct measurement *measurement,
                         const struct figures *figures, int peer, bool gapless);

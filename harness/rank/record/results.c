@@ -9,7 +9,7 @@ static void add_settings(cJSON *out, const struct plan *plan, const struct measu
 {
     const struct workload *workload = workload_at(m->workload);
     const struct task task = measurement_settings(m, 0);
-    const struct task_names names = task_names(&task);
+    const struct task_names names = measurement_names(m);
     const struct shape s = m->extent.shape;
     const bool on_gpu = m->layout->backend == BACKEND_CUDA;
     char text[ID_MAX];
@@ -19,7 +19,7 @@ static void add_settings(cJSON *out, const struct plan *plan, const struct measu
     json_add_text(out, "label", text);
     json_add_text(out, "workload", workload_catalog[m->workload].name);
     json_add_text(out, "variant", names.variant);
-    json_add_text(out, "dtype", dtype_names[m->dtype]);
+    json_add_text(out, "dtype", measurement_dtype_name(m));
     json_add_count(out, "size", (long long)names.size_bytes);
     if (workload->options & TAKES_SHAPE)
         cJSON_AddItemToObject(out, "shape",
@@ -90,7 +90,7 @@ void report_add_results(cJSON *report, const struct record *record)
     for (int i = 0; i < record->plan->count; i++) {
         const struct measurement *m = &record->plan->items[i];
         const struct result *result = &record->results[i];
-        if (result->status == RESULT_PENDING)
+        if (result->status == RESULT_PENDING || m->dormant)
             continue;
         cJSON *out = json_add_object(list, NULL);
         add_settings(out, record->plan, m);
@@ -101,6 +101,8 @@ void report_add_results(cJSON *report, const struct record *record)
         if (result->fault && result->status != RESULT_SKIPPED)
             add_fault(out, result->fault);
         report_add_figures(out, m, result);
+        if (m->program)
+            report_add_program(out, m, result);
         if (measurement_is_collective(m))
             report_add_collective(out, m, result);
     }

@@ -207,7 +207,7 @@ const struct cause_row causes[CAUSE_COUNT] = {
                                 "PROFILE -C  makes an instance",
                    .on_host = true},
 
-    /* The user's training. */
+    /* The user's own work. */
     [CAUSE_BLEW_UP] = {.name = "blew-up",
                        .party = PARTY_JOB,
                        .meaning = "training became NaN or infinite, as it does on sound hardware "
@@ -215,6 +215,12 @@ const struct cause_row causes[CAUSE_COUNT] = {
                        .next_step = "lower --learning-rate, or check the weights of --init; to "
                                     "test the hardware, run gpubench accept",
                        .exit_status = STATUS_WRONG},
+    [CAUSE_PROGRAM_FAILED] = {.name = "program-failed",
+                              .party = PARTY_JOB,
+                              .meaning = "a copy of your own program exited with an error, was "
+                                         "killed, or outlasted --timeout",
+                              .next_step = "read the end of its output, which the message shows",
+                              .exit_status = STATUS_FAULT},
 
     /* The GPU fails. */
     [CAUSE_WRONG_RESULT] = {.name = "wrong-result",

@@ -45,8 +45,9 @@ enum cause {
     CAUSE_MPS,
     CAUSE_MPS_OTHER_USER,
     CAUSE_MIG,
-    /* The user's training. */
+    /* The user's own work. */
     CAUSE_BLEW_UP,
+    CAUSE_PROGRAM_FAILED,
     /* The GPU fails. */
     CAUSE_WRONG_RESULT,
     CAUSE_CRASH,

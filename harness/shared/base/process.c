@@ -164,6 +164,14 @@ enum status process_run(const char *const *argv, const struct environment *envir
     return status;
 }
 
+pid_t process_fork_tied(int death_signal)
+{
+    const pid_t parent = getpid(), child = fork();
+    if (child == 0 && (prctl(PR_SET_PDEATHSIG, death_signal) != 0 || getppid() != parent))
+        _exit(STATUS_FAULT);
+    return child;
+}
+
 void process_die_with_parent(void)
 {
     const char *text = getenv(PARENT_VARIABLE);

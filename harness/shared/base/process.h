@@ -28,6 +28,9 @@ enum { CHILD_EXTRA_FD = 3 };
 enum status process_spawn(const char *const *argv, const struct environment *environment,
                           struct child_files files, pid_t *pid);
 
+/* As fork(). The child gets that signal when its parent dies. */
+pid_t process_fork_tied(int death_signal);
+
 /* For a child that may hang: it is killed when its parent dies. A parent puts its pid into
  * PARENT_VARIABLE, so that the child can tell if the parent died before this call. */
 void process_die_with_parent(void);

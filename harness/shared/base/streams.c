@@ -15,7 +15,6 @@
 #include "shared/base/socket.h"
 #include "shared/base/text.h"
 
-#define OFFER_VARIABLE "GPUBENCH_STREAMS"
 #define HANDOVER_SECONDS 30.0
 
 static int first_error;
@@ -96,13 +95,13 @@ enum status streams_offer(void)
     file_close(&listener);
     if (child < 0)
         return FAIL(STATUS_ENVIRONMENT, "cannot start a process: %s", strerror(error));
-    setenv(OFFER_VARIABLE, address, 1);
+    setenv(STREAMS_OFFER_VARIABLE, address, 1);
     return STATUS_OK;
 }
 
 void streams_adopt(void)
 {
-    const char *address = getenv(OFFER_VARIABLE);
+    const char *address = getenv(STREAMS_OFFER_VARIABLE);
     int holder = -1;
     if (!address || socket_connect(address, &holder) != STATUS_OK)
         return;
@@ -115,6 +114,6 @@ void streams_adopt(void)
         file_close(&stream);
     }
     file_close(&holder);
-    unsetenv(OFFER_VARIABLE);
+    unsetenv(STREAMS_OFFER_VARIABLE);
     choose_buffering();
 }

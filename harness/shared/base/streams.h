@@ -14,5 +14,6 @@ void streams_survive_failure(void);
 
 /* Just before this process becomes mpirun: leaves a child that holds both streams for rank 0. */
 enum status streams_offer(void);
+#define STREAMS_OFFER_VARIABLE "GPUBENCH_STREAMS"
 /* On rank 0: takes them in place of mpirun's pipes, if they were offered. */
 void streams_adopt(void);

@@ -125,6 +125,12 @@ void text_join(char *out, size_t size, const char *const *words, const char *sep
         text_append(out, size, "%s%s", i ? separator : "", words[i]);
 }
 
+void text_list_once(char *list, size_t size, const char *item)
+{
+    if (!strstr(list, item))
+        text_append(list, size, "%s%s", *list ? "," : "", item);
+}
+
 void text_append_uuid(char *out, size_t size, const void *bytes)
 {
     for (int i = 0; i < 16; i++) {

@@ -33,6 +33,8 @@ struct suggestion {
 struct suggestion text_suggest(const char *const *words, const char *word, const char *before,
                                const char *after);
 void text_join(char *out, size_t size, const char *const *words, const char *separator);
+/* Adds an item to a list with commas, unless it is there already or is "". */
+void text_list_once(char *list, size_t size, const char *item);
 
 /* Appends 16 bytes in hexadecimal, in groups of 8-4-4-4-12 digits. */
 void text_append_uuid(char *out, size_t size, const void *bytes);

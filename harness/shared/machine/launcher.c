@@ -129,6 +129,35 @@ struct launcher launcher_detect(void)
     return inner;
 }
 
+static bool belongs_to_job(const char *name)
+{
+    static const char *const prefixes[] = {"OMPI_", "ORTE_",  "PRTE_",     "PMI_",
+                                           "PMIX_", "HYDRA_", "SLURM_STEP"};
+    if (text_starts(name, "OMPI_ALLOW_RUN_AS_ROOT"))
+        return false;
+    for (int i = 0; i < COUNT_OF(prefixes); i++)
+        if (text_starts(name, prefixes[i]))
+            return true;
+    for (const struct variables *v = launchers; v < launchers + COUNT_OF(launchers); v++)
+        if (text_index((const char *[]){v->rank, v->size, v->local_rank, v->local_size, NULL},
+                       name) >= 0)
+            return true;
+    return false;
+}
+
+void launcher_leave_job(struct environment *environment)
+{
+    if (!launcher_detect().name)
+        return;
+    struct environment all = environment_copy(environment->entries);
+    for (char **name = all.entries; *name; name++) {
+        (*name)[strcspn(*name, "=")] = '\0';
+        if (belongs_to_job(*name))
+            environment_set(environment, *name, NULL);
+    }
+    environment_free(&all);
+}
+
 bool launcher_ranks_differ(const struct launcher *launcher, const char *variable)
 {
     const char *own = getenv(variable);

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "shared/base/process.h"
+
 struct launcher {
     const char *name;                       /* NULL if nobody launched us */
     int rank, size, local_rank, local_size; /* -1 where it does not say */
@@ -13,6 +15,10 @@ struct launcher {
 
 /* Launchers nest (torchrun in srun, mpirun in sbatch); this is the innermost. */
 struct launcher launcher_detect(void);
+
+/* Takes the launcher's variables out, if there is one. A program that found them would take itself
+ * for a rank of our job, and its MPI_Init would fail or hang. */
+void launcher_leave_job(struct environment *environment);
 
 /* True if another rank on this node is seen to have another value. It looks at the launcher's
  * children as they are at this moment, so it may miss one. */

@@ -61,3 +61,6 @@ struct survey {
 
 /* Loads NVML into the calling process. */
 void survey_take(struct survey *survey);
+/* A part of that: adds the processes that use the GPU. */
+struct nvml_device;
+void survey_processes(struct nvml_device *handle, struct installed_gpu *out);

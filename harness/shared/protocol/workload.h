@@ -115,6 +115,8 @@ struct catalog_row {
 
 extern const struct catalog_row workload_catalog[];
 extern const int workload_count;
+/* One more row follows those, for a user's program. No option selects it, and no lane runs it. */
+#define WORKLOAD_PROGRAM workload_count
 
 static inline const struct workload *workload_at(int index)
 {

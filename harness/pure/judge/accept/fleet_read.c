@@ -271,7 +271,7 @@ static void read_failures(struct fleet *fleet)
     int count = 0;
     for (const struct view *r = fleet->reports; r < fleet->reports + fleet->report_count; r++) {
         for (const struct row *row = r->rows; row < r->rows + r->row_count; row++) {
-            if (!row_failed(row) || !row_feeds_verdicts(row))
+            if (!row_failed(row) || !row_feeds_verdicts(row) || row_is_program(row))
                 continue;
             fleet->failures = grow_array(fleet->failures, count, sizeof *fleet->failures);
             fleet->failures[count++] = (struct failed_result){r, row};

@@ -6,6 +6,7 @@
 #include "pure/report/describe.h"
 #include "shared/base/index.h"
 #include "shared/base/text.h"
+#include "shared/base/words.h"
 
 enum { CHANGES_MAX = 100, FACT_MAX = 320 };
 
@@ -43,6 +44,22 @@ static void add_attention(cJSON *facts, const struct view *view)
         json_add_text(facts, "attention", kind);
 }
 
+/* A long command is cut short, and then its hash still shows a change. */
+static void add_command(cJSON *facts, const struct view *view)
+{
+    enum { SHOWN_MAX = FACT_MAX - 40 };
+    char text[FACT_MAX];
+    struct words command = words_from_json(json_member(view->program, "command"));
+    char *line = words_quoted(&command);
+    TEXT_SET(text, "%.*s", SHOWN_MAX, line);
+    if (strlen(line) > SHOWN_MAX)
+        TEXT_ADD(text, "... (hash %08x)", text_hash(line));
+    if (command.count)
+        json_add_text(facts, "the command", text);
+    free(line);
+    words_free(&command);
+}
+
 /* The run's hardware, software, options and environment: an object with a text for each. */
 static cJSON *facts_of(const struct view *view)
 {
@@ -60,6 +77,7 @@ static cJSON *facts_of(const struct view *view)
     cJSON_ArrayForEach (item, json_member(run, "environment"))
         add_fact(facts, "", item->string, item);
     add_attention(facts, view);
+    add_command(facts, view);
     return facts;
 }
 

@@ -152,44 +152,52 @@ static struct history history_of(const struct judging *judging, struct match mat
     return history;
 }
 
-static void set_verdict(cJSON *out, const char *verdict, bool failed, const char *reason)
+void compare_set_verdict(cJSON *out, const char *verdict, bool failed, const char *reason)
 {
     json_add_text(out, "verdict", verdict);
     cJSON_AddBoolToObject(out, "failed", failed);
     json_add_text(out, "reason", reason);
 }
 
-static void judge_rate(cJSON *out, const struct subject *s, const struct compare_options *options)
+void compare_judge_change(cJSON *out, struct change interval, double smallest_visible,
+                          const struct compare_options *options)
 {
     /* Rounding must not take a change of exactly the threshold beyond it. */
-    const double threshold = options->threshold_percent / 100, beyond = threshold + 1e-9;
-    const double change = expm1(s->current.level - s->centre);
-    const double between_best = s->current.best - s->best_centre;
-    const double low = fmin(change, expm1(between_best - s->margin));
-    const double high = fmax(change, expm1(between_best + s->margin));
-    /* To count as slower, the best round must fall by the margin. The value then falls by `gap`
-     * more. */
-    const double gap = fmax(0, between_best - (s->current.level - s->centre));
-    const double visible = fmax(threshold, -expm1(-s->margin - gap));
+    const double beyond = options->threshold_percent / 100 + 1e-9;
+    const double change = interval.value, low = interval.low, high = interval.high;
     char reason[160];
     if (change < -beyond && high < 0) {
         TEXT_SET(reason, "%.1f%% slower, and at least %.1f%%", -100 * change, -100 * high);
-        set_verdict(out, "slower", true, reason);
+        compare_set_verdict(out, "slower", true, reason);
     } else if (change > beyond && low > 0) {
-        set_verdict(out, "faster", false, NULL);
+        compare_set_verdict(out, "faster", false, NULL);
     } else if (fabs(change) <= beyond && low > WORST_SAME) {
-        set_verdict(out, "same", false, NULL);
+        compare_set_verdict(out, "same", false, NULL);
     } else {
         TEXT_SET(reason, "noise leaves anything from %+.1f%% to %+.1f%% open", 100 * low,
                  100 * high);
-        set_verdict(out, "inconclusive", options->strict && change <= beyond, reason);
+        compare_set_verdict(out, "inconclusive", options->strict && change <= beyond, reason);
     }
-    json_add_figure(out, "baseline", exp(s->centre));
-    json_add_count(out, "baselines", s->count);
     json_add_figure(out, "change", fabs(change) < 1e-12 ? 0 : change);
     json_add_figure(out, "low", low);
     json_add_figure(out, "high", high);
-    json_add_figure(out, "smallest_visible", visible);
+    json_add_figure(out, "smallest_visible", smallest_visible);
+}
+
+static void judge_rate(cJSON *out, const struct subject *s, const struct compare_options *options)
+{
+    const double value = expm1(s->current.level - s->centre);
+    const double between_best = s->current.best - s->best_centre;
+    const struct change change = {.value = value,
+                                  .low = fmin(value, expm1(between_best - s->margin)),
+                                  .high = fmax(value, expm1(between_best + s->margin))};
+    /* To count as slower, the best round must fall by the margin. The value then falls by `gap`
+     * more. */
+    const double gap = fmax(0, between_best - (s->current.level - s->centre));
+    json_add_figure(out, "baseline", exp(s->centre));
+    json_add_count(out, "baselines", s->count);
+    compare_judge_change(out, change,
+                         fmax(options->threshold_percent / 100, -expm1(-s->margin - gap)), options);
 }
 
 static void judge_without_rate(cJSON *out, const struct judging *judging, struct history history)
@@ -208,14 +216,24 @@ static void judge_without_rate(cJSON *out, const struct judging *judging, struct
     /* Other hardware has other results, so there an absent one is no loss. */
     const bool lost = history.expected && (current || !judging->other_hardware);
     if (is_measured(current) && !previous)
-        set_verdict(out, "new", false, reason);
+        compare_set_verdict(out, "new", false, reason);
     else if (current && current->status == ROW_WRONG)
-        set_verdict(out, "wrong", true, reason);
+        compare_set_verdict(out, "wrong", true, reason);
     else if (lost || (current && row_failed(current)))
-        set_verdict(out, "missing", true, reason);
+        compare_set_verdict(out, "missing", true, reason);
     else
-        set_verdict(out, "unmatched", false, reason);
+        compare_set_verdict(out, "unmatched", false, reason);
     json_add_figure(out, "baseline", previous ? previous->value : NAN);
+}
+
+cJSON *compare_add_result(cJSON *list, const struct row *row, bool has_value)
+{
+    cJSON *out = json_add_object(list, NULL);
+    json_add_text(out, "id", row->id);
+    json_add_text(out, "label", describe_result(row).text);
+    json_add_text(out, "unit", row->unit);
+    json_add_figure(out, "value", has_value ? row->value : NAN);
+    return out;
 }
 
 static void add_result(cJSON *list, const struct judging *judging, struct history history)
@@ -223,11 +241,7 @@ static void add_result(cJSON *list, const struct judging *judging, struct histor
     const struct row *row = history.current ? history.current : history.previous;
     if (!row || (row->status == ROW_SKIPPED && !history.previous))
         return; /* it has never run */
-    cJSON *out = json_add_object(list, NULL);
-    json_add_text(out, "id", row->id);
-    json_add_text(out, "label", describe_result(row).text);
-    json_add_text(out, "unit", row->unit);
-    json_add_figure(out, "value", is_measured(history.current) ? row->value : NAN);
+    cJSON *out = compare_add_result(list, row, is_measured(history.current));
     if (history.subject)
         judge_rate(out, history.subject, judging->options);
     else
@@ -236,7 +250,7 @@ static void add_result(cJSON *list, const struct judging *judging, struct histor
         cJSON_ReplaceItemInObject(out, "failed", cJSON_CreateFalse());
 }
 
-static void add_run(cJSON *out, const char *path, const struct view *view)
+void compare_add_run(cJSON *out, const char *path, const struct view *view)
 {
     json_add_text(out, "path", path);
     json_add_text(out, "when", view->when);
@@ -250,11 +264,20 @@ static double deviation_for(const struct compare_options *options, const struct 
     return current->on_gpu ? GPU_DEVIATION : CPU_DEVIATION;
 }
 
-static void add_settings(cJSON *answer, const struct judging *judging, double deviation)
+cJSON *compare_begin(const char *path, const struct view *current,
+                     const struct compare_options *options)
+{
+    cJSON *answer = cJSON_CreateObject();
+    json_add_count(answer, "schema_version", ANSWER_VERSION);
+    json_add_figure(answer, "threshold", options->threshold_percent / 100);
+    cJSON_AddBoolToObject(answer, "strict", options->strict);
+    compare_add_run(json_add_object(answer, "current"), path, current);
+    return answer;
+}
+
+static void add_noise(cJSON *answer, const struct judging *judging, double deviation)
 {
     const bool given = judging->options->noise_percent > 0;
-    json_add_figure(answer, "threshold", judging->options->threshold_percent / 100);
-    cJSON_AddBoolToObject(answer, "strict", judging->options->strict);
     if (!given && judging->baseline_count > 1) {
         json_add_text(answer, "noise", "measured");
         json_add_figure(answer, "deviation", NAN);
@@ -282,13 +305,12 @@ cJSON *compare_runs(const struct runs *baselines, const struct run *current,
     const double deviation = deviation_for(options, &view);
     noise_estimate(subjects, compared, deviation, options->noise_percent > 0);
 
-    cJSON *answer = cJSON_CreateObject();
-    json_add_count(answer, "schema_version", ANSWER_VERSION);
-    add_settings(answer, &judging, deviation);
-    add_run(json_add_object(answer, "current"), current->path, &view);
+    cJSON *answer = compare_begin(current->path, &view, options);
+    add_noise(answer, &judging, deviation);
     cJSON *list = cJSON_AddArrayToObject(answer, "baselines");
     for (int i = 0; i < baselines->count; i++)
-        add_run(json_add_object(list, NULL), baselines->items[i].path, &baselines->items[i].view);
+        compare_add_run(json_add_object(list, NULL), baselines->items[i].path,
+                        &baselines->items[i].view);
     compare_add_changes(answer, baselines, &view);
     list = cJSON_AddArrayToObject(answer, "results");
     for (int i = 0; i < matches.count; i++)

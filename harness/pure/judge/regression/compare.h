@@ -24,3 +24,20 @@ cJSON *compare_runs(const struct runs *baselines, const struct run *current,
 /* Parts of that. The first adds "changes"; the second, "summary", "notes" and "verdict". */
 void compare_add_changes(cJSON *answer, const struct runs *baselines, const struct view *current);
 void compare_conclude(cJSON *answer, const struct runs *baselines, const struct view *current);
+
+/* A relative change, with its interval: -0.1 is 10% slower. */
+struct change {
+    double value, low, high;
+};
+
+/* Parts that the answer of pairs.h has too. */
+cJSON *compare_begin(const char *path, const struct view *current,
+                     const struct compare_options *options);
+void compare_add_run(cJSON *out, const char *path, const struct view *view);
+cJSON *compare_add_result(cJSON *list, const struct row *row, bool has_value);
+void compare_set_verdict(cJSON *out, const char *verdict, bool failed, const char *reason);
+void compare_judge_change(cJSON *out, struct change interval, double smallest_visible,
+                          const struct compare_options *options);
+/* Says how small a slow-down could have been seen. False if no rate was compared. */
+bool compare_add_sensitivity(cJSON *answer, cJSON *notes);
+void compare_add_summary(cJSON *answer, const struct view *current, bool compared);

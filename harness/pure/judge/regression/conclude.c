@@ -27,8 +27,9 @@ static const char *flaw_of(const struct view *current, bool compared)
     return compared ? NULL : "nothing to compare";
 }
 
-static void add_summary(cJSON *answer, const char *flaw)
+void compare_add_summary(cJSON *answer, const struct view *current, bool compared)
 {
+    const char *flaw = flaw_of(current, compared);
     static const char *const verdicts[] = {"wrong",  "missing", "slower", "inconclusive",
                                            "faster", "same",    "new",    "unmatched"};
     const cJSON *results = json_member(answer, "results"), *result = NULL;
@@ -48,8 +49,7 @@ static void add_summary(cJSON *answer, const char *flaw)
     json_add_text(answer, "summary", text);
 }
 
-/* Says how small a slow-down could have been seen. False if no rate was compared. */
-static bool add_sensitivity(cJSON *answer, cJSON *notes)
+bool compare_add_sensitivity(cJSON *answer, cJSON *notes)
 {
     const cJSON *results = json_member(answer, "results"), *result = NULL;
     double *values = allocate((size_t)cJSON_GetArraySize(results), sizeof *values), worst = 0;
@@ -134,7 +134,7 @@ static void add_left_out(cJSON *answer, const struct runs *baselines, cJSON *not
 void compare_conclude(cJSON *answer, const struct runs *baselines, const struct view *current)
 {
     cJSON *notes = cJSON_AddArrayToObject(answer, "notes");
-    const bool compared = add_sensitivity(answer, notes);
+    const bool compared = compare_add_sensitivity(answer, notes);
     if (compared)
         note_noise(answer, baselines->count, notes);
     else
@@ -155,9 +155,9 @@ void compare_conclude(cJSON *answer, const struct runs *baselines, const struct 
         nccl_before |= used_nccl(&baselines->items[i].view);
     const bool nccl_now = used_nccl(current);
     cJSON_AddBoolToObject(answer, "nccl_tested", nccl_before && nccl_now);
-    if (!nccl_now)
+    if (!nccl_now && !current->program)
         json_add_text(notes, NULL, "NCCL not tested: no result went through it.");
-    else if (!nccl_before)
+    else if (nccl_now && !nccl_before)
         json_add_text(notes, NULL, "NCCL not tested: no result of a baseline went through it.");
-    add_summary(answer, flaw_of(current, compared));
+    compare_add_summary(answer, current, compared);
 }

@@ -11,6 +11,7 @@
 #include "rank/launch/local.h"
 #include "rank/leases/lease.h"
 #include "rank/options/commands.h"
+#include "rank/placement/copy_place.h"
 #include "shared/base/files.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
@@ -86,19 +87,6 @@ static bool is_bound_by_launcher(const struct execution *e)
     return !CPU_EQUAL(&common, &launchers);
 }
 
-static void add_once(char *list, size_t size, const char *item)
-{
-    if (!strstr(list, item))
-        text_append(list, size, "%s%s", *list ? "," : "", item);
-}
-
-static void set_number(struct environment *environment, const char *name, int number)
-{
-    char text[16];
-    TEXT_SET(text, "%d", number);
-    environment_set(environment, name, text);
-}
-
 static void make_copy(const struct execution *e, int rank, struct copy *copy)
 {
     const struct options *o = &e->arguments.options;
@@ -106,34 +94,26 @@ static void make_copy(const struct execution *e, int rank, struct copy *copy)
     const struct place *places = &e->places[rank * e->rules.gpus_per_rank];
     const bool binds =
         e->rules.bind && !e->own_cpus && hwloc_topology_is_thissystem(e->node.topology);
-    char gpus[VISIBLE_TEXT_MAX] = "", nics[1024] = "", text[PATH_MAX];
-    *copy = (struct copy){.environment = environment_copy(e->original.entries),
-                          .numa_node = binds ? places->numa_node : -1};
-    for (const struct place *place = places; place < places + e->rules.gpus_per_rank; place++) {
-        add_once(gpus, sizeof gpus, place->gpu.uuid);
-        TEXT_SET(text, "%s:%d", place->nic, place->nic_port);
-        if (place->nic[0])
-            add_once(nics, sizeof nics, text);
-        if (binds)
-            CPU_OR(&copy->cpus, &copy->cpus, &place->cpus);
-        if (place->numa_node != copy->numa_node)
-            copy->numa_node = -1;
-    }
+    struct copy_place place = {0};
+    for (int i = 0; i < e->rules.gpus_per_rank; i++)
+        copy_place_add(&place, &places[i], binds);
     for (int i = 0; o->rotate && i < own->gpu_count; i++)
-        add_once(gpus, sizeof gpus, own->gpus[(places->visible_index + i) % own->gpu_count].uuid);
+        copy_place_add_gpu(&place, own->gpus[(places->visible_index + i) % own->gpu_count].uuid);
 
-    if (gpus[0])
-        environment_set(&copy->environment, "CUDA_VISIBLE_DEVICES", gpus);
-    if (nics[0] && !getenv("UCX_NET_DEVICES"))
-        environment_set(&copy->environment, "UCX_NET_DEVICES", nics);
-    set_number(&copy->environment, "GPUBENCH_LOCAL_RANK",
-               e->launcher.name ? e->launcher.local_rank : rank);
-    set_number(&copy->environment, "GPUBENCH_LOCAL_SIZE",
-               e->launcher.local_size > 0 ? e->launcher.local_size : e->ranks);
+    *copy = (struct copy){.environment = environment_copy(e->original.entries),
+                          .cpus = place.cpus,
+                          .numa_node = place.numa_node};
+    words_add_all(&copy->command, e->arguments.rest);
+    if (o->replace_rank)
+        words_replace(&copy->command, PLACEHOLDER_RANK,
+                      e->launcher.name && e->launcher.rank >= 0 ? e->launcher.rank : rank);
+    copy_place_export(&place, e->launcher.name ? e->launcher.local_rank : rank,
+                      e->launcher.local_size > 0 ? e->launcher.local_size : e->ranks,
+                      &copy->environment);
     if (o->mps) {
         environment_set(&copy->environment, "CUDA_MPS_PIPE_DIRECTORY", e->mps_pipes);
         mps_limit_client(&copy->environment, o->client_thread_percentage, o->mps_memory_bytes,
-                         visible_entries(gpus));
+                         visible_entries(place.gpus));
     }
 }
 
@@ -146,7 +126,7 @@ static enum status start_mps(struct execution *e)
         return FAIL(STATUS_ENVIRONMENT, "--mps needs %s",
                     own->gpu_count ? MPS_CONTROL " on PATH" : "an NVIDIA GPU");
     for (int i = 0; i < own->gpu_count; i++)
-        add_once(devices, sizeof devices, own->gpus[i].uuid);
+        text_list_once(devices, sizeof devices, own->gpus[i].uuid);
     TEXT_SET(name, "%d-%08x", (int)e->launcher.pid, text_hash(devices));
     TRY(e->launcher.name ? guard_share(&e->guard, name) : guard_start(&e->guard));
     TEXT_SET(e->mps_pipes, GUARDIAN_MPS_PIPES_FORMAT, e->guard.directory);
@@ -209,7 +189,7 @@ static int start_command(struct execution *e)
 {
     const struct options *o = &e->arguments.options;
     if (e->count == 1 && !o->leased_gpus && !o->mps && !o->max_seconds)
-        return W_EXITCODE(copy_become(e->copies, e->arguments.rest), 0);
+        return W_EXITCODE(copy_become(e->copies), 0);
     const struct supervision how = {.max_seconds = o->max_seconds,
                                     .lease_fd = e->lease_fd,
                                     .mps_pipes = o->mps ? e->mps_pipes : NULL};
@@ -248,8 +228,10 @@ enum status exec_main(const struct invocation *invocation)
 
     guard_stop(&e->guard);
     file_close(&e->lease_fd);
-    for (int i = 0; e->copies && i < e->count; i++)
+    for (int i = 0; e->copies && i < e->count; i++) {
         environment_free(&e->copies[i].environment);
+        words_free(&e->copies[i].command);
+    }
     free(e->copies);
     free(e->places);
     local_close(&e->node);

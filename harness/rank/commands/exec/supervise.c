@@ -22,11 +22,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "rank/commands/exec/clients.h"
 #include "shared/base/clock.h"
 #include "shared/base/cpus.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
+#include "shared/machine/mps_clients.h"
 
 #define GRACE_SECONDS 3.0            /* between SIGTERM and SIGKILL */
 #define TOUCH_SECONDS 600.0          /* keeps the lease file from looking old */
@@ -46,22 +46,14 @@ struct reaper_state {
     struct clients clients;
 };
 
-int copy_become(const struct copy *copy, char **argv)
+int copy_become(const struct copy *copy)
 {
+    char **argv = copy->command.items;
     cpus_bind(&copy->cpus, copy->numa_node);
     execvpe(argv[0], argv, copy->environment.entries);
     const int error = errno;
     log_message("cannot run %s: %s", argv[0], strerror(error));
     return error == ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
-}
-
-/* The child gets that signal when its parent dies. */
-static pid_t fork_tied(int death_signal)
-{
-    const pid_t parent = getpid(), child = fork();
-    if (child == 0 && (prctl(PR_SET_PDEATHSIG, death_signal) != 0 || getppid() != parent))
-        _exit(STATUS_FAULT);
-    return child;
 }
 
 /* A terminal or a launcher sends these to a whole process group. */
@@ -83,22 +75,22 @@ static void signal_copies(struct reaper_state *state, int number)
             kill(to_groups ? -state->pids[i] : state->pids[i], number);
 }
 
-static void start_copies(struct reaper_state *state, const struct copy *copies, char **argv,
+static void start_copies(struct reaper_state *state, const struct copy *copies,
                          const sigset_t *mask)
 {
     for (int i = 0; i < state->count && !state->first_failure; i++) {
-        state->pids[i] = fork_tied(SIGKILL);
+        state->pids[i] = process_fork_tied(SIGKILL);
         if (state->clients.pipes && state->pids[i] >= 0)
             setpgid(state->pids[i], 0); /* in both, so that it holds whichever runs first */
         if (state->pids[i] == 0) {
             if (i > 0)
                 dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
             sigprocmask(SIG_SETMASK, mask, NULL);
-            _exit(copy_become(&copies[i], argv));
+            _exit(copy_become(&copies[i]));
         }
         state->alive += state->pids[i] > 0;
         if (state->pids[i] < 0) {
-            log_message("cannot start copy %d of %s: %s", i, argv[0], strerror(errno));
+            log_message("cannot start copy %d of %s: %s", i, state->name, strerror(errno));
             state->first_failure = W_EXITCODE(STATUS_ENVIRONMENT, 0);
             signal_copies(state, SIGTERM);
         }
@@ -174,7 +166,7 @@ static int run_reaper(struct reaper_state *state, const struct copy *copies, cha
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (how.mps_pipes)
         setsid();
-    start_copies(state, copies, argv, mask);
+    start_copies(state, copies, mask);
     change_name(argv);
     if (how.max_seconds > 0)
         wake_after(how.max_seconds);
@@ -226,7 +218,7 @@ int copies_supervise(const struct copy *copies, int count, char **argv, struct s
 
     struct reaper_state state = {.outer = getpid(), .count = count, .clients.pipes = how.mps_pipes};
     TEXT_SET(state.name, "%s", argv[0]);
-    const pid_t reaper = fork_tied(ORPHANED);
+    const pid_t reaper = process_fork_tied(ORPHANED);
     if (reaper == 0) {
         state.pids = allocate((size_t)count, sizeof(pid_t));
         _exit(pass_on_end(run_reaper(&state, copies, argv, how, &before)));

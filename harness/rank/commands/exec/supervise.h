@@ -4,16 +4,18 @@
 #include <sched.h>
 
 #include "shared/base/process.h"
+#include "shared/base/words.h"
 
 /* One process of the command. */
 struct copy {
+    struct words command;
     struct environment environment;
     cpu_set_t cpus; /* empty leaves its affinity as it is */
     int numa_node;
 };
 
 /* Becomes the command. If that fails it says why, and returns the status that a shell would. */
-int copy_become(const struct copy *copy, char **argv);
+int copy_become(const struct copy *copy);
 
 struct supervision {
     double max_seconds;    /* 0 for no limit */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "pure/judge/regression/compare.h"
+#include "pure/judge/regression/pairs.h"
 #include "pure/render/regression.h"
 #include "pure/render/terminal.h"
 #include "pure/report/id.h"
@@ -51,17 +52,36 @@ static enum status adopt_options(struct arguments *arguments, const cJSON *repor
     return arguments_suggest(arguments, "np", text);
 }
 
+/* A report may come from anywhere, so the command in it is never run. */
+static enum status check_same_kind(const struct arguments *arguments, const struct run *baseline)
+{
+    if (baseline->view.program && !*arguments->rest)
+        return FAIL(STATUS_USAGE,
+                    "the baseline %s measured your own program, and gpubench never runs a command "
+                    "from a report.\nNext: give the command after --.",
+                    baseline->path);
+    if (!baseline->view.program && *arguments->rest)
+        return FAIL(STATUS_USAGE,
+                    "the baseline %s measured gpubench's own workloads, and no command.\nNext: "
+                    "take a baseline with the same command.",
+                    baseline->path);
+    return STATUS_OK;
+}
+
 enum status gate_complete_options(struct arguments *arguments)
 {
-    static const char *const dependent[] = {"strict", "noise", "allow-different-hardware"};
+    static const char *const dependent[] = {"noise", "allow-different-hardware", "strict"};
     if (!arguments->options.compare.baseline[0]) {
-        for (int i = 0; i < COUNT_OF(dependent); i++)
+        const bool takes_strict = arguments->options.program.against[0];
+        for (int i = 0; i < COUNT_OF(dependent) - takes_strict; i++)
             if (arguments_given(arguments, dependent[i]) && launcher_detect().rank <= 0)
                 TEXT_SET(arguments->warning, "--%s has no effect without --baseline", dependent[i]);
         return STATUS_OK;
     }
     struct runs baselines = {0};
     enum status status = load_baselines(&arguments->options, &baselines);
+    if (status == STATUS_OK)
+        status = check_same_kind(arguments, runs_newest(&baselines));
     if (status == STATUS_OK &&
         adopt_options(arguments, runs_newest(&baselines)->report) != STATUS_OK)
         status = FAIL(STATUS_USAGE, "%s: run.options: %s", runs_newest(&baselines)->path,
@@ -158,21 +178,8 @@ static enum status adopt_sizes(const struct gate *gate, struct runner *runner)
     return STATUS_OK;
 }
 
-static enum status check_baselines(struct gate *gate, const struct runner *runner)
-{
-    const struct options *options = &runner->start->arguments.options;
-    const struct layout *layout = &runner->start->setup.spread;
-    TRY(load_baselines(options, &gate->baselines));
-    cJSON *here = cJSON_CreateObject();
-    json_add_text(here, "backend", backend_names[layout->backend]);
-    cJSON_AddItemToObject(here, "ranks", report_ranks(layout));
-    enum status status = compare_check(&gate->baselines, here, &options->compare);
-    cJSON_Delete(here);
-    return status;
-}
-
-/* Entries of the answer, by the plan's order; NULL where it has none. The caller frees the array.
- */
+/* The "results" of an answer or a report, by the plan's order; NULL where it has none. The caller
+ * frees the array. */
 static cJSON **entries_by_plan(const cJSON *answer, const struct plan *plan)
 {
     cJSON **entries = allocate((size_t)plan->count, sizeof(cJSON *));
@@ -186,14 +193,38 @@ static cJSON **entries_by_plan(const cJSON *answer, const struct plan *plan)
     return entries;
 }
 
-static void add_verdict(struct runner *runner, cJSON *report, bool finished)
+/* A search could take another path this time. So it is not repeated: its results are. */
+static void adopt_search(const struct gate *gate, struct runner *runner)
 {
-    const struct gate *gate = runner->context;
-    if (!finished)
-        return;
-    cJSON *answer =
-        compare_runs(&gate->baselines, &(struct run){.path = runner->output.path, .report = report},
-                     &runner->start->arguments.options.compare);
+    struct plan *plan = &runner->plan;
+    unsigned char *measured = allocate((size_t)plan->count, 1);
+    for (int b = 0; b < gate->baselines.count; b++) {
+        cJSON **entries = entries_by_plan(gate->baselines.items[b].report, plan);
+        for (int i = 0; i < plan->count; i++)
+            measured[i] |= json_is(entries[i], "status", "ok");
+        free(entries);
+    }
+    cluster_merge(&runner->start->cluster, measured, (size_t)plan->count);
+    for (int i = 0; i < plan->count; i++)
+        plan->items[i].dormant &= !measured[i];
+    free(measured);
+}
+
+static enum status check_baselines(struct gate *gate, const struct runner *runner)
+{
+    const struct options *options = &runner->start->arguments.options;
+    const struct layout *layout = &runner->start->setup.spread;
+    TRY(load_baselines(options, &gate->baselines));
+    cJSON *here = cJSON_CreateObject();
+    json_add_text(here, "backend", backend_names[layout->backend]);
+    cJSON_AddItemToObject(here, "ranks", report_ranks(layout));
+    enum status status = compare_check(&gate->baselines, here, &options->compare);
+    cJSON_Delete(here);
+    return status;
+}
+
+static void add_measurements(const struct gate *gate, const struct runner *runner, cJSON *answer)
+{
     cJSON **entries = entries_by_plan(answer, &runner->plan);
     for (int i = 0; i < runner->plan.count; i++) {
         if (!entries[i] || !gate->measured[i][1])
@@ -203,6 +234,19 @@ static void add_verdict(struct runner *runner, cJSON *report, bool finished)
             json_add_figure(values, NULL, gate->measured[i][j]);
     }
     free(entries);
+}
+
+static void add_verdict(struct runner *runner, cJSON *report, bool finished)
+{
+    const struct gate *gate = runner->context;
+    const struct compare_options *options = &runner->start->arguments.options.compare;
+    const struct run current = {.path = runner->output.path, .report = report};
+    if (!finished)
+        return;
+    cJSON *answer = options->baseline[0] ? compare_runs(&gate->baselines, &current, options)
+                                         : compare_pairs(&current, options);
+    if (gate->measured)
+        add_measurements(gate, runner, answer);
     cJSON_AddItemToObject(report, "regression", answer);
     if (!json_is(answer, "verdict", "pass"))
         runner->verdict = STATUS_VERDICT;
@@ -219,16 +263,22 @@ static void print_verdict(struct runner *runner, const cJSON *report)
 enum status gate_open(struct gate *gate, struct runner *runner)
 {
     const struct cluster *cluster = &runner->start->cluster;
+    const struct options *options = &runner->start->arguments.options;
     if (runner->start->arguments.warning[0])
         setup_warn(&runner->start->setup, runner->start->arguments.warning);
-    if (!runner->start->arguments.options.compare.baseline[0])
+    if (options->compare.baseline[0] || options->program.against[0]) {
+        runner->annotate = add_verdict;
+        runner->print = print_verdict;
+        runner->context = gate;
+    }
+    if (!options->compare.baseline[0])
         return STATUS_OK;
     TRY(cluster_agree(cluster, cluster->rank == 0 ? check_baselines(gate, runner) : STATUS_OK));
-    TRY(adopt_sizes(gate, runner));
+    if (options->program.word_count)
+        adopt_search(gate, runner);
+    else
+        TRY(adopt_sizes(gate, runner));
     gate->measured = allocate((size_t)runner->plan.count, sizeof *gate->measured);
-    runner->annotate = add_verdict;
-    runner->print = print_verdict;
-    runner->context = gate;
     return STATUS_OK;
 }
 
@@ -272,7 +322,7 @@ static double rate_of(const struct result *result)
 /* A suspect result is measured up to three times. The first measurement that passes is kept. If
  * none passes, the median is kept: with the last, a real regression would have three chances to
  * come out as inconclusive. */
-void gate_confirm(struct gate *gate, struct runner *runner)
+void gate_confirm(struct gate *gate, struct runner *runner, void (*measure)(void *), void *context)
 {
     if (!gate->measured)
         return;
@@ -291,7 +341,7 @@ void gate_confirm(struct gate *gate, struct runner *runner)
             if (suspects[i])
                 swap(&results[i], &earlier[attempt].results[i]);
         }
-        runner_measure(runner);
+        measure(context);
         for (int i = 0; i < total; i++) {
             if (suspects[i]) {
                 gate->measured[i][attempt] = rate_of(&earlier[attempt].results[i]);

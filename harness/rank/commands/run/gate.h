@@ -1,5 +1,6 @@
 /* run --baseline: repeats a baseline's run, measures suspects again, and adds the verdict to the
- * report. All but the first and the last are collective, and do nothing without the option. */
+ * report; for --against, only the last. All but the first and the last are collective, and do
+ * nothing without the option. */
 #pragma once
 
 #include "pure/report/runs.h"
@@ -18,6 +19,6 @@ struct gate {
 enum status gate_complete_options(struct arguments *arguments);
 /* Once the plan is made: refuses an unsuitable baseline, and gives the plan its sizes. */
 enum status gate_open(struct gate *gate, struct runner *runner);
-/* Once the plan is measured. */
-void gate_confirm(struct gate *gate, struct runner *runner);
+/* Once the plan is measured. `measure` takes the results that are open. */
+void gate_confirm(struct gate *gate, struct runner *runner, void (*measure)(void *), void *context);
 void gate_close(struct gate *gate);

@@ -1,4 +1,4 @@
-#include "rank/commands/exec/clients.h"
+#include "shared/machine/mps_clients.h"
 
 #include <signal.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
-/* The command's processes as clients of MPS. One that dies with work on the GPU can hang or corrupt
- * the server and its other clients, so MPS must end that work first. */
+/* The processes of a user's command as clients of MPS. One that dies with work on the GPU can hang
+ * or corrupt the server and its other clients, so MPS must end that work first. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,0 +1,111 @@
+#include "pure/judge/regression/pairs.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "pure/report/describe.h"
+#include "shared/base/statistics.h"
+#include "shared/base/text.h"
+
+#define MISS_CHANCE 0.05
+
+/* If a value is the true median, each pair falls below it as a fair coin would. This is the
+ * logarithm of how much better a coin of unknown bias (Jeffreys' prior) explains `below` of
+ * `count`. For a fair coin, the chance that this ratio ever reaches x is at most 1/x (Ville's
+ * inequality), which is what allows a look after every pair. */
+static double log_evidence(int below, int count)
+{
+    return lgamma(below + 0.5) + lgamma(count - below + 0.5) - lgamma(count + 1) - log(M_PI) +
+           count * M_LN2;
+}
+
+struct change pairs_change(const double *rates, const double *against, int count, int comparisons)
+{
+    double *logs = allocate((size_t)count, sizeof *logs);
+    for (int i = 0; i < count; i++)
+        logs[i] = log(rates[i] / against[i]);
+    sort_ascending(logs, count);
+    struct change change = {.value = expm1(median(logs, count)), .low = -1, .high = INFINITY};
+    for (int below = 0;
+         2 * below < count && log_evidence(below, count) >= log(comparisons / MISS_CHANCE);
+         below++) {
+        change.low = expm1(logs[below]);
+        change.high = expm1(logs[count - 1 - below]);
+    }
+    free(logs);
+    return change;
+}
+
+bool pairs_are_clear(struct change change, const struct compare_options *options)
+{
+    const double least = -options->threshold_percent / 100;
+    return isfinite(change.high) && (change.high < least || change.low >= least);
+}
+
+static void add_pairs(cJSON *out, const struct row *row, int comparisons,
+                      const struct compare_options *options, cJSON *notes)
+{
+    const cJSON *list = json_member(json_member(row->json, "program"), "against_samples");
+    const cJSON *item = NULL;
+    double *against = allocate((size_t)cJSON_GetArraySize(list), sizeof *against);
+    int count = 0;
+    cJSON_ArrayForEach (item, list)
+        against[count++] = cJSON_GetNumberValue(item);
+    const struct change change = pairs_change(row->samples, against, count, comparisons);
+    const bool clear = pairs_are_clear(change, options);
+    const double threshold = options->threshold_percent / 100;
+    json_add_figure(out, "baseline", median(against, count));
+    json_add_count(out, "pairs", count);
+    compare_judge_change(out, change,
+                         clear ? threshold : fmax(threshold, change.high - change.value), options);
+    free(against);
+
+    char text[640];
+    TEXT_SET(text, "%s: %s after %d pairs of runs.", describe_result(row).text,
+             clear ? "the answer was clear" : "the interval still held the threshold", count);
+    if (!clear)
+        TEXT_ADD(text, " For a firmer answer, raise --time.");
+    json_add_text(notes, NULL, text);
+}
+
+static void add_result(cJSON *list, const struct row *row, int comparisons,
+                       const struct compare_options *options, cJSON *notes)
+{
+    char reason[FAILURE_TEXT_MAX];
+    cJSON *out = compare_add_result(list, row, row->status == ROW_OK);
+    if (row->status == ROW_OK) {
+        add_pairs(out, row, comparisons, options, notes);
+        return;
+    }
+    TEXT_SET(reason, "%s: %s", row_status_names[row->status], row->reason);
+    compare_set_verdict(out, row_failed(row) ? "missing" : "unmatched", row_failed(row), reason);
+    json_add_figure(out, "baseline", NAN);
+}
+
+cJSON *compare_pairs(const struct run *current, const struct compare_options *options)
+{
+    struct view view = view_make(current->report);
+    const char *folder = json_text(view.program, "against");
+    cJSON *answer = compare_begin(current->path, &view, options);
+    json_add_text(answer, "noise", "paired");
+    json_add_figure(answer, "deviation", NAN);
+    compare_add_run(json_add_object(cJSON_AddArrayToObject(answer, "baselines"), NULL), folder,
+                    &view);
+    cJSON_AddArrayToObject(answer, "changes");
+    cJSON_AddArrayToObject(answer, "left_out");
+    cJSON_AddFalseToObject(answer, "nccl_tested");
+
+    char text[PATH_MAX + 160];
+    cJSON *notes = cJSON_AddArrayToObject(answer, "notes");
+    TEXT_SET(text, "The baseline is the same command in %s. The change is the median of the pairs.",
+             folder);
+    const int measured = view_count(&view, ROW_OK);
+    if (measured)
+        json_add_text(notes, NULL, text);
+    cJSON *list = cJSON_AddArrayToObject(answer, "results");
+    for (int i = 0; i < view.row_count; i++)
+        add_result(list, &view.rows[i], measured, options, notes);
+    compare_add_summary(answer, &view, compare_add_sensitivity(answer, notes));
+    view_free(&view);
+    return answer;
+}

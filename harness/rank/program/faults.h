@@ -1,0 +1,16 @@
+/* What it means when a copy goes wrong, and how many copies are too many. Not collective, but every
+ * rank comes to the same answer. */
+#pragma once
+
+#include "rank/program/trial.h"
+
+bool copies_failed(const struct measurement *measurement, const struct copy_reply *replies);
+/* For a run in which they did. Where the copies were only too many for their GPU, the outcome is
+ * RESULT_SKIPPED, and the result gets its `limit`. The caller frees the list of the blamed. */
+struct fault copies_fault(const struct trial *trial, const struct copy_reply *replies,
+                          const char *folder, enum phase phase);
+struct fault mps_fault(const struct trial *trial, const char *what);
+
+/* Goes by what fewer copies took. If these would not fit in memory, or would outlast --timeout, it
+ * skips the result with that reason and gives true. */
+bool skip_if_too_many(const struct trial *trial);
