@@ -1,50 +1,44 @@
 #!/usr/bin/env bash
-# A regression gate for any CI system. It leaves report.json, report.html, summary.md and junit.xml
-# in $OUT, and exits as gpubench did. The options go to gpubench run.
+# Fails a pull request that makes your program slower. It builds this checkout and the base branch,
+# and runs the command in both by turns. Start it in your checkout:
 #
-#   BASELINES  a folder that the CI system keeps from job to job (default: gpubench-baselines)
-#   RECORD     true on the main branch: a run that passes joins the baselines
-#   RESET      true to forget the baselines, after a change that was meant
-#   LAUNCHER   such as "srun --mpi=pmix"; without one, gpubench starts its own ranks
+#   BASE=origin/main BUILD="make -j8 bench" ci/gate.sh [gpubench options] -- build/bench ARGUMENT...
+#
+#   BASE   the commit to compare with
+#   BUILD  the command that builds a checkout. It is split at blanks; for more, name a script
+#
+# It leaves report.json, report.html, summary.md and junit.xml in $OUT (default: gpubench-out).
+# Exit status: 0 not slower, 1 slower, 2 it could not build or start, 4 the program failed.
 set -euo pipefail
 
-baselines=${BASELINES:-gpubench-baselines}
-out=${OUT:-gpubench-out}
-wanted=3 kept=10
-read -ra gpubench <<<"${LAUNCHER:-} gpubench"
-
-shopt -s nullglob
-mkdir -p "$baselines" "$out"
-rm -f "$out"/{report.json,report.html,summary.md,junit.xml}
-old=("$baselines"/*.json)
-if [[ ${RESET:-} == true && ${RECORD:-} == true ]]; then
-    rm -f -- "${old[@]}"
-    old=()
-fi
-
-# On a machine's first job there is nothing to compare with. The main branch makes that good.
-if ((${#old[@]} == 0)) && [[ ${RECORD:-} != true ]]; then
-    echo "There are no baselines in $baselines: run this job on the main branch first." >&2
+give_up() {
+    echo "gate.sh: $1" >&2
     exit 2
-fi
-if ((${#old[@]} == 0)); then
-    for ((i = 0; i < wanted; i++)); do
-        "${gpubench[@]}" run "$@" -o "$out/first-$i.json"
-    done
-    mv "$out"/first-*.json "$baselines"
-    old=("$baselines"/*.json)
-fi
+}
+
+[[ -n ${BASE:-} && -n ${BUILD:-} ]] || give_up "set BASE and BUILD, as the top of this script shows"
+commit=$(git rev-parse --verify --quiet "$BASE^{commit}") ||
+    give_up "this clone has no commit $BASE: fetch it first"
+read -ra build <<<"$BUILD"
+out=${OUT:-gpubench-out}
+mkdir -p "$out"
+rm -f "$out"/{report.json,report.html,summary.md,junit.xml}
+
+"${build[@]}" || give_up "the build failed"
+
+# The base goes inside this checkout, so that both sides read from the same disk.
+checkout=$(mktemp -d "$PWD/gpubench-base.XXXXXX")
+trap 'rm -rf "$checkout"; git worktree prune' EXIT
+git worktree add --quiet --detach "$checkout" "$commit"
+git -C "$checkout" submodule --quiet update --init --recursive
+base=$checkout/$(git rev-parse --show-prefix)
+(cd "$base" && "${build[@]}") || give_up "the build of $BASE failed"
 
 status=0
-"${gpubench[@]}" run "$@" --baseline "$baselines" -o "$out/report.json" || status=$?
+gpubench --against "$base" -o "$out/report.json" "$@" || status=$?
 if [[ -s $out/report.json ]]; then
-    gpubench report "$out/report.json" -o "$out/summary.md"
-    gpubench report "$out/report.json" -o "$out/junit.xml"
-    gpubench report "$baselines" "$out/report.json" -o "$out/report.html"
-fi
-
-if ((status == 0)) && [[ ${RECORD:-} == true ]]; then
-    cp "$out/report.json" "$baselines/run-$(date -u +%Y%m%dT%H%M%S.%N).json"
-    ((${#old[@]} < kept)) || rm -f -- "${old[@]:0:${#old[@]}-kept+1}" # names sort by age
+    for page in summary.md junit.xml report.html; do
+        gpubench report "$out/report.json" -o "$out/$page"
+    done
 fi
 exit "$status"

@@ -1,6 +1,7 @@
-# Copy this to .github/workflows/gpubench.yml, and gate.sh to ci/gate.sh.
-# It needs a runner with GPUs and with gpubench on its PATH. Do not let a public repository's pull
-# requests run on such a runner unreviewed.
+# Copy this to .github/workflows/gpubench.yml, and gate.sh and machine.sh to ci/. Then put your own
+# build and program in the job "code".
+# It needs a runner with GPUs and with gpubench on its PATH. Have one runner on each machine, so that
+# two jobs never measure at once. Do not let a public repository's pull requests run on it unreviewed.
 name: gpubench
 
 on:
@@ -10,7 +11,7 @@ on:
   workflow_dispatch:
     inputs:
       reset:
-        description: Forget the baselines, after a change that was meant
+        description: Forget the machine's baselines, after a change that was meant
         type: boolean
         default: false
 
@@ -18,8 +19,37 @@ permissions:
   contents: read
 
 jobs:
-  regression:
-    # Have one runner on each machine, so that two jobs never measure at once.
+  # Has this pull request made the program slower?
+  code:
+    if: github.event_name == 'pull_request'
+    runs-on: [self-hosted, linux]
+    timeout-minutes: 30
+    steps:
+      # This checks out the pull request merged into its base, which is then the first parent.
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 2
+
+      - name: Build both sides and time them
+        run: bash ci/gate.sh -- build/bench
+        env:
+          BASE: HEAD^1
+          BUILD: make -j8
+
+      - name: Publish the summary
+        if: ${{ !cancelled() && hashFiles('gpubench-out/summary.md') != '' }}
+        run: cat gpubench-out/summary.md >>"$GITHUB_STEP_SUMMARY"
+
+      - name: Publish the report, its HTML and its JUnit
+        if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: gpubench-code-${{ github.run_attempt }}
+          path: gpubench-out
+
+  # Has the machine become slower? The job above cannot see that, since it would slow both sides.
+  machine:
+    if: github.event_name != 'pull_request'
     runs-on: [self-hosted, linux]
     timeout-minutes: 30
     env:
@@ -39,7 +69,7 @@ jobs:
           restore-keys: ${{ env.KEY }}
 
       - name: Measure and compare
-        run: bash ci/gate.sh
+        run: bash ci/machine.sh
 
       - name: Keep the baselines
         if: env.RECORD == 'true'
@@ -56,5 +86,5 @@ jobs:
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
-          name: gpubench-${{ github.run_attempt }}
+          name: gpubench-machine-${{ github.run_attempt }}
           path: gpubench-out

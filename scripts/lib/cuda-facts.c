@@ -20,6 +20,6 @@ int main(int argc, char **argv)
     printf(" pid=%d\n", (int)getpid());
     fflush(stdout);
     if (argc > 1)
-        sleep((unsigned)strtoul(argv[1], NULL, 10));
+        usleep((useconds_t)(1e6 * strtod(argv[1], NULL)));
     return 0;
 }

@@ -5,10 +5,10 @@
 # Each step with the seconds that are set aside for it, the most valuable first. They add up to the
 # deadline. A step may take up to three times its share, out of what earlier steps did not use.
 plan=(
-    inventory:15 default:60 accept:40 tensor-cores:10 training:45
-    tensor-peers:40 peers:75 training-peers:80
+    inventory:15 default:55 accept:40 tensor-cores:10 training:45
+    tensor-peers:40 peers:70 training-peers:80
     kernels:15 precisions:15 nccl-shared-2:10 collectives:15 training-shared:10
-    spilling:10 copy-and-launch:10 mps-limits:10
+    spilling:10 copy-and-launch:10 mps-limits:10 own-program:10
     memcheck:15 racecheck:15 synccheck:10 initcheck:15
     visible-lists:10 mps-questions:10 nccl-shared-4:5
 )
@@ -241,6 +241,18 @@ step_mps-limits() {
     needs nvidia-cuda-mps-control || return
     run mps-limits --np 1 --share 2 --modes mps --workloads vecadd --size 1M --time 0.15 \
         --mps-thread-percentage 25,100 --mps-memory-limit 2G
+}
+
+# cuda-facts stands for a user's program. Its copies must be seen on the GPU, and attached to MPS.
+step_own-program() {
+    use_gpubenchs_libraries
+    invoke own-program run --np 1 --share 2 --modes multi,mps --time 0.01 "${common_options[@]}" \
+        -- "$programs/cuda-facts" 0.1 || return
+    grep -q '"used_gpu":.*true' own-program.json || {
+        echo "no copy was seen on the GPU"
+        return 1
+    }
+    reports results own-program.json
 }
 
 step_memcheck() {

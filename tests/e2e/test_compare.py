@@ -239,9 +239,9 @@ def test_run_takes_the_baselines_sizes_in_place_of_its_defaults(bench):
     assert refusal.stderr.count("--allow-different-hardware") == 1
 
 
-def test_the_ci_example_keeps_baselines_from_passing_runs_only(bench):
+def test_the_machines_ci_job_keeps_baselines_from_passing_runs_only(bench):
     def gate(status, **settings):
-        words = ["bash", ROOT / "examples/ci/gate.sh", *f"{CPU} --np 1 --threshold 99".split()]
+        words = ["bash", ROOT / "examples/ci/machine.sh", *f"{CPU} --np 1 --threshold 99".split()]
         return bench.call(words, status, {"PATH": f"{BUILD}:{os.environ['PATH']}"} | settings)
 
     folder = bench.directory / "gpubench-baselines"

@@ -313,9 +313,12 @@ static int list_processes(nvml_handle handle, bool mps, unsigned *count, struct 
     *count = 0;
     if (!mps && fault(handle, "busy") && (*count)++ < room)
         out[0] = (struct nvml_process){LEFTOVER_PID, sim_used_bytes(handle->which)};
+    /* In a container, some drivers give the ids that the processes have on the host. */
+    const unsigned shift = fault(handle, "host-pids") ? 1U << 22 : 0;
     for (int i = sim_contexts_on(handle->which, found); i-- > 0;)
         if (found[i]->mps == mps && (*count)++ < room)
-            out[*count - 1] = (struct nvml_process){(unsigned)found[i]->pid, found[i]->bytes};
+            out[*count - 1] =
+                (struct nvml_process){(unsigned)found[i]->pid + shift, found[i]->bytes};
     return *count > room ? TOO_SMALL : OK;
 }
 

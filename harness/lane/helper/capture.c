@@ -22,7 +22,7 @@ enum status capture_open(struct capture *capture, struct metric *metric)
 {
     int ends[2];
     *capture = (struct capture){
-        .fd = -1, .write_fd = -1, .metric = metric, .text = allocate(BUFFER_BYTES, 1)};
+        .fd = -1, .write_fd = -1, .metric = metric, .buffer = allocate(BUFFER_BYTES, 1)};
     if (pipe2(ends, O_CLOEXEC) != 0)
         return FAIL(STATUS_ENVIRONMENT, "no pipe for its output: %s", strerror(errno));
     capture->fd = ends[0];
@@ -41,7 +41,7 @@ static bool ends_line(char character)
 static void search_up_to(struct capture *capture, size_t end)
 {
     if (capture->metric)
-        metric_search(capture->metric, capture->text + capture->line_start,
+        metric_search(capture->metric, capture->buffer + capture->line_start,
                       end - capture->line_start, capture->line_is_cut ? CUT_MARGIN_BYTES : 0,
                       &capture->match);
 }
@@ -54,7 +54,7 @@ static void make_room(struct capture *capture)
         capture->line_start = dropped;
         capture->line_is_cut = true;
     }
-    memmove(capture->text, capture->text + dropped, KEPT_BYTES);
+    memmove(capture->buffer, capture->buffer + dropped, KEPT_BYTES);
     capture->length -= dropped;
     capture->line_start -= dropped;
 }
@@ -64,14 +64,14 @@ bool capture_read(struct capture *capture)
     if (capture->length == BUFFER_BYTES)
         make_room(capture);
     const size_t before = capture->length;
-    const ssize_t got = read(capture->fd, capture->text + before, BUFFER_BYTES - before);
+    const ssize_t got = read(capture->fd, capture->buffer + before, BUFFER_BYTES - before);
     if (got == 0)
         file_close(&capture->fd);
     if (got <= 0)
         return false;
     capture->length += (size_t)got;
     for (size_t at = before; capture->metric && at < capture->length; at++) {
-        if (ends_line(capture->text[at])) {
+        if (ends_line(capture->buffer[at])) {
             search_up_to(capture, at);
             capture->line_start = at + 1;
             capture->line_is_cut = false;
@@ -101,7 +101,7 @@ bool capture_says_out_of_memory(const struct capture *capture)
     };
     const size_t length = capture->length < KEPT_BYTES ? capture->length : KEPT_BYTES;
     for (int i = 0; i < COUNT_OF(phrases); i++)
-        if (memmem(capture->text + capture->length - length, length, phrases[i],
+        if (memmem(capture->buffer + capture->length - length, length, phrases[i],
                    strlen(phrases[i])))
             return true;
     return false;
@@ -114,7 +114,7 @@ bool capture_quote(const struct capture *capture, const char *stream_name, size_
     const size_t length = capture->length < room - overhead ? capture->length : room - overhead;
     char *tail = allocate(length + 1, 1);
     for (size_t i = 0; i < length; i++) {
-        const char character = capture->text[capture->length - length + i];
+        const char character = capture->buffer[capture->length - length + i];
         tail[i] = character && character != '\t' ? character : ' ';
     }
     const char *lines[QUOTED_LINES];

@@ -9,7 +9,7 @@ struct capture {
     struct metric *metric;
     struct metric_match match;
 
-    char *text; /* the newest output */
+    char *buffer; /* the newest output */
     size_t length;
     size_t line_start; /* of the line that has not been searched yet */
     bool line_is_cut;  /* its start has been searched and dropped */

@@ -11,11 +11,11 @@
 /* A CUDA context takes more than this, and a desktop's use of its GPU usually moves by less. */
 #define LEAST_RISE_BYTES (32 * MIB)
 
-static uint64_t used_bytes(nvml_handle gpu)
+static struct nvml_memory memory_of(nvml_handle gpu)
 {
     struct nvml_memory memory = {0};
     (void)NVML(DeviceGetMemoryInfo, gpu, &memory);
-    return memory.used;
+    return memory;
 }
 
 void gpu_watch_open(struct gpu_watch *watch, const struct copy_order *order, const char *mps_pipes)
@@ -28,9 +28,11 @@ void gpu_watch_open(struct gpu_watch *watch, const struct copy_order *order, con
             watch->count += NVML(DeviceGetHandleByUUID, uuid, &watch->gpus[watch->count]) == 0;
         free(list);
     }
-    for (int i = 0; i < watch->count; i++)
-        watch->used_before[i] = used_bytes(watch->gpus[i]);
-    watch->seen.known = watch->count > 0;
+    for (int i = 0; i < watch->count; i++) {
+        const struct nvml_memory memory = memory_of(watch->gpus[i]);
+        watch->used_before[i] = memory.used;
+        watch->seen.known = memory.total > 0; /* an integrated GPU has no such figures */
+    }
     watch->last_unseen = clock_seconds();
 }
 
@@ -65,7 +67,7 @@ void gpu_watch_look(struct gpu_watch *watch)
     struct gpu_use *seen = &watch->seen;
     const double now = clock_seconds();
     for (int i = 0; i < watch->count; i++) {
-        const uint64_t used = used_bytes(watch->gpus[i]);
+        const uint64_t used = memory_of(watch->gpus[i]).used;
         if (used > watch->used_before[i] + watch->risen_bytes)
             watch->risen_bytes = used - watch->used_before[i];
         look_at_processes(seen, watch->gpus[i]);

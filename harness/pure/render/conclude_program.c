@@ -37,15 +37,19 @@ static void conclude_overlap(const struct view *view, struct conclusions *out)
                         100 * worst->overlap, describe_setting(worst).text);
 }
 
-/* The fewest copies that were too many. */
+/* The fewest copies that were too many in every mode. */
 static void conclude_limit(const struct view *view, struct conclusions *out)
 {
-    const struct row *first = NULL;
-    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++)
-        if (*row->limit && (!first || row->ranks < first->ranks))
+    const struct row *const end = view->rows + view->row_count, *first = NULL;
+    int most_measured = 0;
+    for (const struct row *row = view->rows; row < end; row++)
+        if (row->status == ROW_OK && row->gpus == 1 && row->ranks > most_measured)
+            most_measured = row->ranks;
+    for (const struct row *row = view->rows; row < end; row++)
+        if (*row->limit && row->ranks > most_measured && (!first || row->ranks < first->ranks))
             first = row;
     if (first)
-        conclusions_add(out, "Copies", "No more were tried, because %s.", first->reason);
+        conclusions_add(out, "Copies", "Their number reached a limit: %s.", first->reason);
 }
 
 void conclude_program(const struct view *view, struct conclusions *out)

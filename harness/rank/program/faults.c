@@ -116,6 +116,8 @@ static bool were_too_many(const struct trial *t, enum copy_ending ending, char w
                     ? "the work of %d copies does not fit on one GPU: %s ran out of memory"
                     : "%d copies do not fit on one GPU: %s ran out of memory",
                 m->usage.most_on_device, m->program->name);
+    if (m->mode == MODE_MPS && t->program->session->base->options->mps_memory_bytes)
+        text_append(why, REASON_MAX, ", or reached its --mps-memory-limit");
     return true;
 }
 

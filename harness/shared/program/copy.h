@@ -39,7 +39,7 @@ enum copy_ending {
 
 /* What was seen of a watched copy. */
 struct gpu_use {
-    bool known; /* NVML answered */
+    bool known; /* NVML would have shown any use */
     bool used, attached_by_daemon, attached_by_nvml;
     uint64_t bytes;      /* the most on any one GPU; 0 if unknown */
     double held_seconds; /* from first seen on a GPU to its end */

@@ -97,7 +97,9 @@ cJSON *compare_pairs(const struct run *current, const struct compare_options *op
 
     char text[PATH_MAX + 160];
     cJSON *notes = cJSON_AddArrayToObject(answer, "notes");
-    TEXT_SET(text, "The baseline is the same command in %s. The change is the median of the pairs.",
+    TEXT_SET(text,
+             "The baseline is the same command in the folder %s, and the change is the median of "
+             "the pairs.",
              folder);
     const int measured = view_count(&view, ROW_OK);
     if (measured)
