@@ -94,7 +94,8 @@ void program_search(struct program *program, struct plan *plan)
     if (one.m->skip[0])                  /* an exclusive GPU that the site's MPS server holds */
         one = take_on_one_gpu(&search, MODE_MPS, 1,
                               list_largest(&plan->options->mps_thread_percentages));
-    if (!rate_of(one) || (one.result->copies.gpu_known && !one.result->copies.gpu_used))
+    if (!one.result || one.result->status != RESULT_OK ||
+        (one.result->copies.gpu_known && !one.result->copies.gpu_used))
         return;
     for (int i = 0; i < plan->count; i++) {
         const struct measurement *m = &plan->items[i];

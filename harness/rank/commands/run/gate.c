@@ -68,14 +68,19 @@ static enum status check_same_kind(const struct arguments *arguments, const stru
     return STATUS_OK;
 }
 
+static void warn_if_given(struct arguments *arguments, const char *name)
+{
+    if (arguments_given(arguments, name) && launcher_detect().rank <= 0)
+        TEXT_SET(arguments->warning, "--%s has no effect without --baseline", name);
+}
+
 enum status gate_complete_options(struct arguments *arguments)
 {
-    static const char *const dependent[] = {"noise", "allow-different-hardware", "strict"};
     if (!arguments->options.compare.baseline[0]) {
-        const bool takes_strict = arguments->options.program.against[0];
-        for (int i = 0; i < COUNT_OF(dependent) - takes_strict; i++)
-            if (arguments_given(arguments, dependent[i]) && launcher_detect().rank <= 0)
-                TEXT_SET(arguments->warning, "--%s has no effect without --baseline", dependent[i]);
+        if (!arguments->options.program.against[0])
+            warn_if_given(arguments, "strict");
+        warn_if_given(arguments, "noise");
+        warn_if_given(arguments, "allow-different-hardware");
         return STATUS_OK;
     }
     struct runs baselines = {0};
