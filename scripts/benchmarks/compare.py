@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 """Calibrates gpubench compare: its false alarms and its catches, on real runs and on seeded made-up
-reports, and how its time grows. Prints the tables of docs/regression.md.
+reports, and how its time grows. Prints the tables of docs/comparing.md.
 Exits 1 if a figure with three baselines misses its target.
 It needs GNU time and an idle machine."""
 

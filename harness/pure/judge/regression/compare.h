@@ -1,4 +1,4 @@
-/* Whether a run is slower than its baselines. The answer is JSON, which docs/regression.md
+/* Whether a run is slower than its baselines. The answer is JSON, which docs/comparing.md
  * describes; every format is made from that. */
 #pragma once
 

@@ -1,5 +1,5 @@
 /* How far results move from run to run when nothing has changed. All of it is in logarithms, where
- * a ratio is a difference. docs/regression.md gives the model. */
+ * a ratio is a difference. docs/comparing.md gives the model. */
 #pragma once
 
 #include <stdbool.h>
