@@ -17,6 +17,11 @@ give_up() {
 }
 
 [[ -n ${BASE:-} && -n ${BUILD:-} ]] || give_up "set BASE and BUILD, as the top of this script shows"
+command -v gpubench >/dev/null || give_up "gpubench is not on PATH"
+for word; do
+    [[ $word != -- ]] || break
+    [[ ! $word =~ ^(-o|--output)(=|$) ]] || give_up "set OUT in place of $word"
+done
 commit=$(git rev-parse --verify --quiet "$BASE^{commit}") ||
     give_up "this clone has no commit $BASE: fetch it first"
 read -ra build <<<"$BUILD"
@@ -26,8 +31,9 @@ rm -f "$out"/{report.json,report.html,summary.md,junit.xml}
 
 "${build[@]}" || give_up "the build failed"
 
-# The base goes inside this checkout, so that both sides read from the same disk.
-checkout=$(mktemp -d "$PWD/gpubench-base.XXXXXX")
+# Beside this checkout: on the same disk, and not found by a command that searches its own tree.
+checkout=$(mktemp -d "$(dirname "$(git rev-parse --show-toplevel)")/gpubench-base.XXXXXX") ||
+    give_up "the folder above this checkout must be writable"
 trap 'rm -rf "$checkout"; git worktree prune' EXIT
 git worktree add --quiet --detach "$checkout" "$commit"
 git -C "$checkout" submodule --quiet update --init --recursive

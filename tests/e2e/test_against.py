@@ -30,6 +30,7 @@ def test_a_clear_answer_comes_after_seven_pairs(bench, rate, verdict, status):
     assert (result["verdict"], result["pairs"], result["baseline"]) == (verdict, 7, 100)
     assert result["change"] == pytest.approx(rate / 100 - 1)
     assert run.result()["program"]["against_samples"] == [100] * 7
+    assert not any("--against" in warning for warning in run.report["warnings"])
     junit = bench.call([GPUBENCH, "report", bench.report_path, "--format", "junit"]).stdout
     assert ("<failure" in junit) == bool(status)
 
@@ -68,10 +69,27 @@ def test_a_crash_on_either_side_never_passes(bench, here, there, where):
 
 def test_the_same_code_on_both_sides_is_pointed_out(bench):
     two_folders(bench, "echo rate 1", "echo rate 100")
-    run = bench.run(["--against", "base", *RATE, "--", bench.directory / "bench"])
-    assert "give a relative path" in run.report["warnings"][0]
+    path = {"PATH": f"{bench.directory}:{os.environ['PATH']}"}
+    for program in bench.directory / "bench", "bench":
+        run = bench.run(["--against", "base", *RATE, "--", program], env=path)
+        assert "give a relative path" in run.report["warnings"][0]
     run = bench.run(["--against", ".", *RATE, *shell("echo rate 1")])
     assert "both sides run the same code" in run.report["warnings"][0]
+
+
+def test_an_interval_that_holds_the_threshold_is_never_the_same(bench):
+    count = f"$(grep -cx $PWD {bench.directory}/log)"
+    two_folders(bench, f"echo rate $((90 + {count} % 2 * 20))", "echo rate 100")
+    result = judged(bench.run(["--against", "base", "--time", "0.001", *RATE, "--", "./bench"]))
+    assert result["verdict"] == "inconclusive" and result["smallest_visible"] > 0.15
+
+
+def test_a_printed_time_is_shown_as_printed_and_doubted_if_the_clock_differs(bench):
+    two_folders(bench, "sleep 0.1; echo rate 50", "echo rate 51")
+    options = ["--against", "base", *RATE, "--unit", "ms", "--lower-is-better", "--", "./bench"]
+    run = bench.run(options)
+    assert "It printed 51 ms there, and 50 ms here." in run.prose
+    assert "which the printed figure does not show" in run.prose
 
 
 def test_the_ci_example_builds_both_sides_and_times_them(bench):
@@ -84,10 +102,11 @@ def test_the_ci_example_builds_both_sides_and_times_them(bench):
         git("commit", "-m", "rate")
 
     def gate(status, base):
-        words = ["bash", ROOT / "examples/ci/gate.sh", *RATE, "--", "sh", "built"]
+        words = ["bash", ROOT / "examples/ci/gate.sh", *RATE, *shell(alone)]
         env = {"PATH": f"{BUILD}:{os.environ['PATH']}", "BASE": base, "BUILD": "cp source built"}
         return bench.call(words, status, env)
 
+    alone = "[ $(find . -name built | wc -l) = 1 ] && sh built"
     git("init")
     commit(100)
     commit(80)

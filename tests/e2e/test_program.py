@@ -95,6 +95,8 @@ def test_copies_run_on_every_node(bench):
     [
         r"printf 'rate 1\nrate 2\rrate 40\r\nbye\n'; echo rate 9 >&2",
         r"printf 'a\0\377 rate 40' >&2",
+        r"printf 'rate \033[1;'; sleep 0.02; printf '32m40\033(B\033[m\n'",
+        "echo rate 1; (sleep 0.05; echo rate 40) &",
         "echo rate 1; head -c 3000000 /dev/zero; printf 'rate 40 '; head -c 3000000 /dev/zero",
         "head -c 1048569 /dev/zero; printf 'rate 40'; echo; yes | head -c 3000000",
     ],
@@ -118,6 +120,12 @@ def test_rates_of_copies_that_took_turns_are_not_added_up(bench):
     run = bench.run([*options, *shell("flock lock sleep 0.15; echo rate 100")])
     assert 100 <= run.result()["value"] < 200
     assert "The copies did not all work at the same time" in run.prose
+
+
+def test_only_the_time_on_the_gpu_can_overlap(bench):
+    script = f"flock lock {on_gpu(400)} >/dev/null; sleep 0.7; echo rate 100"
+    options = [*ONCE, *RATE, "--share", "3", "--ranks", "1", "--modes", "multi"]
+    assert bench.run([*options, *shell(script)], simulator(1)).result(ranks=3)["value"] < 200
 
 
 def test_a_gigabyte_of_output_takes_little_memory(bench):
@@ -145,6 +153,7 @@ def test_the_search_finds_the_best_setting_and_its_command_applies_it(bench):
     unlimited = {("multi", n, None) for n in (1, 2, 4)} | {("mps", n, None) for n in (2, 4, 8)}
     assert tried == unlimited | {("mps", 4, limit) for limit in (25, 50, 75)}
     assert "4 copies on each GPU under MPS with 50% of the threads give" in run.prose
+    assert "But by the clock, whole runs gain only" in run.prose
     (line,) = [line for line in run.stdout.splitlines() if "gpubench exec" in line]
     advised = run.report["recommendation"]["command"]
     assert shlex.join(advised).startswith("gpubench exec --np 4 --mps --mps-thread-percentage 50 ")

@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from bench import GPUBENCH, simulator, site_daemon, wait_until
+from bench import GPUBENCH, VECADD, simulator, site_daemon, wait_until
 from programs import ONCE, RATE, on_gpu, shell
 
 ONE = ["--np", "1", *ONCE]
@@ -18,6 +18,9 @@ ONE = ["--np", "1", *ONCE]
         (["--metric", "(x)"], "--metric is about your own program"),
         (["--against", ".", "--"], "--against is about your own program"),
         (["--lower-is-better", "--", "true"], "add --metric"),
+        ([*RATE, "--unit", "ms/step", "--", "true"], "is a time: add --lower-is-better"),
+        ([*RATE, "--unit", "img/s", "--lower-is-better", "--", "true"], "is a rate"),
+        (["--np", "1", "--", "echo hi"], "There is no shell"),
         (["--workloads", "vecadd", "--", "true"], "choose gpubench's own work"),
         (["--against", "nowhere", "--", "true"], "No such file or directory"),
         (["--against", "kept", "--", "true"], "is not a folder"),
@@ -50,14 +53,27 @@ def test_a_bad_metric_shows_the_last_lines(bench, last, message):
     ("end", "what"), [("exit 3", "exited with status 3"), ("kill -9 $$", "was killed by signal 9")]
 )
 def test_a_copy_that_fails_crashes_only_its_result(bench, end, what):
-    script = rf"[ $1 = 0 ] || {{ seq 5000 >&2; printf 'it \033[2Jbroke\n' >&2; {end}; }}"
+    script = (
+        rf"[ $1 = 0 ] || {{ echo fatal; seq 5000 >&2; printf 'it \033[2Jbroke\n' >&2; {end}; }}"
+    )
     options = ["--np", "2", *ONCE, "--modes", "multi"]
     run = bench.run([*options, *shell(script, "{rank}")], status=4)
     failed = run.result(ranks=2)
     assert (run.result(ranks=1)["status"], failed["status"]) == ("ok", "crashed")
     assert [b["rank"] for b in failed["blamed"]] == [1] and failed["cause"] == "program-failed"
-    assert what in failed["what"] and failed["reason"].endswith("| 5000\n  | it ?[2Jbroke")
+    assert what in failed["what"] and "| 5000\n  | it broke\n" in failed["reason"]
+    assert "| fatal\nNext: one copy works" in failed["reason"]
     assert "| 5000" in run.stderr and "\033" not in run.stdout + run.stderr
+
+
+def test_a_script_with_windows_line_ends_is_explained(bench):
+    (bench.directory / "script").write_bytes(b"#!/bin/sh\r\ntrue\r\n")
+    (bench.directory / "script").chmod(0o755)
+    assert "Windows line ends" in bench.run([*ONE, "--", "./script"], status=2).stderr
+
+
+def test_an_empty_command_is_pointed_out(bench):
+    assert "no command follows --" in bench.run(f"--np 1 --modes multi {VECADD} --").stderr
 
 
 def test_a_failed_program_is_not_held_against_the_node(bench):

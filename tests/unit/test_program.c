@@ -50,6 +50,10 @@ TEST(a_figure_is_read_whole_or_refused)
         {"([0-9.]+) img", "rate: -5 img", .refusal = "only a part"},
         {"rate ([0-9.]+)", "rate 1.2e6", .refusal = "only a part"},
         {"rate ([0-9.]+)", "rate 12,5", .refusal = "only a part"},
+        {"([0-9.]+) img", "1_234.5 img", .refusal = "only a part"},
+        {"([0-9.]+)", "-5.0", .refusal = "only a part"},
+        {"rate ([0-9.]+)", "rate 1.5k", .refusal = "only a part"},
+        {"took ([0-9.]+)", "took 1:23.5", .refusal = "only a part"},
         {"rate (\\S+)", "rate 12,5", .refusal = "not a number"},
         {"rate (\\S+)", "rate 0,125", .refusal = "not a number"},
         {"rate (\\S+)", "rate nan", .refusal = "not a number"},
@@ -168,6 +172,8 @@ TEST(the_advice_is_the_simplest_setting_that_clearly_pays)
     assert_advice(SETTINGS({"mps", 4, 0, 30, 1}, {"mps", 4, 50, 33, 3}),
                   "seemed 10% faster, but the machine was too noisy",
                   "gpubench exec --np 8 --mps -- p 1");
+    assert_advice(SETTINGS({"mps", 4, 0, 30}, {"mps", 8, 0, 29, 2}, {"mps", 8, 25, 34, 2}),
+                  "8 copies", "gpubench exec --np 16 --mps --mps-thread-percentage 25 -- p 1");
     assert_advice(SETTINGS({"mps", 4, 0, 20}, {"single", 4, 0, 30}),
                   "1 copy on each GPU that does the work of 4 gives 3.0 times",
                   "gpubench exec --np 2 -- p 4");

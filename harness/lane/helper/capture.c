@@ -59,6 +59,29 @@ static void make_room(struct capture *capture)
     capture->line_start -= dropped;
 }
 
+/* A terminal's escape sequences (ECMA-48) have digits, which --metric would take for the figure.
+ * Gives the length that is left. */
+static size_t drop_escapes(struct capture *capture, char *bytes, size_t length)
+{
+    if (capture->state == PLAIN && !memchr(bytes, '\033', length))
+        return length;
+    size_t kept = 0;
+    for (size_t i = 0; i < length; i++) {
+        const unsigned char byte = (unsigned char)bytes[i];
+        if (byte == '\033') {
+            capture->state = IN_ESCAPE;
+        } else if (capture->state == PLAIN || byte < ' ' || byte > '~') {
+            capture->state = PLAIN;
+            bytes[kept++] = bytes[i];
+        } else if (capture->state == IN_ESCAPE && byte == '[') {
+            capture->state = IN_CONTROL_SEQUENCE;
+        } else if (byte >= (capture->state == IN_ESCAPE ? '0' : '@')) {
+            capture->state = PLAIN; /* that was its last byte */
+        }
+    }
+    return kept;
+}
+
 bool capture_read(struct capture *capture)
 {
     if (capture->length == BUFFER_BYTES)
@@ -69,7 +92,7 @@ bool capture_read(struct capture *capture)
         file_close(&capture->fd);
     if (got <= 0)
         return false;
-    capture->length += (size_t)got;
+    capture->length += drop_escapes(capture, capture->buffer + before, (size_t)got);
     for (size_t at = before; capture->metric && at < capture->length; at++) {
         if (ends_line(capture->buffer[at])) {
             search_up_to(capture, at);
@@ -107,7 +130,7 @@ bool capture_says_out_of_memory(const struct capture *capture)
     return false;
 }
 
-bool capture_quote(const struct capture *capture, const char *stream_name, size_t room, char *out,
+void capture_quote(const struct capture *capture, const char *stream_name, size_t room, char *out,
                    size_t size)
 {
     const size_t overhead = 64 + QUOTED_LINES * strlen(QUOTE_MARK);
@@ -129,5 +152,4 @@ bool capture_quote(const struct capture *capture, const char *stream_name, size_
     for (int i = count > QUOTED_LINES ? count - QUOTED_LINES : 0; i < count; i++)
         text_append(out, size, QUOTE_MARK "%s", lines[i % QUOTED_LINES]);
     free(tail);
-    return count > 0;
 }

@@ -9,10 +9,11 @@ struct capture {
     struct metric *metric;
     struct metric_match match;
 
-    char *buffer; /* the newest output */
+    char *buffer; /* the newest output, without colours */
     size_t length;
     size_t line_start; /* of the line that has not been searched yet */
-    bool line_is_cut;  /* its start has been searched and dropped */
+    enum { PLAIN, IN_ESCAPE, IN_CONTROL_SEQUENCE } state;
+    bool line_is_cut; /* its start has been searched and dropped */
 };
 
 /* `metric` may be NULL. A capture lasts as long as the process. */
@@ -24,6 +25,6 @@ void capture_finish(struct capture *capture);
 
 /* Whether the newest output has one of the ways in which CUDA and its users say so. */
 bool capture_says_out_of_memory(const struct capture *capture);
-/* Appends a heading and the last lines, in at most `room` bytes. False if there are none. */
-bool capture_quote(const struct capture *capture, const char *stream_name, size_t room, char *out,
+/* Appends a heading and the last lines, in at most `room` bytes. Nothing if there are none. */
+void capture_quote(const struct capture *capture, const char *stream_name, size_t room, char *out,
                    size_t size);

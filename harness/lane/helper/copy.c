@@ -29,6 +29,7 @@
 #include "shared/protocol/link.h"
 
 #define GRACE_SECONDS 1.0 /* between SIGTERM and SIGKILL */
+#define LAST_OUTPUT_SECONDS 1.0
 /* A watched copy is looked at often at first, in case it is short. */
 #define LOOK_SHORTEST_SECONDS 0.001
 #define LOOK_LONGEST_SECONDS 0.02
@@ -145,6 +146,21 @@ static void follow(struct copy *copy, double deadline)
     }
 }
 
+/* A script may print through a process of its own, such as tee, which ends a moment after it. */
+static void await_last_output(struct copy *copy)
+{
+    struct capture *streams = copy->streams;
+    const double deadline = clock_seconds() + LAST_OUTPUT_SECONDS;
+    while ((streams[OUTPUT].fd >= 0 || streams[ERRORS].fd >= 0) && clock_seconds() < deadline) {
+        struct pollfd watched[] = {{.fd = streams[OUTPUT].fd, .events = POLLIN},
+                                   {.fd = streams[ERRORS].fd, .events = POLLIN}};
+        const struct timespec span = clock_span(deadline - clock_seconds());
+        ppoll(watched, STREAMS, &span, NULL);
+        for (int i = 0; i < STREAMS; i++)
+            capture_read(&streams[i]);
+    }
+}
+
 /* What a copy leaves running would slow the next run, so that goes too. */
 static void end_all(struct copy *copy)
 {
@@ -191,13 +207,20 @@ static void quote_output(struct copy *copy)
 {
     char *out = copy->reply.output;
     const size_t size = sizeof copy->reply.output;
-    const bool both = copy->reply.ending == COPY_BAD_METRIC;
-    const size_t room = both ? size / 2 : size;
-    const bool quoted = capture_quote(&copy->streams[ERRORS], "standard error", room, out, size);
-    if (both || !quoted)
-        capture_quote(&copy->streams[OUTPUT], "standard output", room, out, size);
+    capture_quote(&copy->streams[ERRORS], "standard error", size * 2 / 3, out, size);
+    capture_quote(&copy->streams[OUTPUT], "standard output", size - strlen(out), out, size);
     if (!*out)
         text_format(out, size, " It printed nothing.");
+}
+
+static const char *why_not_found(const char *program)
+{
+    if (strchr(program, '/') && access(program, F_OK) == 0)
+        return ". The file is there, but the interpreter on its first line is not; Windows line "
+               "ends cause that";
+    if (strpbrk(program, " ="))
+        return ". There is no shell: use -- sh -c '...', or -- env NAME=VALUE COMMAND";
+    return "";
 }
 
 static enum status run(struct copy *copy, char **words)
@@ -205,9 +228,12 @@ static enum status run(struct copy *copy, char **words)
     TRY(start(copy, words));
     follow(copy, copy->reply.start + copy->order.timeout_seconds);
     const bool timed_out = !copy->ended;
+    if (copy->ended && (copy->metric || copy->wait_status != 0))
+        await_last_output(copy);
     end_all(copy);
     if (*copy->exec_error)
-        return FAIL(STATUS_USAGE, "%s", strerror(*copy->exec_error));
+        return FAIL(STATUS_USAGE, "%s%s", strerror(*copy->exec_error),
+                    *copy->exec_error == ENOENT ? why_not_found(words[0]) : "");
     for (int i = 0; i < STREAMS; i++)
         capture_finish(&copy->streams[i]);
     if (copy->order.watched)

@@ -1,5 +1,6 @@
 #include "lane/helper/gpu_use.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -33,23 +34,27 @@ void gpu_watch_open(struct gpu_watch *watch, const struct copy_order *order, con
         watch->used_before[i] = memory.used;
         watch->seen.known = memory.total > 0; /* an integrated GPU has no such figures */
     }
-    watch->last_unseen = clock_seconds();
+    watch->came = watch->last_look = clock_seconds();
+    watch->left = INFINITY;
 }
 
-static void look_at_processes(struct gpu_use *seen, nvml_handle handle)
+/* True if one of ours is on the GPU. */
+static bool look_at_processes(struct gpu_use *seen, nvml_handle handle)
 {
     struct installed_gpu gpu = {0};
     uint64_t bytes[2] = {0}; /* by list; a client of MPS may be in both */
+    bool found = false;
     survey_processes(handle, &gpu);
     for (const struct gpu_process *p = gpu.processes; p < gpu.processes + gpu.process_count; p++) {
         if (!process_descends_from(p->pid, getpid()))
             continue;
-        seen->used = true;
+        found = true;
         seen->attached_by_nvml |= p->mps_client;
         bytes[p->mps_client] += p->bytes;
         if (bytes[p->mps_client] > seen->bytes)
             seen->bytes = bytes[p->mps_client];
     }
+    return found;
 }
 
 static bool daemon_lists_descendant(const char *pipes)
@@ -66,17 +71,28 @@ void gpu_watch_look(struct gpu_watch *watch)
 {
     struct gpu_use *seen = &watch->seen;
     const double now = clock_seconds();
+    bool listed = false, risen = false;
     for (int i = 0; i < watch->count; i++) {
         const uint64_t used = memory_of(watch->gpus[i]).used;
         if (used > watch->used_before[i] + watch->risen_bytes)
             watch->risen_bytes = used - watch->used_before[i];
-        look_at_processes(seen, watch->gpus[i]);
+        risen |= used >= watch->used_before[i] + LEAST_RISE_BYTES;
+        listed |= look_at_processes(seen, watch->gpus[i]);
     }
     if (watch->mps_pipes && !seen->attached_by_daemon)
         seen->attached_by_daemon = daemon_lists_descendant(watch->mps_pipes);
-    seen->used |= seen->attached_by_daemon;
-    if (!seen->used && watch->risen_bytes < LEAST_RISE_BYTES)
-        watch->last_unseen = now;
+    if (listed && !watch->was_listed) /* what rose before was another copy's */
+        watch->came = watch->last_look;
+    watch->was_listed |= listed;
+    seen->used |= listed || seen->attached_by_daemon;
+
+    if (listed || (risen && !watch->was_listed))
+        watch->left = INFINITY;
+    else if (watch->was_listed || watch->risen_bytes >= LEAST_RISE_BYTES)
+        watch->left = fmin(watch->left, now);
+    else if (!seen->used)
+        watch->came = now;
+    watch->last_look = now;
 }
 
 struct gpu_use gpu_watch_result(const struct gpu_watch *watch, double end)
@@ -88,6 +104,6 @@ struct gpu_use gpu_watch_result(const struct gpu_watch *watch, double end)
         use.used = true;
         use.bytes = watch->risen_bytes / (uint64_t)watch->sharers;
     }
-    use.held_seconds = end - watch->last_unseen;
+    use.held_seconds = fmin(end, watch->left) - watch->came;
     return use;
 }

@@ -14,7 +14,11 @@ struct gpu_watch {
 
     struct gpu_use seen;
     uint64_t risen_bytes; /* the most that a GPU's used memory rose by */
-    double last_unseen;   /* the time of the latest look before the first use */
+    /* The latest look before it was first on a GPU, and the first one after it had left for good.
+     */
+    double came, left;
+    double last_look;
+    bool was_listed; /* by NVML, under one of its own process ids */
 };
 
 /* Before the copy starts. */

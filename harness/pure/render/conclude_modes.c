@@ -311,19 +311,22 @@ static void conclude_sweep(struct family sweep, struct conclusions *out)
     conclusions_add(out, "MPS", "%s", text);
 }
 
+static bool measured_mps(const struct view *view)
+{
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++)
+        if (row->status == ROW_OK && row_in_mode(row, "mps"))
+            return true;
+    return false;
+}
+
 /* Where MPS was asked for and has no comparison with multi. */
 static void explain_no_answer(const struct view *view, struct conclusions *out)
 {
     const struct row *first = NULL;
-    bool measured = false;
-    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
-        if (row_in_mode(row, "mps")) {
-            if (!first)
-                first = row;
-            measured |= row->status == ROW_OK;
-        }
-    }
-    if (measured)
+    for (const struct row *row = view->rows; row < view->rows + view->row_count && !first; row++)
+        if (row_in_mode(row, "mps"))
+            first = row;
+    if (measured_mps(view))
         conclusions_add(out, "MPS",
                         "This run has nothing to compare MPS with. That takes the same GPU work "
                         "in both modes: --modes multi,mps.");
@@ -335,11 +338,13 @@ static void explain_no_answer(const struct view *view, struct conclusions *out)
 
 void conclude_mps(const struct view *view, struct conclusions *out)
 {
+    if (has_search_advice(view) && measured_mps(view))
+        return;
     if (answer_each_situation(view, true, out) == 0)
         explain_no_answer(view, out);
     struct families sweeps = families_make(view, key_of_sweep);
     for (int i = 0; i < sweeps.count; i++)
-        if (sweeps.items[i].count > 1 && !has_search_advice(view))
+        if (sweeps.items[i].count > 1)
             conclude_sweep(sweeps.items[i], out);
     families_free(&sweeps);
 }

@@ -32,7 +32,7 @@ static void conclude_overlap(const struct view *view, struct conclusions *out)
     if (worst)
         conclusions_add(out, "Overlap",
                         "The copies did not all work at the same time, so only a part of their "
-                        "printed rates was added up: at least %.0f%% (%s). If they just start "
+                        "printed rates was added up: as little as %.0f%% (%s). If they just start "
                         "unevenly, give each run more work.",
                         100 * worst->overlap, describe_setting(worst).text);
 }

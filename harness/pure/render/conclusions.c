@@ -80,7 +80,9 @@ static void conclude_noise(const struct view *view, struct conclusions *out)
                         "%s%d of %d result%s varied by more than %.0f%% between rounds (the worst: "
                         "%s, by %.0f%%). For firmer answers, stop other work or raise --time.",
                         4 * noisy >= measured ? "The machine was noisy: " : "", noisy, measured,
-                        text_plural(measured), 100 * LARGEST_QUIET_NOISE, worst->label, 100 * most);
+                        text_plural(measured), 100 * LARGEST_QUIET_NOISE,
+                        row_is_program(worst) ? describe_setting(worst).text : worst->label,
+                        100 * most);
 }
 
 static void conclude_short_run(const struct view *view, struct conclusions *out)

@@ -49,5 +49,6 @@ void print_program_table(const struct view *view)
         if (row->ranks > 1)
             table_add_cell(&table, "%.0f%%", 100 * row->overlap);
     }
-    table_print(&table, "What does each copy take? (time and printed are medians)", stdout);
+    table_print(&table, "What does each copy take? (the median of its runs, and the worst time)",
+                stdout);
 }

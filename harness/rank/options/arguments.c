@@ -105,23 +105,28 @@ static enum status parse_option(struct arguments *arguments, char ***words)
     return STATUS_OK;
 }
 
+static bool takes_operand(const struct arguments *arguments)
+{
+    if (arguments->command == COMMAND_RUN)
+        return arguments->options_ended;
+    return commands[arguments->command].operands;
+}
+
 static enum status parse_words(struct arguments *arguments, char **words)
 {
     size_t count = 0;
     while (words[count])
         count++;
     char **operand = arguments->rest = allocate(count + 1, sizeof *operand);
-    for (bool options_end = false; *words;) {
-        if (!options_end && strcmp(*words, "--") == 0) {
-            options_end = true;
+    while (*words) {
+        if (!arguments->options_ended && strcmp(*words, "--") == 0) {
+            arguments->options_ended = true;
             words++;
-        } else if (!options_end && (*words)[0] == '-' && (*words)[1]) {
+        } else if (!arguments->options_ended && (*words)[0] == '-' && (*words)[1]) {
             TRY(parse_option(arguments, &words));
-        } else if (arguments->command == COMMAND_RUN
-                       ? options_end
-                       : commands[arguments->command].operands != NULL) {
+        } else if (takes_operand(arguments)) {
             *operand++ = *words++;
-            options_end |= arguments->command == COMMAND_EXEC;
+            arguments->options_ended |= arguments->command == COMMAND_EXEC;
         } else {
             return FAIL(
                 STATUS_USAGE,

@@ -72,6 +72,7 @@ struct arguments {
     char *given[OPTIONS_MAX];      /* as typed, by index in the table; NULL if absent */
     bool from_config[OPTIONS_MAX]; /* by the same index: true if --config gave it */
     char **rest;                   /* the operands, or the user's command; ends with NULL */
+    bool options_ended;            /* by --, or for exec, by its command */
     char warning[96];              /* about an option that changes nothing, or "" */
 };
 

@@ -135,6 +135,12 @@ static struct fault mistake_of(const struct measurement *m, int position,
     return fault;
 }
 
+static bool works_alone(const struct trial *t)
+{
+    const struct trial first = trial_of(t->program, 0);
+    return first.m->lanes == 1 && first.m->mode == t->m->mode && first.result->status == RESULT_OK;
+}
+
 static struct fault new_fault(const struct measurement *m, enum phase phase, enum cause cause)
 {
     return (struct fault){.outcome = RESULT_CRASHED,
@@ -181,6 +187,9 @@ struct fault copies_fault(const struct trial *t, const struct copy_reply *replie
     TEXT_ADD(fault.text, "%s", replies[first].output);
     if (ending == COPY_TIMED_OUT)
         TEXT_ADD(fault.text, "\nNext: if it only needs longer, raise --timeout.");
+    else if (m->mode != MODE_SINGLE && m->lanes > 1 && works_alone(t))
+        TEXT_ADD(fault.text, "\nNext: one copy works, so check that copies do not need the same "
+                             "file or port. " PLACEHOLDER_RANK " in an argument tells them apart.");
     return fault;
 }
 

@@ -236,6 +236,9 @@ bool trial_sample(const struct trial *t, const char *folder, double seconds, str
         taken += t->result->step_seconds;
         if (!*folder)
             record_copies(t, replies, overlap);
+        for (int i = 0; *folder && i < t->m->lanes; i++)
+            if (replies[i].ending)
+                numbers_add(&t->result->copies.against_seconds, replies[i].end - replies[i].start);
         free(replies);
     }
     t->program->session->record->timed_seconds += taken;

@@ -10,16 +10,16 @@ struct trial {
     struct result *result;
 };
 
+struct sample {
+    double rate, seconds;
+};
+
 struct trial trial_of(struct program *program, int index);
 /* Starts or stops MPS, as the mode needs. */
 bool trial_open(const struct trial *trial);
 /* A run that is not timed. It shows how the copies use their GPUs, and proves the mode. */
 bool trial_warm_up(const struct trial *trial, const char *folder);
-/* Timed runs, until they have taken that long. Only those in the current folder, "", are added to
- * the result's figures for each copy. */
-struct sample {
-    double rate, seconds;
-};
+/* Timed runs, until they have taken that long. The current folder is "". */
 bool trial_sample(const struct trial *trial, const char *folder, double seconds,
                   struct sample *sample);
 /* Checks that the mode has held, and counts a round. */

@@ -36,6 +36,7 @@ void copies_seen_free(struct copies_seen *seen)
     free(seen->printed.values);
     free(seen->overlaps.values);
     free(seen->against.values);
+    free(seen->against_seconds.values);
 }
 
 static const char *printed_unit(const struct program_options *program)
@@ -113,10 +114,15 @@ void report_add_program(cJSON *result_json, const struct measurement *m,
     if (m->program->metric[0]) {
         cJSON *printed =
             add_median_and_worst(out, "printed", seen->printed, m->program->lower_is_better);
+        cJSON_AddBoolToObject(printed, "lower_is_better", m->program->lower_is_better);
         json_add_text(printed, "unit", printed_unit(m->program));
         json_add_figure(out, "overlap", median(seen->overlaps.values, seen->overlaps.count));
     }
-    cJSON *against = seen->against.count ? cJSON_AddArrayToObject(out, "against_samples") : NULL;
+    if (!seen->against.count)
+        return;
+    json_add_figure(out, "against_seconds",
+                    median(seen->against_seconds.values, seen->against_seconds.count));
+    cJSON *against = cJSON_AddArrayToObject(out, "against_samples");
     for (int i = 0; i < seen->against.count; i++)
         json_add_figure(against, NULL, seen->against.values[i]);
 }

@@ -68,9 +68,9 @@ double numbers_largest(struct numbers numbers);
 
 /* What was seen of the copies of a user's program. */
 struct copies_seen {
-    struct numbers seconds, printed; /* of each copy in each timed run */
-    struct numbers overlaps;         /* of each timed run */
-    struct numbers against;          /* the other folder's rate in each pair */
+    struct numbers seconds, printed;         /* of each copy in each timed run */
+    struct numbers overlaps;                 /* of each timed run */
+    struct numbers against, against_seconds; /* the other folder's rate and time in each pair */
 
     /* From the warm-up. The bytes are the most that one copy took; 0 if unknown. */
     bool gpu_known, gpu_used;

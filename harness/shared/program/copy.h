@@ -42,7 +42,7 @@ struct gpu_use {
     bool known; /* NVML would have shown any use */
     bool used, attached_by_daemon, attached_by_nvml;
     uint64_t bytes;      /* the most on any one GPU; 0 if unknown */
-    double held_seconds; /* from first seen on a GPU to its end */
+    double held_seconds; /* from first to last seen on a GPU */
 };
 
 struct copy_reply {
@@ -52,7 +52,7 @@ struct copy_reply {
     uint64_t host_bytes;
     struct gpu_use gpu;
     char what[320];    /* unless it succeeded: "exited with status 3" */
-    char output[1100]; /* likewise: its last lines, under a heading */
+    char output[1400]; /* likewise: its last lines, under a heading */
 };
 
 /* The helper's side. `words` are the command. */

@@ -67,21 +67,27 @@ static bool is_one_of(struct place_in_line place, int distance, const char *char
 }
 
 #define DIGITS "0123456789"
+#define SEPARATORS ".,_':"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 /* "[0-9.]+" takes 234.5 from "1,234.5", 06 from "1e+06", and 5 from "-5". */
 static bool number_starts_earlier(struct place_in_line start)
 {
     const int sign = is_one_of(start, -1, "+-");
-    if (is_one_of(start, -1, DIGITS) || (is_one_of(start, -1, "-") && is_one_of(start, -2, " =:")))
+    if (is_one_of(start, -1, DIGITS) ||
+        (is_one_of(start, -1, "-") && !is_one_of(start, -2, LETTERS DIGITS)))
         return true;
-    return (is_one_of(start, -1, ".,") && is_one_of(start, -2, DIGITS)) ||
+    return (is_one_of(start, -1, SEPARATORS) && is_one_of(start, -2, DIGITS)) ||
            (is_one_of(start, -1 - sign, "eE") && is_one_of(start, -2 - sign, DIGITS));
 }
 
 static bool number_ends_later(struct place_in_line end)
 {
     const int sign = is_one_of(end, 1, "+-");
-    return is_one_of(end, 0, DIGITS) || (is_one_of(end, 0, ".,") && is_one_of(end, 1, DIGITS)) ||
+    if (is_one_of(end, 0, "kKMG") && !is_one_of(end, 1, LETTERS)) /* as in "1.5k img/s" */
+        return true;
+    return is_one_of(end, 0, DIGITS) ||
+           (is_one_of(end, 0, SEPARATORS) && is_one_of(end, 1, DIGITS)) ||
            (is_one_of(end, 0, "eE") && is_one_of(end, 1 + sign, DIGITS));
 }
 

@@ -3,12 +3,15 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "pure/report/describe.h"
 #include "pure/report/differences.h"
 #include "pure/report/view.h"
 #include "shared/base/text.h"
 #include "shared/base/words.h"
 
 enum { TEXT_MAX = 1024 };
+/* A gain in printed rates is doubted if it is this many times that of whole runs. */
+#define CLOCK_GAP 1.5
 
 /* A way to use one GPU, or on the CPU backend, one node. */
 static bool is_candidate(const struct view *view, const struct row *row)
@@ -40,12 +43,23 @@ static bool beats(const struct view *view, const struct row *row, const struct r
     return is_candidate(view, row) && rows_difference(row, one).kind == DIFFERENCE_FASTER;
 }
 
+static bool loses_to_fewer(const struct view *view, const struct row *row)
+{
+    for (const struct row *other = view->rows; other < view->rows + view->row_count; other++)
+        if (is_candidate(view, other) && other->ranks < row->ranks &&
+            (1 + SMALLEST_DIFFERENCE) * other->value >= row->value)
+            return true;
+    return false;
+}
+
 /* A mode or a limit has to prove its gain. More copies only have to show one, or noise would keep
  * the advice far below the best. */
-static bool does_as_well(const struct row *row, const struct row *best)
+static bool does_as_well(const struct view *view, const struct row *row, const struct row *best)
 {
-    return (1 + SMALLEST_DIFFERENCE) * row->value >= best->value ||
-           (row->ranks == best->ranks && rows_difference(row, best).kind != DIFFERENCE_SLOWER);
+    if ((1 + SMALLEST_DIFFERENCE) * row->value >= best->value)
+        return true;
+    return row->ranks == best->ranks && rows_difference(row, best).kind != DIFFERENCE_SLOWER &&
+           !loses_to_fewer(view, row);
 }
 
 /* Of those that clearly beat one copy, the simplest that does as well as their best. */
@@ -68,7 +82,7 @@ static struct choice choose(const struct view *view)
             best = row;
     c.chosen = best;
     for (const struct row *row = view->rows; best != c.one && row < end; row++)
-        if (beats(view, row, c.one) && does_as_well(row, best) && is_simpler(row, c.chosen))
+        if (beats(view, row, c.one) && does_as_well(view, row, best) && is_simpler(row, c.chosen))
             c.chosen = row;
     return c;
 }
@@ -95,7 +109,8 @@ static void add_setting(const struct view *view, const struct row *row, char *te
         text_append(text, TEXT_MAX, " with %d streams", row->streams);
 }
 
-static void describe_gain(const struct view *view, struct choice c, char *text)
+/* False if the clock does not bear it out. */
+static bool describe_gain(const struct view *view, struct choice c, char *text)
 {
     const bool several = json_int(json_member(c.chosen->json, "program"), "copies") > 1;
     const double gain = c.chosen->value / c.one->value;
@@ -104,18 +119,40 @@ static void describe_gain(const struct view *view, struct choice c, char *text)
                 gain < 1.5 ? 2 : 1, gain);
     if (!view->on_gpu)
         text_append(text, TEXT_MAX, " copy on %d core%s", c.one->cores, text_plural(c.one->cores));
-    text_append(text, TEXT_MAX, "; %s takes %.1f times as long.", several ? "each" : "it",
-                c.chosen->copy_seconds / c.one->copy_seconds);
+    const double longer = c.chosen->copy_seconds / c.one->copy_seconds;
+    text_append(text, TEXT_MAX, "; %s takes ", several ? "each" : "it");
+    if (fabs(longer - 1) < SMALLEST_DIFFERENCE)
+        text_append(text, TEXT_MAX, "about as long.");
+    else
+        text_append(text, TEXT_MAX, "%.1f times as long.", longer);
+
+    const double by_clock = c.chosen->ranks / longer;
+    if (gain < CLOCK_GAP * by_clock)
+        return true;
+    text_append(text, TEXT_MAX,
+                " But by the clock, whole runs gain only %.1f times: check that the timed part is "
+                "most of the program's time on the GPU.",
+                by_clock);
+    return false;
 }
 
-/* False if the advice is only what remains when nothing could be shown. */
+static bool tried_mps(const struct view *view)
+{
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++)
+        if (is_candidate(view, row) && row_in_mode(row, "mps"))
+            return true;
+    return false;
+}
+
+/* False if the advice comes with a doubt. */
 static bool describe(const struct view *view, struct choice c, char *text)
 {
     const enum difference_kind kind = rows_difference(c.fastest, c.chosen).kind;
     const double ratio = c.fastest->value / c.chosen->value;
     const bool unclear = ratio > 1 + SMALLEST_DIFFERENCE && kind != DIFFERENCE_FASTER;
+    bool borne_out = true;
     if (c.chosen != c.one) {
-        describe_gain(view, c, text);
+        borne_out = describe_gain(view, c, text);
     } else {
         text_append(text, TEXT_MAX, "Stay with ");
         add_setting(view, c.one, text);
@@ -127,12 +164,14 @@ static bool describe(const struct view *view, struct choice c, char *text)
     if (unclear) {
         text_append(text, TEXT_MAX, " With ");
         add_setting(view, c.fastest, text);
-        text_append(text, TEXT_MAX, " it seemed %.0f%% faster, but %s to tell: raise --time.",
-                    100 * (ratio - 1),
+        text_append(text, TEXT_MAX, " it seemed %s, but %s to tell: raise --time.",
+                    describe_ratio(ratio).text,
                     kind == DIFFERENCE_TOO_SHORT ? "the run was too short"
                                                  : "the machine was too noisy");
+    } else if (tried_mps(view) && !row_in_mode(c.chosen, "mps")) {
+        text_append(text, TEXT_MAX, " MPS did no better.");
     }
-    return !unclear;
+    return borne_out && !unclear;
 }
 
 /* An option of the run that exec needs too. */

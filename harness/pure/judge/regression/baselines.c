@@ -41,7 +41,7 @@ enum status compare_choose_baselines(struct runs *baselines, const cJSON *curren
     const cJSON *newest = baselines->left_out->child->prev;
     return FAIL(STATUS_USAGE,
                 "%s cannot be a baseline%s: %s.\nNext: take a new baseline with a run that has no "
-                "--baseline.",
+                "--baseline or --against.",
                 json_text(newest, "path"), several ? ", and nor can the others" : "",
                 json_text(newest, "reason"));
 }

@@ -171,7 +171,7 @@ void compare_judge_change(cJSON *out, struct change interval, double smallest_vi
         compare_set_verdict(out, "slower", true, reason);
     } else if (change > beyond && low > 0) {
         compare_set_verdict(out, "faster", false, NULL);
-    } else if (fabs(change) <= beyond && low > WORST_SAME) {
+    } else if (fabs(change) <= beyond && low > interval.worst_same) {
         compare_set_verdict(out, "same", false, NULL);
     } else {
         TEXT_SET(reason, "noise leaves anything from %+.1f%% to %+.1f%% open", 100 * low,
@@ -190,7 +190,8 @@ static void judge_rate(cJSON *out, const struct subject *s, const struct compare
     const double between_best = s->current.best - s->best_centre;
     const struct change change = {.value = value,
                                   .low = fmin(value, expm1(between_best - s->margin)),
-                                  .high = fmax(value, expm1(between_best + s->margin))};
+                                  .high = fmax(value, expm1(between_best + s->margin)),
+                                  .worst_same = WORST_SAME};
     /* To count as slower, the best round must fall by the margin. The value then falls by `gap`
      * more. */
     const double gap = fmax(0, between_best - (s->current.level - s->centre));

@@ -28,6 +28,7 @@ void compare_conclude(cJSON *answer, const struct runs *baselines, const struct 
 /* A relative change, with its interval: -0.1 is 10% slower. */
 struct change {
     double value, low, high;
+    double worst_same; /* an interval that reaches down to this is never "the same" */
 };
 
 /* Parts that the answer of pairs.h has too. */

@@ -8,6 +8,8 @@
 #include "shared/base/text.h"
 
 #define MISS_CHANCE 0.05
+/* A printed figure is doubted if the clock shows this much more of a slow-down. */
+#define CLOCK_GAP 1.2
 
 /* If a value is the true median, each pair falls below it as a fair coin would. This is the
  * logarithm of how much better a coin of unknown bias (Jeffreys' prior) explains `below` of
@@ -42,6 +44,37 @@ bool pairs_are_clear(struct change change, const struct compare_options *options
     return isfinite(change.high) && (change.high < least || change.low >= least);
 }
 
+/* A slow-down fails when its median is beyond both the threshold and the interval's reach. The
+ * median itself seldom strays by more than half that reach. */
+static double smallest_visible(struct change change, double threshold)
+{
+    const double reach = fmax(change.high - change.value, change.value - change.low);
+    return fmin(1, fmax(threshold, reach) + reach / 2);
+}
+
+static void note_printed(const struct row *row, struct change change, double baseline, cJSON *notes)
+{
+    const cJSON *program = json_member(row->json, "program");
+    const cJSON *printed = json_member(program, "printed");
+    const char *unit = json_text(printed, "unit");
+    const double longer = row->copy_seconds / json_number(program, "against_seconds");
+    char text[320];
+    if (cJSON_IsTrue(json_member(printed, "lower_is_better")) && row->ranks == 1) {
+        TEXT_SET(text, "It printed %s there, and %s here.",
+                 describe_figure(1 / baseline, unit).text,
+                 describe_figure(1 / row->value, unit).text);
+        json_add_text(notes, NULL, text);
+    }
+    if (printed && longer > CLOCK_GAP && longer * (1 + change.value) > CLOCK_GAP) {
+        TEXT_SET(text,
+                 "By the clock, a run takes %.0f%% longer here, which the printed figure does not "
+                 "show. Check that --metric takes the right number, and that a time has "
+                 "--lower-is-better.",
+                 100 * (longer - 1));
+        json_add_text(notes, NULL, text);
+    }
+}
+
 static void add_pairs(cJSON *out, const struct row *row, int comparisons,
                       const struct compare_options *options, cJSON *notes)
 {
@@ -51,13 +84,14 @@ static void add_pairs(cJSON *out, const struct row *row, int comparisons,
     int count = 0;
     cJSON_ArrayForEach (item, list)
         against[count++] = cJSON_GetNumberValue(item);
-    const struct change change = pairs_change(row->samples, against, count, comparisons);
+    const double threshold = options->threshold_percent / 100, baseline = median(against, count);
+    struct change change = pairs_change(row->samples, against, count, comparisons);
     const bool clear = pairs_are_clear(change, options);
-    const double threshold = options->threshold_percent / 100;
-    json_add_figure(out, "baseline", median(against, count));
+    change.worst_same = clear ? -1 : 0;
+    json_add_figure(out, "baseline", baseline);
     json_add_count(out, "pairs", count);
-    compare_judge_change(out, change,
-                         clear ? threshold : fmax(threshold, change.high - change.value), options);
+    compare_judge_change(out, change, clear ? threshold : smallest_visible(change, threshold),
+                         options);
     free(against);
 
     char text[640];
@@ -66,6 +100,7 @@ static void add_pairs(cJSON *out, const struct row *row, int comparisons,
     if (!clear)
         TEXT_ADD(text, " For a firmer answer, raise --time.");
     json_add_text(notes, NULL, text);
+    note_printed(row, change, baseline, notes);
 }
 
 static void add_result(cJSON *list, const struct row *row, int comparisons,
@@ -99,7 +134,7 @@ cJSON *compare_pairs(const struct run *current, const struct compare_options *op
     cJSON *notes = cJSON_AddArrayToObject(answer, "notes");
     TEXT_SET(text,
              "The baseline is the same command in the folder %s, and the change is the median of "
-             "the pairs.",
+             "the pairs' own changes.",
              folder);
     const int measured = view_count(&view, ROW_OK);
     if (measured)

@@ -9,6 +9,7 @@
 #include "pure/judge/program/recommend.h"
 #include "rank/plan/program.h"
 #include "shared/base/files.h"
+#include "shared/base/log.h"
 #include "shared/base/streams.h"
 #include "shared/base/text.h"
 #include "shared/machine/launcher.h"
@@ -26,6 +27,26 @@ static enum status refuse_without_command(const struct arguments *arguments)
                         "--%s is about your own program: name it, as in gpubench [options] -- "
                         "COMMAND...",
                         names[i]);
+    if (arguments->options_ended)
+        log_message("warning: no command follows --, so gpubench's own workloads are measured");
+    return STATUS_OK;
+}
+
+/* Taken the wrong way round, a slow-down would pass as a gain. */
+static enum status check_direction(const struct program_options *program)
+{
+    static const char *const times[] = {"s",  "sec", "secs", "seconds", "ms",  "msec", "us",
+                                        "µs", "μs",  "usec", "ns",      "min", NULL};
+    char top[PROGRAM_UNIT_MAX];
+    TEXT_SET(top, "%s", program->unit);
+    char *bottom = top;
+    strsep(&bottom, "/");
+    const bool is_time = text_index(times, text_trim(top)) >= 0;
+    if (is_time && !program->lower_is_better)
+        return FAIL(STATUS_USAGE, "--unit %s is a time: add --lower-is-better", program->unit);
+    if (!is_time && bottom && text_index(times, text_trim(bottom)) >= 0 && program->lower_is_better)
+        return FAIL(STATUS_USAGE, "--unit %s is a rate: leave --lower-is-better out",
+                    program->unit);
     return STATUS_OK;
 }
 
@@ -65,6 +86,7 @@ enum status program_complete_options(struct arguments *arguments)
         return FAIL(STATUS_USAGE,
                     "--unit and --lower-is-better describe a figure that the program prints: add "
                     "--metric REGEX");
+    TRY(check_direction(&o->program));
     if (against)
         TRY(check_against(o));
     TRY(program_set_command(&o->program, arguments->rest));
@@ -74,20 +96,31 @@ enum status program_complete_options(struct arguments *arguments)
     return arguments_suggest(arguments, "time", against ? AGAINST_SECONDS : PROGRAM_SECONDS);
 }
 
+/* True if the path leads to one file from both folders, and that is in the current one. */
+static bool is_ours_on_both_sides(const char *path, const char *against)
+{
+    char here[PATH_MAX], real[PATH_MAX], from_there[2 * PATH_MAX];
+    TEXT_SET(from_there, "%s/%s", *path == '/' ? "" : against, path);
+    return realpath(".", here) && TEXT_ADD(here, "/") && realpath(path, real) &&
+           text_starts(real, here) && file_is_same(path, from_there);
+}
+
 /* A gate that runs the same code on both sides can never fail. */
 static void warn_of_same_code(struct runner *runner)
 {
     const struct program_options *program = &runner->plan.options->program;
-    char here[PATH_MAX] = "", text[FAILURE_TEXT_MAX] = "";
+    char found[PATH_MAX], text[FAILURE_TEXT_MAX] = "";
     struct words command = program_command(program);
-    if (getcwd(here, sizeof here))
-        TEXT_ADD(here, "/");
-    for (int i = command.count; i-- > 0;)
-        if (*here && text_starts(command.items[i], here))
+    for (int i = command.count; i-- > 0;) {
+        const char *path = command.items[i];
+        if (i == 0 && !strchr(path, '/') && program_on_path(path, found, sizeof found))
+            path = found;
+        if (is_ours_on_both_sides(path, program->against))
             TEXT_SET(text,
-                     "%s is in the current folder for both sides of --against; if it is the code "
-                     "to be compared, give a relative path",
-                     command.items[i]);
+                     "both sides of --against use %s, from the current folder; if it is the code "
+                     "to be compared, give a relative path that stays inside the folder",
+                     path);
+    }
     if (file_is_same(".", program->against))
         TEXT_SET(text, "--against names the current folder, so both sides run the same code");
     if (*text)
