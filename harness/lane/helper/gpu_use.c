@@ -34,8 +34,7 @@ void gpu_watch_open(struct gpu_watch *watch, const struct copy_order *order, con
         watch->used_before[i] = memory.used;
         watch->seen.known = memory.total > 0; /* an integrated GPU has no such figures */
     }
-    watch->came = watch->last_look = clock_seconds();
-    watch->left = INFINITY;
+    watch->last_look = clock_seconds();
 }
 
 /* True if one of ours is on the GPU. */
@@ -57,53 +56,40 @@ static bool look_at_processes(struct gpu_use *seen, nvml_handle handle)
     return found;
 }
 
-static bool daemon_lists_descendant(const char *pipes)
+static void note_presence(struct presence *presence, bool present, double last_look, double now)
 {
-    pid_t servers[MPS_PIDS_MAX], clients[MPS_PIDS_MAX];
-    for (int s = mps_servers(pipes, servers); s-- > 0;)
-        for (int i = mps_clients(pipes, servers[s], clients); i-- > 0;)
-            if (process_descends_from(clients[i], getpid()))
-                return true;
-    return false;
+    if (present && !presence->seen)
+        *presence = (struct presence){.seen = true, .came = last_look};
+    presence->left = present ? INFINITY : fmin(presence->left, now);
 }
 
 void gpu_watch_look(struct gpu_watch *watch)
 {
-    struct gpu_use *seen = &watch->seen;
     const double now = clock_seconds();
-    bool listed = false, risen = false;
+    bool present[SIGNS] = {[ATTACHED] = watch->by[ATTACHED].seen};
     for (int i = 0; i < watch->count; i++) {
         const uint64_t used = memory_of(watch->gpus[i]).used;
         if (used > watch->used_before[i] + watch->risen_bytes)
             watch->risen_bytes = used - watch->used_before[i];
-        risen |= used >= watch->used_before[i] + LEAST_RISE_BYTES;
-        listed |= look_at_processes(seen, watch->gpus[i]);
+        present[RISEN] |= used >= watch->used_before[i] + LEAST_RISE_BYTES;
+        present[LISTED] |= look_at_processes(&watch->seen, watch->gpus[i]);
     }
-    if (watch->mps_pipes && !seen->attached_by_daemon)
-        seen->attached_by_daemon = daemon_lists_descendant(watch->mps_pipes);
-    if (listed && !watch->was_listed) /* what rose before was another copy's */
-        watch->came = watch->last_look;
-    watch->was_listed |= listed;
-    seen->used |= listed || seen->attached_by_daemon;
-
-    if (listed || (risen && !watch->was_listed))
-        watch->left = INFINITY;
-    else if (watch->was_listed || watch->risen_bytes >= LEAST_RISE_BYTES)
-        watch->left = fmin(watch->left, now);
-    else if (!seen->used)
-        watch->came = now;
+    if (watch->mps_pipes && !present[ATTACHED]) /* asking is slow, so once is enough */
+        present[ATTACHED] = mps_lists_client(watch->mps_pipes, getpid());
+    for (int sign = 0; sign < SIGNS; sign++)
+        note_presence(&watch->by[sign], present[sign], watch->last_look, now);
     watch->last_look = now;
 }
 
 struct gpu_use gpu_watch_result(const struct gpu_watch *watch, double end)
 {
     struct gpu_use use = watch->seen;
-    /* In a container NVML may give the host's process ids, and a copy may have its work done by a
-     * process that is not its own, as `docker run` does. The GPU's used memory shows both. */
-    if (!use.bytes && watch->risen_bytes >= LEAST_RISE_BYTES) {
-        use.used = true;
+    use.attached_by_daemon = watch->by[ATTACHED].seen;
+    if (!use.bytes && watch->by[RISEN].seen)
         use.bytes = watch->risen_bytes / (uint64_t)watch->sharers;
+    for (int sign = 0; sign < SIGNS && !use.used; sign++) {
+        use.used = watch->by[sign].seen;
+        use.held_seconds = fmin(end, watch->by[sign].left) - watch->by[sign].came;
     }
-    use.held_seconds = fmin(end, watch->left) - watch->came;
     return use;
 }

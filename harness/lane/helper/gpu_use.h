@@ -6,6 +6,21 @@
 #include "shared/machine/survey.h"
 #include "shared/program/copy.h"
 
+/* Signs that the copy is on a GPU, the surest first. */
+enum {
+    LISTED, /* NVML lists one of its processes */
+    /* The GPU's used memory has risen. In a container NVML may give the host's process ids, and a
+     * copy may have its work done by a process that is not its own, as `docker run` does. */
+    RISEN,
+    ATTACHED, /* the MPS daemon has listed one of its processes */
+    SIGNS
+};
+
+struct presence {
+    bool seen;
+    double came, left; /* the look before it was first seen, and the one after it was last seen */
+};
+
 struct gpu_watch {
     const char *mps_pipes; /* NULL without MPS */
     int sharers, count;
@@ -14,11 +29,8 @@ struct gpu_watch {
 
     struct gpu_use seen;
     uint64_t risen_bytes; /* the most that a GPU's used memory rose by */
-    /* The latest look before it was first on a GPU, and the first one after it had left for good.
-     */
-    double came, left;
+    struct presence by[SIGNS];
     double last_look;
-    bool was_listed; /* by NVML, under one of its own process ids */
 };
 
 /* Before the copy starts. */

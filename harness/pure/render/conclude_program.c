@@ -60,8 +60,6 @@ void conclude_program(const struct view *view, struct conclusions *out)
     const cJSON *advice = json_member(view->json, "recommendation");
     if (!cJSON_IsObject(advice))
         return;
-    struct words command = words_from_json(json_member(advice, "command"));
     conclusions_add(out, "Advice", "%s Run:", json_text(advice, "text"));
-    out->items[out->count - 1].command = words_quoted(&command);
-    words_free(&command);
+    out->items[out->count - 1].command = words_quoted_from_json(json_member(advice, "command"));
 }

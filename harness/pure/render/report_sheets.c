@@ -163,12 +163,10 @@ static void note_hardware(struct sheet *sheet, const struct view *view)
 
 static void note_command(struct sheet *sheet, const struct view *view)
 {
-    struct words command = words_from_json(json_member(view->program, "command"));
-    char *line = words_quoted(&command);
-    if (command.count)
+    char *line = words_quoted_from_json(json_member(view->program, "command"));
+    if (*line)
         sheet_note(sheet, "The command was: %s", line);
     free(line);
-    words_free(&command);
 }
 
 static void note_software(struct sheet *sheet, const struct view *view)

@@ -7,26 +7,19 @@
 #include "shared/base/text.h"
 #include "shared/machine/mps_control.h"
 
-static void add_device(const struct lane *lane, char *out, size_t size, int *count)
-{
-    if (!strstr(out, lane->place.gpu.uuid))
-        text_append(out, size, "%s%s", (*count)++ ? "," : "", lane->place.gpu.uuid);
-}
-
 int workers_device_list(const struct layout *layout, const struct lane *on_node,
                         const int *own_positions, int own, char *out, size_t size)
 {
-    int count = 0;
     out[0] = '\0';
     /* The list ends at a GPU that a cgroup hides, and a process may get only its first MIG device.
      */
     for (int i = 0; i < own; i++)
-        add_device(&layout->lanes[own_positions[i]], out, size, &count);
+        text_list_once(out, size, layout->lanes[own_positions[i]].place.gpu.uuid);
     for (int i = 0; i < layout->count; i++)
         if (lanes_share_node(&layout->lanes[i], on_node) &&
             !(own && (lane_is_mig(on_node) || lane_is_mig(&layout->lanes[i]))))
-            add_device(&layout->lanes[i], out, size, &count);
-    return count;
+            text_list_once(out, size, layout->lanes[i].place.gpu.uuid);
+    return visible_entries(out);
 }
 
 void workers_join_mps(const struct measurement *m, const struct options *options,

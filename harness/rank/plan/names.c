@@ -69,12 +69,15 @@ void measurement_id(const struct plan *plan, const struct measurement *m, char i
 
 void measurement_label(const struct measurement *m, char *out, size_t size)
 {
+    if (m->program) {
+        text_format(out, size, "%s", m->program->name);
+        return;
+    }
     const struct task_names names = measurement_names(m);
     const char *const words[] = {
         names.label_variant, m->dtype == DTYPE_F32 ? "" : dtype_names[m->dtype], names.label_size};
-    text_format(out, size, "%s",
-                m->program ? m->program->name : workload_catalog[m->workload].name);
-    for (int i = 0; !m->program && i < COUNT_OF(words); i++)
+    text_format(out, size, "%s", workload_catalog[m->workload].name);
+    for (int i = 0; i < COUNT_OF(words); i++)
         if (words[i][0])
             text_append(out, size, " %s", words[i]);
 }

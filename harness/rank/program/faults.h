@@ -1,5 +1,4 @@
-/* What it means when a copy goes wrong, and how many copies are too many. Not collective, but every
- * rank comes to the same answer. */
+/* What it means when a copy goes wrong. Not collective, but every rank comes to the same answer. */
 #pragma once
 
 #include "rank/program/trial.h"
@@ -10,7 +9,3 @@ bool copies_failed(const struct measurement *measurement, const struct copy_repl
 struct fault copies_fault(const struct trial *trial, const struct copy_reply *replies,
                           const char *folder, enum phase phase);
 struct fault mps_fault(const struct trial *trial, const char *what);
-
-/* Goes by what fewer copies took. If these would not fit in memory, or would outlast --timeout, it
- * skips the result with that reason and gives true. */
-bool skip_if_too_many(const struct trial *trial);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "rank/plan/program.h"
-#include "rank/program/faults.h"
+#include "rank/program/limits.h"
 #include "rank/program/rounds.h"
 #include "shared/base/statistics.h"
 
@@ -16,9 +16,7 @@ struct search {
 /* 0 unless it was measured. A trial with no result stands for one that the plan lacks. */
 static double rate_of(struct trial t)
 {
-    if (!t.result || t.result->status != RESULT_OK)
-        return 0;
-    return median(t.result->samples, t.result->sample_count);
+    return t.result ? result_rate(t.result) : 0;
 }
 
 static struct trial take(struct search *search, int index)

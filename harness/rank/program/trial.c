@@ -67,9 +67,10 @@ bool trial_open(const struct trial *t)
 {
     struct program *program = t->program;
     struct measurement *started = &program->mps_started_for;
+    /* A daemon serves all the job's GPUs, or only the first. */
+    const struct layout *all = program->session->record->plan->spread;
     if (started->lanes &&
-        (t->m->mode != MODE_MPS || started->layout->packed != t->m->layout->packed ||
-         (!started->layout->packed && started->layout != t->m->layout)))
+        (t->m->mode != MODE_MPS || (started->layout == all) != (t->m->layout == all)))
         program_stop_mps(program, STOP_IN_ORDER);
     if (t->m->mode != MODE_MPS || (started->lanes && started->usage.devices >= t->m->usage.devices))
         return true;
@@ -224,6 +225,13 @@ static void record_copies(const struct trial *t, const struct copy_reply *replie
     free(figures);
 }
 
+static void record_other_folder(const struct trial *t, const struct copy_reply *replies)
+{
+    for (int i = 0; i < t->m->lanes; i++)
+        if (replies[i].ending)
+            numbers_add(&t->result->copies.against_seconds, replies[i].end - replies[i].start);
+}
+
 bool trial_sample(const struct trial *t, const char *folder, double seconds, struct sample *sample)
 {
     double work = 0, taken = 0;
@@ -234,11 +242,10 @@ bool trial_sample(const struct trial *t, const char *folder, double seconds, str
         double overlap = 0;
         work += rate_of_run(t, replies, &overlap) * t->result->step_seconds;
         taken += t->result->step_seconds;
-        if (!*folder)
+        if (*folder)
+            record_other_folder(t, replies);
+        else
             record_copies(t, replies, overlap);
-        for (int i = 0; *folder && i < t->m->lanes; i++)
-            if (replies[i].ending)
-                numbers_add(&t->result->copies.against_seconds, replies[i].end - replies[i].start);
         free(replies);
     }
     t->program->session->record->timed_seconds += taken;

@@ -48,6 +48,11 @@ void result_add_sample(struct result *result, double rate, double window_seconds
     result->samples[result->sample_count++] = rate;
 }
 
+double result_rate(const struct result *result)
+{
+    return result->status == RESULT_OK ? median(result->samples, result->sample_count) : 0;
+}
+
 bool result_is_open(const struct result *result)
 {
     return result->status <= RESULT_OK && result->rounds < ROUNDS;

@@ -113,6 +113,8 @@ struct record {
 void record_open(struct record *record, const struct plan *plan);
 void record_free(struct record *record);
 void result_add_sample(struct result *result, double rate, double window_seconds);
+/* The median of its samples; 0 unless it was measured. */
+double result_rate(const struct result *result);
 /* True if it has neither ended nor had all its rounds. */
 bool result_is_open(const struct result *result);
 /* True if its last three samples are within that percentage of each other. */

@@ -22,7 +22,7 @@ void words_add_number(struct words *words, int number)
 
 void words_add_all(struct words *words, char *const *list)
 {
-    for (; list && *list; list++)
+    for (; *list; list++)
         words_add(words, *list);
 }
 
@@ -117,4 +117,12 @@ struct words words_from_json(const cJSON *list)
         if (cJSON_IsString(item))
             words_add(&words, item->valuestring);
     return words;
+}
+
+char *words_quoted_from_json(const cJSON *list)
+{
+    struct words words = words_from_json(list);
+    char *line = words_quoted(&words);
+    words_free(&words);
+    return line;
 }

@@ -29,3 +29,5 @@ char *words_quoted(const struct words *words);
 /* As a list of strings. Reading passes over whatever is not a string. */
 cJSON *words_to_json(const struct words *words);
 struct words words_from_json(const cJSON *list);
+/* words_quoted of such a list; "" if it has no word. */
+char *words_quoted_from_json(const cJSON *list);

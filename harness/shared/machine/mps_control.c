@@ -98,12 +98,12 @@ int mps_clients(const char *pipes, pid_t server, pid_t clients[MPS_PIDS_MAX])
     return list_pids(pipes, command, clients);
 }
 
-bool mps_lists_client(const char *pipes, pid_t client)
+bool mps_lists_client(const char *pipes, pid_t process)
 {
     pid_t servers[MPS_PIDS_MAX], clients[MPS_PIDS_MAX];
     for (int server = mps_servers(pipes, servers); server-- > 0;)
         for (int i = mps_clients(pipes, servers[server], clients); i-- > 0;)
-            if (clients[i] == client)
+            if (clients[i] == process || process_descends_from(clients[i], process))
                 return true;
     return false;
 }

@@ -25,7 +25,8 @@ bool mps_control(const char *pipes, const char *command, double seconds,
 int mps_servers(const char *pipes, pid_t servers[MPS_PIDS_MAX]);
 /* The same for a server's clients. */
 int mps_clients(const char *pipes, pid_t server, pid_t clients[MPS_PIDS_MAX]);
-bool mps_lists_client(const char *pipes, pid_t client);
+/* True if the process, or one that descends from it, is a client. */
+bool mps_lists_client(const char *pipes, pid_t process);
 /* Ends the client's work on the GPU, after which it is safe to kill. The process itself lives on.
  * STATUS_FAULT if the daemon hangs. */
 enum status mps_terminate_client(const char *pipes, pid_t server, pid_t client);

@@ -42,7 +42,7 @@ struct gpu_use {
     bool known; /* NVML would have shown any use */
     bool used, attached_by_daemon, attached_by_nvml;
     uint64_t bytes;      /* the most on any one GPU; 0 if unknown */
-    double held_seconds; /* from first to last seen on a GPU */
+    double held_seconds; /* if used: from first to last seen on a GPU */
 };
 
 struct copy_reply {

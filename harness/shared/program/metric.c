@@ -47,8 +47,6 @@ enum status metric_open(const char *pattern, struct metric **metric)
 
 void metric_close(struct metric *metric)
 {
-    if (!metric)
-        return;
     pcre2_match_data_free(metric->data);
     pcre2_code_free(metric->code);
     free(metric);

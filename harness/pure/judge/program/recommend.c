@@ -156,10 +156,12 @@ static bool describe(const struct view *view, struct choice c, char *text)
     } else {
         text_append(text, TEXT_MAX, "Stay with ");
         add_setting(view, c.one, text);
-        text_append(text, TEXT_MAX, "%s",
-                    c.candidates == 1 ? ": no more fit."
-                    : unclear         ? " for now."
-                                      : ": nothing that was tried gave more.");
+        if (c.candidates == 1)
+            text_append(text, TEXT_MAX, ": no more fit.");
+        else if (unclear)
+            text_append(text, TEXT_MAX, " for now.");
+        else
+            text_append(text, TEXT_MAX, ": nothing that was tried gave more.");
     }
     if (unclear) {
         text_append(text, TEXT_MAX, " With ");

@@ -49,15 +49,13 @@ static void add_command(cJSON *facts, const struct view *view)
 {
     enum { SHOWN_MAX = FACT_MAX - 40 };
     char text[FACT_MAX];
-    struct words command = words_from_json(json_member(view->program, "command"));
-    char *line = words_quoted(&command);
+    char *line = words_quoted_from_json(json_member(view->program, "command"));
     TEXT_SET(text, "%.*s", SHOWN_MAX, line);
     if (strlen(line) > SHOWN_MAX)
         TEXT_ADD(text, "... (hash %08x)", text_hash(line));
-    if (command.count)
+    if (*line)
         json_add_text(facts, "the command", text);
     free(line);
-    words_free(&command);
 }
 
 /* The run's hardware, software, options and environment: an object with a text for each. */

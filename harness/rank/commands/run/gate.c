@@ -319,11 +319,6 @@ static void swap(struct result *a, struct result *b)
     *b = kept;
 }
 
-static double rate_of(const struct result *result)
-{
-    return result->status == RESULT_OK ? median(result->samples, result->sample_count) : 0;
-}
-
 /* A suspect result is measured up to three times. The first measurement that passes is kept. If
  * none passes, the median is kept: with the last, a real regression would have three chances to
  * come out as inconclusive. */
@@ -342,15 +337,15 @@ void gate_confirm(struct gate *gate, struct runner *runner, void (*measure)(void
         record_open(&earlier[attempt], &runner->plan);
         for (int i = 0; i < total; i++) {
             suspects[i] =
-                suspects[i] && (attempt == 0 || rate_of(&earlier[attempt - 1].results[i]));
+                suspects[i] && (attempt == 0 || result_rate(&earlier[attempt - 1].results[i]));
             if (suspects[i])
                 swap(&results[i], &earlier[attempt].results[i]);
         }
         measure(context);
         for (int i = 0; i < total; i++) {
             if (suspects[i]) {
-                gate->measured[i][attempt] = rate_of(&earlier[attempt].results[i]);
-                gate->measured[i][attempt + 1] = rate_of(&results[i]);
+                gate->measured[i][attempt] = result_rate(&earlier[attempt].results[i]);
+                gate->measured[i][attempt + 1] = result_rate(&results[i]);
             }
         }
         count = find_suspects(runner, suspects);

@@ -1,6 +1,6 @@
 /* run --baseline: repeats a baseline's run, measures suspects again, and adds the verdict to the
- * report; for --against, only the last. All but the first and the last are collective, and do
- * nothing without the option. */
+ * report. gate_open also arranges the verdict of --against. gate_open and gate_confirm are
+ * collective. Without either option, nothing is done. */
 #pragma once
 
 #include "pure/report/runs.h"
