@@ -110,6 +110,12 @@ def test_a_hung_mps_client_loses_its_gpu_work_before_it_is_killed(bench):
         ]
 
 
+def test_an_mps_daemon_that_cannot_end_a_hung_copy_is_reported(bench):
+    options = [*ONCE, "--modes", "mps", "--timeout", "3", *shell(on_gpu(1))]
+    run = bench.run(options, simulator(1, "hang", "mps-stubborn"), status=4)
+    assert "MPS did not end the GPU work" in run.stderr
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_run_ends_its_copies_safely(bench, number):
     with site_daemon(bench) as log:

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "rank/cluster/watchdog.h"
 #include "rank/placement/copy_place.h"
@@ -98,7 +99,8 @@ static enum status start_helper(const struct program *program, const struct meas
     const struct copy_order order = order_of(program->session->base, m, &place, request);
     struct environment environment = environment_of(program, m, helper->position, &place);
     struct words command = helper_command(m, helper->position);
-    const struct child_files files = {.input = -1, .output = -1, .errors = -1, .extra = ends[1]};
+    const struct child_files files = {
+        .input = -1, .output = -1, .errors = STDERR_FILENO, .extra = ends[1]};
     helper->socket = ends[0];
     socket_send(helper->socket, &order, sizeof order, -1);
     const enum status status =
