@@ -7,7 +7,7 @@ import os
 import shlex
 
 import pytest
-from bench import BUILD, GPUBENCH, mpirun, several_hosts, simulator
+from bench import BUILD, GPUBENCH, mpirun, several_hosts, simulator, site_daemon
 from programs import ONCE, PRIMES, RATE, VECTOR_ADD, on_gpu, shell
 
 ONE = ["--np", "1", *ONCE]
@@ -160,6 +160,16 @@ def test_the_search_finds_the_best_setting_and_its_command_applies_it(bench):
     (bench.directory / "log").unlink()
     bench.call([*gpus, "bash", "-c", line], env={"PATH": f"{BUILD}:{os.environ['PATH']}"})
     assert sorted(lines(bench)) == ["0 50", "1 50", "2 50", "3 50"]
+
+
+def test_where_the_sites_mps_holds_the_gpu_the_advice_uses_it(bench):
+    gpus = simulator(1, "exclusive")
+    options = [*ONCE, "--share", "2", "--mps-thread-percentage", "50", *shell(on_gpu())]
+    with site_daemon(bench):
+        bench.call([*gpus, VECTOR_ADD, 1, 1])  # which starts its server
+        advised = bench.run(options, gpus).report["recommendation"]["command"]
+        assert "--mps" not in advised and "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=50" in advised
+        bench.call([*gpus, GPUBENCH, *advised[1:]])
 
 
 def test_a_program_that_never_touches_the_gpu_is_called_that_and_never_mps(bench):

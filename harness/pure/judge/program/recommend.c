@@ -196,11 +196,13 @@ static struct words command_for(const struct view *view, const struct row *row)
     words_add_all(&all, (char *[]){"gpubench", "exec", "--np", NULL});
     words_add_number(&all, (single ? 1 : row->ranks) *
                                (view->on_gpu ? json_int(view->program, "node_gpus") : 1));
-    if (row_in_mode(row, "mps")) {
+    /* The site's daemon holds the GPU, so a private one could not. Copies join it by themselves. */
+    const bool site = json_is(json_member(row->json, "mps"), "daemon", "site");
+    if (row_in_mode(row, "mps") && !site) {
         words_add(&all, "--mps");
         pass_on(view, "--mps-memory-limit", "", &all);
     }
-    if (row->mps_percentage) {
+    if (row->mps_percentage && !site) {
         words_add(&all, "--mps-thread-percentage");
         words_add_number(&all, row->mps_percentage);
     }
@@ -210,6 +212,11 @@ static struct words command_for(const struct view *view, const struct row *row)
     if (words_mention(&own, PLACEHOLDER_RANK))
         words_add(&all, "--replace-rank");
     words_add(&all, "--");
+    if (row->mps_percentage && site) {
+        char limit[64];
+        TEXT_SET(limit, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=%d", row->mps_percentage);
+        words_add_all(&all, (char *[]){"env", limit, NULL});
+    }
     words_add_all(&all, own.items);
     words_free(&own);
     return all;
