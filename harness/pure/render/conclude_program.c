@@ -49,7 +49,7 @@ static void conclude_limit(const struct view *view, struct conclusions *out)
         if (*row->limit && row->ranks > most_measured && (!first || row->ranks < first->ranks))
             first = row;
     if (first)
-        conclusions_add(out, "Copies", "Their number reached a limit: %s.", first->reason);
+        conclusions_add(out, "Copies", "No more copies were measured: %s.", first->reason);
 }
 
 void conclude_program(const struct view *view, struct conclusions *out)

@@ -96,7 +96,7 @@ static void add_pairs(cJSON *out, const struct row *row, int comparisons,
 
     char text[640];
     TEXT_SET(text, "%s: %s after %d pairs of runs.", describe_result(row).text,
-             clear ? "the answer was clear" : "the interval still held the threshold", count);
+             clear ? "the answer was clear" : "noise still left the answer open", count);
     if (!clear)
         TEXT_ADD(text, " For a firmer answer, raise --time.");
     json_add_text(notes, NULL, text);
