@@ -70,14 +70,15 @@ folder(rank/commands/nccl_tests USES shared/machine shared/protocol rank/record 
        rank/launch)
 folder(rank/commands/compare USES pure/report pure/judge/regression pure/render rank/options
        rank/launch)
-folder(rank/commands/report USES pure/report pure/render rank/options rank/launch)
+folder(rank/commands/report USES pure/report pure/judge/accept pure/render rank/options rank/launch)
+folder(rank/commands/import USES pure/report rank/options rank/launch)
 folder(rank/commands/doctor USES pure/judge/health pure/render rank/options rank/launch)
 folder(rank/commands/map USES pure/render rank/leases rank/record rank/options rank/launch)
 folder(rank/commands/exec USES shared/machine rank/placement rank/leases rank/cluster rank/options
        rank/launch)
 folder(rank/main USES shared/machine rank/options rank/commands/run rank/commands/accept
        rank/commands/train rank/commands/nccl_tests rank/commands/compare rank/commands/report
-       rank/commands/doctor rank/commands/map rank/commands/exec)
+       rank/commands/doctor rank/commands/map rank/commands/exec rank/commands/import)
 folder(rank/manual USES rank/options)
 
 target_compile_definitions(rank-launch PRIVATE BUILD_MPIEXEC="${MPIEXEC_EXECUTABLE}")

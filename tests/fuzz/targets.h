@@ -97,7 +97,7 @@ static void render_all_ways(struct sheet sheet)
 
 static void judge_as_accept(const cJSON *report, const cJSON *criteria, FILE *out)
 {
-    cJSON *acceptance = accept_judge(&report, 1, criteria, 0);
+    cJSON *acceptance = accept_judge(&report, 1, (struct terms){.criteria = criteria});
     for (enum format format = FORMAT_TEXT; format <= FORMAT_JSON; format++)
         acceptance_render(acceptance, format, out);
     cJSON_Delete(criteria_from(acceptance, &report, 1, NULL));

@@ -146,7 +146,8 @@ static const char *judge_with(cJSON *criteria, unsigned required)
     if (criteria)
         assert_ok(criteria_check("criteria", criteria));
     cJSON_Delete(verdict);
-    verdict = accept_judge((const cJSON *[]){report}, 1, criteria, required);
+    verdict = accept_judge((const cJSON *[]){report}, 1,
+                           (struct terms){.criteria = criteria, .required = required});
     cJSON_Delete(criteria);
     letters[0] = '\0';
     const cJSON *node = NULL;

@@ -44,6 +44,7 @@ struct sheet {
     const struct column *columns;     /* ends with one that has no key */
     const char *source; /* optional: the file that it is about, where there are several */
 
+    const cJSON *labels; /* optional: the object of --label's texts, which must outlive the sheet */
     enum case_outcome outcome;
     char *headline;
     int note_count, count;

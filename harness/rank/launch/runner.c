@@ -105,6 +105,7 @@ static enum status begin_report(struct runner *runner)
     const struct setup *setup = &runner->start->setup;
     runner->about = report_run(runner->start->argv, arguments_echo(&runner->start->arguments),
                                setup->discovery);
+    labels_write(&runner->start->arguments.options.labels, runner->about);
     if (runner->plan.options->program.word_count)
         report_add_command(runner->about, runner->plan.options, &setup->spread);
     runner->ranks = report_ranks(&setup->spread);

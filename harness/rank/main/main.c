@@ -4,6 +4,7 @@
 #include "rank/commands/compare/compare.h"
 #include "rank/commands/doctor/doctor.h"
 #include "rank/commands/exec/exec.h"
+#include "rank/commands/import/import.h"
 #include "rank/commands/map/map.h"
 #include "rank/commands/nccl_tests/dropin.h"
 #include "rank/commands/nccl_tests/flags.h"
@@ -21,6 +22,7 @@ static enum status (*const mains[COMMAND_COUNT])(const struct invocation *) = {
     [COMMAND_EXEC] = exec_main,     [COMMAND_DOCTOR] = doctor_main,
     [COMMAND_TRAIN] = train_main,   [COMMAND_COMPARE] = compare_main,
     [COMMAND_ACCEPT] = accept_main, [COMMAND_REPORT] = report_main,
+    [COMMAND_IMPORT] = import_main,
 };
 
 static enum status dispatch(char **argv)

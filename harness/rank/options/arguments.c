@@ -61,10 +61,17 @@ static enum status set_given(struct arguments *arguments, const struct option_en
     return STATUS_OK;
 }
 
+/* False for what belongs to one run only. A run that repeated another's paths would overwrite its
+ * report, and one that repeated its labels or its repairs would tell an untruth. */
+static bool can_be_repeated(const struct option_entry *entry)
+{
+    return entry->kind != OPTION_PATH && entry->kind != OPTION_LABEL && entry->kind != OPTION_HOSTS;
+}
+
 enum status arguments_suggest(struct arguments *arguments, const char *name, const char *text)
 {
     const struct option_entry *entry = option_named(arguments->command, name);
-    if (!entry || entry->kind == OPTION_PATH || strcmp(name, "help") == 0 ||
+    if (!entry || !can_be_repeated(entry) || strcmp(name, "help") == 0 ||
         arguments->given[entry - option_table])
         return STATUS_OK;
     if (set_given(arguments, entry, text) != STATUS_OK)
@@ -138,12 +145,34 @@ static enum status parse_words(struct arguments *arguments, char **words)
     return STATUS_OK;
 }
 
+/* A config has one KEY=VALUE or a list of them. The command line's labels are added to those. */
+static enum status apply_config_labels(struct labels *labels, const cJSON *value)
+{
+    const struct labels typed = *labels;
+    const bool is_list = cJSON_IsArray(value);
+    labels->count = 0;
+    for (const cJSON *item = is_list ? value->child : value; item;
+         item = is_list ? item->next : NULL) {
+        if (!cJSON_IsString(item))
+            return FAIL(STATUS_USAGE, "the value must be \"KEY=VALUE\" or a list of them");
+        TRY(labels_add(labels, item->valuestring));
+    }
+    for (int i = 0; i < typed.count; i++) {
+        char text[sizeof(struct label)];
+        TEXT_SET(text, "%s=%s", typed.items[i].key, typed.items[i].value);
+        TRY(labels_add(labels, text));
+    }
+    return STATUS_OK;
+}
+
 /* A value that the command line overrides is only checked. */
 static enum status apply_config_value(struct arguments *arguments, const struct option_entry *entry,
                                       const cJSON *value)
 {
     char text[2 * PATH_MAX] = "";
     struct options unused = {0};
+    if (entry->kind == OPTION_LABEL)
+        return apply_config_labels(&arguments->options.labels, value);
     if (!json_as_typed(value, text, sizeof text))
         return FAIL(STATUS_USAGE, "the value must be a short string, a number or a list of them");
     if (arguments->given[entry - option_table])
@@ -217,9 +246,7 @@ cJSON *arguments_echo(const struct arguments *arguments)
     cJSON *echo = cJSON_CreateObject();
     for (const struct option_entry *entry = option_table; entry->name; entry++) {
         const char *given = arguments->given[entry - option_table];
-        /* Paths are left out, or a run from the echo would overwrite the echo's own report. */
-        if (takes(arguments->command, entry) && entry->kind != OPTION_PATH &&
-            (given || entry->preset))
+        if (takes(arguments->command, entry) && can_be_repeated(entry) && (given || entry->preset))
             json_add_text(echo, entry->name, given ? given : entry->preset);
     }
     return echo;

@@ -17,6 +17,7 @@ enum command {
     COMMAND_COMPARE,
     COMMAND_ACCEPT,
     COMMAND_REPORT,
+    COMMAND_IMPORT,
     COMMAND_COUNT
 };
 
@@ -38,6 +39,8 @@ enum option_kind {
     OPTION_PATH,
     OPTION_TEXT,    /* one line, in a field of `most` bytes */
     OPTION_PATTERN, /* the same, and a regular expression with a group */
+    OPTION_HOSTS,   /* the same, and a list of hosts */
+    OPTION_LABEL,   /* KEY=VALUE; each use adds one */
     OPTION_DEVICES,
     OPTION_HEADING, /* for --help: it names the rows up to the next one, and no command takes it */
 };

@@ -109,6 +109,14 @@ const struct command_entry commands[COMMAND_COUNT] = {
                                           "Chart the newest report, and the trends over all."},
                                      {.line = "gpubench report run.json",
                                       .purpose = "Print its tables and conclusions again."}}},
+    [COMMAND_IMPORT] = {.name = "import",
+                        .summary =
+                            "turn results of nccl-tests, Google Benchmark or nvbench into a report",
+                        .operands = "FILE...",
+                        .details = "It needs no GPU and no MPI job.",
+                        .on_files = true,
+                        .examples = {{.line = "gpubench import logs/ -o report.json",
+                                      .purpose = "Read a folder of logs."}}},
 };
 
 const char *typed_value(const struct invocation *invocation, const char *flag,

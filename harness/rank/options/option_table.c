@@ -10,6 +10,7 @@
 #define COMPARE (1U << COMMAND_COMPARE)
 #define ACCEPT (1U << COMMAND_ACCEPT)
 #define REPORT (1U << COMMAND_REPORT)
+#define IMPORT (1U << COMMAND_IMPORT)
 #define JOBS (RUN | TRAIN | ACCEPT) /* they start workers */
 #define PLACES (JOBS | MAP | EXEC)
 #define HEADING(title)                                                                             \
@@ -338,6 +339,8 @@ const struct option_entry option_table[] = {
      .help = "how long the driver may take to answer",
      .preset = "20"},
 
+#include "rank/options/import.def"
+
 #include "rank/options/compare.def"
     {.name = "output",
      .commands = JOBS,
@@ -346,6 +349,20 @@ const struct option_entry option_table[] = {
      .placeholder = "FILE",
      .help = "the JSON report; - is standard output (default: a new file under results/)",
      .letter = 'o'},
+    {.name = "output",
+     .commands = IMPORT,
+     .kind = OPTION_PATH,
+     .offset = FIELD(output),
+     .placeholder = "FILE",
+     .help = "the JSON report; - is standard output",
+     .letter = 'o'},
+    {.name = "label",
+     .commands = JOBS | IMPORT,
+     .kind = OPTION_LABEL,
+     .offset = FIELD(labels),
+     .placeholder = "KEY=VALUE",
+     .help = "a commit, a ticket or other text to keep in the report and show with it; give it "
+             "once for each"},
     {.name = "config",
      .commands = JOBS | COMPARE,
      .kind = OPTION_PATH,

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pure/report/hostlist.h"
 #include "rank/options/arguments.h"
 #include "shared/base/text.h"
 
@@ -201,6 +202,15 @@ static enum status parse_text(const struct option_entry *entry, const char *text
     return STATUS_OK;
 }
 
+static enum status parse_hosts(const struct option_entry *entry, const char *text, char *field)
+{
+    struct words hosts = {0};
+    const enum status status = hostlist_expand(text, &hosts);
+    words_free(&hosts);
+    TRY(status);
+    return parse_text(entry, text, field);
+}
+
 enum status option_set(const struct option_entry *entry, const char *text, struct options *options)
 {
     void *field = (char *)options + entry->offset;
@@ -235,6 +245,10 @@ enum status option_set(const struct option_entry *entry, const char *text, struc
     case OPTION_TEXT:
     case OPTION_PATTERN:
         return parse_text(entry, text, field);
+    case OPTION_HOSTS:
+        return parse_hosts(entry, text, field);
+    case OPTION_LABEL:
+        return labels_add(field, text);
     case OPTION_DEVICES:
         return visible_expand(text, field, VISIBLE_TEXT_MAX);
     default:

@@ -8,4 +8,6 @@ struct accept_options {
     double burn_seconds;
     char criteria[PATH_MAX], write_criteria[PATH_MAX];
     char failed_nodes[PATH_MAX], node_reports[PATH_MAX];
+    char repaired[PATH_MAX]; /* a list of hosts */
+    char node[256];          /* of report --node */
 };

@@ -6,7 +6,9 @@
 
 #include "pure/report/compare_options.h"
 #include "pure/report/format.h"
+#include "pure/report/labels.h"
 #include "rank/plan/accept_options.h"
+#include "rank/plan/import_options.h"
 #include "rank/plan/program_options.h"
 #include "rank/plan/train_options.h"
 #include "shared/base/names.h"
@@ -80,9 +82,11 @@ struct options {
 
     struct accept_options accept;
     struct compare_options compare;
+    struct import_options import;
     struct program_options program;
     struct train_options train;
 
+    struct labels labels;
     char output[PATH_MAX], config[PATH_MAX];
     bool json, help;
 };

@@ -385,6 +385,19 @@ const struct cause_row causes[CAUSE_COUNT] = {
                          .meaning =
                              "one link or rail is slow, and both of its ends work well with others",
                          .next_step = "check the cables and switch ports between them"},
+    [CAUSE_SCATTERED_PAIRS] =
+        {.name = "fabric",
+         .party = PARTY_HARDWARE,
+         .meaning = "pairs of nodes are slow or do not finish, and no one node explains them",
+         .next_step =
+             "check the switches, their uplinks and the routing, and then test the pairs again"},
+    [CAUSE_COLLAPSE] = {.name = "collapse",
+                        .party = PARTY_SETUP,
+                        .tolerable = true,
+                        .meaning = "in an imported sweep, the bus bandwidth at the largest size is "
+                                   "under half of that at a smaller one",
+                        .next_step = "look for congestion and retransmissions on the path, and "
+                                     "repeat the sweep with NCCL_DEBUG=WARN"},
 
     /* What the node has. */
     [CAUSE_GPU_COUNT] = {.name = "gpu-count",
@@ -493,6 +506,12 @@ const struct cause_row causes[CAUSE_COUNT] = {
          .party = PARTY_JOB,
          .meaning = "NCCL's log did not say which network it used",
          .next_step = "run again with NCCL_DEBUG=INFO, and look for \"Using network\""},
+    [CAUSE_CUT_SHORT] = {.name = "cut-short",
+                         .party = PARTY_SETUP,
+                         .proof = PROOF_NEVER,
+                         .meaning = "an imported log ends before its run does, and shows no error: "
+                                    "the run hung, or was ended, or the log is not whole",
+                         .next_step = "repeat the run, with NCCL_DEBUG=WARN"},
     [CAUSE_PARTLY_PAIRED] = {.name = "partly-paired",
                              .party = PARTY_JOB,
                              .meaning = "only some of the node's GPUs worked in a pair of nodes",

@@ -74,6 +74,8 @@ enum cause {
     CAUSE_DECAY,
     CAUSE_POWER_LIMIT,
     CAUSE_SLOW_LINK,
+    CAUSE_SCATTERED_PAIRS,
+    CAUSE_COLLAPSE,
     /* What the node has. */
     CAUSE_GPU_COUNT,
     CAUSE_MODEL,
@@ -94,6 +96,7 @@ enum cause {
     CAUSE_RAIL_BELOW_PORT_RATE,
     /* Gaps in the test. */
     CAUSE_NOT_RUN,
+    CAUSE_CUT_SHORT,
     CAUSE_NETWORK_UNKNOWN,
     CAUSE_PARTLY_PAIRED,
     CAUSE_DUPLICATE_HOST,

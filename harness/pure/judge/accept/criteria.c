@@ -221,3 +221,9 @@ enum test rule_test(const cJSON *rule)
 {
     return (enum test)text_index(test_names, json_text(rule, "test"));
 }
+
+const cJSON *criteria_of_report(const cJSON *report)
+{
+    const cJSON *criteria = json_member(json_member(report, "accept"), "criteria");
+    return criteria_check("", criteria) == STATUS_OK ? criteria : NULL;
+}

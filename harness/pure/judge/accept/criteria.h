@@ -7,11 +7,21 @@
 
 enum { CRITERIA_VERSION = 1 };
 
+/* What the user says, beside the reports. All zeros is nothing. */
+struct terms {
+    const cJSON *criteria; /* they have passed criteria_check; or NULL */
+    unsigned required;     /* a set of tests, or 0 for those that the reports set out to take */
+    const char *repaired;  /* the hosts of --repaired; NULL or "" for none */
+};
+
 /* A NULL tree is no criteria. One that has passed this check has only known keys, each with a value
  * of its type and range. The check also tidies the names in it. */
 enum status criteria_check(const char *name, const cJSON *criteria);
 /* The caller deletes *criteria, which a failure leaves NULL. */
 enum status criteria_load(const char *path, cJSON **criteria);
+
+/* Those that the report's own run applied; NULL if it had none, or they do not pass the check. */
+const cJSON *criteria_of_report(const cJSON *report);
 
 /* A key may hold one value or a list of those that are allowed. True also if it is absent. */
 bool criteria_allow_text(const cJSON *allowed, const char *text);

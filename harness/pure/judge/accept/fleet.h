@@ -109,9 +109,7 @@ struct fleet {
     cJSON *notes, *summaries;
 };
 
-/* `required` is a set of tests, or 0 for those that the reports set out to take. */
-void fleet_read(struct fleet *fleet, const cJSON *const *reports, int count, const cJSON *criteria,
-                unsigned required);
+void fleet_read(struct fleet *fleet, const cJSON *const *reports, int count, struct terms terms);
 void fleet_free(struct fleet *fleet);
 
 /* NULL if there is none. */

@@ -310,10 +310,9 @@ static void read_nodes(struct fleet *fleet, unsigned required)
     free(jobs);
 }
 
-void fleet_read(struct fleet *fleet, const cJSON *const *reports, int count, const cJSON *criteria,
-                unsigned required)
+void fleet_read(struct fleet *fleet, const cJSON *const *reports, int count, struct terms terms)
 {
-    *fleet = (struct fleet){.criteria = criteria,
+    *fleet = (struct fleet){.criteria = terms.criteria,
                             .report_count = count,
                             .reports = allocate((size_t)count, sizeof *fleet->reports),
                             .notes = cJSON_CreateArray(),
@@ -321,7 +320,7 @@ void fleet_read(struct fleet *fleet, const cJSON *const *reports, int count, con
     for (int i = 0; i < count; i++)
         fleet->reports[i] = view_make(reports[i]);
     qsort(fleet->reports, (size_t)count, sizeof *fleet->reports, by_time);
-    read_nodes(fleet, required);
+    read_nodes(fleet, terms.required);
     for (struct node *node = fleet->nodes; node < fleet->nodes + fleet->node_count; node++) {
         set_replaced_aside(fleet, node);
         node->fabric = fabric_of(node, ALL_PORTS);

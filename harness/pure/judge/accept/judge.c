@@ -15,12 +15,11 @@ static void require_tests_with_rules(struct fleet *fleet)
     }
 }
 
-cJSON *accept_judge(const cJSON *const *reports, int count, const cJSON *criteria,
-                    unsigned required)
+cJSON *accept_judge(const cJSON *const *reports, int count, struct terms terms)
 {
     struct fleet fleet;
-    fleet_read(&fleet, reports, count, criteria, required);
-    if (!required)
+    fleet_read(&fleet, reports, count, terms);
+    if (!terms.required)
         require_tests_with_rules(&fleet);
     note_scope(&fleet);
     judge_health(&fleet);

@@ -6,11 +6,9 @@
 enum { ACCEPTANCE_VERSION = 1 };
 enum { HISTORY_LEAST = 4 }; /* periods of a burn that it takes to see decay */
 
-/* The reports have passed report_check, and the criteria, which may be NULL, criteria_check.
- * `required` is a set of tests, or 0 for those that the reports set out to take. Gives a report's
- * "acceptance" member, which the caller deletes. */
-cJSON *accept_judge(const cJSON *const *reports, int count, const cJSON *criteria,
-                    unsigned required);
+/* The reports have passed report_check. Gives a report's "acceptance" member, which the caller
+ * deletes. */
+cJSON *accept_judge(const cJSON *const *reports, int count, struct terms terms);
 /* What the command exits with. */
 enum status acceptance_status(const cJSON *acceptance);
 

@@ -108,7 +108,7 @@ cJSON *criteria_from(const cJSON *acceptance, const cJSON *const *reports, int c
 {
     static const char *const allowances[] = {"tolerate", "counters", "outlier_percent"};
     struct fleet fleet;
-    fleet_read(&fleet, reports, count, NULL, 0);
+    fleet_read(&fleet, reports, count, (struct terms){0});
     cJSON *criteria = cJSON_CreateObject(), *versions = cJSON_CreateObject();
     json_add_count(criteria, "schema_version", CRITERIA_VERSION);
     for (int i = 0; i < fleet.node_count; i++)

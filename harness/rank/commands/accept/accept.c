@@ -4,6 +4,7 @@
 
 #include "pure/judge/accept/judge.h"
 #include "pure/render/acceptance.h"
+#include "pure/report/report_set.h"
 #include "pure/report/saved.h"
 #include "rank/commands/accept/accept.h"
 #include "rank/commands/accept/earlier_file.h"
@@ -20,9 +21,7 @@
 struct inputs {
     const struct options *options;
     cJSON *criteria;
-    cJSON **reports;
-    int count;
-    struct job_hosts hosts;
+    struct report_set reports;
     struct earlier_file earlier;
 };
 
@@ -110,10 +109,8 @@ static enum status take_report(void *context, const char *path)
 {
     struct inputs *saved = context;
     const bool wants_cpu = saved->options->backend == BACKEND_CPU;
-    cJSON *report = NULL;
-    TRY(report_load_among(path, &saved->hosts, &report));
-    saved->reports = reallocate(saved->reports, (size_t)saved->count + 1, sizeof(cJSON *));
-    saved->reports[saved->count++] = report;
+    TRY(report_set_add(&saved->reports, path));
+    const cJSON *report = saved->reports.items[saved->reports.count - 1];
     if (json_is(report, "backend", "cpu") == wants_cpu)
         return STATUS_OK;
     return FAIL(
@@ -148,16 +145,19 @@ static enum status prepare(struct job_start *start, enum status status)
 static enum status judge_saved(struct job_start *start, const struct inputs *inputs)
 {
     const struct options *options = inputs->options;
-    const cJSON *const *reports = (const cJSON *const *)inputs->reports;
-    cJSON *acceptance =
-        accept_judge(reports, inputs->count, inputs->criteria, named_tests(options));
+    const cJSON *const *reports = report_set_items(&inputs->reports);
+    const struct terms terms = {.criteria = inputs->criteria,
+                                .required = named_tests(options),
+                                .repaired = options->accept.repaired};
+    cJSON *acceptance = accept_judge(reports, inputs->reports.count, terms);
+    labels_write(&options->labels, acceptance);
     const enum format format = options->accept.format;
     streams_survive_failure(); /* a closed stdout must not cost the other files */
     enum status status = deliver(
         options->output, format ? format : format_of_path(options->output, format), acceptance);
     if (status != STATUS_OK)
         log_message("%s", failure_text());
-    status = conclude(inputs, acceptance, reports, inputs->count, status);
+    status = conclude(inputs, acceptance, reports, inputs->reports.count, status);
     start->explained = true;
     cJSON_Delete(acceptance);
     return status;
@@ -208,9 +208,6 @@ enum status accept_main(const struct invocation *invocation)
         earlier_file_restore(&inputs.earlier);
     free(inputs.earlier.content);
     cJSON_Delete(inputs.criteria);
-    for (int i = 0; i < inputs.count; i++)
-        cJSON_Delete(inputs.reports[i]);
-    free(inputs.reports);
-    free(inputs.hosts.text);
+    report_set_free(&inputs.reports);
     return status;
 }

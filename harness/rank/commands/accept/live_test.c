@@ -36,6 +36,10 @@ static void annotate(struct runner *runner, cJSON *report, bool finished)
     cJSON *hosts = cJSON_AddArrayToObject(asked, "hosts");
     cJSON_ArrayForEach (node, live->nodes)
         json_add_text(hosts, NULL, json_text(node, "host"));
+    if (*runner->start->arguments.options.accept.repaired)
+        json_add_text(asked, "repaired", runner->start->arguments.options.accept.repaired);
+    if (live->criteria)
+        cJSON_AddItemToObject(asked, "criteria", cJSON_Duplicate(live->criteria, true));
     if (live->nodes)
         cJSON_AddItemReferenceToObject(report, "nodes", live->nodes);
     if (finished) {
@@ -215,8 +219,10 @@ static enum status judge_and_save(struct live_test *live, bool finished)
         if (finished)
             replace(report, "status", cJSON_CreateString("ok"));
         cJSON_Delete(live->acceptance);
-        live->acceptance = accept_judge((const cJSON *[]){report}, 1, live->criteria,
-                                        runner->base.options->workloads.count ? live->wanted : 0);
+        const struct terms terms = {.criteria = live->criteria,
+                                    .required =
+                                        runner->base.options->workloads.count ? live->wanted : 0};
+        live->acceptance = accept_judge((const cJSON *[]){report}, 1, terms);
         if (finished && acceptance_status(live->acceptance))
             replace(report, "status", cJSON_CreateString("failed"));
         runner_save_progress(runner);
