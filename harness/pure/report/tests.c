@@ -6,9 +6,9 @@
 #include "shared/base/text.h"
 
 const char *const test_names[TEST_COUNT + 1] = {
-    "health",    "memory",    "matmul",         "h2d",         "d2h",   "peer",
-    "allreduce", "allgather", "reduce_scatter", "alltoall",    "pairs", "cluster",
-    "train",     "burn",      "burn-node",      "burn-cluster"};
+    "health",    "memory",     "matmul",         "h2d",       "d2h",         "peer",
+    "allreduce", "allgather",  "reduce_scatter", "alltoall",  "pairs",       "cluster",
+    "train",     "collective", "burn",           "burn-node", "burn-cluster"};
 
 /* clang-format off */
 const struct test_info tests[TEST_COUNT] = {
@@ -32,6 +32,7 @@ const struct test_info tests[TEST_COUNT] = {
     [TEST_PAIRS] = {.scope = SCOPE_PAIR, .workload = "allreduce", .unit = "GB/s"},
     [TEST_CLUSTER] = {.scope = SCOPE_CLUSTER, .workload = "allreduce", .unit = "GB/s"},
     [TEST_TRAIN] = {.scope = SCOPE_GPU, .workload = "train", .unit = "tokens/s"},
+    [TEST_COLLECTIVE] = {.scope = SCOPE_NODE, .workload = "", .unit = "GB/s", .needs_two = true},
     [TEST_BURN] = {.scope = SCOPE_GPU, .workload = "matmul", .variant = "vendor", .unit = "GFLOP/s"},
     [TEST_BURN_NODE] = {.scope = SCOPE_NODE, .workload = "allreduce", .unit = "GB/s",
         .needs_two = true},
@@ -58,7 +59,12 @@ static bool has_scope(const struct row *row, enum scope scope)
 
 static bool fits(const struct row *row, const struct test_info *test)
 {
-    if (strcmp(row->workload, test->workload) != 0)
+    /* Between nodes, any collective of a log shows the path. */
+    const bool takes_any = test->scope == SCOPE_PAIR || test->scope == SCOPE_CLUSTER ||
+                           test == &tests[TEST_COLLECTIVE];
+    if (row->imported && !*row->transport)
+        return false;
+    if (!(row->imported && takes_any) && strcmp(row->workload, test->workload) != 0)
         return false;
     if (test->variant && strcmp(row->variant, test->variant) != 0)
         return false;

@@ -16,7 +16,8 @@ enum test {
     TEST_ALLTOALL,
     TEST_PAIRS,
     TEST_CLUSTER,
-    TEST_TRAIN, /* only if it is named */
+    TEST_TRAIN,      /* only if it is named */
+    TEST_COLLECTIVE, /* only in imported logs: any other collective within a node */
     TEST_BURN,
     TEST_BURN_NODE,
     TEST_BURN_CLUSTER,

@@ -127,7 +127,7 @@ static struct comparison comparison_of(const cJSON *json, const struct row *base
                                .noise = json_number(json, "noise")};
 }
 
-static struct row read_row(const cJSON *json, bool on_gpu)
+static struct row read_row(const cJSON *json, const struct view *view)
 {
     const int status = text_index(row_status_names, json_text(json, "status"));
     struct row row = {
@@ -159,7 +159,8 @@ static struct row read_row(const cJSON *json, bool on_gpu)
     };
     if (!*row.label)
         row.label = row.workload;
-    row.devices = on_gpu ? row.gpus : row.cores;
+    row.imported = view->imported;
+    row.devices = view->on_gpu ? row.gpus : row.cores;
     /* Work that also computes has a transport too, but not this unit. */
     row.collective =
         *row.transport && (strcmp(row.unit, "GB/s") == 0 || json_member(json, "in_place"));
@@ -276,6 +277,7 @@ struct view view_of_ranks(const cJSON *report)
     struct view view = {.json = report,
                         .status = status_of(report),
                         .on_gpu = json_is(report, "backend", "cuda"),
+                        .imported = cJSON_IsObject(json_member(report, "imported")),
                         .program = json_member(json_member(report, "run"), "program"),
                         .when = json_text(json_member(report, "run"), "when")};
     read_ranks(&view);
@@ -289,7 +291,7 @@ struct view view_make(const cJSON *report)
     struct view view = view_of_ranks(report);
     view.rows = room_for(results, sizeof *view.rows);
     cJSON_ArrayForEach (result, results)
-        view.rows[view.row_count++] = read_row(result, view.on_gpu);
+        view.rows[view.row_count++] = read_row(result, &view);
     read_comparisons(&view);
     read_errors(&view);
     return view;

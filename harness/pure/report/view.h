@@ -92,6 +92,7 @@ struct row {
     bool alone;         /* its GPUs or pairs were measured one at a time */
     bool strong;        /* the ranks divided the size */
     bool spilled;       /* some of its data stayed on the host */
+    bool imported;      /* another tool measured it */
 
     enum row_status status;
     const char *reason; /* for people: why it was skipped, or how it failed */
@@ -128,6 +129,7 @@ struct view {
     const cJSON *json;
     enum report_status status;
     bool on_gpu;
+    bool imported;        /* gpubench import made it */
     const char *when;     /* the run began, as ISO 8601 */
     const cJSON *program; /* the run's; NULL unless it measured a user's program */
     int rank_count, row_count, error_count;

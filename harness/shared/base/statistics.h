@@ -11,6 +11,8 @@
  * differ by more is called noisy. */
 #define LARGEST_QUIET_NOISE 0.15
 
+/* Orders two numbers or pointers as strcmp orders texts. */
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 /* For sorting by several keys. `orders` has each key's comparison, the most important first.
  * Gives the first that is not 0, or 0. */
 int first_difference(const int *orders, int count);

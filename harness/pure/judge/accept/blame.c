@@ -33,6 +33,7 @@ struct blame blame_make(const struct fleet *fleet, struct failed_result result, 
                           .nodes = allocate(most, sizeof *blame.nodes),
                           .storage = allocate(most, sizeof(struct view_blamed *))};
     const struct view_blamed **next = blame.storage;
+    const struct node *with_replaced = NULL;
     bool cause_known = false;
     for (const struct view_blamed *rank = row->blamed; rank < row->blamed + most; rank++) {
         struct node *node = fleet_node(fleet, rank->host);
@@ -40,6 +41,7 @@ struct blame blame_make(const struct fleet *fleet, struct failed_result result, 
             continue;
         if (node_has_replaced(node, rank->uuid)) {
             blame.replaced++;
+            with_replaced = node;
             continue;
         }
         if (blame.count == 0 || blame.nodes[blame.count - 1].node != node) {
@@ -53,6 +55,7 @@ struct blame blame_make(const struct fleet *fleet, struct failed_result result, 
             last->incident = incident_of_rank(row, rank);
         cause_known |= has_own_cause(rank);
     }
+    blame.lost_node = with_replaced && blame.count == 1 && blame.nodes->node != with_replaced;
     return blame;
 }
 
@@ -67,8 +70,8 @@ bool blame_is_between_nodes(const struct blame *blame)
     const struct row *row = blame->result.row;
     const bool before_contact = strcmp(row->phase, phase_name(PHASE_START)) == 0 ||
                                 strcmp(row->phase, phase_name(PHASE_PREPARE)) == 0;
-    return blame->count > 1 && *row->transport && row->grouping_kind != GROUPS_NODE &&
-           !before_contact;
+    return blame->count + blame->lost_node > 1 && *row->transport &&
+           row->grouping_kind != GROUPS_NODE && !before_contact;
 }
 
 void pair_list_add(struct pair_list *list, struct pair pair)
@@ -78,31 +81,26 @@ void pair_list_add(struct pair_list *list, struct pair pair)
 }
 
 /* The report does not say who worked with whom, so that is known only if it blames two nodes. */
-static void add_pairs_of(const struct fleet *fleet, const struct blame *blame, bool only_latest,
+static void add_pairs_of(const struct fleet *fleet, const struct blame *blame,
                          struct pair_list *list)
 {
-    int *ends = allocate((size_t)blame->count, sizeof *ends), count = 0;
-    for (const struct blamed_node *b = blame->nodes; b < blame->nodes + blame->count; b++)
-        if (!only_latest ||
-            !date_is_before(blame->result.report->when, b->node->tested[TEST_PAIRS]))
-            ends[count++] = (int)(b->node - fleet->nodes);
-    if (blame->count == 2 && count == 2)
-        pair_list_add(list, (struct pair){.ends = {ends[0], ends[1]}, .bad = true});
-    else
-        for (int i = 0; i < count; i++)
-            pair_list_add(list, (struct pair){.ends = {ends[i], UNKNOWN_END}, .bad = true});
-    free(ends);
+    for (int i = 0; i < (blame->count == 2 ? 1 : blame->count); i++) {
+        const int own = (int)(blame->nodes[i].node - fleet->nodes);
+        const int other =
+            blame->count == 2 ? (int)(blame->nodes[1].node - fleet->nodes) : UNKNOWN_END;
+        pair_list_add(list, (struct pair){.ends = {own, other}, .bad = true});
+    }
 }
 
-void add_unfinished_pairs(const struct fleet *fleet, const char *date, struct pair_list *list)
+void add_unfinished_pairs(const struct fleet *fleet, struct pair_set set, struct pair_list *list)
 {
     for (int i = 0; i < fleet->failure_count; i++) {
         const struct failed_result result = fleet->failures[i];
-        if (test_of(result.row) != TEST_PAIRS || (date && strcmp(result.report->when, date) != 0))
+        if (test_of(result.row) != TEST_PAIRS || !pair_set_holds(set, result.report, result.row))
             continue;
         struct blame blame = blame_make(fleet, result, true);
         if (blame_is_between_nodes(&blame))
-            add_pairs_of(fleet, &blame, !date, list);
+            add_pairs_of(fleet, &blame, list);
         blame_free(&blame);
     }
 }

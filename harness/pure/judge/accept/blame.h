@@ -1,7 +1,7 @@
 /* Whose fault a failed result is. */
 #pragma once
 
-#include "pure/judge/accept/fleet.h"
+#include "pure/judge/accept/partners.h"
 #include "pure/judge/slow/pairs.h"
 
 /* What happened to a rank, or to a whole result. */
@@ -27,7 +27,8 @@ struct blame {
     struct failed_result result;
     struct blamed_node *nodes;
     int count;
-    int replaced; /* blamed ranks that are left out, since their GPU has been replaced */
+    int replaced;   /* blamed ranks that are left out, since their GPU has been replaced */
+    bool lost_node; /* and a node had no other */
     const struct view_blamed **storage;
 };
 
@@ -45,6 +46,5 @@ struct pair_list {
     int count;
 };
 void pair_list_add(struct pair_list *list, struct pair pair);
-/* Adds a bad pair for each pair of nodes that did not finish. With a date, those of that run;
- * without, those that no later run has made good. */
-void add_unfinished_pairs(const struct fleet *fleet, const char *date, struct pair_list *list);
+/* Adds a bad pair for each of the set that did not finish. */
+void add_unfinished_pairs(const struct fleet *fleet, struct pair_set set, struct pair_list *list);

@@ -50,6 +50,7 @@ static const struct schema_key rule_keys[] = {
     {.name = "test", .type = &schema_text, .required = true, .words = test_names + TEST_MEMORY},
     {.name = "min", .type = &rate_type, .required = true},
     {.name = "unit", .type = &schema_text},
+    {.name = "workload", .type = &schema_text},
     {.name = "model", .type = &schema_text},
     {.name = "gpus", .type = &count_type},
     {.name = "dtype", .type = &schema_text, .words = dtype_names},

@@ -8,9 +8,6 @@
 #include "pure/report/format.h"
 #include "shared/base/statistics.h"
 
-/* Samples that lie this close show that no single round was disturbed. */
-#define STEADY_SPREAD 0.05
-
 /* Sharing a device, spilling, or a detour through the host would make the hardware look slow. */
 static bool shows_hardware(const struct row *row, enum test test, bool on_gpu)
 {
@@ -50,11 +47,13 @@ static void add(struct fleet *fleet, struct figure figure)
         figure.device->measured |= TEST_BIT(test);
         figure.device->tested[test] = figure.report->when;
     }
-    if (figure.partner && !pair_is_on_nvlink(&figure))
-        node->best_network_pair = fmax(node->best_network_pair, figure.value);
-    if (node) {
+    if (node && figure.row->imported) {
+        node->logged |= TEST_BIT(test);
+    } else if (node) {
         node->largest_size[test] = fmax(node->largest_size[test], figure.conditions.size);
         node->best_value[test] = fmax(node->best_value[test], figure.value);
+        if (figure.partner && !pair_is_on_nvlink(&figure))
+            node->best_network_pair = fmax(node->best_network_pair, figure.value);
     }
     figure.order = fleet->figure_count;
     fleet->figures = grow_array(fleet->figures, fleet->figure_count, sizeof figure);
@@ -135,6 +134,14 @@ static void mark_tested(struct node *node, const struct figure *figure)
     node->tested[figure->conditions.test] = figure->report->when;
 }
 
+/* In logs, both nodes gave the run as many GPUs, whatever they have. */
+static bool pair_is_even(const struct figure *figure)
+{
+    if (figure->row->imported)
+        return strcmp(node_model(figure->node), node_model(figure->partner)) == 0;
+    return nodes_are_alike(figure->partner, figure->node);
+}
+
 /* `gpus` worked together, in a pair on both nodes. */
 static void add_node(struct fleet *fleet, struct figure figure, struct node *node, int gpus)
 {
@@ -144,11 +151,11 @@ static void add_node(struct fleet *fleet, struct figure figure, struct node *nod
     figure.node = node;
     figure.conditions.model = node_model(node);
     figure.conditions.gpus = gpus;
-    if (partner || gpus >= node_gpu_count(node))
+    if (partner || gpus >= node_gpu_count(node) || (node->logged_gpus && gpus > 1))
         mark_tested(node, &figure);
     if (partner && gpus / 2 > node->paired_gpus)
         node->paired_gpus = gpus / 2;
-    if (partner && partner->report && !nodes_are_alike(partner, node)) {
+    if (partner && partner->report && !pair_is_even(&figure)) {
         fleet->unlike_pairs = grow_array(fleet->unlike_pairs, fleet->unlike_count, sizeof figure);
         fleet->unlike_pairs[fleet->unlike_count++] = figure;
     } else {
@@ -157,20 +164,15 @@ static void add_node(struct fleet *fleet, struct figure figure, struct node *nod
 }
 
 /* A group is one node, or a pair of nodes. */
-static void add_groups(struct fleet *fleet, struct figure figure)
+static void add_group(struct fleet *fleet, struct figure figure, const struct view_group *group)
 {
-    for (int g = 0; g < figure.row->group_count; g++) {
-        const struct view_group *group = &figure.row->groups[g];
-        struct node *nodes[2] = {0};
-        for (int i = 0; i < 2 && i < group->host_count; i++)
-            nodes[i] = fleet_node(fleet, group->hosts[i]);
-        figure.value = group->value;
-        figure.steady = is_steady(figure.row, group->samples, group->sample_count);
-        for (int i = 0; i < 2; i++) {
-            figure.partner = nodes[1 - i];
-            if (nodes[i] && nodes[i]->report)
-                add_node(fleet, figure, nodes[i], group->rank_count);
-        }
+    struct node *nodes[2] = {0};
+    for (int i = 0; i < 2 && i < group->host_count; i++)
+        nodes[i] = fleet_node(fleet, group->hosts[i]);
+    for (int i = 0; i < 2; i++) {
+        figure.partner = nodes[1 - i];
+        if (nodes[i] && nodes[i]->report)
+            add_node(fleet, figure, nodes[i], group->rank_count);
     }
 }
 
@@ -189,8 +191,6 @@ static void add_all_ranks(struct fleet *fleet, struct figure figure)
     }
     if (!first)
         return;
-    figure.value = row->value;
-    figure.steady = is_steady(row, row->samples, row->sample_count);
     if (of_cluster) {
         figure.conditions.model = node_model(first);
         figure.conditions.gpus = row->ranks;
@@ -200,10 +200,33 @@ static void add_all_ranks(struct fleet *fleet, struct figure figure)
     }
 }
 
-/* All but the model and the GPUs, which depend on the subject. */
-static struct conditions conditions_of(const struct row *row, enum test test, bool on_gpu)
+void fleet_add_collective(struct fleet *fleet, struct figure figure, const struct view_group *group)
 {
-    struct conditions conditions = {.test = test, .model = "", .dtype = row->dtype};
+    if (group)
+        add_group(fleet, figure, group);
+    else
+        add_all_ranks(fleet, figure);
+}
+
+static void add_own_collective(struct fleet *fleet, struct figure figure)
+{
+    const struct row *row = figure.row;
+    figure.value = row->value;
+    figure.steady = is_steady(row, row->samples, row->sample_count);
+    if (!json_member(row->json, "groups"))
+        add_all_ranks(fleet, figure);
+    for (const struct view_group *g = row->groups; g < row->groups + row->group_count; g++) {
+        figure.value = g->value;
+        figure.steady = is_steady(row, g->samples, g->sample_count);
+        add_group(fleet, figure, g);
+    }
+}
+
+struct conditions conditions_of(const struct row *row, bool on_gpu)
+{
+    const enum test test = test_of(row);
+    struct conditions conditions = {
+        .test = test, .workload = row->workload, .model = "", .dtype = row->dtype};
     if (test == TEST_TRAIN) {
         conditions.size = fmax(0, json_number(json_member(row->json, "model"), "parameters"));
         conditions.depth = json_int(row->json, "micro_batch");
@@ -222,29 +245,24 @@ static void add_result(struct fleet *fleet, const struct view *report, const str
     const enum test test = test_of(row);
     if (test == TEST_HEALTH || row->status != ROW_OK || !shows_hardware(row, test, report->on_gpu))
         return;
-    const struct figure figure = {
-        .conditions = conditions_of(row, test, report->on_gpu), .report = report, .row = row};
+    const struct figure figure = {.conditions = conditions_of(row, report->on_gpu),
+                                  .report = report,
+                                  .row = row,
+                                  .source = ""};
     if (test == TEST_PEER)
         add_peer_copies(fleet, figure);
     else if (tests[test].scope == SCOPE_GPU)
         add_each_device(fleet, figure);
-    else if (json_member(row->json, "groups"))
-        add_groups(fleet, figure);
     else
-        add_all_ranks(fleet, figure);
+        add_own_collective(fleet, figure);
 }
-
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 int conditions_compare_but_path(const struct conditions *a, const struct conditions *b)
 {
-    const int keys[] = {ORDER(a->test, b->test),
-                        strcmp(a->model, b->model),
-                        strcmp(a->dtype, b->dtype),
-                        ORDER(a->size, b->size),
-                        ORDER(a->depth, b->depth),
-                        ORDER(a->gpus, b->gpus),
-                        ORDER(a->cpu_threads, b->cpu_threads)};
+    const int keys[] = {ORDER(a->test, b->test),          strcmp(a->model, b->model),
+                        strcmp(a->workload, b->workload), strcmp(a->dtype, b->dtype),
+                        ORDER(a->size, b->size),          ORDER(a->depth, b->depth),
+                        ORDER(a->gpus, b->gpus),          ORDER(a->cpu_threads, b->cpu_threads)};
     return first_difference(keys, COUNT_OF(keys));
 }
 
@@ -256,7 +274,7 @@ int conditions_compare(const struct conditions *a, const struct conditions *b)
 
 bool figures_share_subject(const struct figure *a, const struct figure *b)
 {
-    return a->node == b->node && a->device == b->device &&
+    return a->node == b->node && a->device == b->device && a->hosts == b->hosts &&
            conditions_compare(&a->conditions, &b->conditions) == 0;
 }
 
@@ -275,6 +293,8 @@ static int by_subject(const void *first, const void *second)
         return ORDER(a->node, b->node);
     if (a->device != b->device)
         return ORDER(a->device, b->device);
+    if (a->hosts != b->hosts)
+        return ORDER(a->hosts, b->hosts);
     return a->order - b->order;
 }
 
@@ -304,9 +324,12 @@ static void date_tests_of_gpus(struct node *node)
 
 void fleet_read_figures(struct fleet *fleet)
 {
-    for (const struct view *r = fleet->reports; r < fleet->reports + fleet->report_count; r++)
-        for (int i = 0; i < r->row_count; i++)
+    for (const struct view *r = fleet->reports; r < fleet->reports + fleet->report_count; r++) {
+        if (r->imported)
+            fleet_read_sweeps(fleet, r);
+        for (int i = 0; !r->imported && i < r->row_count; i++)
             add_result(fleet, r, &r->rows[i]);
+    }
     for (int i = 0; i < fleet->node_count; i++)
         date_tests_of_gpus(&fleet->nodes[i]);
     if (!fleet->figure_count)
@@ -317,9 +340,10 @@ void fleet_read_figures(struct fleet *fleet)
         struct figure figure = fleet->figures[i];
         if (is_duplicate(&figure, fleet->figures, kept))
             continue;
-        figure.at_largest_size =
-            !figure.node ||
-            figure.conditions.size == figure.node->largest_size[figure.conditions.test];
+        if (!figure.row->imported)
+            figure.at_largest_size =
+                !figure.node ||
+                figure.conditions.size == figure.node->largest_size[figure.conditions.test];
         fleet->figures[kept++] = figure;
     }
     fleet->figure_count = kept;

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pure/report/hostlist.h"
+
 /* As people count: node9 comes before node10. */
 static int by_host(const void *host, const void *node)
 {
@@ -22,6 +24,19 @@ struct device *node_device(const struct node *node, const char *uuid, int rank)
     return NULL;
 }
 
+struct device *node_device_at(const struct node *node, const char *pci)
+{
+    for (int i = 0; *pci && i < node->device_count; i++)
+        if (strcmp(node->devices[i].pci, pci) == 0)
+            return &node->devices[i];
+    return NULL;
+}
+
+bool node_is_called(const struct node *node, const char *name)
+{
+    return host_is_called(node->host, name) || json_is(node->facts, "slurm_name", name);
+}
+
 bool node_has_replaced(const struct node *node, const char *uuid)
 {
     for (int i = 0; i < node->replaced_count; i++)
@@ -34,7 +49,7 @@ int node_gpu_count(const struct node *node)
 {
     if (node->facts && node->on_gpu)
         return cJSON_GetArraySize(json_member(node->facts, "gpus"));
-    return node->device_count;
+    return node->logged_gpus ? node->logged_gpus : node->device_count;
 }
 
 const char *node_model(const struct node *node)
@@ -46,7 +61,7 @@ bool test_applies(enum test test, const struct node *node)
 {
     if (tests[test].needs_gpu && !node->on_gpu)
         return false;
-    return !tests[test].needs_two || node_gpu_count(node) > 1;
+    return !tests[test].needs_two || node_gpu_count(node) > 1 || node->logged_gpus;
 }
 
 unsigned node_applicable_tests(const struct node *node)

@@ -3,6 +3,8 @@
  * A "date" is a report's `when`. Reports with the same date are of one run. */
 #pragma once
 
+#include <stdint.h>
+
 #include "pure/judge/accept/criteria.h"
 #include "pure/report/view.h"
 
@@ -32,6 +34,13 @@ struct fabric {
     int gigabits, count;    /* of each port, and how many are active */
 };
 
+/* A node's result under one set of conditions: that of its slowest part, or its median pair. */
+struct score {
+    const struct figure *figure;
+    int kind;            /* the place of those conditions among the fleet's summaries */
+    double usual, floor; /* NaN if there is none */
+};
+
 struct node {
     const char *host;
     bool on_gpu;
@@ -40,39 +49,50 @@ struct node {
     struct device *devices; /* the replaced ones come last */
     const cJSON *facts;     /* the latest, or NULL */
     const cJSON *software;  /* of the latest report in which it had rank 0, or NULL */
+    int logged_gpus; /* if only imported logs show its GPUs, the most in one of their runs; or 0 */
     const char *nvlink_domain;
     struct fabric fabric;
 
     const struct view *report;       /* the latest that holds its results, or NULL */
     const struct view *facts_report; /* the one that `facts` is from */
     const char *named;               /* the date of the latest run that it was part of */
-    bool finished;                   /* the run of `report` came to its end */
+    const char *finished_on;         /* the date of its latest run that came to its end, or NULL */
+    const char *repaired;            /* the date of its first run after its last repair, or NULL */
     bool job_lacks_reports;          /* that run had nodes whose results are not here */
     int namesakes;                   /* other machines with the same host name in that run */
 
     /* Sets of tests. */
     unsigned required;
     unsigned measured;              /* those, other than of single GPUs, that it came through */
+    unsigned logged;                /* those that imported logs have a figure for */
     unsigned uncompared;            /* a figure had no floor, and nothing to be compared with */
     const char *tested[TEST_COUNT]; /* as for a device; in a test of single GPUs, their oldest */
 
     int paired_gpus; /* the most of its devices that worked in one pair of nodes */
+    /* These three leave out imported figures. */
     double largest_size[TEST_COUNT];
     double best_value[TEST_COUNT];        /* 0 if it has no figure */
     double best_network_pair;             /* likewise, of the pairs that did not use NVLink */
     const char *skip_reasons[TEST_COUNT]; /* NULL if no report gives one */
     struct problem_list problems;
+    struct score *scores;
+    int score_count;
 };
 
 /* Figures that were taken under the same conditions can be compared. */
 struct conditions {
     enum test test;
-    const char *model, *dtype;
+    const char *workload, *model, *dtype;
     double size;     /* bytes; in training, parameters */
     double depth;    /* a matmul's k; in training, the micro-batch */
     int gpus;        /* that worked together; in `peer`, the node's; 0 where each works alone */
     int cpu_threads; /* on the CPU backend, those that worked on the node at once */
     char path[64];   /* the kind of link that the data took, for people; "" if there is only one */
+};
+
+/* The highest rate of an imported sweep, and that at its largest size. All 0 for other figures. */
+struct sweep_shape {
+    double peak, peak_size, last, last_size;
 };
 
 /* One measured rate of a device, a node or the cluster, which is its subject. */
@@ -81,7 +101,11 @@ struct figure {
     struct node *node;          /* NULL for the whole cluster */
     struct device *device;      /* NULL for a whole node */
     const struct node *partner; /* in a pair */
+    uint64_t hosts;             /* in logs, tells apart groups of three or more nodes; else 0 */
+    const char *source;         /* in logs, the file and line; else "" */
+    struct sweep_shape sweep;
     double value;
+    bool shows_latency;   /* its size is too small to judge speed by */
     bool steady;          /* its samples show that several rounds each came out like this */
     bool at_largest_size; /* its node took the test at no larger size */
     bool slow_pair;       /* judge_pairs found it slower than usual */
@@ -99,12 +123,13 @@ struct failed_result {
 
 struct fleet {
     const cJSON *criteria;
-    int report_count, node_count, figure_count, unlike_count, failure_count;
+    int report_count, node_count, figure_count, unlike_count, failure_count, stray_count;
     struct view *reports;        /* oldest first */
     struct node *nodes;          /* by host */
     struct figure *figures;      /* by conditions, then by node and device, then oldest first */
     struct figure *unlike_pairs; /* as fast as the slower node, so they only show that both work */
     struct failed_result *failures; /* oldest first; each once, however many files hold it */
+    struct stray_pair *strays;      /* see problems.h */
     struct problem_list problems;   /* that are no one node's */
     cJSON *notes, *summaries;
 };
@@ -116,6 +141,9 @@ void fleet_free(struct fleet *fleet);
 struct node *fleet_node(const struct fleet *fleet, const char *host);
 /* By its UUID, or if that is "", by its rank. NULL if there is none, or no node. */
 struct device *node_device(const struct node *node, const char *uuid, int rank);
+struct device *node_device_at(const struct node *node, const char *pci);
+/* By its host name, with or without the domain, or by its name in Slurm. */
+bool node_is_called(const struct node *node, const char *name);
 bool node_has_replaced(const struct node *node, const char *uuid);
 /* How many devices it had when it was last seen, and what they are. */
 int node_gpu_count(const struct node *node);

@@ -4,7 +4,7 @@
 
 #include "pure/judge/accept/figures.h"
 #include "pure/judge/accept/ports.h"
-#include "pure/judge/accept/problems.h"
+#include "pure/judge/accept/repairs.h"
 #include "pure/report/gpus.h"
 #include "shared/base/statistics.h"
 #include "shared/base/text.h"
@@ -117,7 +117,7 @@ static void read_job(struct fleet *fleet, const struct view *report, const struc
         required = intended_tests(report, job->several_hosts);
     for (int i = 0; i < job->hosts.count; i++) {
         struct node *node = fleet_node(fleet, job->hosts.names[i]);
-        node->required |= required;
+        node->required |= report->imported ? 0 : required; /* see fleet_read_logs */
         node->named = report->when;
     }
 }
@@ -136,10 +136,8 @@ static struct device *see_device(struct node *node, struct device device, const 
 
 static void see_node(struct node *node, const struct view *report)
 {
-    if (!node->report || strcmp(node->report->when, report->when) != 0) {
-        node->finished = false;
+    if (!node->report || strcmp(node->report->when, report->when) != 0)
         node->namesakes = 0;
-    }
     node->report = report;
     node->on_gpu = report->on_gpu;
 }
@@ -185,7 +183,10 @@ static void read_ranks(struct fleet *fleet, const struct view *report)
         const struct view_rank *rank = &report->ranks[i];
         struct node *node = fleet_node(fleet, rank->host);
         see_node(node, report);
-        node->finished |= report->status != REPORT_INCOMPLETE;
+        if (report->status != REPORT_INCOMPLETE)
+            node->finished_on = report->when;
+        if (report->imported)
+            continue;
         node->nvlink_domain = rank->nvlink_domain;
         if (rank->number == 0)
             node->software = json_member(json_member(report->json, "run"), "software");
@@ -304,6 +305,9 @@ static void read_nodes(struct fleet *fleet, unsigned required)
         read_facts(fleet, &fleet->reports[i]);
         read_ranks(fleet, &fleet->reports[i]);
     }
+    for (int i = 0; i < fleet->report_count; i++)
+        if (fleet->reports[i].imported)
+            fleet_read_logs(fleet, &fleet->reports[i], required);
     mark_jobs_that_lack_reports(fleet, jobs);
     for (int i = 0; i < fleet->report_count; i++)
         free(jobs[i].hosts.names);
@@ -325,6 +329,7 @@ void fleet_read(struct fleet *fleet, const cJSON *const *reports, int count, str
         set_replaced_aside(fleet, node);
         node->fabric = fabric_of(node, ALL_PORTS);
     }
+    fleet_read_repairs(fleet, terms.repaired);
     read_failures(fleet);
     fleet_read_figures(fleet);
 }
@@ -333,6 +338,7 @@ void fleet_free(struct fleet *fleet)
 {
     for (int i = 0; i < fleet->node_count; i++) {
         free(fleet->nodes[i].devices);
+        free(fleet->nodes[i].scores);
         problems_free(&fleet->nodes[i].problems);
     }
     for (int i = 0; i < fleet->report_count; i++)
@@ -342,6 +348,9 @@ void fleet_free(struct fleet *fleet)
     free(fleet->figures);
     free(fleet->unlike_pairs);
     free(fleet->failures);
+    for (int i = 0; i < fleet->stray_count; i++)
+        free(fleet->strays[i].text);
+    free(fleet->strays);
     problems_free(&fleet->problems);
     cJSON_Delete(fleet->notes);
     cJSON_Delete(fleet->summaries);

@@ -17,8 +17,7 @@ static bool rule_allows_gpus(const cJSON *rule, int gpus)
     return !json_member(rule, "gpus") || json_int(rule, "gpus") == gpus;
 }
 
-/* NaN if it states none. */
-static double rule_size(const cJSON *rule)
+double rule_size(const cJSON *rule)
 {
     uint64_t bytes = 0;
     if (parse_bytes(json_text(rule, "size"), &bytes) == STATUS_OK)
@@ -55,12 +54,21 @@ static bool rule_matches_gpus(const cJSON *rule, const struct figure *figure)
     return true;
 }
 
+/* Without a workload, a rule is for the test's own. */
+static bool rule_matches_workload(const cJSON *rule, const struct conditions *conditions)
+{
+    const char *own = tests[conditions->test].workload;
+    const char *wanted = json_member(rule, "workload") ? json_text(rule, "workload") : own;
+    return !*wanted || strcmp(wanted, conditions->workload) == 0;
+}
+
 bool rule_matches(const cJSON *rule, const struct figure *figure)
 {
     const struct conditions *conditions = &figure->conditions;
     if (!json_is(rule, "test", test_names[conditions->test]) ||
         !rule_allows(rule, "model", conditions->model) ||
-        !rule_allows(rule, "dtype", conditions->dtype) || !rule_matches_gpus(rule, figure))
+        !rule_allows(rule, "dtype", conditions->dtype) || !rule_matches_gpus(rule, figure) ||
+        !rule_matches_workload(rule, conditions))
         return false;
     const double size = rule_size(rule);
     return isnan(size) ? figure->at_largest_size : size == conditions->size;

@@ -21,6 +21,8 @@ struct floor floor_of_share(double share, double limit, const char *unit, const 
 
 /* True if the rule is meant for this node, whatever sizes and types it was measured at. */
 bool rule_covers(const cJSON *rule, const struct node *node);
+/* In bytes; NaN if it states none. */
+double rule_size(const cJSON *rule);
 bool rule_matches(const cJSON *rule, const struct figure *figure);
 
 /* True if NVML showed a power limit below the GPU's default. */

@@ -1,5 +1,8 @@
 #include "pure/judge/accept/judge.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "pure/judge/accept/floors.h"
 #include "pure/judge/accept/steps.h"
 
@@ -15,32 +18,79 @@ static void require_tests_with_rules(struct fleet *fleet)
     }
 }
 
+static cJSON *judge_fleet(struct fleet *fleet, struct terms terms)
+{
+    if (!terms.required)
+        require_tests_with_rules(fleet);
+    note_scope(fleet);
+    note_logs(fleet);
+    judge_health(fleet);
+    judge_versions(fleet);
+    judge_gpus(fleet);
+    judge_pcie(fleet);
+    judge_nvlinks(fleet);
+    judge_ports(fleet);
+    judge_clocks(fleet);
+    judge_speed(fleet);
+    judge_faults(fleet);
+    judge_fabric(fleet);
+    judge_rules(fleet);
+    judge_links(fleet);
+    judge_network(fleet);
+    weigh_proof(fleet);
+    judge_coverage(fleet);
+    for (int i = 0; i < fleet->report_count; i++)
+        if (fleet->reports[i].status == REPORT_INCOMPLETE)
+            fleet_note(fleet, "The run of %s was cut short, or has not ended yet.",
+                       fleet->reports[i].when);
+    return write_acceptance(fleet);
+}
+
+/* The reports from `first` on that are of its run. */
+static int run_length(const struct fleet *fleet, const struct view *first)
+{
+    const struct view *end = first;
+    while (end < fleet->reports + fleet->report_count && strcmp(end->when, first->when) == 0)
+        end++;
+    return (int)(end - first);
+}
+
+/* The verdict that the run's report holds, or else the one that its files get by themselves. */
+static cJSON *verdict_of_run(const struct view *run, int count, struct terms terms)
+{
+    for (int i = 0; i < count; i++)
+        if (cJSON_IsObject(json_member(run[i].json, "acceptance")))
+            return cJSON_CreateObjectReference(json_member(run[i].json, "acceptance")->child);
+    const cJSON **reports = allocate((size_t)count, sizeof(cJSON *));
+    for (int i = 0; i < count; i++)
+        reports[i] = run[i].json;
+    struct fleet fleet;
+    terms.repaired = NULL;
+    fleet_read(&fleet, reports, count, terms);
+    cJSON *verdict = judge_fleet(&fleet, terms);
+    fleet_free(&fleet);
+    free(reports);
+    return verdict;
+}
+
+static void add_history(cJSON *acceptance, const struct fleet *fleet, struct terms terms)
+{
+    const struct view *run = fleet->reports, *end = run + fleet->report_count;
+    if (run_length(fleet, run) == fleet->report_count)
+        return;
+    for (; run < end; run += run_length(fleet, run)) {
+        cJSON *verdict = verdict_of_run(run, run_length(fleet, run), terms);
+        write_earlier_faults(acceptance, fleet, verdict, run->when);
+        cJSON_Delete(verdict);
+    }
+}
+
 cJSON *accept_judge(const cJSON *const *reports, int count, struct terms terms)
 {
     struct fleet fleet;
     fleet_read(&fleet, reports, count, terms);
-    if (!terms.required)
-        require_tests_with_rules(&fleet);
-    note_scope(&fleet);
-    judge_health(&fleet);
-    judge_versions(&fleet);
-    judge_gpus(&fleet);
-    judge_pcie(&fleet);
-    judge_nvlinks(&fleet);
-    judge_ports(&fleet);
-    judge_clocks(&fleet);
-    judge_speed(&fleet);
-    judge_faults(&fleet);
-    judge_rules(&fleet);
-    judge_links(&fleet);
-    judge_network(&fleet);
-    weigh_proof(&fleet);
-    judge_coverage(&fleet);
-    for (int i = 0; i < count; i++)
-        if (fleet.reports[i].status == REPORT_INCOMPLETE)
-            fleet_note(&fleet, "The run of %s was cut short, or has not ended yet.",
-                       fleet.reports[i].when);
-    cJSON *acceptance = write_acceptance(&fleet);
+    cJSON *acceptance = judge_fleet(&fleet, terms);
+    add_history(acceptance, &fleet, terms);
     fleet_free(&fleet);
     return acceptance;
 }

@@ -12,7 +12,8 @@ cJSON *accept_judge(const cJSON *const *reports, int count, struct terms terms);
 /* What the command exits with. */
 enum status acceptance_status(const cJSON *acceptance);
 
-/* Criteria that this fleet meets with some room to spare; the caller deletes them. The reports are
- * those that the verdict is on. What the `applied` criteria allowed is kept; they may be NULL. */
+/* Criteria that the nodes which passed meet with room to spare; the caller deletes them. The
+ * reports are those that the verdict is on. What the `applied` criteria allowed is kept; they may
+ * be NULL. */
 cJSON *criteria_from(const cJSON *acceptance, const cJSON *const *reports, int count,
                      const cJSON *applied);

@@ -65,6 +65,9 @@ static void judge_decay(struct fleet *fleet, const struct figure *f)
                                     .unit = tests[TEST_BURN].unit,
                                     .value = trend.late,
                                     .expected = trend.early,
+                                    .basis = "its own rate at the start of the burn",
+                                    .report = f->report,
+                                    .row = f->row,
                                     .date = f->report->when,
                                     .share = trend.late / trend.early};
     if (trend.late < trend.early * least_share)
@@ -85,6 +88,8 @@ static void report_throttling(struct fleet *fleet, const struct figure *f, int t
                                     .test = f->conditions.test,
                                     .cause = CAUSE_THROTTLED,
                                     .device = f->device,
+                                    .report = f->report,
+                                    .row = f->row,
                                     .date = f->report->when};
     fleet_problem(fleet, f->node, problem,
                   "its clocks were held down (%s) in %s, to %d MHz at %d C; only the power limit "

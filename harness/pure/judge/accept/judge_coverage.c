@@ -47,7 +47,9 @@ static void list_missing_tests(struct fleet *fleet, struct node *node, unsigned 
 {
     const enum test first = __builtin_ctz(missing);
     const char *hint = "";
-    if (!node->facts)
+    if (node->logged_gpus)
+        hint = ": the logs hold no finished run of it on this node";
+    else if (!node->facts)
         hint = " in this report; --tests names the ones to require";
     else if (strcmp(verdict_in_run(node), "FAIL") == 0)
         hint = ": in its run it had failed, and was left out. Test it again";
@@ -93,7 +95,8 @@ static void judge_node(struct fleet *fleet, struct node *node, int nodes_left)
     }
     if (missing)
         list_missing_tests(fleet, node, missing, nodes_left);
-    if (!node->finished && !problems_have(&node->problems, GRADE_UNTESTED))
+    if (date_is_before(node->finished_on, node->report->when) &&
+        !problems_have(&node->problems, GRADE_UNTESTED))
         fleet_problem(fleet, node, not_run(TEST_HEALTH, NULL),
                       "its run was cut short, or has not ended yet.");
 }
@@ -134,9 +137,10 @@ void judge_coverage(struct fleet *fleet)
 void note_scope(struct fleet *fleet)
 {
     unsigned required = 0, applicable = 0;
-    bool on_cpu = false;
+    bool on_cpu = false, only_logs = true;
     for (const struct node *node = fleet->nodes; node < fleet->nodes + fleet->node_count; node++) {
         on_cpu |= !node->on_gpu;
+        only_logs &= node->logged_gpus > 0;
         if (node->device_count)
             required |= node->required;
         applicable |= node_applicable_tests(node);
@@ -150,7 +154,11 @@ void note_scope(struct fleet *fleet)
     if (impossible)
         fleet_note(fleet, "Not applicable without %s on a node: %s.",
                    on_cpu ? "GPUs or a second rank" : "a second GPU", tests_list(impossible).text);
-    if (left_out)
+    if (left_out && only_logs)
+        fleet_note(fleet,
+                   "The logs do not show: %s. To test those, run gpubench accept on the nodes.",
+                   tests_list(left_out).text);
+    else if (left_out)
         fleet_note(fleet, "Left out by --tests: %s.", tests_list(left_out).text);
     if (!(required & NETWORK_TESTS))
         fleet_note(fleet, fleet->node_count > 1

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "pure/judge/accept/blame.h"
+#include "pure/judge/accept/repairs.h"
 #include "pure/judge/accept/steps.h"
 #include "shared/base/text.h"
 #include "shared/base/units.h"
@@ -28,6 +29,9 @@ static struct problem problem_of(struct failed_result result, struct incident in
                               .cause = CAUSE_CRASH,
                               .root = incident.failure,
                               .unknown_root = incident.cause_name,
+                              .report = result.report,
+                              .row = result.row,
+                              .source = json_text(result.row->json, "source"),
                               .date = result.report->when,
                               .exit_status = STATUS_FAULT};
     if (result.row->status == ROW_WRONG) {
@@ -37,6 +41,20 @@ static struct problem problem_of(struct failed_result result, struct incident in
     if (result.row->status == ROW_TIMEOUT)
         problem.cause = CAUSE_HANG;
     return problem;
+}
+
+/* Logs do not say which of two runs was the later, and people repeat a run that went wrong. */
+static bool also_finished_in_logs(const struct fleet *fleet, struct failed_result result,
+                                  const struct node *node)
+{
+    if (!result.row->imported || result.row->nodes > 1)
+        return false;
+    for (const struct figure *f = fleet->figures; f < fleet->figures + fleet->figure_count; f++)
+        if (f->node == node && f->report == result.report && !f->partner &&
+            f->conditions.gpus == result.row->ranks &&
+            strcmp(f->row->workload, result.row->workload) == 0)
+            return true;
+    return false;
 }
 
 /* Where the node is spared, it says why, since the verdict alone does not. */
@@ -51,6 +69,11 @@ static void report_incident(struct fleet *fleet, struct failed_result result, st
         problem.grade = GRADE_UNTESTED;
         fleet_problem(fleet, node, problem,
                       "%s A sound node may pause that long: give a longer --timeout.", what);
+    } else if (!causes[problem.cause].lasts && !causes[problem.root.cause].lasts &&
+               also_finished_in_logs(fleet, result, node)) {
+        problem.grade = GRADE_UNTESTED;
+        fleet_problem(fleet, node, problem,
+                      "%s The logs also hold a run of it that finished: test it again.", what);
     } else {
         fleet_problem(fleet, node, problem, "%s", what);
     }
@@ -76,22 +99,23 @@ static void blame_node(struct fleet *fleet, struct failed_result result,
         const struct view_blamed *rank = blamed->ranks[i];
         const struct incident incident = incident_of_rank(row, rank);
         struct problem problem = problem_of(result, incident, GRADE_FAIL);
-        problem.device = node_device(blamed->node, rank->uuid, rank->rank);
+        problem.device = row->imported ? node_device_at(blamed->node, json_text(rank->json, "pci"))
+                                       : node_device(blamed->node, rank->uuid, rank->rank);
         report_incident(fleet, result, blamed->node, problem, incident.what);
     }
 }
 
-/* How each node stands by all the pairs of one run. */
+/* How each node stands by a set of pairs. */
 struct run_standings {
-    const char *date;
+    struct pair_set set;
     enum standing *by_node;
 };
 
 static void add_finished_pairs(const struct fleet *fleet, const struct figure *figures, int count,
-                               const char *date, struct pair_list *pairs)
+                               struct pair_set set, struct pair_list *pairs)
 {
     for (const struct figure *f = figures; f < figures + count; f++) {
-        if (!f->partner || strcmp(f->report->when, date) != 0)
+        if (!f->partner || !pair_set_holds(set, f->report, f->row))
             continue;
         if (f->node < f->partner || !f->partner->report) /* the partner has the same figure */
             pair_list_add(pairs, (struct pair){.ends = {(int)(f->node - fleet->nodes),
@@ -100,16 +124,18 @@ static void add_finished_pairs(const struct fleet *fleet, const struct figure *f
     }
 }
 
-static void turn_to_run(const struct fleet *fleet, struct run_standings *run, const char *date)
+static void turn_to_run(const struct fleet *fleet, struct run_standings *run,
+                        struct failed_result result)
 {
-    if (run->by_node && strcmp(run->date, date) == 0)
+    const struct pair_set set = {result.report, result.row};
+    if (run->by_node && pair_sets_are_one(run->set, set))
         return;
     struct pair_list pairs = {0};
-    add_finished_pairs(fleet, fleet->figures, fleet->figure_count, date, &pairs);
-    add_finished_pairs(fleet, fleet->unlike_pairs, fleet->unlike_count, date, &pairs);
-    add_unfinished_pairs(fleet, date, &pairs);
+    add_finished_pairs(fleet, fleet->figures, fleet->figure_count, set, &pairs);
+    add_finished_pairs(fleet, fleet->unlike_pairs, fleet->unlike_count, set, &pairs);
+    add_unfinished_pairs(fleet, set, &pairs);
     free(run->by_node);
-    *run = (struct run_standings){date, pairs_blame(pairs.items, pairs.count, fleet->node_count)};
+    *run = (struct run_standings){set, pairs_blame(pairs.items, pairs.count, fleet->node_count)};
     free(pairs.items);
 }
 
@@ -133,33 +159,89 @@ static void name_hosts(const struct blame *blame, char *out, size_t size)
         text_append(out, size, " and %d more", blame->count - HOSTS_NAMED);
 }
 
+/* Logs have a result for each pair that failed. The node gets one problem for them all, from its
+ * first partner's. */
+static void report_logged_pairs(struct fleet *fleet, struct failed_result result,
+                                const struct blamed_node *blamed, enum grade grade)
+{
+    const struct partners all =
+        partners_of(fleet, blamed->node, (struct pair_set){result.report, result.row});
+    const struct partner *first = all.items;
+    while (first < all.items + all.count && !first->failure)
+        first++;
+    struct problem problem = problem_of(result, blamed->incident, grade);
+    /* One log may end early for any reason, but not all of one node's and none of the others'. */
+    if (grade == GRADE_FAIL && problem.root.cause == CAUSE_CUT_SHORT)
+        problem.root.cause = CAUSE_HANG;
+    if (all.unfinished && (first->failure->row == result.row || result.row->status == ROW_WRONG))
+        fleet_problem(fleet, blamed->node, problem,
+                      "%s on %d GPUs failed with %d of its %d partner%s. With %s: %s %s",
+                      result.row->workload, result.row->ranks, all.unfinished, all.count,
+                      text_plural(all.count), blamed_with(fleet, blamed->node, result.row)->host,
+                      blamed->incident.what,
+                      grade == GRADE_FAIL
+                          ? "Those partners work well with other nodes."
+                          : "Either node may be the cause: pair each with a node that passed.");
+    free(all.items);
+}
+
+static void report_suspect(struct fleet *fleet, const struct blame *blame,
+                           const struct blamed_node *blamed, enum grade grade)
+{
+    const struct failed_result result = blame->result;
+    char hosts[256] = "", what[FAILURE_TEXT_MAX];
+    if (result.row->imported && test_of(result.row) == TEST_PAIRS &&
+        blamed_with(fleet, blamed->node, result.row)) {
+        report_logged_pairs(fleet, result, blamed, grade);
+        return;
+    }
+    name_hosts(blame, hosts, sizeof hosts);
+    TEXT_SET(what, "between %s: %s ", hosts, blamed->incident.what);
+    if (grade == GRADE_FAIL)
+        TEXT_ADD(what, "%s failed with most partners, and they passed with other nodes.",
+                 blamed->node->host);
+    else
+        TEXT_ADD(what, "Any of them may be the cause: pair each with a node that passed.");
+    report_incident(fleet, result, blamed->node, problem_of(result, blamed->incident, grade), what);
+}
+
+/* All the nodes are in the clear, so the network between them is not. */
+static void report_network(struct fleet *fleet, const struct blame *blame)
+{
+    const struct problem problem = problem_of(blame->result, blame->nodes->incident, GRADE_FAIL);
+    struct node **nodes = allocate((size_t)blame->count, sizeof(struct node *));
+    char hosts[256] = "", text[FAILURE_TEXT_MAX];
+    for (int i = 0; i < blame->count; i++)
+        nodes[i] = blame->nodes[i].node;
+    name_hosts(blame, hosts, sizeof hosts);
+    TEXT_SET(text, "between %s: %s Each of them worked in another test, so look at the network.",
+             hosts, blame->nodes->incident.what);
+    if (!is_gone_between(nodes, blame->count, &problem)) {
+        const int low = blame->count == 2 && nodes[1] < nodes[0];
+        if (blame->count == 2 && problem.test == TEST_PAIRS)
+            fleet_add_stray_pair(
+                fleet, (struct stray_pair){{nodes[low], nodes[1 - low]}, NULL, problem, text});
+        else
+            fleet_problem(fleet, NULL, problem, "%s", text);
+    }
+    free(nodes);
+}
+
 /* A fault between nodes may be any one's, so their other pairs decide. */
 static void judge_between_nodes(struct fleet *fleet, const struct blame *blame,
                                 struct run_standings *run)
 {
-    const struct failed_result result = blame->result;
-    char hosts[256] = "", what[FAILURE_TEXT_MAX];
-    name_hosts(blame, hosts, sizeof hosts);
-    turn_to_run(fleet, run, result.report->when);
-    bool explained = false;
+    turn_to_run(fleet, run, blame->result);
+    bool explained = blame->lost_node;
     for (const struct blamed_node *b = blame->nodes; b < blame->nodes + blame->count; b++) {
-        const enum standing standing = standing_of(fleet, run, result.row, b);
+        const enum standing standing = standing_of(fleet, run, blame->result.row, b);
         if (standing == STANDING_CLEAR)
             continue;
         explained = true;
-        TEXT_SET(what, "between %s: %s ", hosts, b->incident.what);
-        if (standing == STANDING_GUILTY)
-            TEXT_ADD(what, "%s failed with most partners, and they passed with other nodes.",
-                     b->node->host);
-        else
-            TEXT_ADD(what, "Any of them may be the cause: pair each with a node that passed.");
-        const enum grade grade = standing == STANDING_GUILTY ? GRADE_FAIL : GRADE_UNTESTED;
-        report_incident(fleet, result, b->node, problem_of(result, b->incident, grade), what);
+        report_suspect(fleet, blame, b, standing == STANDING_GUILTY ? GRADE_FAIL : GRADE_UNTESTED);
     }
     if (!explained)
-        fleet_problem(fleet, NULL, problem_of(result, blame->nodes->incident, GRADE_FAIL),
-                      "between %s: %s Each of them worked in another test, so look at the network.",
-                      hosts, blame->nodes->incident.what);
+        report_network(fleet, blame);
 }
 
 /* Ranks whose cause is not their node's fault are judged apart from the others. So a bad build on

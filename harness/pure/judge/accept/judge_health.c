@@ -114,8 +114,10 @@ static void judge_counters(struct survey survey, const cJSON *part, const struct
             continue;
         char label[256];
         TEXT_SET(label, "%s", counter_names[i]);
-        if (!device)
-            TEXT_ADD(label, " of port %s", json_text(part, "name"));
+        if (!device) {
+            problem.port = json_text(part, "name");
+            TEXT_ADD(label, " of port %s", problem.port);
+        }
         judge_counter(survey, problem, counter_names[i], label);
     }
 }
@@ -194,10 +196,11 @@ static void judge_gpu(struct survey survey, const cJSON *gpu)
 
 static void judge_port(struct survey survey, const cJSON *port)
 {
+    struct problem lost = health_problem(survey, GRADE_FAIL, CAUSE_PORT_LOST, NULL);
+    lost.port = json_text(port, "name");
     judge_counters(survey, port, NULL);
     if (cJSON_IsTrue(json_member(port, "was_active")) && !json_is(port, "state", "ACTIVE"))
-        fleet_problem(survey.fleet, survey.node,
-                      health_problem(survey, GRADE_FAIL, CAUSE_PORT_LOST, NULL),
+        fleet_problem(survey.fleet, survey.node, lost,
                       "port %s went from ACTIVE to %s during the test. Check its cable.",
                       json_text(port, "name"), json_text(port, "state"));
 }

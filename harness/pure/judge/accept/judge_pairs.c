@@ -1,5 +1,6 @@
 /* The speed of pairs of nodes. Either end may have slowed a pair, so a node is judged by all of its
- * pairs, finished or not. */
+ * pairs, finished or not. They are those of its latest run, and are weighed among all of that run,
+ * so a partner that was repaired later still explains them. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,19 +13,20 @@
 #include "shared/base/text.h"
 
 /* What a pair is held against. */
-enum bar { BAR_USUAL, BAR_BEST, BAR_FLOOR, BAR_COUNT };
+enum bar { BAR_USUAL, BAR_BEST, BAR_FLOOR, BAR_OWN_PEAK, BAR_COUNT };
 
-/* A pair, as one of its ends saw it in its latest run. */
+/* A pair, as one of its ends saw it in one run. */
 struct side {
     struct figure *figure; /* the best of that run */
     const struct subject *subject;
-    const struct side *other; /* the partner's, or NULL if that is lost or has been tested since */
+    const struct side *other; /* the partner's, or NULL if that is lost */
     int path;
     struct standard bars[BAR_COUNT];
 };
 
 struct pairing {
     struct fleet *fleet;
+    struct pair_set run;
     struct side *sides; /* by node, then by partner */
     int count;
     enum standing *standings[BAR_COUNT]; /* by node */
@@ -42,10 +44,12 @@ static int by_ends(const void *first, const void *second)
 static struct side side_of(struct figure *figure, const struct subject *subject, int path)
 {
     const double floor = isnan(subject->floor.least) ? 0 : subject->floor.least;
-    return (struct side){.figure = figure,
-                         .subject = subject,
-                         .path = path,
-                         .bars = {subject->rating.usual, subject->rating.best, {floor, floor}}};
+    return (struct side){
+        .figure = figure,
+        .subject = subject,
+        .path = path,
+        .bars = {
+            subject->rating.usual, subject->rating.best, {floor, floor}, {figure->sweep.peak, 0}}};
 }
 
 static void collect_sides(struct pairing *all, struct subjects subjects)
@@ -55,7 +59,7 @@ static void collect_sides(struct pairing *all, struct subjects subjects)
         path += s > subjects.items &&
                 strcmp(s->best->conditions.path, s[-1].best->conditions.path) != 0;
         for (struct figure *f = s->first; f < s->end; f++) {
-            if (!f->partner || !figures_share_run(f, s->best))
+            if (!f->partner || strcmp(f->report->when, all->run.report->when) != 0)
                 continue;
             all->sides = grow_array(all->sides, count, sizeof *all->sides);
             all->sides[count++] = side_of(f, s, path);
@@ -90,7 +94,15 @@ static void join_sides(struct pairing *all)
 
 static bool is_under(const struct side *side, enum bar bar)
 {
+    if (bar == BAR_OWN_PEAK)
+        return figure_collapses(side->figure);
     return falls_short(side->figure->value, side->bars[bar]);
+}
+
+/* Its node has had no later run. */
+static bool is_current(const struct side *side)
+{
+    return figures_share_run(side->figure, side->subject->best);
 }
 
 static int place_of(const struct pairing *all, const struct node *node)
@@ -115,7 +127,7 @@ static enum standing *blame_for(const struct pairing *all, enum bar bar)
                                                 .path = side->path + 1,
                                                 .bad = is_under(side, bar)});
     }
-    add_unfinished_pairs(all->fleet, NULL, &pairs);
+    add_unfinished_pairs(all->fleet, all->run, &pairs);
     enum standing *standings = pairs_blame(pairs.items, pairs.count, all->fleet->node_count);
     free(pairs.items);
     return standings;
@@ -161,23 +173,26 @@ static void report_node(const struct pairing *all, struct own_pairs own, enum ba
         f, side->subject, bar == BAR_FLOOR ? CAUSE_BELOW_FLOOR : CAUSE_SLOW, side->bars[bar].rate);
     const struct short_text expected = describe_rate(problem.expected, problem.unit);
     const int partners = (int)(own.end - own.first);
-    char against[400];
+    char against[1024];
     problem.grade = grade;
+    if (bar != BAR_FLOOR)
+        problem.basis = bar == BAR_USUAL ? "comparable pairs" : "the fastest comparable pairs";
     if (bar == BAR_FLOOR)
         TEXT_SET(against, "; expected at least %s, by %s", expected.text,
                  side->subject->floor.basis);
     else
-        TEXT_SET(against, ", %.0f%% slower than the %s of %s pairs",
-                 100 * (1 - f->value / problem.expected), expected.text,
-                 bar == BAR_USUAL ? "comparable" : "the fastest comparable");
+        TEXT_SET(against, ", %.0f%% slower than the %s of %s",
+                 100 * (1 - f->value / problem.expected), expected.text, problem.basis);
     if (bar != BAR_FLOOR && slowness_is_excused(all->fleet, own.node)) {
         problem.grade = GRADE_WARNING;
         remark = ON_CPU_REMARK;
     } else if (!problem.proof && may_hide_nvlink_domain(own.node)) {
         problem.grade = GRADE_UNTESTED;
         remark = " The report does not say which pairs used NVLink, which is faster: test again "
-                 "with this release.";
+                 "with this release of gpubench accept.";
     }
+    if (figure_collapses(f))
+        TEXT_ADD(against, "; with %s, %s", f->partner->host, describe_collapse(f).text);
     fleet_problem(all->fleet, own.node, problem, "%s gave %s%s with %d of its %d partner%s%s.%s",
                   f->row->label, tally.slow > 1 ? "at most " : "",
                   describe_rate(f->value, problem.unit).text, tally.slow, partners,
@@ -202,6 +217,21 @@ static bool judge_floor(const struct pairing *all, struct own_pairs own)
     return false;
 }
 
+static void judge_collapse(const struct pairing *all, struct own_pairs own)
+{
+    const struct tally tally = tally_of(all, own, BAR_OWN_PEAK);
+    if (tally.standing == STANDING_CLEAR)
+        return;
+    const struct figure *f = tally.example->figure;
+    const int partners = (int)(own.end - own.first);
+    struct problem problem = collapse_problem(f, tally.example->subject);
+    problem.grade = tally.standing == STANDING_GUILTY ? GRADE_FAIL : GRADE_UNTESTED;
+    fleet_problem(all->fleet, own.node, problem,
+                  "with %s, %s. That is so with %d of its %d partner%s.%s", f->partner->host,
+                  describe_collapse(f).text, tally.slow, partners, text_plural(partners),
+                  problem.grade == GRADE_FAIL ? "" : PARTNER_REMARK);
+}
+
 static void judge_node(const struct pairing *all, struct own_pairs own)
 {
     const enum standing usual = tally_of(all, own, BAR_USUAL).standing;
@@ -213,6 +243,8 @@ static void judge_node(const struct pairing *all, struct own_pairs own)
         report_node(all, own, BAR_USUAL, GRADE_UNTESTED, PARTNER_REMARK);
     else if (tally_of(all, own, BAR_BEST).standing != STANDING_CLEAR)
         report_node(all, own, BAR_BEST, GRADE_UNTESTED, MOST_SLOW_REMARK);
+    else
+        judge_collapse(all, own);
 }
 
 static bool is_clear(const struct pairing *all, const struct node *node, enum bar bar)
@@ -224,24 +256,32 @@ static bool is_clear(const struct pairing *all, const struct node *node, enum ba
 static void judge_link(const struct pairing *all, const struct side *side)
 {
     const struct figure *f = side->figure;
-    const enum bar bar = is_under(side, BAR_BEST) ? BAR_BEST : BAR_FLOOR;
-    if (!side->other || !stands_for_pair(side) || !is_under(side, bar) ||
-        !is_clear(all, f->node, bar) || !is_clear(all, f->partner, bar) ||
-        may_hide_nvlink_domain(f->node))
+    enum bar bar = BAR_BEST;
+    while (bar < BAR_COUNT && !is_under(side, bar))
+        bar++;
+    if (bar == BAR_COUNT || !side->other || !stands_for_pair(side) || !is_current(side) ||
+        !is_current(side->other) || !is_clear(all, f->node, bar) ||
+        !is_clear(all, f->partner, bar) || may_hide_nvlink_domain(f->node))
         return;
-    struct problem problem = slow_problem(f, side->subject, CAUSE_SLOW_LINK, side->bars[bar].rate);
+    struct problem problem =
+        bar == BAR_OWN_PEAK ? collapse_problem(f, side->subject)
+                            : slow_problem(f, side->subject, CAUSE_SLOW_LINK, side->bars[bar].rate);
     problem.grade = GRADE_WARNING;
-    fleet_problem(all->fleet, NULL, problem,
-                  "between %s and %s, %s gave %s; expected %s. Each did well with other partners, "
-                  "so look at the switches between them.",
-                  f->node->host, f->partner->host, f->row->label,
-                  describe_rate(f->value, problem.unit).text,
-                  describe_rate(problem.expected, problem.unit).text);
+    char text[FAILURE_TEXT_MAX];
+    TEXT_SET(text, "between %s and %s, ", f->node->host, f->partner->host);
+    if (bar != BAR_OWN_PEAK)
+        TEXT_ADD(text, "%s gave %s; expected %s%s", f->row->label,
+                 describe_rate(f->value, problem.unit).text,
+                 describe_rate(problem.expected, problem.unit).text,
+                 figure_collapses(f) ? ". There, " : "");
+    TEXT_ADD(text, "%s. Each did well with other partners, so look at the switches between them.",
+             figure_collapses(f) ? describe_collapse(f).text : "");
+    fleet_add_stray_pair(all->fleet, (struct stray_pair){{f->node, f->partner}, f, problem, text});
 }
 
-void judge_pairs(struct fleet *fleet, struct subjects subjects)
+static void judge_run(struct fleet *fleet, struct subjects subjects, struct pair_set run)
 {
-    struct pairing all = {.fleet = fleet};
+    struct pairing all = {.fleet = fleet, .run = run};
     collect_sides(&all, subjects);
     join_sides(&all);
     for (enum bar bar = 0; bar < BAR_COUNT; bar++)
@@ -250,14 +290,33 @@ void judge_pairs(struct fleet *fleet, struct subjects subjects)
         struct node *node = all.sides[first].figure->node;
         while (end < all.count && all.sides[end].figure->node == node)
             end++;
-        judge_node(&all, (struct own_pairs){all.sides + first, all.sides + end, node});
+        if (is_current(&all.sides[first]))
+            judge_node(&all, (struct own_pairs){all.sides + first, all.sides + end, node});
     }
     for (struct side *side = all.sides; side < all.sides + all.count; side++) {
-        side->figure->slow_pair = is_under(side, BAR_USUAL) && side->figure->node->on_gpu &&
+        side->figure->slow_pair = (is_under(side, BAR_USUAL) || is_under(side, BAR_OWN_PEAK)) &&
+                                  side->figure->node->on_gpu &&
                                   !may_hide_nvlink_domain(side->figure->node);
         judge_link(&all, side);
     }
     for (enum bar bar = 0; bar < BAR_COUNT; bar++)
         free(all.standings[bar]);
     free(all.sides);
+}
+
+void judge_pairs(struct fleet *fleet, struct subjects subjects)
+{
+    for (const char *done = NULL;;) {
+        const struct figure *next = NULL; /* of the oldest run left that is some node's latest */
+        for (int i = 0; i < subjects.count; i++) {
+            const struct figure *f = subjects.items[i].best;
+            if (date_is_before(done, f->report->when) &&
+                (!next || date_is_before(f->report->when, next->report->when)))
+                next = f;
+        }
+        if (!next)
+            return;
+        judge_run(fleet, subjects, (struct pair_set){next->report, next->row});
+        done = next->report->when;
+    }
 }

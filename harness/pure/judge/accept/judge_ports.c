@@ -64,6 +64,7 @@ static void report_slowed(const struct group *group, struct node *node, double s
         const int own = json_int(port, "gigabits");
         struct problem problem = wrong_amount(CAUSE_PORT_RATE, "Gb/s", own, usual.gigabits);
         problem.share = share;
+        problem.port = json_text(port, "name");
         if (is_slowed(port, group->best_connected))
             fleet_problem(
                 group->fleet, node, problem,
@@ -162,6 +163,7 @@ static void warn_of_slower(struct fleet *fleet, struct node *node)
         const int own = json_int(port, "gigabits");
         struct problem problem = wrong_amount(CAUSE_PORT_RATE, "Gb/s", own, fabric.gigabits);
         problem.grade = GRADE_WARNING;
+        problem.port = json_text(port, "name");
         if (port_is_active(port) && port_is_beside(port, fabric) && own < fabric.gigabits &&
             is_fabric(2 * own) && rail_count(node, fabric.count) < fabric.count)
             fleet_problem(fleet, node, problem,

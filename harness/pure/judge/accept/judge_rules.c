@@ -39,7 +39,8 @@ void judge_rules(struct fleet *fleet)
             .grade = GRADE_UNTESTED, .test = test, .cause = CAUSE_NOT_RUN};
         for (size_t i = 0; i < nodes; i++) {
             struct node *node = &fleet->nodes[i];
-            if (!matched[test * nodes + i] && node->largest_size[test] && rule_covers(rule, node))
+            const bool has_figure = node->largest_size[test] || node->logged & TEST_BIT(test);
+            if (!matched[test * nodes + i] && has_figure && rule_covers(rule, node))
                 fleet_problem(fleet, node, problem,
                               "%s was not measured at the size or type that floors[%d] of the "
                               "criteria is for: give the same --size and --shape.",

@@ -81,12 +81,11 @@ static void name_standard(const struct subject *subject, bool is_usual, char *ou
 {
     const char *noun = subject_noun(subject->best);
     if (!is_usual)
-        text_format(out, size, "the fastest comparable %ss, which gave", noun);
+        text_format(out, size, "the fastest comparable %ss", noun);
     else if (subject->rating.others == 1)
-        text_format(out, size, "the only comparable %s, which gave", noun);
+        text_format(out, size, "the only comparable %s", noun);
     else
-        text_format(out, size, "the %d comparable %ss, whose median is", subject->rating.others,
-                    noun);
+        text_format(out, size, "the %d comparable %ss", subject->rating.others, noun);
 }
 
 /* The figure falls short of the best standard, and perhaps of the usual one. */
@@ -114,14 +113,19 @@ static void report_slow(struct fleet *fleet, const struct subject *subject)
         TEXT_ADD(remarks, ONCE_REMARK);
     }
     name_standard(subject, under_usual, compared_with, sizeof compared_with);
-    fleet_problem(fleet, f->node, problem, "%s gave %s, %.0f%% slower than %s %s.%s", f->row->label,
-                  describe_rate(f->value, problem.unit).text, 100 * (1 - f->value / standard.rate),
-                  compared_with, describe_rate(standard.rate, problem.unit).text, remarks);
+    problem.basis = compared_with;
+    fleet_problem(fleet, f->node, problem, "%s gave %s, %.0f%% slower than %s, %s %s.%s",
+                  f->row->label, describe_rate(f->value, problem.unit).text,
+                  100 * (1 - f->value / standard.rate), compared_with,
+                  under_usual && subject->rating.others > 1 ? "whose median is" : "which gave",
+                  describe_rate(standard.rate, problem.unit).text, remarks);
 }
 
 static void judge_subject(struct fleet *fleet, const struct subject *subject)
 {
     const struct figure *f = subject->best;
+    if (f->row->imported)
+        judge_sweep(fleet, subject);
     if (f->value < subject->floor.least && report_missed_floor(fleet, subject))
         return;
     const struct standard usual = subject->rating.usual;

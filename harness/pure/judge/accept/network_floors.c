@@ -131,6 +131,8 @@ struct floor network_floor(const struct fleet *fleet, const struct figure *figur
 {
     if (strcmp(figure->row->transport, "nccl") != 0)
         return no_floor("");
+    if (figure->row->imported) /* a log shows neither the ports nor NCCL's algorithm */
+        return no_floor("");
     if (figure->conditions.size < (double)GIB)
         return no_floor("it is for 1 GiB or more");
     return figure->node ? pair_floor(figure) : cluster_floor(fleet, figure);

@@ -198,6 +198,8 @@ void path_describe(const struct figure *figure, char *out, size_t size)
         describe_cards(figure->node, out, size);
     else if (figure->partner)
         describe_pair(figure, out, size);
+    if (*json_text(figure->row->json, "op") && !json_is(figure->row->json, "op", "sum"))
+        text_append(out, size, "%s%.16s", *out ? ", " : "", json_text(figure->row->json, "op"));
     if (*algorithm)
         text_append(out, size, "%s%.16s", *out ? ", " : "", algorithm);
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pure/judge/accept/repairs.h"
 #include "shared/base/text.h"
 
 bool may_be_nodes_fault(enum cause cause)
@@ -26,32 +27,6 @@ static enum grade allowed_grade(const struct problem *problem, const cJSON *crit
     return problem->grade == GRADE_FAIL && !can_fail ? GRADE_UNTESTED : problem->grade;
 }
 
-/* The latest date on which the problem's subject came through its test, or NULL. */
-static const char *date_passed(const struct fleet *fleet, const struct node *node,
-                               const struct problem *problem)
-{
-    if (node && problem->device && problem->device->tested[problem->test])
-        return problem->device->tested[problem->test];
-    if (node)
-        return node->tested[problem->test];
-    const char *oldest = fleet->node_count ? fleet->nodes->tested[problem->test] : NULL;
-    for (int i = 0; i < fleet->node_count; i++)
-        if (date_is_before(fleet->nodes[i].tested[problem->test], oldest))
-            oldest = fleet->nodes[i].tested[problem->test];
-    return oldest;
-}
-
-/* A wrong result or a hardware error may come and go, so a good run does not disprove it. */
-static bool is_outdated(const struct fleet *fleet, const struct node *node,
-                        const struct problem *problem)
-{
-    const bool lasts = causes[problem->cause].lasts || causes[problem->root.cause].lasts;
-    const bool fails_node = problem->grade == GRADE_FAIL && may_be_nodes_fault(problem->root.cause);
-    if (!problem->date || problem->is_latest || (lasts && fails_node))
-        return false;
-    return date_is_before(problem->date, date_passed(fleet, node, problem));
-}
-
 static bool are_the_same(const struct found_problem *a, const struct found_problem *b)
 {
     return a->problem.grade == b->problem.grade && a->problem.test == b->problem.test &&
@@ -65,20 +40,50 @@ static void add_unless_known(struct problem_list *list, struct found_problem fou
     for (struct found_problem *known = list->items; known < list->items + list->count; known++) {
         if (!are_the_same(known, &found))
             continue;
-        if (date_is_before(known->problem.date, found.problem.date))
-            known->problem.date = found.problem.date;
+        if (date_is_before(known->problem.date, found.problem.date)) {
+            known->problem = found.problem;
+            free(known->caveat);
+            known->caveat = found.caveat;
+        } else {
+            free(found.caveat);
+        }
         return;
     }
     found.text = duplicate(found.text);
+    found.basis = found.basis ? duplicate(found.basis) : NULL;
     list->items = grow_array(list->items, list->count, sizeof found);
     list->items[list->count++] = found;
+}
+
+/* NULL if its age needs no word. */
+static char *explain_age(enum problem_age age, const struct node *node, enum test test)
+{
+    char text[512];
+    if (age == PROBLEM_AWAITS_TEST)
+        TEXT_SET(
+            text,
+            "The node has been repaired since, but this has not been tested again: run %s on it.",
+            test_names[test]);
+    else if (age == PROBLEM_MAY_RETURN && node)
+        TEXT_SET(text,
+                 "A later run did not show this, but such a fault comes and goes. If the node has "
+                 "been repaired, add --repaired %s.",
+                 node->host);
+    else
+        return NULL;
+    return duplicate(text);
 }
 
 void fleet_problem(struct fleet *fleet, struct node *node, struct problem problem,
                    const char *format, ...)
 {
-    if (is_outdated(fleet, node, &problem))
+    const enum problem_age age = problem_age(fleet, node, &problem);
+    if (age == PROBLEM_IS_GONE)
         return;
+    if (age == PROBLEM_AWAITS_TEST) {
+        problem.grade = GRADE_UNTESTED;
+        problem.exit_status = STATUS_OK;
+    }
     char text[FAILURE_TEXT_MAX];
     va_list arguments;
     va_start(arguments, format);
@@ -86,7 +91,9 @@ void fleet_problem(struct fleet *fleet, struct node *node, struct problem proble
     va_end(arguments);
 
     const struct device *device = problem.device;
+    char *basis = (char *)problem.basis;
     problem.device = NULL;
+    problem.basis = NULL;
     problem.grade = allowed_grade(&problem, fleet->criteria);
     if (!problem.date && node)
         problem.date = node->report ? node->report->when : node->named;
@@ -94,13 +101,17 @@ void fleet_problem(struct fleet *fleet, struct node *node, struct problem proble
         problem.proof = PROOF_BY_NATURE;
     else if (problem.proof == PROOF_COMPARISON)
         problem.proof = causes[deciding_failure(&problem).cause].proof;
-    add_unless_known(node ? &node->problems : &fleet->problems,
-                     (struct found_problem){.problem = problem,
-                                            .has_device = device,
-                                            .uuid = device ? device->uuid : "",
-                                            .pci = device ? device->pci : "",
-                                            .rank = device ? device->rank : NO_RANK,
-                                            .text = text});
+    add_unless_known(
+        node ? &node->problems : &fleet->problems,
+        (struct found_problem){.problem = problem,
+                               .has_device = device,
+                               .uuid = device ? device->uuid : "",
+                               .pci = device ? device->pci : "",
+                               .rank = device ? device->rank : NO_RANK,
+                               .serial = json_text(device ? device->facts : NULL, "serial"),
+                               .caveat = explain_age(age, node, problem.test),
+                               .basis = basis,
+                               .text = text});
 }
 
 bool problems_have(const struct problem_list *list, enum grade grade)
@@ -127,6 +138,7 @@ void problems_free(struct problem_list *list)
     for (int i = 0; i < list->count; i++) {
         free(list->items[i].text);
         free(list->items[i].caveat);
+        free(list->items[i].basis);
     }
     free(list->items);
 }

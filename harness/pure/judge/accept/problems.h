@@ -24,6 +24,12 @@ struct problem {
     const struct device *device; /* or NULL */
     const char *unit;            /* NULL if it has no figures */
     double value, expected;
+    const char *basis; /* what `expected` comes from, or NULL; it is copied */
+    const char *port;  /* or NULL */
+    /* The result that showed it, with its file and line if that was imported; or NULL. */
+    const struct view *report;
+    const struct row *row;
+    const char *source;
 
     const char *date; /* of the evidence; NULL for that of the node's latest report */
     bool is_latest;   /* the judge has made sure that no later run has shown otherwise */
@@ -39,12 +45,23 @@ struct problem {
 struct found_problem {
     struct problem problem; /* its device is NULL, and its proof and date are filled in */
     bool has_device;
-    const char *uuid, *pci; /* "" without a device */
+    const char *uuid, *pci, *serial; /* "" without a device */
     int rank;
     bool shared;  /* too many comparable nodes have it for it to be this one's own */
-    char *caveat; /* why weigh_proof lowered its grade, or NULL */
+    char *caveat; /* why its grade was lowered, or why it still counts; or NULL */
+    char *text, *basis;
+};
+
+/* A pair of nodes that did badly, although neither of them is to blame. */
+struct stray_pair {
+    const struct node *ends[2];  /* by host */
+    const struct figure *figure; /* NULL if it did not finish */
+    struct problem problem;      /* as it is reported where there are only a few */
     char *text;
 };
+
+/* For judge_fabric. The text is copied. */
+void fleet_add_stray_pair(struct fleet *fleet, struct stray_pair pair);
 
 /* False if draining the node would cure nothing. An unknown cause may well be the node's fault. */
 bool may_be_nodes_fault(enum cause cause);

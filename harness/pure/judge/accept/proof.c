@@ -190,6 +190,7 @@ static void spare(struct found_problem *found, enum weight weight)
                            : "It may not be the node's fault, since nothing comparable is known to "
                              "be free of it: test it beside a sound node.");
     append_tolerance(found->problem.cause, caveat, sizeof caveat);
+    free(found->caveat);
     found->caveat = duplicate(caveat);
 }
 

@@ -4,6 +4,7 @@
 #include "pure/judge/accept/problems.h"
 
 void note_scope(struct fleet *fleet);     /* what was not asked for, or cannot be tested */
+void note_logs(struct fleet *fleet);      /* what imported logs did not check */
 void judge_health(struct fleet *fleet);   /* doctor's findings, counters, Xids */
 void judge_versions(struct fleet *fleet); /* against the criteria and the other nodes */
 void judge_gpus(struct fleet *fleet);     /* their number and model */
@@ -13,6 +14,7 @@ void judge_ports(struct fleet *fleet);    /* the fabric's ports: their number an
 void judge_clocks(struct fleet *fleet);   /* throttling and decay */
 void judge_speed(struct fleet *fleet);    /* against comparable parts, and against floors */
 void judge_faults(struct fleet *fleet);   /* wrong results, crashes, hangs */
+void judge_fabric(struct fleet *fleet);   /* bad pairs that no node is blamed for */
 void judge_rules(struct fleet *fleet);    /* floors of the criteria that no figure was held to */
 void judge_links(struct fleet *fleet);    /* single slow links within a node */
 void judge_network(struct fleet *fleet);  /* whether the fabric carried the traffic */
@@ -21,6 +23,13 @@ void judge_coverage(struct fleet *fleet); /* required tests that did not run, an
 
 /* Gives a report's "acceptance" member. It takes over the fleet's summaries and notes. */
 cJSON *write_acceptance(struct fleet *fleet);
+/* Adds what the nodes failed on in the run of that date. Call it for each run, oldest first. */
+void write_earlier_faults(cJSON *acceptance, const struct fleet *fleet, const cJSON *verdict_of_run,
+                          const char *date);
+
+/* Parts of write_acceptance. A NULL node is the cluster. */
+void write_problems(cJSON *parent, const struct fleet *fleet, const struct node *node);
+void write_scattered_pairs(cJSON *problem, const struct fleet *fleet);
 
 /* How much further a figure may fall short if only the default power limit held the clocks. */
 double power_allowance(const struct figure *figure);

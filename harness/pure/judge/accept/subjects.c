@@ -43,6 +43,7 @@ static bool is_superseded(const struct subject *subject, struct subjects like)
         return false;
     for (const struct subject *other = like.items; other < like.items + like.count; other++)
         if (other->best->node == own->node && other->best->device == own->device &&
+            other->best->hosts == own->hosts &&
             date_is_before(own->report->when, other->best->report->when))
             return true;
     return false;
@@ -83,6 +84,7 @@ static void summarise(struct fleet *fleet, struct subjects like)
     cJSON *out = json_add_object(fleet->summaries, NULL);
     json_add_text(out, "test", test_names[conditions->test]);
     json_add_text(out, "label", like.items->best->row->label);
+    json_add_text(out, "workload", conditions->workload);
     json_add_text(out, "model", conditions->model);
     json_add_text(out, "dtype", conditions->dtype);
     json_add_count(out, "size", (long long)fmin(conditions->size, 0x1p53));
@@ -108,6 +110,46 @@ static void find_floor(struct fleet *fleet, struct subject *subject)
                    test_names[f->conditions.test], f->conditions.model, subject->floor.basis);
 }
 
+static int by_value(const void *first, const void *second)
+{
+    return ORDER((*(const struct figure *const *)first)->value,
+                 (*(const struct figure *const *)second)->value);
+}
+
+/* The lower median of a node's pairs in its latest run. Its best pair may hide the rest. */
+static const struct figure *median_pair(const struct subject *subject)
+{
+    const struct figure **own =
+        allocate((size_t)(subject->end - subject->first), sizeof(struct figure *));
+    size_t count = 0;
+    for (const struct figure *f = subject->first; f < subject->end; f++)
+        if (figures_share_run(f, subject->best))
+            own[count++] = f;
+    qsort(own, count, sizeof(struct figure *), by_value);
+    const struct figure *middle = own[(count - 1) / 2];
+    free(own);
+    return middle;
+}
+
+static void keep_score(const struct subject *subject, int kind)
+{
+    struct node *node = subject->best->node;
+    if (!node || !subject->best->at_largest_size)
+        return;
+    const struct score score = {.figure =
+                                    subject->best->partner ? median_pair(subject) : subject->best,
+                                .kind = kind,
+                                .usual = subject->rating.usual.rate,
+                                .floor = subject->floor.least};
+    struct score *last = node->score_count ? &node->scores[node->score_count - 1] : NULL;
+    if (!last || last->kind != kind) {
+        node->scores = grow_array(node->scores, node->score_count, sizeof score);
+        node->scores[node->score_count++] = score;
+    } else if (score.figure->value < last->figure->value) {
+        *last = score;
+    }
+}
+
 /* The subjects have the same conditions. */
 static void rate_alike(struct fleet *fleet, struct subjects like)
 {
@@ -118,9 +160,14 @@ static void rate_alike(struct fleet *fleet, struct subjects like)
                                        .owner = f->node ? (int)(f->node - fleet->nodes) : 0};
     }
     slow_compare(parts, like.count, criteria_outlier_margin(fleet->criteria));
+    const int kind = cJSON_GetArraySize(fleet->summaries);
     for (int i = 0; i < like.count; i++) {
+        const struct standard none = {.rate = NAN};
         like.items[i].rating = parts[i];
+        if (like.items[i].best->shows_latency)
+            like.items[i].rating = (struct rated_part){.usual = none, .best = none};
         find_floor(fleet, &like.items[i]);
+        keep_score(&like.items[i], kind);
     }
     summarise(fleet, like);
     free(parts);
@@ -138,12 +185,15 @@ static void mark_uncompared(struct fleet *fleet, struct subjects all)
     unsigned of_cluster = 0, of_any = 0;
     for (const struct subject *s = all.items; s < all.items + all.count; s++) {
         const struct figure *f = s->best;
+        if (f->shows_latency && !is_compared(s))
+            fleet_note(fleet, "Some logs end at sizes so small that they show latency, which is "
+                              "not compared between nodes. Sweep up to 1 GiB or more.");
         if (f->at_largest_size && !is_compared(s))
             *(f->node ? &f->node->uncompared : &of_cluster) |= TEST_BIT(f->conditions.test);
     }
     for (struct node *node = fleet->nodes; node < fleet->nodes + fleet->node_count; node++) {
         node->uncompared |= of_cluster & node->measured;
-        if (!node->best_value[TEST_PAIRS])
+        if (!node->best_value[TEST_PAIRS] && !(node->logged & TEST_BIT(TEST_PAIRS)))
             node->uncompared |= node->measured & TEST_BIT(TEST_PAIRS);
         of_any |= node->uncompared;
     }
@@ -167,18 +217,22 @@ struct problem slow_problem(const struct figure *figure, const struct subject *s
                             enum cause cause, double expected)
 {
     const bool by_criteria = cause == CAUSE_BELOW_FLOOR && subject->floor.rule;
-    return (struct problem){.grade = GRADE_FAIL,
-                            .test = figure->conditions.test,
-                            .cause = cause,
-                            .device = figure->device,
-                            .unit = tests[figure->conditions.test].unit,
-                            .value = figure->value,
-                            .expected = expected,
-                            .date = figure->report->when,
-                            .is_latest = true,
-                            .proof = by_criteria ? PROOF_BY_CRITERIA : PROOF_COMPARISON,
-                            .share =
-                                figure->value / fmax(subject->rating.best.rate, figure->value)};
+    return (struct problem){
+        .grade = GRADE_FAIL,
+        .test = figure->conditions.test,
+        .cause = cause,
+        .device = figure->device,
+        .unit = tests[figure->conditions.test].unit,
+        .value = figure->value,
+        .expected = expected,
+        .basis = cause == CAUSE_BELOW_FLOOR ? subject->floor.basis : "comparable parts",
+        .report = figure->report,
+        .row = figure->row,
+        .source = figure->source,
+        .date = figure->report->when,
+        .is_latest = true,
+        .proof = by_criteria ? PROOF_BY_CRITERIA : PROOF_COMPARISON,
+        .share = figure->value / fmax(subject->rating.best.rate, figure->value)};
 }
 
 bool slowness_is_excused(const struct fleet *fleet, const struct node *node)

@@ -3,6 +3,7 @@
 
 #include "pure/judge/accept/floors.h"
 #include "pure/judge/accept/problems.h"
+#include "pure/report/describe.h"
 #include "shared/base/slow.h"
 
 /* One device, one node or the cluster, with all its figures under the same conditions. */
@@ -25,7 +26,7 @@ struct subjects subjects_take_alike(struct subjects *rest,
                                     int (*compare)(const struct conditions *,
                                                    const struct conditions *));
 
-/* Also adds the fleet's summaries. The caller frees `items`. */
+/* Also adds the fleet's summaries and the nodes' scores. The caller frees `items`. */
 struct subjects subjects_rate(struct fleet *fleet);
 
 /* The problem of a figure that is under `expected`, with the grade GRADE_FAIL. */
@@ -41,3 +42,9 @@ bool slowness_is_excused(const struct fleet *fleet, const struct node *node);
 
 /* The subjects are those of `pairs` that differ only in their path. */
 void judge_pairs(struct fleet *fleet, struct subjects subjects);
+
+/* For a figure of an imported sweep, other than of a pair. */
+void judge_sweep(struct fleet *fleet, const struct subject *subject);
+/* For a figure whose sweep collapses: its problem, with the grade GRADE_FAIL, and a clause. */
+struct problem collapse_problem(const struct figure *figure, const struct subject *subject);
+struct description describe_collapse(const struct figure *figure);

@@ -1,59 +1,9 @@
 /* The verdicts as JSON, with what they cover. docs/report.schema.json describes it. */
+#include <stdlib.h>
+
 #include "pure/judge/accept/judge.h"
 #include "pure/judge/accept/steps.h"
-
-static const char *const grade_names[] = {"warning", "untested", "fail"};
-
-static void write_causes(cJSON *out, const struct problem *problem)
-{
-    const struct failure root = problem->root, deciding = deciding_failure(problem);
-    if (!problem->cause) {
-        json_add_text(out, "cause", problem->unknown_cause);
-        cJSON_AddNullToObject(out, "party");
-        cJSON_AddNullToObject(out, "next_step");
-        return;
-    }
-    failure_write(
-        out, (struct failure){.cause = problem->cause, .library = root.library, .code = root.code});
-    if (root.cause && root.cause != problem->cause)
-        json_add_text(out, "root_cause", causes[root.cause].name);
-    else if (!root.cause && problem->unknown_root && *problem->unknown_root)
-        json_add_text(out, "root_cause", problem->unknown_root);
-    json_add_text(out, "party", party_names[causes[deciding.cause].party]);
-    json_add_text(out, "next_step",
-                  problem->next_step ? problem->next_step
-                                     : failure_advice(deciding, false).next_step);
-}
-
-static void write_problems(cJSON *parent, const struct problem_list *list)
-{
-    cJSON *problems = cJSON_AddArrayToObject(parent, "problems");
-    for (int i = 0; i < list->count; i++) {
-        const struct found_problem *found = &list->items[i];
-        const struct problem *problem = &found->problem;
-        if (problem->grade == GRADE_NEAR_MISS)
-            continue;
-        cJSON *out = json_add_object(problems, NULL);
-        json_add_text(out, "grade", grade_names[problem->grade]);
-        json_add_text(out, "test", test_names[problem->test]);
-        write_causes(out, problem);
-        json_add_text(out, "uuid", found->uuid);
-        json_add_text(out, "pci", found->pci);
-        if (found->rank >= 0)
-            json_add_count(out, "rank", found->rank);
-        if (problem->unit) {
-            json_add_figure(out, "value", problem->value);
-            json_add_figure(out, "expected", problem->expected);
-            json_add_text(out, "unit", problem->unit);
-        }
-        if (found->shared)
-            cJSON_AddTrueToObject(out, "shared");
-        json_add_text(out, "when", problem->date);
-        json_add_text(out, "text", found->text);
-        if (found->caveat)
-            json_add_text(out, "caveat", found->caveat);
-    }
-}
+#include "shared/base/statistics.h"
 
 /* The worst of several nodes' problems, and the dates of their evidence. */
 struct outcome {
@@ -103,7 +53,41 @@ static unsigned tests_not_taken(const struct node *node)
            ~node_completed_tests(node);
 }
 
-static void write_node(cJSON *list, const struct node *node)
+static void write_scores(cJSON *parent, const struct node *node)
+{
+    cJSON *list = cJSON_AddArrayToObject(parent, "figures");
+    for (const struct score *s = node->scores; s < node->scores + node->score_count; s++) {
+        const struct figure *f = s->figure;
+        cJSON *out = json_add_object(list, NULL);
+        json_add_text(out, "test", test_names[f->conditions.test]);
+        json_add_text(out, "label", f->row->label);
+        json_add_count(out, "kind", s->kind);
+        json_add_text(out, "unit", tests[f->conditions.test].unit);
+        json_add_figure(out, "value", f->value);
+        json_add_figure(out, "usual", s->usual);
+        json_add_figure(out, "floor", s->floor);
+        json_add_text(out, "when", f->report->when);
+        if (!f->device)
+            continue;
+        json_add_text(out, "pci", f->device->pci);
+        json_add_text(out, "uuid", f->device->uuid);
+    }
+}
+
+/* Without facts, they are those of the job's first rank. */
+static void write_versions(cJSON *parent, const struct node *node)
+{
+    cJSON *out = json_add_object(parent, "versions");
+    const cJSON *known = node->facts ? json_member(node->facts, "versions") : node->software;
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, known) {
+        const char *version = node->facts ? cJSON_GetStringValue(item) : json_text(item, "version");
+        if (item->string && version && *version)
+            json_add_text(out, item->string, version);
+    }
+}
+
+static void write_node(cJSON *list, const struct fleet *fleet, const struct node *node)
 {
     cJSON *out = json_add_object(list, NULL);
     struct outcome outcome = {0};
@@ -117,7 +101,56 @@ static void write_node(cJSON *list, const struct node *node)
     tests_write(out, "tests", node_completed_tests(node));
     tests_write(out, "not_tested", tests_not_taken(node));
     tests_write(out, "not_compared", node->uncompared);
-    write_problems(out, &node->problems);
+    json_add_text(out, "chassis_serial", json_text(node->facts, "chassis_serial"));
+    write_versions(out, node);
+    write_scores(out, node);
+    write_problems(out, fleet, node);
+}
+
+/* How badly a node did. */
+struct standing_in_fleet {
+    const struct node *node;
+    int failures, gaps; /* its problems of the grades GRADE_FAIL and GRADE_UNTESTED */
+};
+
+static int worst_first(const void *first, const void *second)
+{
+    const struct standing_in_fleet *a = first, *b = second;
+    const int keys[] = {b->failures - a->failures, b->gaps - a->gaps, ORDER(a->node, b->node)};
+    return first_difference(keys, COUNT_OF(keys));
+}
+
+static void write_named(cJSON *parent, const struct fleet *fleet)
+{
+    struct standing_in_fleet *all = allocate((size_t)fleet->node_count, sizeof *all);
+    for (int i = 0; i < fleet->node_count; i++) {
+        const struct problem_list *list = &fleet->nodes[i].problems;
+        all[i].node = &fleet->nodes[i];
+        for (int j = 0; j < list->count; j++) {
+            all[i].failures += list->items[j].problem.grade == GRADE_FAIL;
+            all[i].gaps += list->items[j].problem.grade == GRADE_UNTESTED;
+        }
+    }
+    qsort(all, (size_t)fleet->node_count, sizeof *all, worst_first);
+    cJSON *named = cJSON_AddArrayToObject(parent, "named");
+    for (int i = 0; i < fleet->node_count && all[i].failures + all[i].gaps; i++)
+        json_add_text(named, NULL, all[i].node->host);
+    free(all);
+}
+
+/* The labels are the newest run's. */
+static void write_origins(cJSON *out, const struct fleet *fleet)
+{
+    const struct view *end = fleet->reports + fleet->report_count;
+    const cJSON *labels =
+        fleet->report_count ? json_member(json_member(end[-1].json, "run"), "labels") : NULL;
+    if (cJSON_IsObject(labels))
+        cJSON_AddItemToObject(out, "labels", cJSON_Duplicate(labels, true));
+    cJSON_AddBoolToObject(json_add_object(out, "terms"), "criteria", fleet->criteria != NULL);
+    cJSON *origins = cJSON_AddArrayToObject(out, "origins");
+    for (const struct view *report = fleet->reports; report < end; report++)
+        if (report->imported)
+            json_add_text(origins, NULL, json_text(json_member(report->json, "imported"), "tool"));
 }
 
 static enum status exit_status(const struct fleet *fleet, struct outcome outcome)
@@ -144,8 +177,10 @@ cJSON *write_acceptance(struct fleet *fleet)
     json_add_count(out, "exit_status", exit_status(fleet, outcome));
     cJSON *nodes = cJSON_AddArrayToObject(out, "nodes");
     for (int i = 0; i < fleet->node_count; i++)
-        write_node(nodes, &fleet->nodes[i]);
-    write_problems(out, &fleet->problems);
+        write_node(nodes, fleet, &fleet->nodes[i]);
+    write_named(out, fleet);
+    write_problems(out, fleet, NULL);
+    write_origins(out, fleet);
     cJSON_AddItemToObject(out, "figures", fleet->summaries);
     cJSON_AddItemToObject(out, "notes", fleet->notes);
     fleet->summaries = fleet->notes = NULL;

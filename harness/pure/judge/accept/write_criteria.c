@@ -1,9 +1,10 @@
-/* Criteria from a good run. */
+/* Criteria from the nodes that passed. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "pure/judge/accept/judge.h"
 #include "pure/judge/accept/ports.h"
+#include "pure/judge/accept/subjects.h"
 #include "shared/base/text.h"
 
 /* A floor is the lower of these. The lowest figure has passed, so it should pass again. */
@@ -65,7 +66,7 @@ static bool match_the_same(const cJSON *a, const cJSON *b)
     for (int i = 0; i < COUNT_OF(keys); i++)
         if (!json_agree(a, b, keys[i]))
             return false;
-    return json_is(a, "test", json_text(b, "test"));
+    return json_is(a, "test", json_text(b, "test")) && json_agree(a, b, "workload");
 }
 
 /* A rule cannot name a path, so of those that differ only in that, the lowest stays. Takes over
@@ -92,6 +93,8 @@ static void add_floor(cJSON *floors, const cJSON *figure)
                   SHARE_OF_LOWEST * json_number(figure, "lowest")));
     json_add_text(rule, "test", json_text(figure, "test"));
     json_add_figure(rule, "min", strtod(text, NULL));
+    if (!json_is(figure, "workload", tests[rule_test(rule)].workload))
+        json_add_text(rule, "workload", json_text(figure, "workload"));
     for (int i = 0; i < COUNT_OF(keys); i++) {
         const cJSON *value = json_member(figure, keys[i]);
         if (value && !cJSON_IsNull(value))
@@ -103,6 +106,31 @@ static void add_floor(cJSON *floors, const cJSON *figure)
     keep_lowest(floors, rule);
 }
 
+/* By the node's place in the fleet. The caller frees the array. */
+static bool *find_passed(const struct fleet *fleet, const cJSON *acceptance)
+{
+    bool *passed = allocate((size_t)fleet->node_count, sizeof *passed);
+    const cJSON *judged = NULL;
+    cJSON_ArrayForEach (judged, json_member(acceptance, "nodes")) {
+        const struct node *node = fleet_node(fleet, json_text(judged, "host"));
+        if (node)
+            passed[node - fleet->nodes] = json_is(judged, "verdict", "PASS");
+    }
+    return passed;
+}
+
+/* The whole cluster's figure is sound only if everything passed. */
+static void keep_sound_figures(struct fleet *fleet, const bool *passed, bool all_passed)
+{
+    int kept = 0;
+    for (const struct figure *f = fleet->figures; f < fleet->figures + fleet->figure_count; f++) {
+        const bool is_sound = f->node ? passed[f->node - fleet->nodes] : all_passed;
+        if (is_sound && !f->shows_latency && (!f->partner || passed[f->partner - fleet->nodes]))
+            fleet->figures[kept++] = *f;
+    }
+    fleet->figure_count = kept;
+}
+
 cJSON *criteria_from(const cJSON *acceptance, const cJSON *const *reports, int count,
                      const cJSON *applied)
 {
@@ -111,12 +139,17 @@ cJSON *criteria_from(const cJSON *acceptance, const cJSON *const *reports, int c
     fleet_read(&fleet, reports, count, (struct terms){0});
     cJSON *criteria = cJSON_CreateObject(), *versions = cJSON_CreateObject();
     json_add_count(criteria, "schema_version", CRITERIA_VERSION);
+    bool *passed = find_passed(&fleet, acceptance);
     for (int i = 0; i < fleet.node_count; i++)
-        allow_node(criteria, versions, &fleet.nodes[i]);
+        if (passed[i])
+            allow_node(criteria, versions, &fleet.nodes[i]);
+    keep_sound_figures(&fleet, passed, json_is(acceptance, "verdict", "PASS"));
+    free(subjects_rate(&fleet).items); /* for its summaries */
+    free(passed);
     cJSON_AddItemToObject(criteria, "versions", versions);
     cJSON *floors = cJSON_AddArrayToObject(criteria, "floors");
     const cJSON *figure = NULL;
-    cJSON_ArrayForEach (figure, json_member(acceptance, "figures"))
+    cJSON_ArrayForEach (figure, fleet.summaries)
         add_floor(floors, figure);
     for (int i = 0; i < COUNT_OF(allowances); i++)
         if (json_member(applied, allowances[i]))

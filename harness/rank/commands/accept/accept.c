@@ -49,6 +49,9 @@ static enum status check_options(struct job_start *start)
         return FAIL(STATUS_USAGE, "accept takes one --size and one --shape");
     if (live && named_tests(options) & BURN_TESTS && !options->accept.burn_seconds)
         return FAIL(STATUS_USAGE, "--tests names a burn test: say for how long, as in --burn 30m");
+    if (live && named_tests(options) & TEST_BIT(TEST_COLLECTIVE))
+        return FAIL(STATUS_USAGE, "the test \"collective\" is only for imported logs; name "
+                                  "allreduce, allgather, reduce_scatter or alltoall");
     if (live && options->accept.format != FORMAT_TEXT && output_names_stdout(options->output))
         return FAIL(STATUS_USAGE, "-o - and --format both want standard output");
     if (output_names_stdout(options->accept.failed_nodes) ||
@@ -71,12 +74,16 @@ static enum status write_json(const char *path, const cJSON *tree)
 static enum status write_criteria(const char *path, const cJSON *acceptance,
                                   const cJSON *const *reports, int count, const cJSON *applied)
 {
-    if (acceptance_status(acceptance) != STATUS_OK)
-        return FAIL(STATUS_VERDICT, "%s was not written: criteria come only from a run that passes",
+    const int nodes = cJSON_GetArraySize(json_member(acceptance, "nodes"));
+    const int passed = nodes - cJSON_GetArraySize(json_member(acceptance, "named"));
+    if (passed == 0)
+        return FAIL(STATUS_VERDICT, "%s was not written: criteria come only from nodes that pass",
                     path);
     cJSON *criteria = criteria_from(acceptance, reports, count, applied);
     const enum status status = write_json(path, criteria);
     cJSON_Delete(criteria);
+    if (status == STATUS_OK && passed < nodes)
+        log_message("%s comes from the %d of %d nodes that passed", path, passed, nodes);
     return status;
 }
 
@@ -111,6 +118,12 @@ static enum status take_report(void *context, const char *path)
     const bool wants_cpu = saved->options->backend == BACKEND_CPU;
     TRY(report_set_add(&saved->reports, path));
     const cJSON *report = saved->reports.items[saved->reports.count - 1];
+    const char *tool = json_text(json_member(report, "imported"), "tool");
+    if (*tool && strcmp(tool, "nccl-tests") != 0)
+        return FAIL(STATUS_USAGE,
+                    "%s holds results of %s, which say nothing about a node; judge them with "
+                    "gpubench compare",
+                    path, tool);
     if (json_is(report, "backend", "cpu") == wants_cpu)
         return STATUS_OK;
     return FAIL(

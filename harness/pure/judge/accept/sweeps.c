@@ -1,0 +1,193 @@
+/* Figures from imported logs. A log holds a sweep: one collective on some hosts, over many sizes.
+ * Small sizes are noisy, so each sweep is judged at a large one. */
+#include <math.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include "pure/judge/accept/figures.h"
+#include "pure/judge/accept/floors.h"
+#include "pure/report/families.h"
+#include "shared/base/statistics.h"
+#include "shared/base/text.h"
+#include "shared/base/units.h"
+
+/* Below this, a collective's time is mostly latency, which differs between sound nodes. */
+#define LEAST_JUDGED_BYTES (4.0 * MIB)
+/* Up to this, a sound sweep may dip where NCCL changes its algorithm. */
+#define LEAST_COLLAPSE_BYTES (128.0 * MIB)
+
+/* One size of one sweep, in place or out of place. */
+struct point {
+    uint64_t hosts; /* the same for the same set of hosts */
+    const struct row *row;
+    const struct view_group *group; /* NULL if the result has no groups */
+    double value, fastest;          /* the median of its repeats, and the best */
+    int repeats;
+};
+
+/* Points by hosts, then by size, then by value. */
+struct points {
+    struct point *first, *end;
+};
+
+static void write_sweep_key(const struct row *row, char *key, size_t size)
+{
+    if (row->status == ROW_OK && test_of(row) != TEST_HEALTH)
+        text_format(key, size, "%s\n%s\n%s\n%d\n%d", row->workload, row->dtype,
+                    json_text(row->json, "op"), row->ranks, row->nodes);
+}
+
+static uint64_t with_host(uint64_t hosts, const struct fleet *fleet, const char *host)
+{
+    const struct node *node = fleet_node(fleet, host);
+    return hosts * UINT64_C(0x100000001b3) + (node ? (uint64_t)(node - fleet->nodes) + 1 : 0);
+}
+
+static struct point point_of(const struct fleet *fleet, const struct row *row,
+                             const struct view_group *group)
+{
+    struct point point = {.row = row,
+                          .group = group,
+                          .value = group ? group->value : row->value,
+                          .repeats = group ? group->sample_count : row->sample_count};
+    for (int i = 0; i < point.repeats; i++)
+        point.fastest = fmax(point.fastest, (group ? group->samples : row->samples)[i]);
+    for (int i = 0; i < (group ? group->host_count : row->entry_count); i++)
+        point.hosts = with_host(point.hosts, fleet, group ? group->hosts[i] : row->entries[i].host);
+    return point;
+}
+
+static int by_hosts_then_size(const void *first, const void *second)
+{
+    const struct point *a = first, *b = second;
+    const int keys[] = {ORDER(a->hosts, b->hosts), ORDER(a->row->size, b->row->size),
+                        ORDER(a->value, b->value), ORDER(a->row, b->row)};
+    return first_difference(keys, COUNT_OF(keys));
+}
+
+static struct points collect(const struct fleet *fleet, struct family family)
+{
+    size_t room = 0;
+    for (int i = 0; i < family.count; i++)
+        room += (size_t)family.rows[i]->group_count + 1;
+    struct point *first = allocate(room, sizeof *first), *end = first;
+    for (int i = 0; i < family.count; i++) {
+        const struct row *row = family.rows[i];
+        for (int g = 0; g < (*row->grouping ? row->group_count : 1); g++) {
+            *end = point_of(fleet, row, *row->grouping ? &row->groups[g] : NULL);
+            end += end->value > 0 && row->size >= 0;
+        }
+    }
+    qsort(first, (size_t)(end - first), sizeof *first, by_hosts_then_size);
+    return (struct points){first, end};
+}
+
+/* Takes the first sweep from the rest. */
+static struct points take_sweep(struct points *rest)
+{
+    struct points sweep = {rest->first, rest->first};
+    while (sweep.end < rest->end && sweep.end->hosts == sweep.first->hosts)
+        sweep.end++;
+    rest->first = sweep.end;
+    return sweep;
+}
+
+static double last_size(struct points sweep)
+{
+    return sweep.end[-1].row->size;
+}
+
+/* The largest size that three quarters of the sweeps reach, so that they can be compared. */
+static double common_size(struct points all)
+{
+    double *sizes = allocate((size_t)(all.end - all.first), sizeof *sizes);
+    int count = 0;
+    while (all.first < all.end)
+        sizes[count++] = last_size(take_sweep(&all));
+    sort_ascending(sizes, count);
+    const double size = count ? sizes[count / 4] : 0;
+    free(sizes);
+    return size;
+}
+
+static struct points at_size(struct points sweep, double size)
+{
+    while (sweep.first < sweep.end && sweep.first->row->size != size)
+        sweep.first++;
+    while (sweep.first < sweep.end && last_size(sweep) != size)
+        sweep.end--;
+    return sweep;
+}
+
+static struct sweep_shape shape_of(struct points sweep)
+{
+    const struct point *peak = sweep.first, *last = sweep.end - 1;
+    for (const struct point *point = sweep.first; point < sweep.end; point++)
+        if (point->value > peak->value)
+            peak = point;
+    if (last->row->size < LEAST_COLLAPSE_BYTES)
+        return (struct sweep_shape){0};
+    return (struct sweep_shape){.peak = peak->value,
+                                .peak_size = peak->row->size,
+                                .last = last->value,
+                                .last_size = last->row->size};
+}
+
+/* The better of in place and out of place counts. `points` are those of one size. */
+static void add_figure(struct fleet *fleet, struct figure figure, struct points points)
+{
+    const struct point *best = points.end - 1;
+    double fastest = 0;
+    int repeats = 0;
+    for (const struct point *point = points.first; point < points.end; point++) {
+        fastest = fmax(fastest, point->fastest);
+        repeats += point->repeats;
+    }
+    figure.row = best->row;
+    figure.conditions = conditions_of(best->row, figure.report->on_gpu);
+    figure.hosts = best->row->nodes > 2 ? best->hosts : 0;
+    figure.source = json_text(best->group ? best->group->json : best->row->json, "source");
+    figure.value = best->value;
+    figure.steady = repeats > 1 && fastest <= (1 + STEADY_SPREAD) * best->value;
+    figure.shows_latency = best->row->size < LEAST_JUDGED_BYTES;
+    fleet_add_collective(fleet, figure, best->group);
+}
+
+static bool criteria_name_size(const struct fleet *fleet, const struct row *row)
+{
+    const cJSON *rule = NULL;
+    cJSON_ArrayForEach (rule, json_member(fleet->criteria, "floors"))
+        if (rule_test(rule) == test_of(row) && rule_size(rule) == row->size)
+            return true;
+    return false;
+}
+
+static void add_sweep(struct fleet *fleet, const struct view *report, struct points sweep,
+                      double size)
+{
+    struct points judged = at_size(sweep, size);
+    if (judged.first == judged.end || size < LEAST_JUDGED_BYTES)
+        judged = at_size(sweep, last_size(sweep));
+    add_figure(fleet,
+               (struct figure){.report = report, .at_largest_size = true, .sweep = shape_of(sweep)},
+               judged);
+    for (struct points rest = sweep; rest.first < rest.end;) {
+        const struct points next = at_size(rest, rest.first->row->size);
+        if (next.first != judged.first && criteria_name_size(fleet, next.first->row))
+            add_figure(fleet, (struct figure){.report = report}, next);
+        rest.first = next.end;
+    }
+}
+
+void fleet_read_sweeps(struct fleet *fleet, const struct view *report)
+{
+    struct families families = families_make(report, write_sweep_key);
+    for (int i = 0; i < families.count; i++) {
+        const struct points all = collect(fleet, families.items[i]);
+        const double size = common_size(all);
+        for (struct points rest = all; rest.first < rest.end;)
+            add_sweep(fleet, report, take_sweep(&rest), size);
+        free(all.first);
+    }
+    families_free(&families);
+}
