@@ -123,6 +123,7 @@ uint64_t sim_memory_bytes(struct sim_device device)
 void sim_uuid_bytes(struct sim_device device, unsigned char bytes[16])
 {
     uint64_t state = 14695981039346656037U + (uint64_t)(device.gpu * 8 + device.instance + 1);
+    state += (uint64_t)sim_fault("replaced", device.gpu) << 32;
     for (const char *letter = host_name(); *letter; letter++)
         state = (state ^ (unsigned char)*letter) * 1099511628211U;
     for (int i = 0; i < 16; i++) {

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # For `run --machine`: turns a file of machines/ into the simulator's settings, and into the files
-# that Linux would show of it. It works on run's $gpus and $faults.
+# that Linux would show of it. It works on run's $machine, $gpus and $faults.
 
 # A machine's file sets these, and calls `adapters`.
 model='' device_id='' gpu_count=1
@@ -70,7 +70,7 @@ add_gpu() {
 
 # add_port FOLDER LINK_LAYER GB/S PLACE: faults strike the fabric's ports, from the first on.
 add_port() {
-    local state='4: ACTIVE' rate=$3
+    local state='4: ACTIVE' rate=$3 guid
     fault_value port-half-rate "$host"
     (($4 >= value)) || rate=$((rate / 2))
     fault_value port-init "$host"
@@ -78,6 +78,12 @@ add_port() {
     fault_value port-down "$host"
     (($4 >= value)) || state='1: DOWN' rate=10
     put "$1/ports/1" "state=$state" "link_layer=${2/EFA/Unknown}" "rate=$rate Gb/sec"
+    if [[ $2 == EFA ]]; then
+        put "$1" fw_ver=0.0.0.0 node_guid=0000:0000:0000:0000
+    else
+        printf -v guid '0200:0000:%04x:%04x' $((unit & 0xffff)) ${#rdma_folders[@]}
+        put "$1" fw_ver=28.0.1000 board_id=SIM_0000000001 "node_guid=$guid"
+    fi
     ln -s ../.. "$1/device"
     rdma_folders+=("$1")
     [[ $state != *ACTIVE ]] || active_ports+=" ${1##*/}:1/$([[ $2 == InfiniBand ]] && echo IB || echo RoCE)"
@@ -105,7 +111,8 @@ add_adapters() {
 
 # build_root FOLDER HOST: the host is '' for all that no fault names.
 build_root() {
-    local root=$1 host=$2 gpu pci_folders=() rdma_folders=() value
+    local root=$1 host=$2 gpu pci_folders=() rdma_folders=() value unit
+    read -r unit _ < <(cksum <<<"$host") # tells this host's serial and GUIDs from the others'
     active_ports=''
     mkdir -p "$root"/{sys/bus/pci/devices,sys/class/infiniband,proc/driver/nvidia}
     put "$root/dev" nvidiactl= nvidia-uvm=
@@ -115,6 +122,9 @@ build_root() {
     add_adapters
     ((${#pci_folders[@]} == 0)) || ln -s "${pci_folders[@]}" "$root/sys/bus/pci/devices"
     ((${#rdma_folders[@]} == 0)) || ln -s "${rdma_folders[@]}" "$root/sys/class/infiniband"
+    put "$root/sys/class/dmi/id" sys_vendor=Simulated "product_name=$machine"
+    fault_value no-dmi "$host"
+    ((value)) || put "$root/sys/class/dmi/id" "chassis_serial=SIM$unit" 'product_serial=To Be Filled By O.E.M.'
     fault_value container "$host"
     ((value == 0)) || put "$root" .dockerenv=
     [[ -n $active_ports ]] || faults+=" sockets${host:+@$host}"

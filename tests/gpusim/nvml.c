@@ -99,6 +99,43 @@ int nvmlDeviceGetName(nvml_handle handle, char *name, unsigned length)
     return OK;
 }
 
+/* Thirteen digits, as real ones have. */
+int nvmlDeviceGetSerial(nvml_handle handle, char *serial, unsigned length)
+{
+    unsigned char uuid[16];
+    unsigned long long number = 0;
+    if (handle->which.instance >= 0 || fault(handle, "no-serial"))
+        return UNSUPPORTED;
+    sim_uuid_bytes(handle->which, uuid);
+    for (int i = 0; i < 4; i++)
+        number = number << 8 | uuid[i];
+    return snprintf(serial, length, "165%010llu", number) < (int)length ? OK : TOO_SMALL;
+}
+
+int nvmlDeviceGetVbiosVersion(nvml_handle handle, char *version, unsigned length)
+{
+    if (handle->which.instance >= 0)
+        return UNSUPPORTED;
+    return snprintf(version, length, "96.00.00.00.01") < (int)length ? OK : TOO_SMALL;
+}
+
+/* The chassis is the rack, which has the node in one of its slots. */
+int nvmlDeviceGetPlatformInfo(nvml_handle handle, struct nvml_platform_v2 *platform)
+{
+    enum { SIZE_OF_V2 = 44, TRAYS = 18 };
+    unsigned char uuid[16];
+    if (platform->version != (2U << 24 | SIZE_OF_V2))
+        return WRONG_VERSION;
+    if (!fault(handle, "rack"))
+        return UNSUPPORTED;
+    sim_uuid_bytes((struct sim_device){0, -1}, uuid);
+    *platform =
+        (struct nvml_platform_v2){.version = platform->version, .slot = 1 + uuid[0] % TRAYS};
+    snprintf(platform->chassis_serial, sizeof platform->chassis_serial, "182%010u",
+             fact(handle, "rack", 0));
+    return OK;
+}
+
 int nvmlDeviceGetPciInfo_v3(nvml_handle handle, struct nvml_pci *pci)
 {
     *pci = (struct nvml_pci){0};

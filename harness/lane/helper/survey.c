@@ -123,9 +123,28 @@ static void describe_nvlinks(nvml_handle handle, struct installed_gpu *out)
     }
 }
 
+static void identify_board(nvml_handle handle, struct gpu *out)
+{
+    if (NVML(DeviceGetSerial, handle, out->serial, sizeof out->serial) != 0)
+        out->serial[0] = '\0';
+    if (NVML(DeviceGetVbiosVersion, handle, out->vbios, sizeof out->vbios) != 0)
+        out->vbios[0] = '\0';
+}
+
+static void identify_chassis(nvml_handle handle, struct survey *survey)
+{
+    struct nvml_platform_v2 platform = {.version = NVML_PLATFORM_V2};
+    if (NVML(DeviceGetPlatformInfo, handle, &platform) != 0)
+        return;
+    TEXT_SET(survey->chassis_serial, "%.*s", (int)sizeof platform.chassis_serial,
+             platform.chassis_serial);
+    survey->chassis_slot = platform.slot;
+}
+
 static void describe_whole(nvml_handle handle, struct installed_gpu *out)
 {
     describe(handle, out);
+    identify_board(handle, &out->gpu);
     struct nvml_pci pci;
     if (NVML(DeviceGetPciInfo_v3, handle, &pci) == 0)
         TEXT_SET(out->gpu.pci, "%04x:%02x:%02x.0", pci.domain, pci.bus, pci.device);
@@ -193,6 +212,8 @@ void survey_take(struct survey *survey)
         out->error = NVML(DeviceGetHandleByIndex_v2, (unsigned)i, &handle);
         if (!out->error)
             describe_whole(handle, out);
+        if (!out->error && !survey->chassis_serial[0])
+            identify_chassis(handle, survey);
         if (out->mig_enabled)
             add_mig_devices(handle, i, survey);
     }

@@ -5,6 +5,7 @@
 #include "rank/record/json.h"
 #include "shared/base/cpus.h"
 #include "shared/base/text.h"
+#include "shared/machine/identity.h"
 
 static bool nccl_keeps_off_nvlink_between_hosts(void)
 {
@@ -56,8 +57,11 @@ static cJSON *describe_lane(const struct lane *lane, int sharers)
     json_add_text(device, "name", place->visible_count ? gpu->name : "CPU");
     json_add_text(device, "uuid", gpu->uuid);
     json_add_text(device, "pci", gpu->pci);
-    if (place->visible_count)
+    if (place->visible_count) {
+        identity_add(device, "serial", gpu->serial);
+        identity_add(device, "vbios", gpu->vbios);
         json_add_count(device, "visible_index", place->visible_index);
+    }
     if (gpu->capability) {
         TEXT_SET(text, "%d.%d", gpu->capability / 10, gpu->capability % 10);
         json_add_text(device, "compute_capability", text);

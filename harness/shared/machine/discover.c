@@ -173,6 +173,8 @@ struct discovery *discover_cuda(const char *devices, double seconds)
         if (!known)
             continue;
         TEXT_SET(gpu->uuid, "%s", known->gpu.uuid);
+        TEXT_SET(gpu->serial, "%s", known->gpu.serial);
+        TEXT_SET(gpu->vbios, "%s", known->gpu.vbios);
         gpu->link_generation = known->gpu.link_generation;
         gpu->link_width = known->gpu.link_width;
         gpu->nvlinks = known->gpu.nvlinks;

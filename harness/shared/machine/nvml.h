@@ -47,6 +47,15 @@ struct nvml_fabric_v2 {
 };
 #define NVML_FABRIC_V2 ((unsigned)sizeof(struct nvml_fabric_v2) | 2U << 24)
 
+/* From Blackwell on. */
+struct nvml_platform_v2 {
+    unsigned version;
+    unsigned char ib_guid[16];
+    char chassis_serial[16]; /* padded with zeros, if it is shorter */
+    unsigned char slot, tray, host, peer_type, module;
+};
+#define NVML_PLATFORM_V2 ((unsigned)sizeof(struct nvml_platform_v2) | 2U << 24)
+
 enum { FABRIC_NONE = 0, FABRIC_COMPLETED = 3 }; /* states; those between are on the way */
 /* Parts of the health mask. Each of the two-bit ones is 1 for yes and 2 for no. */
 enum {
@@ -93,6 +102,9 @@ struct nvml_field {
     X(DeviceGetHandleByIndex_v2, (unsigned, nvml_handle *))                                        \
     X(DeviceGetUUID, (nvml_handle, char *, unsigned))                                              \
     X(DeviceGetName, (nvml_handle, char *, unsigned))                                              \
+    X(DeviceGetSerial, (nvml_handle, char *, unsigned))                                            \
+    X(DeviceGetVbiosVersion, (nvml_handle, char *, unsigned))                                      \
+    X(DeviceGetPlatformInfo, (nvml_handle, struct nvml_platform_v2 *))                             \
     X(DeviceGetPciInfo_v3, (nvml_handle, struct nvml_pci *))                                       \
     X(DeviceGetMemoryInfo, (nvml_handle, struct nvml_memory *))                                    \
     X(DeviceGetComputeMode, (nvml_handle, int *))                                                  \

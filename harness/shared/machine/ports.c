@@ -9,6 +9,7 @@
 #include "shared/base/files.h"
 #include "shared/base/names.h"
 #include "shared/base/text.h"
+#include "shared/machine/identity.h"
 #include "shared/machine/pci.h"
 #include "shared/machine/system.h"
 #include "shared/machine/watch.h"
@@ -40,6 +41,15 @@ static void add_adapter(cJSON *port, const char *path, const char *link_layer)
         json_add_figure(port, "pcie_rate", rate);
 }
 
+static void identify_adapter(cJSON *port, const char *path)
+{
+    char adapter[PATH_MAX];
+    TEXT_SET(adapter, "%s/../..", path);
+    identity_add_file(port, "firmware", adapter, "fw_ver");
+    identity_add_file(port, "board_id", adapter, "board_id");
+    identity_add_file(port, "guid", adapter, "node_guid");
+}
+
 static void add_port(cJSON *ports, const char *path)
 {
     char text[128];
@@ -50,6 +60,7 @@ static void add_port(cJSON *ports, const char *path)
     json_add_text(port, "state", strchr(text, ' ') ? strchr(text, ' ') + 1 : "UNKNOWN");
     file_read_short(text, sizeof text, "%s/link_layer", path);
     add_adapter(port, path, text);
+    identify_adapter(port, path);
     file_read_short(text, sizeof text, "%s/rate", path); /* "400 Gb/sec (4X NDR)" */
     json_add_count(port, "gigabits", strtol(text, NULL, 10));
     cJSON *counters = json_add_object(port, "counters");

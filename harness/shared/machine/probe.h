@@ -17,7 +17,8 @@ enum compute_mode { COMPUTE_DEFAULT = 0, COMPUTE_PROHIBITED = 2, COMPUTE_EXCLUSI
 struct gpu {
     char uuid[UUID_MAX]; /* "GPU-..." or "MIG-..." */
     char name[GPU_NAME_MAX];
-    char pci[PCI_MAX]; /* "0000:3b:00.0" */
+    char pci[PCI_MAX];          /* "0000:3b:00.0" */
+    char serial[32], vbios[32]; /* of its board; "" if NVML does not give them */
     uint64_t memory_bytes, free_bytes, cache_bytes;
     int processors, kilohertz;
     double memory_bytes_per_second;  /* at most; 0 if unknown, as for the link */

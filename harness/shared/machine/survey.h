@@ -54,7 +54,9 @@ struct installed_gpu {
 struct survey {
     int error;
     char driver_version[80];
-    int whole_count; /* whole GPUs, in PCI order; their MIG devices follow */
+    char chassis_serial[17]; /* "" before Blackwell */
+    int chassis_slot;        /* of this node in that chassis */
+    int whole_count;         /* whole GPUs, in PCI order; their MIG devices follow */
     int count;
     struct installed_gpu gpus[SURVEY_GPUS_MAX];
 };

@@ -9,6 +9,7 @@
 #include "shared/base/names.h"
 #include "shared/base/text.h"
 #include "shared/machine/confinement.h"
+#include "shared/machine/identity.h"
 #include "shared/machine/nvml.h"
 #include "shared/machine/pci.h"
 #include "shared/machine/ports.h"
@@ -62,6 +63,7 @@ static void describe_node(cJSON *out, const struct discovery *discovery)
     json_add_text(out, "confinement", confinement_of(discovery));
     cJSON_AddItemToObject(out, "adapters_on_bus", pci_list_adapters());
     json_add_text(out, "slurm_name", getenv("SLURMD_NODENAME"));
+    identity_add_chassis(out, &discovery->survey);
 }
 
 static void mark_management_ports(cJSON *ports, const cJSON *adapters)
