@@ -12,6 +12,7 @@
 #include "pure/report/describe.h"
 #include "pure/report/differences.h"
 #include "pure/report/gpus.h"
+#include "pure/report/labels.h"
 #include "pure/report/match.h"
 #include "pure/report/view.h"
 #include "shared/base/text.h"
@@ -195,6 +196,7 @@ static void list_runs(const struct runs *runs, FILE *out)
     static const struct column columns[] = {
         {.key = "when", .title = "when", .kind = COLUMN_TEXT},
         {.key = "hardware", .title = "hardware", .kind = COLUMN_TEXT},
+        {.key = "labels", .title = "labels", .kind = COLUMN_TEXT},
         {0},
     };
     struct sheet list = {
@@ -206,6 +208,9 @@ static void list_runs(const struct runs *runs, FILE *out)
                                                                       .message = own.headline});
         case_set_text(row, 0, run->view.when);
         case_set_text(row, 1, describe_hardware(&run->view).text);
+        char *labels = labels_describe(own.labels);
+        case_set_text(row, 2, labels);
+        free(labels);
         sheet_free(&own);
     }
     fputs("<h2>Reports</h2>\n", out);

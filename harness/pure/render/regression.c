@@ -66,6 +66,8 @@ struct sheet compare_sheet(const cJSON *answer)
     struct sheet sheet = {
         .kind = "compare", .group_key = "workload", .name_key = "id", .columns = columns};
     const cJSON *item = NULL;
+    sheet.labels = json_member(json_member(answer, "current"), "labels");
+    sheet.baselines = json_member(answer, "baselines");
     sheet_conclude(&sheet, json_is(answer, "verdict", "pass") ? OUTCOME_PASS : OUTCOME_FAIL, "%s",
                    json_text(answer, "summary"));
     cJSON_ArrayForEach (item, json_member(answer, "notes"))

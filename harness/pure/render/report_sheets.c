@@ -3,13 +3,14 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "pure/render/acceptance.h"
 #include "pure/render/conclusions.h"
 #include "pure/render/regression.h"
 #include "pure/render/sheet_formats.h"
+#include "pure/report/dates.h"
 #include "pure/report/describe.h"
+#include "pure/report/labels.h"
 #include "shared/base/text.h"
 #include "shared/base/words.h"
 
@@ -91,12 +92,6 @@ static const struct column result_columns[] = {
     {0},
 };
 
-static double unix_seconds(const char *when)
-{
-    struct tm parts = {0};
-    return strptime(when, "%Y-%m-%dT%H:%M:%SZ", &parts) ? (double)timegm(&parts) : NAN;
-}
-
 static enum case_outcome outcome_of(const struct row *row)
 {
     if (row_failed(row))
@@ -106,7 +101,7 @@ static enum case_outcome outcome_of(const struct row *row)
 
 static void add_results(struct sheet *sheet, const struct view *view, const char *group)
 {
-    const double start_seconds = unix_seconds(view->when);
+    const double start_seconds = date_seconds(view->when);
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
         const struct description label = describe_result(row);
         struct sheet_case *added =
@@ -117,6 +112,7 @@ static void add_results(struct sheet *sheet, const struct view *view, const char
                                                  .verdict = row_status_names[row->status],
                                                  .message = row->reason,
                                                  .unit = row->unit});
+        added->labels = labels_of_report(view->json);
         case_set_text(added, WORKLOAD, row->workload);
         case_set_text(added, VARIANT, row->variant);
         case_set_text(added, DTYPE, row->dtype);
@@ -259,6 +255,8 @@ struct sheet results_sheet(const struct run *runs, int count)
         .kind = "result", .group_key = "report", .name_key = "id", .columns = result_columns};
     for (int i = 0; i < count; i++)
         add_results(&sheet, &runs[i].view, count > 1 ? runs[i].path : NULL);
+    if (count == 1)
+        sheet.labels = labels_of_report(runs->report);
     conclude_results(&sheet, runs, count);
     note_training(&sheet, json_member(newest->json, "training"));
     note_findings(&sheet, newest);
@@ -288,6 +286,8 @@ struct sheet verdict_sheet(const struct run *run)
     } else {
         sheet = acceptance_sheet(json_member(run->report, "acceptance"));
     }
+    if (!sheet.labels)
+        sheet.labels = labels_of_report(run->report);
     note_command(&sheet, &run->view);
     note_hardware(&sheet, &run->view);
     note_software(&sheet, &run->view);

@@ -4,11 +4,14 @@
 
 #include "pure/render/acceptance.h"
 #include "pure/render/html_report.h"
+#include "pure/render/node_metrics.h"
 #include "pure/render/regression.h"
 #include "pure/render/report_sheets.h"
 #include "pure/render/report_tables.h"
 #include "pure/render/sheet_formats.h"
+#include "pure/render/sheet_prometheus.h"
 #include "pure/render/terminal.h"
+#include "pure/report/labels.h"
 #include "shared/base/log.h"
 
 void print_reports(const struct runs *runs)
@@ -18,6 +21,10 @@ void print_reports(const struct runs *runs)
         const cJSON *acceptance = json_member(run->report, "acceptance");
         print_wrapped(stdout, "", "%s%s\nbackend %s, %s", run > runs->items ? "\n" : "", run->path,
                       json_text(run->report, "backend"), json_text(run->report, "status"));
+        char *labels = labels_describe(labels_of_report(run->report));
+        if (*labels)
+            print_wrapped(stdout, "Labels: ", "%s", labels);
+        free(labels);
         print_ranks(json_member(run->report, "ranks"), false);
         print_view(&run->view);
         if (regression) {
@@ -59,6 +66,10 @@ static void render_results(const struct runs *runs, enum format format, FILE *ou
 static void render_metrics(const struct runs *runs, FILE *out)
 {
     render_results(runs, FORMAT_PROMETHEUS, out);
+    struct metric labels = {.name = "gpubench_result_label_info", .help = LABEL_INFO_HELP};
+    for (int i = 0; runs->count > 1 && i < runs->count; i++)
+        metric_put_labels(&labels, runs->items[i].path, labels_of_report(runs->items[i].report),
+                          out);
     struct sheet ranks = ranks_sheet(runs->items, runs->count);
     render_prometheus_figures(&ranks, out);
     sheet_free(&ranks);
@@ -67,6 +78,7 @@ static void render_metrics(const struct runs *runs, FILE *out)
         render_prometheus(&verdict, out);
         sheet_free(&verdict);
     }
+    render_node_metrics(json_member(runs_newest(runs)->report, "acceptance"), out);
 }
 
 void render_reports(const struct runs *runs, enum format format, FILE *out)

@@ -7,10 +7,11 @@
 
 #include "pure/render/sheet_formats.h"
 #include "pure/report/describe.h"
+#include "pure/report/labels.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 
-enum { PROSE_MAX = 4096 };
+enum { PROSE_MAX = 4096, BASELINES_SHOWN = 10 };
 
 const char *const outcome_names[] = {"pass", "fail", "skipped"};
 
@@ -154,6 +155,50 @@ const char *case_cell(const struct sheet *sheet, const struct sheet_case *row, i
     return room->text;
 }
 
+static void add_label_line(struct words *lines, const char *baseline, const cJSON *labels)
+{
+    char *text = labels_describe(labels), *line = NULL;
+    if (*text && asprintf(&line, "Labels%s%s: %s", baseline ? " of the baseline " : "",
+                          baseline ? baseline : "", text) >= 0) {
+        char *printable = printable_copy(line);
+        words_add(lines, printable);
+        free(printable);
+        free(line);
+    }
+    free(text);
+}
+
+struct words sheet_label_lines(const struct sheet *sheet)
+{
+    struct words lines = {0};
+    const cJSON *baseline = NULL;
+    int older = -BASELINES_SHOWN;
+    add_label_line(&lines, NULL, sheet->labels);
+    cJSON_ArrayForEach (baseline, sheet->baselines)
+        older += json_member(baseline, "labels") != NULL;
+    if (older > 0) {
+        char line[96];
+        TEXT_SET(line, "The labels of %d older baseline%s are in the JSON.", older,
+                 text_plural(older));
+        words_add(&lines, line);
+    }
+    cJSON_ArrayForEach (baseline, sheet->baselines)
+        if (json_member(baseline, "labels") && older-- <= 0)
+            add_label_line(&lines, json_text(baseline, "path"), json_member(baseline, "labels"));
+    return lines;
+}
+
+static void render_text(const struct sheet *sheet, FILE *out)
+{
+    struct words labels = sheet_label_lines(sheet);
+    print_wrapped(out, "", "%s", sheet->headline);
+    for (int i = 0; i < sheet->note_count; i++)
+        print_wrapped(out, "- ", "%s", sheet->notes[i]);
+    for (int i = 0; i < labels.count; i++)
+        print_wrapped(out, "- ", "%s", labels.items[i]);
+    words_free(&labels);
+}
+
 void sheet_render(const struct sheet *sheet, enum format format, FILE *out)
 {
     switch (format) {
@@ -176,8 +221,6 @@ void sheet_render(const struct sheet *sheet, enum format format, FILE *out)
         html_end(out);
         break;
     default:
-        print_wrapped(out, "", "%s", sheet->headline);
-        for (int i = 0; i < sheet->note_count; i++)
-            print_wrapped(out, "- ", "%s", sheet->notes[i]);
+        render_text(sheet, out);
     }
 }

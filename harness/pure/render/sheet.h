@@ -33,6 +33,7 @@ struct sheet_case {
     char *label;        /* the name as people read it */
     char *verdict;      /* one word: "slower", "UNTESTED" */
     char *message, *unit;
+    const cJSON *labels;            /* of its own run, in a sheet of several; or NULL */
     char *texts[SHEET_COLUMNS_MAX]; /* by column; NULL and NaN are empty cells */
     double figures[SHEET_COLUMNS_MAX];
 };
@@ -45,6 +46,7 @@ struct sheet {
     const char *source; /* optional: the file that it is about, where there are several */
 
     const cJSON *labels; /* optional: the object of --label's texts, which must outlive the sheet */
+    const cJSON *baselines; /* of a comparison: a list of {"path", "labels"}, oldest first */
     enum case_outcome outcome;
     char *headline;
     int note_count, count;

@@ -1,8 +1,11 @@
-/* A row for each case, quoted as RFC 4180 says. The columns do not depend on the data. */
+/* A row for each case, quoted as RFC 4180 says. The columns do not depend on the data, except
+ * that labels add theirs at the end. */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "pure/render/sheet_formats.h"
+#include "pure/report/labels.h"
 
 static void put_text(FILE *out, const char *text)
 {
@@ -19,13 +22,34 @@ static void put_text(FILE *out, const char *text)
     fputs(quoted ? "\"" : "", out);
 }
 
-void render_csv(const struct sheet *sheet, FILE *out)
+/* A cell with the comma before it. */
+static void put_labels(FILE *out, const cJSON *labels)
+{
+    fputc(',', out);
+    if (!labels)
+        return;
+    char *text = labels_describe(labels), *printable = printable_copy(text);
+    put_text(out, printable);
+    free(printable);
+    free(text);
+}
+
+static const cJSON *labels_of_newest(const cJSON *baselines)
+{
+    return json_member(cJSON_GetArrayItem(baselines, cJSON_GetArraySize(baselines) - 1), "labels");
+}
+
+void csv_heading(const struct sheet *sheet, bool labelled, FILE *out)
 {
     fprintf(out, "%s,%s,outcome,verdict,unit,", sheet->group_key, sheet->name_key);
     for (const struct column *column = sheet->columns; column->key; column++)
         fprintf(out, "%s,", column->key);
-    fputs("message\n", out);
+    fputs(labelled ? "message,labels" : "message", out);
+    fputs(labelled && sheet->baselines ? ",baseline_labels\n" : "\n", out);
+}
 
+void csv_rows(const struct sheet *sheet, bool labelled, FILE *out)
+{
     for (int r = 0; r < sheet->count; r++) {
         const struct sheet_case *row = &sheet->cases[r];
         const char *fixed[] = {row->group, row->name, outcome_names[row->outcome], row->verdict,
@@ -42,6 +66,19 @@ void render_csv(const struct sheet *sheet, FILE *out)
             fputc(',', out);
         }
         put_text(out, row->message);
+        if (labelled)
+            put_labels(out, row->labels ? row->labels : sheet->labels);
+        if (labelled && sheet->baselines)
+            put_labels(out, labels_of_newest(sheet->baselines));
         fputc('\n', out);
     }
+}
+
+void render_csv(const struct sheet *sheet, FILE *out)
+{
+    bool labelled = sheet->labels || labels_of_newest(sheet->baselines);
+    for (int i = 0; i < sheet->count; i++)
+        labelled |= sheet->cases[i].labels != NULL;
+    csv_heading(sheet, labelled, out);
+    csv_rows(sheet, labelled, out);
 }

@@ -3,10 +3,17 @@
 
 #include "pure/render/sheet.h"
 #include "shared/base/units.h"
+#include "shared/base/words.h"
 
 void render_markdown(const struct sheet *sheet, FILE *out);
 void render_csv(const struct sheet *sheet, FILE *out);
 void render_junit(const struct sheet *sheets, int count, FILE *out);
+/* Those two in parts, for more sheets than fit in memory. `labelled` adds the labels' columns. */
+void csv_heading(const struct sheet *sheet, bool labelled, FILE *out);
+void csv_rows(const struct sheet *sheet, bool labelled, FILE *out);
+void junit_start(FILE *out);
+void junit_suite(const struct sheet *sheet, FILE *out);
+void junit_end(FILE *out);
 void render_prometheus(const struct sheet *sheet, FILE *out);
 /* Only the metrics of the columns, for a sheet that holds no verdict. */
 void render_prometheus_figures(const struct sheet *sheet, FILE *out);
@@ -32,6 +39,10 @@ const struct sheet_case **sheet_worst_first(const struct sheet *sheet);
 const char *case_cell(const struct sheet *sheet, const struct sheet_case *row, int column,
                       struct short_text *room);
 
+/* Lines for people: the sheet's labels, and then its baselines'. The caller frees them. */
+struct words sheet_label_lines(const struct sheet *sheet);
+
+void put_markdown(FILE *out, const char *text);
 /* For HTML and XML, as text or within an attribute's quotes. */
 void put_markup(FILE *out, const char *text);
 /* Valid UTF-8 with no control character but the line feed. The caller frees it. */

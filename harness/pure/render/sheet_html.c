@@ -65,17 +65,25 @@ void html_end(FILE *out)
     fputs("</body>\n</html>\n", out);
 }
 
+static void put_items(FILE *out, char *const *texts, int count)
+{
+    for (int i = 0; i < count; i++) {
+        fputs("<li>", out);
+        put_markup(out, texts[i]);
+        fputs("</li>\n", out);
+    }
+}
+
 void html_verdict(const struct sheet *sheet, FILE *out)
 {
     fprintf(out, "<header class=\"%s\"><small>gpubench %s</small><h1>",
             outcome_names[sheet->outcome], sheet->kind);
     put_markup(out, sheet->headline);
     fputs("</h1>\n<ul>\n", out);
-    for (int i = 0; i < sheet->note_count; i++) {
-        fputs("<li>", out);
-        put_markup(out, sheet->notes[i]);
-        fputs("</li>\n", out);
-    }
+    struct words labels = sheet_label_lines(sheet);
+    put_items(out, sheet->notes, sheet->note_count);
+    put_items(out, labels.items, labels.count);
+    words_free(&labels);
     fputs("</ul></header>\n", out);
 }
 

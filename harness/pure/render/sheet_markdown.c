@@ -9,7 +9,7 @@
 /* GitHub refuses a summary of more than 1 MiB. */
 enum { ROWS_MAX = 2000 };
 
-static void put_text(FILE *out, const char *text)
+void put_markdown(FILE *out, const char *text)
 {
     for (const char *at = text; *at; at++) {
         /* Besides markup: what would become a link, a mention, an emoji or a list. */
@@ -26,7 +26,7 @@ static void put_text(FILE *out, const char *text)
 static void put_cell(FILE *out, const char *text)
 {
     fputc(' ', out);
-    put_text(out, text);
+    put_markdown(out, text);
     fputs(" |", out);
 }
 
@@ -54,7 +54,7 @@ static void put_table(const struct sheet *sheet, FILE *out)
         const char *bold = rows[r]->outcome == OUTCOME_FAIL ? "**" : "";
         struct short_text room;
         fprintf(out, "| %s", bold);
-        put_text(out, rows[r]->verdict);
+        put_markdown(out, rows[r]->verdict);
         fprintf(out, "%s |", bold);
         if (grouped)
             put_cell(out, rows[r]->group);
@@ -71,20 +71,28 @@ static void put_table(const struct sheet *sheet, FILE *out)
         fprintf(out, "\nThe other formats have %d more rows.\n", sheet->count - ROWS_MAX);
 }
 
+static void put_items(FILE *out, char *const *texts, int count)
+{
+    for (int i = 0; i < count; i++) {
+        fputs("- ", out);
+        put_markdown(out, texts[i] + strspn(texts[i], " \n"));
+        fputc('\n', out);
+    }
+}
+
 void render_markdown(const struct sheet *sheet, FILE *out)
 {
     char *source = printable_copy(sheet->source);
     fprintf(out, "## gpubench %s%s", sheet->kind, *source ? ": " : "");
-    put_text(out, source);
+    put_markdown(out, source);
     free(source);
     fputs("\n\n**", out);
-    put_text(out, sheet->headline);
-    fputs(sheet->note_count ? "**\n\n" : "**\n", out);
-    for (int i = 0; i < sheet->note_count; i++) {
-        fputs("- ", out);
-        put_text(out, sheet->notes[i] + strspn(sheet->notes[i], " \n"));
-        fputc('\n', out);
-    }
+    put_markdown(out, sheet->headline);
+    struct words labels = sheet_label_lines(sheet);
+    fputs(sheet->note_count || labels.count ? "**\n\n" : "**\n", out);
+    put_items(out, sheet->notes, sheet->note_count);
+    put_items(out, labels.items, labels.count);
+    words_free(&labels);
     if (sheet->count)
         put_table(sheet, out);
 }

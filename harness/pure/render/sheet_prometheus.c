@@ -1,7 +1,12 @@
 /* Prometheus's text format, with no timestamps, as node_exporter's textfile collector needs it. */
+#include "pure/render/sheet_prometheus.h"
+
 #include <math.h>
+#include <stdlib.h>
 
 #include "pure/render/sheet_formats.h"
+#include "pure/report/labels.h"
+#include "shared/base/text.h"
 
 static void put_label(FILE *out, const char *key, const char *text, char *separator)
 {
@@ -15,6 +20,34 @@ static void put_label(FILE *out, const char *key, const char *text, char *separa
     }
     fputc('"', out);
     *separator = ',';
+}
+
+void metric_put(struct metric *metric, const char *const *labels, double value, FILE *out)
+{
+    char separator = '{';
+    if (!isfinite(value))
+        return;
+    if (!metric->started)
+        fprintf(out, "# HELP %s %s\n# TYPE %s gauge\n", metric->name, metric->help, metric->name);
+    metric->started = true;
+    fputs(metric->name, out);
+    for (; labels && *labels; labels += 2) {
+        char *text = printable_copy(labels[1]);
+        put_label(out, labels[0], text, &separator);
+        free(text);
+    }
+    fprintf(out, "%s %.15g\n", separator == ',' ? "}" : "", value);
+}
+
+void metric_put_labels(struct metric *metric, const char *report, const cJSON *labels, FILE *out)
+{
+    const cJSON *label = NULL;
+    cJSON_ArrayForEach (label, labels)
+        if (label_is_valid(labels, label))
+            metric_put(
+                metric,
+                METRIC_LABELS("report", report, "key", label->string, "value", label->valuestring),
+                1, out);
 }
 
 static void put_sample(const struct sheet *sheet, const struct sheet_case *row, const char *metric,
@@ -58,10 +91,24 @@ static void put_outcomes(const struct sheet *sheet, enum case_outcome outcome, c
         put_sample(sheet, &sheet->cases[r], metric, sheet->cases[r].outcome == outcome, out);
 }
 
+static void put_run_labels(const struct sheet *sheet, FILE *out)
+{
+    char name[64];
+    struct metric own = {.name = name, .help = LABEL_INFO_HELP}, of_baselines = own;
+    const cJSON *baseline = NULL;
+    TEXT_SET(name, "gpubench_%s_label_info", sheet->kind);
+    metric_put_labels(&own, NULL, sheet->labels, out);
+    TEXT_SET(name, "gpubench_%s_baseline_label_info", sheet->kind);
+    cJSON_ArrayForEach (baseline, sheet->baselines)
+        metric_put_labels(&of_baselines, json_text(baseline, "path"),
+                          json_member(baseline, "labels"), out);
+}
+
 void render_prometheus(const struct sheet *sheet, FILE *out)
 {
     put_heading(sheet, "passed", "1 if the verdict as a whole is a pass, else 0.", out);
     fprintf(out, "gpubench_%s_passed %d\n", sheet->kind, sheet->outcome == OUTCOME_PASS);
+    put_run_labels(sheet, out);
     if (sheet->count == 0)
         return;
     put_outcomes(sheet, OUTCOME_FAIL, "failed", "1 if it failed, else 0.", out);

@@ -39,6 +39,17 @@ void labels_write(const struct labels *labels, cJSON *parent)
     }
 }
 
+const cJSON *labels_of_report(const cJSON *report)
+{
+    const cJSON *labels = json_member(json_member(report, "run"), "labels");
+    return cJSON_IsObject(labels) && labels->child ? labels : NULL;
+}
+
+bool label_is_valid(const cJSON *labels, const cJSON *label)
+{
+    return label->string && cJSON_IsString(label) && json_member(labels, label->string) == label;
+}
+
 char *labels_describe(const cJSON *labels)
 {
     char *text = NULL;
@@ -46,7 +57,7 @@ char *labels_describe(const cJSON *labels)
     FILE *out = allocated(open_memstream(&text, &length));
     const cJSON *label = NULL;
     cJSON_ArrayForEach (label, labels)
-        if (label->string && cJSON_IsString(label))
+        if (label_is_valid(labels, label))
             fprintf(out, "%s%s=%s", ftell(out) ? ", " : "", label->string, label->valuestring);
     fclose(out);
     return allocated(text);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pure/report/labels.h"
 #include "pure/report/saved.h"
 #include "shared/base/files.h"
 
@@ -64,6 +65,20 @@ void runs_leave_out(struct runs *runs, int index, const char *reason)
     free(run->path);
     cJSON_Delete(run->report);
     memmove(run, run + 1, (size_t)(--runs->count - index) * sizeof *run);
+}
+
+static void copy_labels(const cJSON *report, cJSON *entry)
+{
+    if (entry && labels_of_report(report))
+        cJSON_AddItemToObject(entry, "labels", cJSON_Duplicate(labels_of_report(report), true));
+}
+
+void runs_label_comparison(const struct runs *baselines, const cJSON *current, cJSON *answer)
+{
+    copy_labels(current, json_member(answer, "current"));
+    for (int i = 0; i < baselines->count; i++)
+        copy_labels(baselines->items[i].report,
+                    cJSON_GetArrayItem(json_member(answer, "baselines"), i));
 }
 
 void runs_free(struct runs *runs)

@@ -27,6 +27,9 @@ enum status runs_load(char *const *paths, int count, const char *except, struct 
 void runs_leave_out(struct runs *runs, int index, const char *reason);
 void runs_free(struct runs *runs);
 
+/* Copies the runs' labels into a comparison's "current" and "baselines". */
+void runs_label_comparison(const struct runs *baselines, const cJSON *current, cJSON *answer);
+
 static inline const struct run *runs_newest(const struct runs *runs)
 {
     return &runs->items[runs->count - 1];

@@ -17,6 +17,7 @@ static enum status give_verdict(const struct arguments *arguments, const struct 
     TRY(compare_check(baselines, current->report, &options->compare));
     TRY(delivery_start(&delivery, options->output));
     cJSON *answer = compare_runs(baselines, current, &options->compare);
+    runs_label_comparison(baselines, current->report, answer);
     const bool passed = json_is(answer, "verdict", "pass");
     compare_render(answer, chosen_format(arguments), delivery.out);
     const enum status written = delivery_finish(&delivery);

@@ -250,6 +250,7 @@ static void add_verdict(struct runner *runner, cJSON *report, bool finished)
         return;
     cJSON *answer = options->baseline[0] ? compare_runs(&gate->baselines, &current, options)
                                          : compare_pairs(&current, options);
+    runs_label_comparison(&gate->baselines, report, answer);
     if (gate->measured)
         add_measurements(gate, runner, answer);
     cJSON_AddItemToObject(report, "regression", answer);
