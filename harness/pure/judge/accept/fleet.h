@@ -56,6 +56,7 @@ struct node {
     const struct view *report;       /* the latest that holds its results, or NULL */
     const struct view *facts_report; /* the one that `facts` is from */
     const char *named;               /* the date of the latest run that it was part of */
+    int runs;                        /* that hold its results */
     const char *finished_on;         /* the date of its latest run that came to its end, or NULL */
     const char *repaired;            /* the date of its first run after its last repair, or NULL */
     bool job_lacks_reports;          /* that run had nodes whose results are not here */

@@ -136,8 +136,10 @@ static struct device *see_device(struct node *node, struct device device, const 
 
 static void see_node(struct node *node, const struct view *report)
 {
-    if (!node->report || strcmp(node->report->when, report->when) != 0)
+    if (!node->report || strcmp(node->report->when, report->when) != 0) {
+        node->runs++;
         node->namesakes = 0;
+    }
     node->report = report;
     node->on_gpu = report->on_gpu;
 }

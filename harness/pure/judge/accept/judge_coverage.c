@@ -55,6 +55,8 @@ static void list_missing_tests(struct fleet *fleet, struct node *node, unsigned 
         hint = ": in its run it had failed, and was left out. Test it again";
     else if (!(missing & ~NETWORK_TESTS) && nodes_left < 2)
         hint = ": no other node was left to work with";
+    else if (!(missing & ~NETWORK_TESTS) && node->runs > 1)
+        hint = ": test it again, together with a node that passed";
     fleet_problem(fleet, node, not_run(first, NULL), "%s did not run%s.", tests_list(missing).text,
                   hint);
 }

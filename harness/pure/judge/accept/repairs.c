@@ -8,10 +8,15 @@ static bool mark_host(struct fleet *fleet, const char *name, const char *date)
 {
     bool found = false;
     for (struct node *node = fleet->nodes; node < fleet->nodes + fleet->node_count; node++) {
-        if (node->report && node_is_called(node, name)) {
-            node->repaired = date ? date : node->report->when;
-            found = true;
-        }
+        if (!node->report || !node_is_called(node, name))
+            continue;
+        node->repaired = date ? date : node->report->when;
+        found = true;
+        if (!date && node->runs == 1)
+            fleet_note(fleet,
+                       "--repaired changes nothing for %s, of which there is only one run. Test it "
+                       "again, and give both reports.",
+                       node->host);
     }
     return found;
 }
@@ -24,7 +29,7 @@ static void mark_repaired(struct fleet *fleet, const char *list, const char *dat
     for (int i = 0; i < hosts.count; i++)
         if (!mark_host(fleet, hosts.items[i], date))
             text_list_once(unknown, sizeof unknown, hosts.items[i]);
-    if (*unknown && !date)
+    if (*unknown && (!date || fleet->report_count == 1))
         fleet_note(fleet, "--repaired names hosts of which there are no results here: %s.",
                    unknown);
     words_free(&hosts);

@@ -221,8 +221,7 @@ static enum status judge_and_save(struct live_test *live, bool finished)
         cJSON_Delete(live->acceptance);
         const struct terms terms = {.criteria = live->criteria,
                                     .required =
-                                        runner->base.options->workloads.count ? live->wanted : 0,
-                                    .repaired = runner->base.options->accept.repaired};
+                                        runner->base.options->workloads.count ? live->wanted : 0};
         live->acceptance = accept_judge((const cJSON *[]){report}, 1, terms);
         if (finished && acceptance_status(live->acceptance))
             replace(report, "status", cJSON_CreateString("failed"));
