@@ -13,7 +13,8 @@ void draw_pair_heat(const struct view *view, FILE *out);
 struct box {
     double x, y, width, height;
 };
-/* `share` is the rate over the upper median: where half are slow, the others are the norm. */
+/* `share` is the rate over the upper median: where half are slow, the others are the norm.
+ * 0 is a measurement that failed. */
 void draw_cell(FILE *out, struct box box, double share, const char *tip);
 /* NULL unless the report has the rank, and its number is below the count of ranks. A node's own
  * report has higher numbers, and gets no map of them. */

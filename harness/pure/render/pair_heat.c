@@ -6,6 +6,7 @@
 #include "pure/render/chart.h"
 #include "pure/render/heat.h"
 #include "pure/report/describe.h"
+#include "pure/report/sweeps.h"
 #include "shared/base/index.h"
 #include "shared/base/slow.h"
 #include "shared/base/statistics.h"
@@ -19,9 +20,10 @@ struct link {
     char *chart;
     const char *unit, *name; /* a group that is not a pair has a name, and only one end */
     int from, to;
-    double value;
+    double value;  /* 0 for a pair that did not finish */
     double median; /* of its result; NaN for that of its chart */
     bool by_host;  /* the ends stand for nodes */
+    bool failed;
 };
 
 struct links {
@@ -39,7 +41,7 @@ static bool is_pair(const struct link *link)
 static void add_link(struct links *links, struct link link)
 {
     const bool has_ends = mapped_rank(links->view, link.from) && mapped_rank(links->view, link.to);
-    if (!(link.value > 0) || (is_pair(&link) && !has_ends))
+    if (!(link.value > 0 || link.failed) || (is_pair(&link) && !has_ends))
         return;
     links->items = grow_array(links->items, links->count, sizeof link);
     link.chart = duplicate(link.chart);
@@ -94,12 +96,20 @@ static void add_both_ways(struct links *links, struct link link, int a, int b)
     add_link(links, link);
 }
 
+static void write_chart_title(const struct row *row, char *out, size_t size)
+{
+    if (row->imported)
+        text_format(out, size, "%s, %d GPUs, %s", row->label, row->ranks, row->grouping);
+    else
+        text_format(out, size, "%s, %s, %s", row->label, row->mode, row->grouping);
+}
+
 /* All rounds of pairs make one chart. */
 static void collect_groups(struct links *links, const struct row *row)
 {
     const enum grouping_kind kind = row->grouping_kind;
     char chart[512];
-    TEXT_SET(chart, "%s, %s, %s", row->label, row->mode, row->grouping);
+    write_chart_title(row, chart, sizeof chart);
     for (int i = 0; i < row->group_count; i++) {
         const struct view_group *group = &row->groups[i];
         struct link link = {.chart = chart,
@@ -122,6 +132,38 @@ static void collect_groups(struct links *links, const struct row *row)
     }
 }
 
+/* Adds the logs' pairs that failed to the chart of `shown`. */
+static void collect_failed_pairs(struct links *links, const struct row *shown)
+{
+    char chart[512];
+    write_chart_title(shown, chart, sizeof chart);
+    const struct link link = {
+        .chart = chart, .unit = shown->unit, .median = NAN, .by_host = true, .failed = true};
+    for (const struct row *row = links->view->rows;
+         row < links->view->rows + links->view->row_count; row++) {
+        if (row->grouping_kind != GROUPS_NODE_PAIRS || !row->blamed_count ||
+            row->ranks != shown->ranks || strcmp(row->workload, shown->workload) != 0)
+            continue;
+        const int a = first_rank_on(links, row->blamed->host);
+        const int b = first_rank_on(links, row->blamed[row->blamed_count - 1].host);
+        if (a != b)
+            add_both_ways(links, link, a, b);
+    }
+}
+
+/* One chart for each sweep, at its large end, where a fault shows most. */
+static void collect_sweeps(struct links *links)
+{
+    struct families sweeps = families_make(links->view, write_sweep_key);
+    for (int i = 0; i < sweeps.count; i++) {
+        const struct row *shown = sweep_end(sweeps.items[i]);
+        collect_groups(links, shown);
+        if (shown->grouping_kind == GROUPS_NODE_PAIRS)
+            collect_failed_pairs(links, shown);
+    }
+    families_free(&sweeps);
+}
+
 static struct short_text end_name(const struct links *links, const struct link *link, int end)
 {
     struct short_text out;
@@ -141,7 +183,7 @@ static void draw_link(FILE *out, const struct links *links, const struct link *l
     else
         TEXT_SET(tip, "%s%s to %s", link->by_host ? "" : "rank ",
                  end_name(links, link, link->from).text, end_name(links, link, link->to).text);
-    TEXT_ADD(tip, ": %s", describe_figure(link->value, link->unit).text);
+    TEXT_ADD(tip, ": %s", link->failed ? "failed" : describe_figure(link->value, link->unit).text);
     draw_cell(out, box, link->value / link->median, tip);
 }
 
@@ -245,7 +287,10 @@ static double usual_pair_of_nodes(const struct links *links, const struct link *
             best[ends++] = best[i];
     const double usual = ends ? upper_median(best, ends) : NAN;
     free(best);
-    const double middle = items[count / 2].value;
+    int failed = 0;
+    while (failed < count - 1 && items[failed].failed)
+        failed++;
+    const double middle = items[(failed + count) / 2].value;
     return middle < (1 - SLOW_MARGIN) * usual ? usual : middle;
 }
 
@@ -277,11 +322,13 @@ void draw_pair_heat(const struct view *view, FILE *out)
     struct links links = {.view = view,
                           .hosts = json_index_make(json_member(view->json, "ranks"), "host")};
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
-        if (row->status != ROW_OK)
+        if (row->status != ROW_OK || row->imported)
             continue;
         collect_copies(&links, row);
         collect_groups(&links, row);
     }
+    if (view->imported)
+        collect_sweeps(&links);
     int count = 0;
     struct pair_chart *charts = links.count ? split_links(&links, &count) : NULL;
     if (count)
@@ -291,7 +338,8 @@ void draw_pair_heat(const struct view *view, FILE *out)
                                       "From the row's rank or node to the column's, in percent of "
                                       "the median. If most pairs of nodes are slow, it is the "
                                       "median of each node's best pair. A red row and column is a "
-                                      "slow GPU or node; a red cell alone is a slow link."});
+                                      "slow GPU or node; a red cell alone is a slow link. A black "
+                                      "cell with an x is a pair that failed."});
     for (int i = 0; i < count && i < CHARTS_MAX; i++) {
         const struct link *items = charts[i].items;
         char subtitle[64];

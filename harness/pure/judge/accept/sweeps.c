@@ -6,9 +6,8 @@
 
 #include "pure/judge/accept/figures.h"
 #include "pure/judge/accept/floors.h"
-#include "pure/report/families.h"
+#include "pure/report/sweeps.h"
 #include "shared/base/statistics.h"
-#include "shared/base/text.h"
 #include "shared/base/units.h"
 
 /* Below this, a collective's time is mostly latency, which differs between sound nodes. */
@@ -29,13 +28,6 @@ struct point {
 struct points {
     struct point *first, *end;
 };
-
-static void write_sweep_key(const struct row *row, char *key, size_t size)
-{
-    if (row->status == ROW_OK && test_of(row) != TEST_HEALTH)
-        text_format(key, size, "%s\n%s\n%s\n%d\n%d", row->workload, row->dtype,
-                    json_text(row->json, "op"), row->ranks, row->nodes);
-}
 
 static uint64_t with_host(uint64_t hosts, const struct fleet *fleet, const char *host)
 {
@@ -183,6 +175,8 @@ void fleet_read_sweeps(struct fleet *fleet, const struct view *report)
 {
     struct families families = families_make(report, write_sweep_key);
     for (int i = 0; i < families.count; i++) {
+        if (test_of(families.items[i].rows[0]) == TEST_HEALTH)
+            continue;
         const struct points all = collect(fleet, families.items[i]);
         const double size = common_size(all);
         for (struct points rest = all; rest.first < rest.end;)
