@@ -122,7 +122,7 @@ build_root() {
     add_adapters
     ((${#pci_folders[@]} == 0)) || ln -s "${pci_folders[@]}" "$root/sys/bus/pci/devices"
     ((${#rdma_folders[@]} == 0)) || ln -s "${rdma_folders[@]}" "$root/sys/class/infiniband"
-    put "$root/sys/class/dmi/id" sys_vendor=Simulated "product_name=$machine"
+    put "$root/sys/class/dmi/id" sys_vendor=Simulated "product_name=${machine:?}"
     fault_value no-dmi "$host"
     ((value)) || put "$root/sys/class/dmi/id" "chassis_serial=SIM$unit" 'product_serial=To Be Filled By O.E.M.'
     fault_value container "$host"

@@ -5,6 +5,7 @@
 
 #include "shared/base/gpu_models.h"
 #include "shared/base/text.h"
+#include "shared/machine/identity.h"
 #include "shared/machine/nvml.h"
 
 enum { ECC_UNCORRECTED = 1, ECC_VOLATILE = 0 };
@@ -129,6 +130,8 @@ static void identify_board(nvml_handle handle, struct gpu *out)
         out->serial[0] = '\0';
     if (NVML(DeviceGetVbiosVersion, handle, out->vbios, sizeof out->vbios) != 0)
         out->vbios[0] = '\0';
+    identity_tidy(out->serial);
+    identity_tidy(out->vbios);
 }
 
 static void identify_chassis(nvml_handle handle, struct survey *survey)
@@ -138,6 +141,7 @@ static void identify_chassis(nvml_handle handle, struct survey *survey)
         return;
     TEXT_SET(survey->chassis_serial, "%.*s", (int)sizeof platform.chassis_serial,
              platform.chassis_serial);
+    identity_tidy(survey->chassis_serial);
     survey->chassis_slot = platform.slot;
 }
 

@@ -6,7 +6,6 @@
 #include "rank/doctor/diagnosis.h"
 #include "shared/base/clock.h"
 #include "shared/base/text.h"
-#include "shared/machine/identity.h"
 
 /* Only the first rank that sees a GPU checks it: in exclusive mode, a second would be refused. */
 static void choose_own_gpus(const struct cluster *cluster, const struct probe *probe, bool *own)
@@ -43,8 +42,8 @@ static void add_gpus(cJSON *gpus, const struct probe *probe, const bool *own, co
         json_add_text(gpu, "name", probe->gpus[i].name);
         json_add_text(gpu, "uuid", probe->gpus[i].uuid);
         json_add_text(gpu, "pci", probe->gpus[i].pci);
-        identity_add(gpu, "serial", probe->gpus[i].serial);
-        identity_add(gpu, "vbios", probe->gpus[i].vbios);
+        json_add_text(gpu, "serial", probe->gpus[i].serial);
+        json_add_text(gpu, "vbios", probe->gpus[i].vbios);
         cJSON_AddBoolToObject(gpu, "kernel_ran", healthy[i]);
         if (probe->gpus[i].integrated)
             cJSON_AddTrueToObject(gpu, "integrated");

@@ -5,7 +5,6 @@
 #include "rank/record/json.h"
 #include "shared/base/cpus.h"
 #include "shared/base/text.h"
-#include "shared/machine/identity.h"
 
 static bool nccl_keeps_off_nvlink_between_hosts(void)
 {
@@ -58,8 +57,8 @@ static cJSON *describe_lane(const struct lane *lane, int sharers)
     json_add_text(device, "uuid", gpu->uuid);
     json_add_text(device, "pci", gpu->pci);
     if (place->visible_count) {
-        identity_add(device, "serial", gpu->serial);
-        identity_add(device, "vbios", gpu->vbios);
+        json_add_text(device, "serial", gpu->serial);
+        json_add_text(device, "vbios", gpu->vbios);
         json_add_count(device, "visible_index", place->visible_index);
     }
     if (gpu->capability) {

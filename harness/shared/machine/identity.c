@@ -38,34 +38,29 @@ static bool is_placeholder(const char *text)
     return false;
 }
 
-/* Gives "" for a placeholder, and for bytes that are no text, such as those of blank flash. */
-static const char *tidy(char *text)
+char *identity_tidy(char *text)
 {
-    text = text_trim(text);
+    const char *trimmed = text_trim(text);
+    memmove(text, trimmed, strlen(trimmed) + 1);
+    bool is_text = true;
     for (const char *at = text; *at; at++)
-        if (*at < ' ' || *at > '~')
-            return "";
-    return is_placeholder(text) ? "" : text;
-}
-
-void identity_add(cJSON *parent, const char *key, const char *text)
-{
-    char copy[IDENTITY_MAX];
-    TEXT_SET(copy, "%s", text);
-    json_add_text(parent, key, tidy(copy));
+        is_text &= *at >= ' ' && *at <= '~';
+    if (!is_text || is_placeholder(text))
+        text[0] = '\0';
+    return text;
 }
 
 void identity_add_file(cJSON *parent, const char *key, const char *folder, const char *file)
 {
     char text[IDENTITY_MAX];
     file_read_short(text, sizeof text, "%s/%s", folder, file);
-    json_add_text(parent, key, tidy(text));
+    json_add_text(parent, key, identity_tidy(text));
 }
 
 static const char *read_dmi(const char *file, char room[IDENTITY_MAX])
 {
     file_read_short(room, IDENTITY_MAX, "%s/sys/class/dmi/id/%s", system_root(), file);
-    return tidy(room);
+    return identity_tidy(room);
 }
 
 static void add_product(cJSON *node)
@@ -78,11 +73,10 @@ static void add_product(cJSON *node)
 /* Only root may read DMI's serials. NVML's comes last, since in an NVL72 it is the whole rack's. */
 void identity_add_chassis(cJSON *node, const struct survey *survey)
 {
-    char chassis[IDENTITY_MAX], product[IDENTITY_MAX], by_nvml[IDENTITY_MAX];
-    TEXT_SET(by_nvml, "%s", survey->chassis_serial);
+    char chassis[IDENTITY_MAX], product[IDENTITY_MAX];
     const char *const product_serial = read_dmi("product_serial", product);
     const char *const serials[] = {read_dmi("chassis_serial", chassis), product_serial,
-                                   tidy(by_nvml), ""};
+                                   survey->chassis_serial, ""};
     const char *const sources[] = {"dmi-chassis", "dmi-product", "nvml", ""};
     int first = 0;
     while (!*serials[first] && *sources[first])
@@ -91,6 +85,6 @@ void identity_add_chassis(cJSON *node, const struct survey *survey)
     json_add_text(node, "product_serial", product_serial);
     json_add_text(node, "chassis_serial", serials[first]);
     json_add_text(node, "chassis_serial_source", sources[first]);
-    if (*tidy(by_nvml))
+    if (survey->chassis_serial[0])
         json_add_count(node, "chassis_slot", survey->chassis_slot);
 }

@@ -4,9 +4,10 @@
 #include "shared/base/json.h"
 #include "shared/machine/survey.h"
 
-/* Adds the text, or null if it is what firmware gives where nobody filled it in. */
-void identity_add(cJSON *parent, const char *key, const char *text);
-/* The same for the text of a file in the folder. */
+/* Trims the text. Empties it if it is what firmware gives where nobody filled it in, or is no text,
+ * as in blank flash. */
+char *identity_tidy(char *text);
+/* Adds the tidied text of a file in the folder, or null. */
 void identity_add_file(cJSON *parent, const char *key, const char *folder, const char *file);
 
 /* Adds this node's product, product_serial, chassis_serial and chassis_serial_source. */

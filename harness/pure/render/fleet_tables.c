@@ -1,0 +1,333 @@
+#include "pure/render/fleet_tables.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pure/render/host_tally.h"
+#include "pure/render/verdict_words.h"
+#include "pure/report/tests.h"
+#include "shared/base/causes.h"
+#include "shared/base/text.h"
+
+/* GitHub refuses a job's summary of more than 1 MiB. */
+enum { MARKDOWN_PROBLEMS_MAX = 200, MARKDOWN_NODES_MAX = 2000 };
+enum { HOSTS_NAMED = 8, MAIN_TESTS_MAX = 5 };
+
+static const char *const test_purposes[TEST_COUNT] = {
+    [TEST_HEALTH] = "driver, error counters, links and ports",
+    [TEST_MEMORY] = "each GPU's memory bandwidth",
+    [TEST_MATMUL] = "each GPU's rate of matrix products",
+    [TEST_H2D] = "copies from the host to each GPU",
+    [TEST_D2H] = "copies from each GPU to the host",
+    [TEST_PEER] = "copies between a node's GPUs",
+    [TEST_ALLREDUCE] = "a collective on a node's GPUs",
+    [TEST_ALLGATHER] = "a collective on a node's GPUs",
+    [TEST_REDUCE_SCATTER] = "a collective on a node's GPUs",
+    [TEST_ALLTOALL] = "a collective on a node's GPUs",
+    [TEST_PAIRS] = "the network, between pairs of nodes",
+    [TEST_CLUSTER] = "the network, on all nodes at once",
+    [TEST_TRAIN] = "training a small model",
+    [TEST_COLLECTIVE] = "another collective on a node's GPUs",
+    [TEST_BURN] = "each GPU under a long load",
+    [TEST_BURN_NODE] = "a node's links under a long load",
+    [TEST_BURN_CLUSTER] = "the network under a long load"};
+
+/* Nodes of which the same is said share a row. */
+struct problem_rows {
+    struct host_tally tally;
+    struct words dates; /* of each row */
+};
+
+static void tally_problems(struct problem_rows *rows, const char *host, const cJSON *problems)
+{
+    struct recurring *all = problems_once_each(problems);
+    for (const struct recurring *r = all; r->problem; r++) {
+        char text[2 * FAILURE_TEXT_MAX];
+        if (cJSON_IsTrue(json_member(r->problem, "shared")))
+            continue; /* the cluster's problems say it once */
+        TEXT_SET(text, "%s\n%s\n%s\n%s\n%s", recurring_dates(r).text, problem_verdict(r->problem),
+                 json_text(r->problem, "test"), problem_part(r->problem).text,
+                 json_text(r->problem, "text"));
+        host_tally_add(&rows->tally, text, host, r->problem);
+        if (rows->dates.count < rows->tally.count)
+            words_add(&rows->dates, recurring_dates(r).text);
+    }
+    free(all);
+}
+
+static void add_problem(struct document *d, const struct tallied *row, const char *dates)
+{
+    const cJSON *problem = row->item;
+    const struct description part = problem_part(problem);
+    const char *caveat = json_text(problem, "caveat");
+    char *hosts = names_in_brief(&row->hosts, HOSTS_NAMED);
+    document_cell(d, "%s", problem_verdict(problem));
+    document_cell(d, "%s", hosts);
+    document_cell(d, "%s", problem_name(problem).text);
+    document_cell(d, "%s%s%s%s%s", part.text, *part.text ? ": " : "", json_text(problem, "text"),
+                  *caveat ? " " : "", caveat);
+    document_cell(d, "%s", dates);
+    free(hosts);
+}
+
+void fleet_add_problems(struct document *d, const cJSON *acceptance, const cJSON *const *nodes)
+{
+    static const struct table_column columns[] = {
+        {"verdict", TABLE_TEXT},   {"node", TABLE_LABEL}, {"problem", TABLE_LABEL},
+        {"evidence", TABLE_LABEL}, {"seen", TABLE_LABEL}, {0}};
+    static const char *const verdicts[] = {"FAIL", "UNTESTED", "warning"};
+    const struct description usual = dates_for_people(acceptance);
+    struct problem_rows all = {0};
+    for (; *nodes; nodes++)
+        tally_problems(&all, json_text(*nodes, "host"), json_member(*nodes, "problems"));
+    const int of_nodes = all.tally.count;
+    tally_problems(&all, "the cluster", json_member(acceptance, "problems"));
+    const struct host_tally rows = all.tally;
+    document_heading(d, "Problems");
+    if (rows.count == 0)
+        document_text(d, "None was found.");
+    else
+        document_table(d, columns);
+    int shown = 0;
+    for (int v = 0; v < COUNT_OF(verdicts); v++) {
+        for (int i = 0; i < rows.count; i++) {
+            const bool has_room =
+                d->format != FORMAT_MARKDOWN || shown < MARKDOWN_PROBLEMS_MAX || i >= of_nodes;
+            if (!has_room || strcmp(problem_verdict(rows.items[i].item), verdicts[v]) != 0)
+                continue;
+            const char *dates = all.dates.items[i];
+            add_problem(d, &rows.items[i], strcmp(dates, usual.text) == 0 ? "" : dates);
+            shown++;
+        }
+    }
+    if (shown < rows.count)
+        document_text(d, "The other formats have %d more.", rows.count - shown);
+    host_tally_free(&all.tally);
+    words_free(&all.dates);
+}
+
+void fleet_add_repairs(struct document *d, const cJSON *const *nodes)
+{
+    for (int count = 0; *nodes; nodes++) {
+        const cJSON *fault = NULL;
+        cJSON_ArrayForEach (fault, json_member(*nodes, "cleared")) {
+            const struct description part = problem_part(fault);
+            if (count++ == 0)
+                document_heading(d, "Repairs and earlier faults");
+            if (d->format == FORMAT_MARKDOWN && count > MARKDOWN_PROBLEMS_MAX) {
+                document_text(d, "The other formats have more.");
+                return;
+            }
+            document_item(d, "%s%s%s: %s, seen %s. Cleared: %s.", json_text(*nodes, "host"),
+                          *part.text ? ", " : "", part.text, problem_name(fault).text,
+                          dates_for_people(fault).text, how_cleared(fault).text);
+        }
+    }
+}
+
+struct coverage {
+    int passed[TEST_COUNT], faulty[TEST_COUNT], missed[TEST_COUNT], uncompared[TEST_COUNT];
+};
+
+/* The tests in which the node has a problem that counts. One that did not run is no such test. */
+static unsigned tests_with_problems(const cJSON *node)
+{
+    const cJSON *problem = NULL;
+    unsigned set = 0;
+    cJSON_ArrayForEach (problem, json_member(node, "problems")) {
+        const int test = text_index(test_names, json_text(problem, "test"));
+        if (test >= 0 && !json_is(problem, "grade", "warning") &&
+            cause_named(json_text(problem, "cause")) != CAUSE_NOT_RUN)
+            set |= TEST_BIT(test);
+    }
+    return set;
+}
+
+static void count_coverage(struct coverage *all, const cJSON *node)
+{
+    const unsigned faulty = tests_with_problems(node);
+    const unsigned passed = tests_read(json_member(node, "tests")) & ~faulty;
+    const unsigned missed = tests_read(json_member(node, "not_tested")) & ~faulty;
+    const unsigned uncompared = tests_read(json_member(node, "not_compared")) & passed;
+    for (int test = 0; test < TEST_COUNT; test++) {
+        all->passed[test] += (passed & ~uncompared & TEST_BIT(test)) != 0;
+        all->faulty[test] += (faulty & TEST_BIT(test)) != 0;
+        all->missed[test] += (missed & TEST_BIT(test)) != 0;
+        all->uncompared[test] += (uncompared & TEST_BIT(test)) != 0;
+    }
+}
+
+void fleet_add_coverage(struct document *d, const cJSON *const *nodes)
+{
+    static const struct table_column columns[] = {{"test", TABLE_TEXT},
+                                                  {"covers", TABLE_LABEL},
+                                                  {"nodes in order"},
+                                                  {"with a problem"},
+                                                  {"not tested"},
+                                                  {"ran, but nothing to compare with"},
+                                                  {0}};
+    struct coverage all = {0};
+    unsigned absent = 0;
+    for (; *nodes; nodes++)
+        count_coverage(&all, *nodes);
+    document_heading(d, "What was tested");
+    document_table(d, columns);
+    for (int test = 0; test < TEST_COUNT; test++) {
+        const int counts[] = {all.passed[test], all.faulty[test], all.missed[test],
+                              all.uncompared[test]};
+        if (!all.passed[test] && !all.faulty[test] && !all.uncompared[test]) {
+            absent |= TEST_BIT(test) & ~TEST_BIT(TEST_COLLECTIVE);
+            continue;
+        }
+        document_cell(d, "%s", test_names[test]);
+        document_cell(d, "%s", test_purposes[test] ? test_purposes[test] : "");
+        for (int i = 0; i < COUNT_OF(counts); i++)
+            document_cell(d, "%.0d", counts[i]); /* 0 is empty */
+    }
+    if (absent)
+        document_text(d, "Not tested on any node: %s.", tests_list(absent).text);
+}
+
+static bool all_agree(const cJSON *list, const char *key)
+{
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, list)
+        if (!json_agree(item, list->child, key))
+            return false;
+    return true;
+}
+
+static void add_figure(struct document *d, const cJSON *figure, bool one_model)
+{
+    static const char *const keys[] = {"lowest", "median", "highest", "floor"};
+    const double lowest = json_number(figure, "lowest"), floor = json_number(figure, "floor");
+    const char *path = json_text(figure, "path");
+    char gpus[32] = "";
+    if (json_int(figure, "gpus"))
+        TEXT_SET(gpus, ", %d GPUs", json_int(figure, "gpus"));
+    document_cell(d, "%s", json_text(figure, "test"));
+    document_cell(d, "%s%s%s%s%s%s", one_model ? "" : json_text(figure, "model"),
+                  one_model ? "" : ": ", json_text(figure, "label"), gpus, *path ? ", " : "", path);
+    document_cell(d, "%d", json_int(figure, "count"));
+    for (int i = 0; i < COUNT_OF(keys); i++)
+        document_figure(d, json_number(figure, keys[i]));
+    document_cell(d, "%s", json_text(figure, "unit"));
+    if (floor > 0 && lowest >= 0)
+        document_cell(d, "%.0f%% %s", fabs(100 * (lowest / floor - 1)),
+                      lowest < floor ? "BELOW" : "above");
+    else
+        document_cell(d, "no floor");
+}
+
+void fleet_add_figures(struct document *d, const cJSON *figures)
+{
+    static const struct table_column columns[] = {{"test", TABLE_TEXT},
+                                                  {"workload", TABLE_LABEL},
+                                                  {"count"},
+                                                  {"lowest"},
+                                                  {"median"},
+                                                  {"highest"},
+                                                  {"floor"},
+                                                  {"unit", TABLE_TEXT},
+                                                  {"lowest against floor"},
+                                                  {0}};
+    const cJSON *figure = NULL;
+    if (cJSON_GetArraySize(figures) == 0)
+        return;
+    const bool one_model = all_agree(figures, "model");
+    document_heading(d, "Figures");
+    document_text(
+        d, "The floor is the least that a part may give; where parts have different floors, "
+           "this is the highest. The count is of GPUs, or of nodes where GPUs work together.");
+    document_table(d, columns);
+    cJSON_ArrayForEach (figure, figures)
+        add_figure(d, figure, one_model);
+}
+
+/* A column of the nodes' table. It shows one workload, so that its figures can be compared. */
+struct main_figure {
+    const cJSON *like;
+    char title[96];
+};
+
+/* Of several sizes or numbers of GPUs, the last kind is the largest. */
+static const cJSON *last_figure(const cJSON *node, const char *key, const char *text,
+                                const char *test)
+{
+    const cJSON *figure = NULL, *last = NULL;
+    cJSON_ArrayForEach (figure, json_member(node, "figures"))
+        if (json_is(figure, "test", test) && json_is(figure, key, text))
+            last = figure;
+    return last;
+}
+
+static int choose_main_figures(const cJSON *const *nodes, struct main_figure *chosen)
+{
+    static const enum test wanted[] = {
+        TEST_MEMORY,     TEST_MATMUL, TEST_H2D,      TEST_ALLREDUCE, TEST_PAIRS,
+        TEST_PEER,       TEST_D2H,    TEST_ALLTOALL, TEST_ALLGATHER, TEST_REDUCE_SCATTER,
+        TEST_COLLECTIVE, TEST_TRAIN,  TEST_BURN,     TEST_BURN_NODE};
+    int count = 0;
+    for (int i = 0; i < COUNT_OF(wanted) && count < MAIN_TESTS_MAX; i++) {
+        const char *test = test_names[wanted[i]];
+        const cJSON *like = NULL;
+        for (const cJSON *const *node = nodes; *node; node++) /* the last has most likely passed */
+            if (last_figure(*node, "test", test, test))
+                like = last_figure(*node, "test", test, test);
+        if (!like)
+            continue;
+        chosen[count].like = like;
+        TEXT_SET(chosen[count++].title, "%s %s", test, json_text(like, "unit"));
+    }
+    return count;
+}
+
+static void add_node(struct document *d, const cJSON *node, bool alike,
+                     const struct main_figure *chosen, int count)
+{
+    document_cell(d, "%s", json_text(node, "verdict"));
+    document_cell(d, "%s", json_text(node, "host"));
+    document_cell(d, "%s", json_text(node, "chassis_serial"));
+    document_cell(d, "%s", alike ? "" : node_hardware(node).text);
+    for (int i = 0; i < count; i++) {
+        const char *test = json_text(chosen[i].like, "test");
+        const cJSON *own = last_figure(node, "label", json_text(chosen[i].like, "label"), test);
+        document_figure(d, json_number(own, "value"));
+    }
+}
+
+void fleet_add_nodes(struct document *d, const cJSON *const *nodes)
+{
+    enum { FIXED = 4 };
+    struct table_column columns[FIXED + MAIN_TESTS_MAX + 2] = {{"verdict", TABLE_TEXT},
+                                                               {"node", TABLE_TEXT},
+                                                               {"chassis serial", TABLE_TEXT},
+                                                               {"GPUs", TABLE_LABEL}};
+    struct main_figure chosen[MAIN_TESTS_MAX];
+    const int count = choose_main_figures(nodes, chosen);
+    bool alike = true, same_day = true, has_serial = false;
+    int total = 0;
+    for (; nodes[total]; total++) {
+        alike &=
+            json_agree(nodes[total], *nodes, "model") && json_agree(nodes[total], *nodes, "gpus");
+        same_day &= json_agree(nodes[total], *nodes, "when");
+        has_serial |= *json_text(nodes[total], "chassis_serial") != '\0';
+    }
+    for (int i = 0; i < count; i++)
+        columns[FIXED + i].title = chosen[i].title;
+    columns[FIXED + count] = (struct table_column){"last tested", TABLE_TEXT};
+    document_heading(d, "Nodes");
+    if (count)
+        document_text(d, "A node's figure is that of its slowest GPU, or of its median pair.");
+    document_table(d, columns);
+    for (int i = 0; i < total && (d->format != FORMAT_MARKDOWN || i < MARKDOWN_NODES_MAX); i++) {
+        add_node(d, nodes[i], alike, chosen, count);
+        document_cell(d, "%.10s", same_day ? "" : json_text(nodes[i], "when"));
+    }
+    if (d->format == FORMAT_MARKDOWN && total > MARKDOWN_NODES_MAX)
+        document_text(d, "The other formats have %d more.", total - MARKDOWN_NODES_MAX);
+    if (!has_serial)
+        document_text(d, "No chassis serial was readable or recorded.");
+    document_end_block(d); /* the columns end here */
+}

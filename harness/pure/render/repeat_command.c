@@ -1,0 +1,350 @@
+#include "pure/render/repeat_command.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "pure/report/tests.h"
+#include "shared/base/causes.h"
+#include "shared/base/text.h"
+#include "shared/base/units.h"
+
+/* Four nodes are the fewest in which each has three partners, and one can stand out. */
+enum { ENOUGH_HOSTS = 4, HOSTS_MAX = 8 };
+
+/* What is to be repeated. */
+struct repeat {
+    const struct node_evidence *evidence;
+    const cJSON *problem, *report, *options;
+    unsigned tests;
+    struct words hosts;
+};
+
+static void add_pair(struct words *words, const char *first, const char *second)
+{
+    words_add(words, first);
+    words_add(words, second);
+}
+
+static void add_host(struct words *hosts, const char *host)
+{
+    if (*host && (!hosts->count || text_index((const char *const *)hosts->items, host) < 0))
+        words_add(hosts, host);
+}
+
+/* "mpirun -np 16 --host a:8,b:8". */
+static void add_launcher(struct words *words, const struct words *hosts, const int *ranks)
+{
+    char *list = NULL;
+    size_t length = 0;
+    int total = 0;
+    FILE *out = allocated(open_memstream(&list, &length));
+    for (int i = 0; i < hosts->count; i++) {
+        fprintf(out, "%s%s:%d", i ? "," : "", hosts->items[i], ranks[i]);
+        total += ranks[i];
+    }
+    fclose(out);
+    add_pair(words, "mpirun", "-np");
+    words_add_number(words, total);
+    add_pair(words, "--host", allocated(list));
+    free(list);
+}
+
+static int count_with(const cJSON *list, const char *key, const char *text)
+{
+    const cJSON *item = NULL;
+    int count = 0;
+    cJSON_ArrayForEach (item, list)
+        count += json_is(item, key, text);
+    return count;
+}
+
+static bool is_of_ports(const cJSON *problem)
+{
+    const enum cause cause = cause_named(json_text(problem, "cause"));
+    return *json_text(problem, "port") || cause == CAUSE_PORT_COUNT || cause == CAUSE_SOCKETS;
+}
+
+/* The state of a node is watched under the load of the other tests, so it needs them all. */
+static unsigned choose_tests(const struct repeat *r)
+{
+    const unsigned asked = tests_read(json_member(json_member(r->report, "accept"), "tests"));
+    const unsigned all = asked ? asked : QUICK_TESTS;
+    const int test = text_index(test_names, json_text(r->problem, "test"));
+    if (!r->problem || json_is(r->problem, "cause", causes[CAUSE_NOT_RUN].name))
+        return all | (test > TEST_HEALTH ? TEST_BIT(test) : 0);
+    if (test > TEST_HEALTH)
+        return TEST_BIT(test);
+    return is_of_ports(r->problem) ? all : (all & ~NETWORK_TESTS) | TEST_BIT(TEST_HEALTH);
+}
+
+static void add_partners(struct repeat *r, bool bad)
+{
+    const cJSON *partner = NULL;
+    cJSON_ArrayForEach (partner, json_member(r->problem, "partners")) {
+        const char *host = json_text(partner, "host");
+        const cJSON *node = item_with(json_member(r->evidence->acceptance, "nodes"), "host", host);
+        const bool was_bad = cJSON_IsTrue(json_member(partner, "slow")) ||
+                             !cJSON_IsNumber(json_member(partner, "value"));
+        if (was_bad == bad && r->hosts.count < (bad ? HOSTS_MAX : ENOUGH_HOSTS) &&
+            !json_is(node, "verdict", "FAIL"))
+            add_host(&r->hosts, host);
+    }
+}
+
+static bool needs_whole_job(const struct repeat *r)
+{
+    const int test = text_index(test_names, json_text(r->problem, "test"));
+    return test >= 0 && tests[test].scope == SCOPE_CLUSTER;
+}
+
+static void choose_other_hosts(struct repeat *r)
+{
+    const enum cause cause = cause_named(json_text(r->problem, "cause"));
+    const cJSON *host = NULL;
+    if (causes[cause].proof == PROOF_BY_NATURE && !(r->tests & NETWORK_TESTS))
+        return;
+    if (needs_whole_job(r))
+        cJSON_ArrayForEach (host, json_member(json_member(r->report, "accept"), "hosts"))
+            add_host(&r->hosts, cJSON_IsString(host) ? host->valuestring : "");
+    add_partners(r, true);
+    const char *test = r->problem ? json_text(r->problem, "test") : test_names[TEST_HEALTH];
+    struct words sound = evidence_sound_hosts(r->evidence, test);
+    for (int i = 0; i < sound.count && r->hosts.count < ENOUGH_HOSTS; i++)
+        add_host(&r->hosts, sound.items[i]);
+    words_free(&sound);
+    add_partners(r, false);
+}
+
+/* One rank for each GPU. Where the GPUs are not known, as many as the report's first node had. */
+static int ranks_on(const struct repeat *r, const char *host)
+{
+    const cJSON *node = item_with(json_member(r->evidence->acceptance, "nodes"), "host", host);
+    const cJSON *ranks = json_member(r->report, "ranks");
+    const int counts[] = {
+        json_int(node, "gpus"), json_int(evidence_facts(r->evidence, host, ""), "ranks"),
+        count_with(ranks, "host", host),
+        count_with(ranks, "host", json_text(cJSON_GetArrayItem(ranks, 0), "host"))};
+    for (int i = 0; i < COUNT_OF(counts); i++)
+        if (counts[i] > 0 && counts[i] < 1024)
+            return counts[i];
+    return 1;
+}
+
+/* NCCL's settings decide which path the data takes. */
+static void add_environment(struct words *words, const cJSON *report)
+{
+    const cJSON *setting = NULL;
+    const int before = words->count;
+    cJSON_ArrayForEach (setting, json_member(json_member(report, "run"), "environment")) {
+        char *word = NULL;
+        if (!setting->string || !text_starts(setting->string, "NCCL_") ||
+            !cJSON_IsString(setting) || strcmp(setting->string, "NCCL_DEBUG") == 0)
+            continue;
+        if (words->count == before)
+            words_add(words, "env");
+        const int length = asprintf(&word, "%s=%s", setting->string, setting->valuestring);
+        words_add(words, allocated(length < 0 ? NULL : word));
+        free(word);
+    }
+}
+
+static void add_tests(struct words *words, unsigned set)
+{
+    char list[sizeof(struct test_list)] = "";
+    for (int test = 0; test < TEST_COUNT; test++)
+        if (set & TEST_BIT(test))
+            TEXT_ADD(list, "%s%s", *list ? "," : "", test_names[test]);
+    add_pair(words, "--tests", list);
+}
+
+/* A report of `run` may have several sizes, so there the result says which. */
+static void add_size_of_result(struct words *words, const cJSON *result)
+{
+    const cJSON *shape = json_member(result, "shape");
+    char text[96] = "";
+    for (int i = 0; i < cJSON_GetArraySize(shape); i++)
+        TEXT_ADD(text, "%s%.0f", i ? "x" : "", cJSON_GetNumberValue(cJSON_GetArrayItem(shape, i)));
+    if (*text) {
+        add_pair(words, "--shape", text);
+    } else if (json_number(result, "size") > 0) {
+        TEXT_SET(text, "%.0f", json_number(result, "size"));
+        add_pair(words, "--size", text);
+    }
+}
+
+static void add_options(struct words *words, const struct repeat *r)
+{
+    static const struct {
+        const char *flag, *usual; /* the usual value needs no mention */
+    } kept[] = {{"--size", ""},     {"--shape", ""},   {"--time", "0.6"}, {"--timeout", "60"},
+                {"--bind", "auto"}, {"--devices", ""}, {"--threads", ""}};
+    if (json_is(r->report, "backend", "cpu"))
+        add_pair(words, "--backend", "cpu");
+    if (r->tests & BURN_TESTS && *json_text(r->options, "burn"))
+        add_pair(words, "--burn", json_text(r->options, "burn"));
+    if (r->tests & TEST_BIT(TEST_PAIRS) && r->hosts.count > ENOUGH_HOSTS && !needs_whole_job(r)) {
+        words_add(words, "--pair-rounds"); /* so that every two meet */
+        words_add_number(words, r->hosts.count);
+    }
+    if (!json_member(r->report, "accept")) {
+        add_size_of_result(words, evidence_result(r->evidence, r->problem));
+        return;
+    }
+    for (int i = 0; i < COUNT_OF(kept); i++) {
+        const char *value = json_text(r->options, kept[i].flag + strlen("--"));
+        if (*value && strcmp(value, kept[i].usual) != 0)
+            add_pair(words, kept[i].flag, value);
+    }
+}
+
+/* The criteria without what cannot matter to the problem, as JSON; or NULL if that leaves none. */
+static char *brief_criteria(const struct repeat *r)
+{
+    cJSON *criteria = cJSON_Duplicate(r->evidence->criteria, true);
+    cJSON *floors = json_member(criteria, "floors");
+    for (cJSON *rule = floors ? floors->child : NULL, *next = NULL; rule; rule = next) {
+        next = rule->next;
+        cJSON_DeleteItemFromObject(rule, "comment");
+        if (r->problem && !json_agree(rule, r->problem, "test"))
+            cJSON_Delete(cJSON_DetachItemViaPointer(floors, rule));
+    }
+    if (cJSON_GetArraySize(floors) == 0)
+        cJSON_DeleteItemFromObject(criteria, "floors");
+    cJSON_DeleteItemFromObject(criteria, "comment");
+    cJSON_DeleteItemFromObject(criteria, "schema_version");
+    char *text = criteria && criteria->child ? cJSON_PrintUnformatted(criteria) : NULL;
+    cJSON_Delete(criteria);
+    return text;
+}
+
+/* The vendor does not have the site's file, so the criteria go in by a pipe. */
+static char *with_criteria(struct words *words, const struct repeat *r)
+{
+    char *criteria = brief_criteria(r), *line = NULL;
+    if (!criteria)
+        return words_quoted(words);
+    struct words source = {0};
+    add_pair(&source, "printf", "%s");
+    words_add(&source, criteria);
+    add_pair(words, "--criteria", "/dev/stdin");
+    char *left = words_quoted(&source), *right = words_quoted(words);
+    const int length = asprintf(&line, "%s | %s", left, right);
+    free(left);
+    free(right);
+    words_free(&source);
+    cJSON_free(criteria);
+    return allocated(length < 0 ? NULL : line);
+}
+
+static char *repeat_accept(struct repeat *r, enum company company)
+{
+    struct words words = {0};
+    add_host(&r->hosts, r->evidence->host);
+    if (company == WITH_OTHERS)
+        choose_other_hosts(r);
+    if (r->hosts.count == 1 && r->tests & ~NETWORK_TESTS)
+        r->tests &= ~NETWORK_TESTS;
+    int *ranks = allocate((size_t)r->hosts.count, sizeof *ranks);
+    for (int i = 0; i < r->hosts.count; i++)
+        ranks[i] = ranks_on(r, r->hosts.items[i]);
+    add_launcher(&words, &r->hosts, ranks);
+    add_environment(&words, r->report);
+    add_pair(&words, "gpubench", "accept");
+    const unsigned usual = r->hosts.count > 1 ? QUICK_TESTS : QUICK_TESTS & ~NETWORK_TESTS;
+    if (r->tests != usual)
+        add_tests(&words, r->tests);
+    add_options(&words, r);
+    char *line = with_criteria(&words, r);
+    free(ranks);
+    words_free(&words);
+    words_free(&r->hosts);
+    return line;
+}
+
+/* Of the result's groups that have the node, and the partner if there is one: the slowest. */
+static const cJSON *slowest_group(const cJSON *result, const char *host, const char *partner)
+{
+    const cJSON *group = NULL, *slowest = NULL;
+    cJSON_ArrayForEach (group, json_member(result, "groups")) {
+        const cJSON *hosts = json_member(group, "hosts");
+        if (list_has_text(hosts, host) && (!partner || list_has_text(hosts, partner)) &&
+            !(json_number(group, "value") >= json_number(slowest, "value")))
+            slowest = group;
+    }
+    return slowest;
+}
+
+static void add_ranks_of_log(struct words *words, const cJSON *result, const cJSON *group)
+{
+    const cJSON *lanes = json_member(result, "per_rank"), *item = NULL;
+    struct words hosts = {0};
+    if (cJSON_GetArraySize(lanes) == 0)
+        lanes = json_member(result, "blamed");
+    const cJSON *members = group ? json_member(group, "hosts") : lanes;
+    cJSON_ArrayForEach (item, members)
+        add_host(&hosts, cJSON_IsString(item) ? item->valuestring : json_text(item, "host"));
+    int *ranks = allocate((size_t)hosts.count, sizeof *ranks);
+    for (int i = 0; i < hosts.count; i++)
+        ranks[i] = group ? cJSON_GetArraySize(json_member(group, "ranks")) / hosts.count
+                         : count_with(lanes, "host", hosts.items[i]);
+    if (hosts.count)
+        add_launcher(words, &hosts, ranks);
+    free(ranks);
+    words_free(&hosts);
+}
+
+/* It doubles up to the result's size, as the logs' sweeps do. */
+static void add_sweep(struct words *words, double size)
+{
+    if (!(size >= 1 && size < 0x1p53))
+        return;
+    uint64_t ends[] = {(uint64_t)size, (uint64_t)size};
+    while (ends[0] % 2 == 0 && ends[0] / 2 >= MIB)
+        ends[0] /= 2;
+    for (int i = 0; i < COUNT_OF(ends); i++) {
+        char text[32];
+        const bool whole = ends[i] % MIB == 0;
+        TEXT_SET(text, whole ? "%lluM" : "%llu", (unsigned long long)(ends[i] / (whole ? MIB : 1)));
+        add_pair(words, i ? "-e" : "-b", text);
+    }
+    add_pair(words, "-f", "2");
+}
+
+char *repeat_nccl_tests(const struct node_evidence *e, const cJSON *result, const char *partner)
+{
+    static const char *const types[][2] = {
+        {"f16", "half"}, {"bf16", "bfloat16"}, {"f64", "double"}};
+    const char *workload = json_text(result, "workload");
+    const bool split = strcmp(workload, "allreduce") == 0 || strcmp(workload, "allgather") == 0;
+    struct words words = {0};
+    char program[96];
+    if (!*workload)
+        return duplicate("");
+    TEXT_SET(program, "%s%s_perf", split ? "all_" : "", workload + (split ? strlen("all") : 0));
+    add_ranks_of_log(&words, result, slowest_group(result, e->host, partner));
+    words_add(&words, program);
+    add_sweep(&words, json_number(result, "size"));
+    for (int i = 0; i < COUNT_OF(types); i++)
+        if (json_is(result, "dtype", types[i][0]))
+            add_pair(&words, "-d", types[i][1]);
+    char *line = words_quoted(&words);
+    words_free(&words);
+    return line;
+}
+
+char *repeat_command(const struct node_evidence *e, const cJSON *problem, enum company company)
+{
+    struct repeat r = {.evidence = e,
+                       .problem = problem,
+                       .report = evidence_report(e, json_text(problem, "when"))};
+    const cJSON *result = evidence_result(e, problem);
+    if (json_member(r.report, "imported") && result)
+        return company == ALONE ? duplicate("") : repeat_nccl_tests(e, result, NULL);
+    r.options = json_member(json_member(r.report, "run"), "options");
+    r.tests = choose_tests(&r) & ~TEST_BIT(TEST_COLLECTIVE);
+    if (!*json_text(r.options, "burn"))
+        r.tests &= ~BURN_TESTS;
+    if (!r.tests || (company == ALONE && r.tests & NETWORK_TESTS))
+        return duplicate("");
+    return repeat_accept(&r, company);
+}
