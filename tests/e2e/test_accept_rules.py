@@ -1,4 +1,4 @@
-"""The five rules of docs/acceptance.md, on made-up reports of real kinds of machine."""
+"""The five rules of docs/verdicts.md, on made-up reports of real kinds of machine."""
 
 import copy
 import json

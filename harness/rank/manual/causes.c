@@ -57,7 +57,7 @@ void write_causes_page(void)
         "# Causes\n\n" WRITTEN_FROM "the table of causes.\n\n"
         "`doctor`, `accept` and a failed result name what is wrong by one of these causes. Its "
         "party says\nwhose fault it is, and so how far it counts in [a node's "
-        "verdict](acceptance.md).\n\n"
+        "verdict](verdicts.md).\n\n"
         "| Party | The fault lies in | At worst the node is |\n|---|---|---|\n"
         "| `hardware` | a GPU, a link, a port or a cable | FAIL |\n"
         "| `setup` | the node's driver, libraries or settings | FAIL |\n"

@@ -44,7 +44,7 @@ void write_gpus_page(void)
     puts("# GPU models\n\n" WRITTEN_FROM "the table of GPU models.\n"
          "A row is chosen by the driver's exact name for the GPU. Other GPUs run every test, "
          "without a\ntensor-core peak, and are held to [their own "
-         "links](acceptance.md#floors).\n\n## Models\n");
+         "links](verdicts.md#floors).\n\n## Models\n");
     printf("Peaks are dense TFLOP/s on the tensor cores, as NVIDIA specifies them and as collected "
            "in\n[%s](%s).\n",
            gpu_peaks_source->title, gpu_peaks_source->url);
@@ -57,7 +57,7 @@ void write_gpus_page(void)
         put_model(model);
     puts("\n## Floors\n\n"
          "`accept` expects at least these, [where their conditions "
-         "hold](acceptance.md#floors).\n"
+         "hold](verdicts.md#floors).\n"
          "They come from figures that others have published, not from measurements with "
          "gpubench.\n\n"
          "| GPU | Test | Floor | From |\n|---|---|---|---|");

@@ -1,5 +1,5 @@
 /* The one rule for "slow". accept, --pairs, run's conclusions and training's straggler all use it.
- * docs/acceptance.md explains it. */
+ * docs/verdicts.md explains it. */
 #pragma once
 
 #include <stdbool.h>

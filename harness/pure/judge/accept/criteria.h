@@ -1,4 +1,4 @@
-/* What a site expects of its nodes: the file of --criteria. docs/acceptance.md describes it. */
+/* What a site expects of its nodes: the file of --criteria. docs/verdicts.md describes it. */
 #pragma once
 
 #include "pure/report/tests.h"
