@@ -37,6 +37,7 @@ folder(lane/helper USES shared/machine shared/protocol shared/program)
 
 # Functions of reports: no MPI, no machine, and no printing outside render.
 folder(pure/report)
+folder(pure/import USES pure/report)
 folder(pure/judge/health USES pure/report)
 folder(pure/judge/slow USES pure/report)
 folder(pure/judge/accept USES pure/report pure/judge/slow)
@@ -71,7 +72,7 @@ folder(rank/commands/nccl_tests USES shared/machine shared/protocol rank/record 
 folder(rank/commands/compare USES pure/report pure/judge/regression pure/render rank/options
        rank/launch)
 folder(rank/commands/report USES pure/report pure/judge/accept pure/render rank/options rank/launch)
-folder(rank/commands/import USES pure/report rank/options rank/launch)
+folder(rank/commands/import USES pure/report pure/import rank/options rank/launch)
 folder(rank/commands/doctor USES pure/judge/health pure/render rank/options rank/launch)
 folder(rank/commands/map USES pure/render rank/leases rank/record rank/options rank/launch)
 folder(rank/commands/exec USES shared/machine rank/placement rank/leases rank/cluster rank/options

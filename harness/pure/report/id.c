@@ -25,6 +25,35 @@ void id_add_word(char id[ID_MAX], const char *word)
     id_add(id, "%s", part);
 }
 
+struct id_digest id_digest(const char *text)
+{
+    unsigned long long hash = 0xcbf29ce484222325; /* FNV-1a */
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
+    struct id_digest digest;
+    TEXT_SET(digest.text, "%016llx", hash);
+    return digest;
+}
+
+void id_add_name(char id[ID_MAX], const char *setting, const char *name)
+{
+    enum { SHOWN_MAX = 120 };
+    char part[SHOWN_MAX + 32];
+    size_t used = 0;
+    const char *at = name;
+    for (; *at && used < SHOWN_MAX; at++) {
+        const unsigned char byte = (unsigned char)*at;
+        if (byte <= ' ' || byte >= '~' || byte == '/' || byte == '=' || byte == '%')
+            used += (size_t)snprintf(part + used, sizeof part - used, "%%%02X", byte);
+        else
+            part[used++] = *at;
+    }
+    part[used] = '\0';
+    if (*at || !used)
+        TEXT_ADD(part, "~%s", id_digest(name).text);
+    id_add(id, "%s%s%s", setting ? setting : "", setting ? "=" : "", part);
+}
+
 static bool is_setting(const char *part, const char *setting)
 {
     return text_starts(part, setting) && part[strlen(setting)] == '=';

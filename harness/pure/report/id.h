@@ -18,6 +18,15 @@ void id_add(char id[ID_MAX], const char *format, ...) __attribute__((format(prin
 /* Adds a word of the user's, with _ for what would make it several parts, or a setting. */
 void id_add_word(char id[ID_MAX], const char *word);
 
+/* Adds any text as one part, such that different texts give different parts. What an id cannot hold
+ * is escaped with %, and a long text ends in its digest. `setting` is NULL for a word. */
+void id_add_name(char id[ID_MAX], const char *setting, const char *name);
+/* Sixteen hexadecimal digits. Ids that other releases must agree on hold it, so it cannot change. */
+struct id_digest {
+    char text[17];
+};
+struct id_digest id_digest(const char *text);
+
 /* Copies a setting's value. False, with "", if the id has no such setting. */
 bool id_value(const char *id, const char *setting, char *out, size_t size);
 /* Takes a setting out, if it is there. */

@@ -66,7 +66,9 @@ static enum status list_inputs(const struct arguments *arguments, struct uses *u
     if (o->compare.baseline[0])
         TRY(report_walk((char *[]){(char *)o->compare.baseline}, 1, o->output, add_report, uses));
     for (char **operand = arguments->rest; operand && *operand; operand++) {
-        if (arguments->command != COMMAND_RUN)
+        if (arguments->command == COMMAND_IMPORT) /* it checks the files of a folder itself */
+            add_input(uses, "a file to import", *operand);
+        else if (arguments->command != COMMAND_RUN)
             TRY(report_walk(operand, 1, NULL, add_report, uses));
         else if (access(*operand, F_OK) == 0)
             add_input(uses, "the command", *operand);

@@ -3,4 +3,5 @@
 
 struct import_options {
     char workload[32];
+    char when[48];
 };

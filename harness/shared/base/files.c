@@ -104,9 +104,21 @@ static bool decode(const char *encoding, char **text, size_t *length)
     return good;
 }
 
-enum status file_read_text(const char *path, size_t limit_bytes, char **text)
+/* Takes out the byte-order mark, and makes every line end a line feed. */
+static size_t normalise(char *text, size_t length)
 {
     static const char mark[] = "\xef\xbb\xbf";
+    char *out = text;
+    const char *end = text + length;
+    for (const char *in = text + (text_starts(text, mark) ? strlen(mark) : 0); in < end; in++)
+        if (in[0] != '\r' || in[1] != '\n')
+            *out++ = *in == '\r' ? '\n' : *in;
+    *out = '\0';
+    return (size_t)(out - text);
+}
+
+enum status file_read_text(const char *path, size_t limit_bytes, char **text)
+{
     size_t length = 0;
     TRY(file_read(path, limit_bytes, text, &length));
     const char *encoding = utf16_encoding((const unsigned char *)*text, length);
@@ -115,11 +127,19 @@ enum status file_read_text(const char *path, size_t limit_bytes, char **text)
         *text = NULL;
         return FAIL(STATUS_USAGE, "%s is not text in UTF-8 or UTF-16", path);
     }
-    char *out = *text;
-    for (const char *in = out + (text_starts(out, mark) ? strlen(mark) : 0); *in; in++)
-        if (in[0] != '\r' || in[1] != '\n')
-            *out++ = *in == '\r' ? '\n' : *in;
-    *out = '\0';
+    normalise(*text, length);
+    return STATUS_OK;
+}
+
+enum status file_read_log(const char *path, size_t limit_bytes, char **text, size_t *length)
+{
+    TRY(file_read(path, limit_bytes, text, length));
+    const unsigned char *bytes = (const unsigned char *)*text;
+    const char *encoding = utf16_encoding(bytes, *length);
+    /* One NUL among the first two bytes may be damage. What cannot be decoded counts as cut off. */
+    if (encoding && (bytes[0] >= 0xfe || (*length >= 4 && utf16_encoding(bytes + 2, 2))))
+        decode(encoding, text, length);
+    *length = normalise(*text, *length);
     return STATUS_OK;
 }
 

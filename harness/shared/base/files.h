@@ -17,6 +17,9 @@ enum status file_read(const char *path, size_t limit_bytes, char **content, size
  * with any line ends. *text, which the caller frees, is UTF-8 without mark or carriage returns. */
 enum status file_read_text(const char *path, size_t limit_bytes, char **text);
 
+/* The same for a program's output, in which NUL bytes may stand, and stay. So it has a length. */
+enum status file_read_log(const char *path, size_t limit_bytes, char **text, size_t *length);
+
 /* True if both exist and are one file. */
 bool file_is_same(const char *a, const char *b);
 /* The same, or if neither exists, true if creating one would create the other. */
