@@ -72,8 +72,7 @@ static double place(const struct axis *axis, double value)
     return axis->from + part * (axis->to - axis->from);
 }
 
-/* 1, 2 or 5 times a power of ten, such that at most five steps reach `most`. */
-static double linear_step(double most)
+double linear_step(double most)
 {
     const double power = pow(10, floor(log10(most / 5)));
     if (most / power > 25)
@@ -83,7 +82,7 @@ static double linear_step(double most)
     return most / power > 5 ? 2 * power : power;
 }
 
-static struct short_text tick_label(double value)
+struct short_text tick_label(double value)
 {
     struct short_text out;
     if (value >= 1e6)

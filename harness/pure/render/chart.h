@@ -55,5 +55,8 @@ void section_end(FILE *out, int count);
 void figure_start(FILE *out, const char *title, const char *subtitle, int width, int height);
 /* `anchor` is start, middle or end. */
 void put_svg_text(FILE *out, double x, double y, const char *anchor, const char *text);
+/* 1, 2 or 5 times a power of ten, such that at most five steps reach `most`. */
+double linear_step(double most);
+struct short_text tick_label(double value);
 /* Modes keep their colours from chart to chart; -1 for any other name. */
 int colour_of_mode(const char *name);

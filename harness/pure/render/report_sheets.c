@@ -248,11 +248,20 @@ static void conclude_results(struct sheet *sheet, const struct run *runs, int co
         sheet_conclude(sheet, OUTCOME_SKIPPED, "NOTHING RAN: %s", counts);
 }
 
+static const struct sheet no_results = {
+    .kind = "result", .group_key = "report", .name_key = "id", .columns = result_columns};
+
+struct sheet result_rows(const struct run *run)
+{
+    struct sheet sheet = no_results;
+    add_results(&sheet, &run->view, run->path);
+    return sheet;
+}
+
 struct sheet results_sheet(const struct run *runs, int count)
 {
     const struct view *newest = &runs[count - 1].view;
-    struct sheet sheet = {
-        .kind = "result", .group_key = "report", .name_key = "id", .columns = result_columns};
+    struct sheet sheet = no_results;
     for (int i = 0; i < count; i++)
         add_results(&sheet, &runs[i].view, count > 1 ? runs[i].path : NULL);
     if (count == 1)

@@ -6,6 +6,8 @@
 
 /* A case for each result of the runs. It passes if all was right. */
 struct sheet results_sheet(const struct run *runs, int count);
+/* Only the cases that the run has in the results_sheet of several. */
+struct sheet result_rows(const struct run *run);
 /* Whether the run is from run --baseline or accept, and so has a verdict of its own. */
 bool run_has_verdict(const struct run *run);
 /* That verdict, or else the run's results_sheet. */

@@ -63,7 +63,7 @@ static void render_results(const struct runs *runs, enum format format, FILE *ou
     sheet_free(&results);
 }
 
-static void render_metrics(const struct runs *runs, FILE *out)
+void render_run_metrics(const struct runs *runs, FILE *out)
 {
     render_results(runs, FORMAT_PROMETHEUS, out);
     struct metric labels = {.name = "gpubench_result_label_info", .help = LABEL_INFO_HELP};
@@ -78,6 +78,11 @@ static void render_metrics(const struct runs *runs, FILE *out)
         render_prometheus(&verdict, out);
         sheet_free(&verdict);
     }
+}
+
+static void render_metrics(const struct runs *runs, FILE *out)
+{
+    render_run_metrics(runs, out);
     render_node_metrics(json_member(runs_newest(runs)->report, "acceptance"), out);
 }
 

@@ -20,6 +20,7 @@ void render_prometheus_figures(const struct sheet *sheet, FILE *out);
 
 /* A page is its start, any number of parts, and its end. */
 void html_start(FILE *out, const char *kind);
+void html_start_with_style(FILE *out, const char *kind, const char *more_style);
 void html_verdict(const struct sheet *sheet, FILE *out);
 void html_cases(const struct sheet *sheet, FILE *out);
 /* Only the cases that failed, if any did. */

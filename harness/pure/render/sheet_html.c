@@ -51,13 +51,18 @@ void put_markup(FILE *out, const char *text)
 
 void html_start(FILE *out, const char *kind)
 {
+    html_start_with_style(out, kind, "");
+}
+
+void html_start_with_style(FILE *out, const char *kind, const char *more_style)
+{
     fprintf(out,
             "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
             "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
             "style-src 'unsafe-inline'\">\n"
             "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-            "<title>gpubench %s</title>\n<style>\n%s</style>\n</head>\n<body>\n",
-            kind, style);
+            "<title>gpubench %s</title>\n<style>\n%s%s</style>\n</head>\n<body>\n",
+            kind, style, more_style);
 }
 
 void html_end(FILE *out)

@@ -106,7 +106,7 @@ static void put_run_labels(const struct sheet *sheet, FILE *out)
 
 void render_prometheus(const struct sheet *sheet, FILE *out)
 {
-    put_heading(sheet, "passed", "1 if the verdict as a whole is a pass, else 0.", out);
+    put_heading(sheet, "passed", PASSED_HELP, out);
     fprintf(out, "gpubench_%s_passed %d\n", sheet->kind, sheet->outcome == OUTCOME_PASS);
     put_run_labels(sheet, out);
     if (sheet->count == 0)

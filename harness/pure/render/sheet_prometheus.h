@@ -19,3 +19,4 @@ void metric_put(struct metric *metric, const char *const *labels, double value, 
  * start anew with every commit. `report` may be NULL. */
 void metric_put_labels(struct metric *metric, const char *report, const cJSON *labels, FILE *out);
 #define LABEL_INFO_HELP "1 for each --label of the run."
+#define PASSED_HELP "1 if the verdict as a whole is a pass, else 0."

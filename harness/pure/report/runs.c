@@ -21,6 +21,23 @@ static void drop_details(cJSON *report)
             cJSON_DeleteItemFromObjectCaseSensitive(result, details[i]);
 }
 
+enum status run_load(const char *path, bool detailed, struct run *run)
+{
+    cJSON *report = NULL;
+    TRY(report_load(path, &report));
+    if (!detailed)
+        drop_details(report);
+    *run = (struct run){.path = duplicate(path), .report = report, .view = view_make(report)};
+    return STATUS_OK;
+}
+
+void run_free(struct run *run)
+{
+    view_free(&run->view);
+    free(run->path);
+    cJSON_Delete(run->report);
+}
+
 static enum status add_file(void *context, const char *path)
 {
     struct runs *runs = context;
@@ -61,9 +78,7 @@ void runs_leave_out(struct runs *runs, int index, const char *reason)
     cJSON *entry = json_add_object(runs->left_out, NULL);
     json_add_text(entry, "path", run->path);
     json_add_text(entry, "reason", reason);
-    view_free(&run->view);
-    free(run->path);
-    cJSON_Delete(run->report);
+    run_free(run);
     memmove(run, run + 1, (size_t)(--runs->count - index) * sizeof *run);
 }
 

@@ -11,6 +11,10 @@ struct run {
     struct view view; /* of the report; runs_load makes it */
 };
 
+/* Loads one by itself; `detailed` is as below. Only after success must it be freed. */
+enum status run_load(const char *path, bool detailed, struct run *run);
+void run_free(struct run *run);
+
 /* Oldest first; those of the same second stay in the order that they were named. */
 struct runs {
     /* Set before loading. Without it, all but the newest lose their figures for each rank, which

@@ -1,0 +1,14 @@
+/* A history from a folder of nightly reports. Only one night is in memory at a time. */
+#pragma once
+
+#include "pure/judge/accept/criteria.h"
+#include "pure/report/history.h"
+#include "pure/report/report_files.h"
+
+/* On how many nights there is a report of accept, or of imported nccl-tests logs. It stops
+ * counting at `enough`. */
+int history_count_nights(const struct report_files *files, int enough);
+
+/* With criteria in the terms, every night is judged anew. A file that cannot be used is listed in
+ * the history, which then may have no night at all. The caller frees the history. */
+struct history history_read(const struct report_files *files, struct terms terms);

@@ -1,0 +1,117 @@
+#include "rank/commands/report/history_files.h"
+
+#include <stdlib.h>
+
+#include "pure/judge/accept/history_read.h"
+#include "pure/render/history.h"
+#include "pure/render/report_sheets.h"
+#include "pure/render/saved_reports.h"
+#include "pure/render/sheet_formats.h"
+#include "pure/render/sheet_prometheus.h"
+#include "pure/report/saved.h"
+#include "shared/base/deliver.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
+
+enum { MESSAGES_MAX = 20 };
+
+static bool any_has_labels(const struct report_files *files)
+{
+    for (int i = files->count - 1; i >= 0; i--)
+        if (report_file_mentions(&files->items[i], (const char *const[]){"\"labels\"", NULL}))
+            return true;
+    return false;
+}
+
+/* CSV and JUnit have what they have for any folder, but one report is loaded at a time. CSV has
+ * the oldest first, and JUnit the newest. */
+static void write_rows(const struct report_files *files, enum format format, FILE *out,
+                       struct words *unread)
+{
+    const bool is_csv = format == FORMAT_CSV, labelled = is_csv && any_has_labels(files);
+    if (!is_csv)
+        junit_start(out);
+    for (int i = 0, written = 0; i < files->count; i++) {
+        const int place = is_csv ? i : files->count - 1 - i;
+        struct run run;
+        if (run_load(files->items[place].path, place == files->count - 1, &run) != STATUS_OK) {
+            words_add(unread, failure_text());
+            continue;
+        }
+        struct sheet sheet = is_csv ? result_rows(&run) : verdict_sheet(&run);
+        sheet.source = run.path;
+        if (is_csv && !written++)
+            csv_heading(&sheet, labelled, out);
+        if (is_csv)
+            csv_rows(&sheet, labelled, out);
+        else
+            junit_suite(&sheet, out);
+        sheet_free(&sheet);
+        run_free(&run);
+    }
+    if (!is_csv)
+        junit_end(out);
+}
+
+/* Where a night is one report, its series are the same every night. Of a file for each node, the
+ * newest is any node's, so only the two metrics without labels are kept. */
+static void write_released_metrics(const struct history *history, FILE *out)
+{
+    const struct night *night = &history->nights[history->night_count - 1];
+    struct run run;
+    if (night->files == 1 && run_load(night->path, true, &run) == STATUS_OK) {
+        render_run_metrics(&(struct runs){.count = 1, .items = &run}, out);
+        run_free(&run);
+        return;
+    }
+    static const char *const names[] = {"gpubench_result_passed", "gpubench_accept_passed"};
+    for (int i = 0; i < COUNT_OF(names); i++)
+        metric_put(&(struct metric){.name = names[i], .help = PASSED_HELP}, NULL,
+                   night_verdict(night) == VERDICT_PASS, out);
+}
+
+static void write_digest(const struct history *history, enum format format, FILE *out)
+{
+    if (format == FORMAT_HTML) {
+        history_render_page(history, out);
+    } else if (format == FORMAT_MARKDOWN) {
+        history_render_markdown(history, out);
+    } else if (format == FORMAT_PROMETHEUS) {
+        write_released_metrics(history, out);
+        history_render_metrics(history, out);
+    } else {
+        history_print_text(history, out);
+    }
+}
+
+static enum status refuse_unread(const struct words *unread)
+{
+    if (unread->count == 1)
+        return FAIL(STATUS_USAGE, "%s\nThat file is left out, and all the others are shown.",
+                    unread->items[0]);
+    for (int i = 0; i < unread->count && i < MESSAGES_MAX; i++)
+        log_message("%s", unread->items[i]);
+    return FAIL(STATUS_USAGE, "%d files are left out, and all the others are shown", unread->count);
+}
+
+enum status write_history(const struct report_files *files, struct terms terms, enum format format,
+                          const char *output)
+{
+    const bool has_rows = format == FORMAT_CSV || format == FORMAT_JUNIT;
+    struct history history = has_rows ? (struct history){0} : history_read(files, terms);
+    struct delivery delivery;
+    enum status status = has_rows || history.night_count
+                             ? delivery_start(&delivery, output)
+                             : FAIL(STATUS_USAGE, "the reports changed while they were being read");
+    if (status == STATUS_OK) {
+        if (has_rows)
+            write_rows(files, format, delivery.out, &history.unread);
+        else
+            write_digest(&history, format, delivery.out);
+        status = delivery_finish(&delivery);
+    }
+    if (status == STATUS_OK && history.unread.count)
+        status = refuse_unread(&history.unread);
+    history_close(&history);
+    return status;
+}
