@@ -150,7 +150,9 @@ def test_criteria_come_from_the_nodes_that_passed(bench):
     criteria = json.loads((bench.directory / "site.json").read_text())
     assert criteria["versions"]["driver"] == "580.65.06"
     accept(bench, run_on(1, 4), criteria=criteria, status=0)
-    assert ("node2", "fail", "below-floor", "memory") in found(accept(bench, report, criteria=criteria))
+    assert ("node2", "fail", "below-floor", "memory") in found(
+        accept(bench, report, criteria=criteria)
+    )
 
 
 @pytest.mark.parametrize("hosts", ["node[1-", "node[3-1]", "node]", "n[a]", "n[1-99999999]"])

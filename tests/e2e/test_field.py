@@ -1,42 +1,46 @@
 """Verdicts on data from real machines, which is beside the project in ../shared/field."""
 
-import re
 import tarfile
 
 import pytest
 from bench import GPUBENCH, ROOT, simulator
-from fleets import UNLISTED, Fleet, failure
-from verdicts import accept
+from verdicts import found, letters
 
 FIELD = ROOT.parent / "shared/field"
 pytestmark = pytest.mark.skipif(not FIELD.is_dir(), reason=f"there is no {FIELD}")
 
 
-def troubled_pairs(gpus):
-    """For each two nodes, the average bus bandwidth of sendrecv; None if it did not finish."""
-    with tarfile.open(FIELD / "nccl-tests/pairs-17-nodes-troubled.tar.gz") as archive:
-        for member in archive:
-            if f"_G{gpus}_" in member.name and member.isfile():
-                log = archive.extractfile(member).read().decode(errors="replace")
-                average = re.search(r"starting: sendrecv.*Avg bus bandwidth +: ([\d.]+)", log, re.S)
-                yield re.findall(r"cnode2-(\d+)", member.name), average and float(average[1])
+def judge_logs(bench, *archives, status):
+    for name in archives:
+        with tarfile.open(FIELD / f"nccl-tests/{name}.tar.gz") as archive:
+            archive.extractall(bench.directory / "logs")
+    bench.call([GPUBENCH, "import", "logs", "-o", "logs.json"], 0)
+    return bench.call([GPUBENCH, "accept", "logs.json", "--format", "json"], status).json
 
 
-def test_the_one_node_that_is_slow_with_most_partners_is_named(bench):
-    fleet = Fleet(17, 4, UNLISTED)
-    fleet.report["accept"]["tests"] = ["pairs"]
-    for node in fleet.report["nodes"]:
-        node["ports"] = []  # sendrecv is not held to the floor of allreduce
-    for number, (ends, rate) in enumerate(troubled_pairs(4)):
-        hosts = [f"node{int(end)}" for end in ends]
-        result = fleet.measure_groups("pairs", [hosts], 1, number)
-        if rate:
-            result["groups"][0]["value"] = rate
-        else:
-            lanes = [lane for host in hosts for lane in fleet.lanes_of(host)]
-            result |= failure("timeout", "it did not finish.", lanes)
-    verdict = accept(bench, fleet.report)
-    assert [node["host"] for node in verdict["nodes"] if node["verdict"] == "FAIL"] == ["node3"]
+def test_the_sound_cluster_passes(bench):
+    verdict = judge_logs(bench, "nodes-10-sound", "cluster-10-sound", status=0)
+    assert letters(verdict) == "P" * 10 and not found(verdict)
+
+
+def test_the_troubled_cluster_has_one_bad_node_and_a_bad_fabric(bench):
+    verdict = judge_logs(bench, "pairs-17-nodes-troubled", status=4)
+    assert verdict["named"] == ["cnode2-003"] and letters(verdict) == "PPF" + "P" * 14
+    (fabric,) = verdict["problems"]
+    assert fabric["cause"] == "fabric" and "collapses" in fabric["text"]
+    bench.call([GPUBENCH, "report", "logs.json", "-o", "page.html"], 0)
+    page = (bench.directory / "page.html").read_text()
+    assert page.count("cnode2-003 to cnode2-001: failed") == 1
+    assert page.count("cnode2-003 to cnode2-002: ") == 4  # one map for each kind of sweep
+
+
+def test_an_old_log_is_held_to_its_models_floor(bench):
+    log = FIELD / "nccl-tests/old-format.log"
+    bench.call([GPUBENCH, "import", log, "--workload", "allreduce", "-o", "old.json"], 0)
+    verdict = bench.call([GPUBENCH, "accept", "old.json", "--format", "json"], 0).json
+    assert [(each["median"], each["floor"]) for each in verdict["figures"]] == [
+        (pytest.approx(235.26, rel=1e-3), 190)
+    ]
 
 
 def test_the_ports_of_a_real_node_are_read(bench):

@@ -1,12 +1,29 @@
 #include "pure/report/sweeps.h"
 
+#include "pure/report/id.h"
 #include "shared/base/text.h"
+
+struct description sweep_settings(const struct row *row)
+{
+    static const char *const settings[] = {"aggregated", "split"};
+    struct description out = {""};
+    if (!json_is(row->json, "op", "sum"))
+        text_list_once(out.text, sizeof out.text, json_text(row->json, "op"));
+    if (cJSON_IsTrue(json_member(row->json, "graph")))
+        text_list_once(out.text, sizeof out.text, "graph");
+    for (int i = 0; i < COUNT_OF(settings); i++) {
+        char value[32];
+        if (id_value(row->id, settings[i], value, sizeof value))
+            TEXT_ADD(out.text, "%s%s %s", *out.text ? ", " : "", settings[i], value);
+    }
+    return out;
+}
 
 void write_sweep_key(const struct row *row, char *key, size_t size)
 {
     if (row->status == ROW_OK && row->collective)
         text_format(key, size, "%s\n%s\n%s\n%d\n%d", row->workload, row->dtype,
-                    json_text(row->json, "op"), row->ranks, row->nodes);
+                    sweep_settings(row).text, row->ranks, row->nodes);
 }
 
 static bool is_in_place(const struct row *row)

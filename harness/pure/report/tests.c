@@ -62,7 +62,10 @@ static bool fits(const struct row *row, const struct test_info *test)
     /* Between nodes, any collective of a log shows the path. */
     const bool takes_any = test->scope == SCOPE_PAIR || test->scope == SCOPE_CLUSTER ||
                            test == &tests[TEST_COLLECTIVE];
-    if (row->imported && !*row->transport)
+    const bool split_by_node =
+        row->nodes > 1 &&
+        cJSON_IsFalse(json_member(json_member(row->json, "split"), "across_nodes"));
+    if (row->imported && (!*row->transport || split_by_node))
         return false;
     if (!(row->imported && takes_any) && strcmp(row->workload, test->workload) != 0)
         return false;

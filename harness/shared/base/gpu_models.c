@@ -89,10 +89,17 @@ const struct gpu_model gpu_models[] = {
 };
 /* clang-format on */
 
+/* Older drivers, as seen in old logs, leave the maker out of the name. */
+static bool is_old_name(const char *listed, const char *name)
+{
+    static const char maker[] = "NVIDIA ";
+    return strncmp(listed, maker, strlen(maker)) == 0 && strcmp(listed + strlen(maker), name) == 0;
+}
+
 const struct gpu_model *gpu_model_find(const char *name)
 {
     for (const struct gpu_model *model = gpu_models; model->name; model++)
-        if (strcmp(model->name, name) == 0)
+        if (strcmp(model->name, name) == 0 || is_old_name(model->name, name))
             return model;
     return NULL;
 }

@@ -261,8 +261,8 @@ int conditions_compare_but_path(const struct conditions *a, const struct conditi
 {
     const int keys[] = {ORDER(a->test, b->test),          strcmp(a->model, b->model),
                         strcmp(a->workload, b->workload), strcmp(a->dtype, b->dtype),
-                        ORDER(a->size, b->size),          ORDER(a->depth, b->depth),
-                        ORDER(a->gpus, b->gpus),          ORDER(a->cpu_threads, b->cpu_threads)};
+                        ORDER(a->gpus, b->gpus),          ORDER(a->size, b->size),
+                        ORDER(a->depth, b->depth),        ORDER(a->cpu_threads, b->cpu_threads)};
     return first_difference(keys, COUNT_OF(keys));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pure/judge/accept/fleet.h"
+#include "pure/report/describe.h"
 
 /* The last part of fleet_read. Figures point to devices, so none may be added after it. */
 void fleet_read_figures(struct fleet *fleet);
@@ -16,6 +17,9 @@ struct conditions conditions_of(const struct row *row, bool on_gpu);
  */
 void fleet_add_collective(struct fleet *fleet, struct figure figure,
                           const struct view_group *group);
+
+/* What was measured, for people. In logs it says on how many GPUs, since that varies. */
+struct description figure_label(const struct figure *figure);
 
 /* Samples that lie this close show that no single round was disturbed. */
 #define STEADY_SPREAD 0.05

@@ -94,6 +94,7 @@ struct conditions {
 /* The highest rate of an imported sweep, and that at its largest size. All 0 for other figures. */
 struct sweep_shape {
     double peak, peak_size, last, last_size;
+    double missed_size; /* the one at which comparable sweeps are judged, if it lacks that; or 0 */
 };
 
 /* One measured rate of a device, a node or the cluster, which is its subject. */

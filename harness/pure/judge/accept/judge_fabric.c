@@ -97,7 +97,8 @@ static void append_nodes(const struct fleet *fleet, int *by_node, char *out, siz
     int touched = 0;
     for (int i = 0; i < fleet->node_count; i++)
         touched += by_node[i] > 0;
-    text_append(out, size, " They are spread over %d nodes; in the most of them are", touched);
+    text_append(out, size, " They are spread over %d nodes. Those in the most such pairs are",
+                touched);
     for (int named = 0; named < NODES_NAMED && named < touched; named++) {
         int most = 0;
         for (int i = 1; i < fleet->node_count; i++)
@@ -118,7 +119,7 @@ static void append_slow(const struct scatter *all, char *out, size_t size)
         text_append(out, size, ", and in %d of those the rate collapses at large sizes",
                     all->collapsed);
     text_append(out, size, "; the slowest, %s between %s and %s, gave %s where %s was expected.",
-                own->row->label, pair->ends[0]->host, pair->ends[1]->host,
+                figure_label(pair->figure).text, pair->ends[0]->host, pair->ends[1]->host,
                 describe_rate(own->value, own->unit).text,
                 describe_rate(own->expected, own->unit).text);
 }
@@ -130,7 +131,7 @@ static void report_scatter(struct fleet *fleet, struct scatter *all)
     if (all->slowest)
         append_slow(all, details, sizeof details);
     if (all->failed)
-        TEXT_ADD(details, " %d did not finish or were wrong, such as between %s and %s: %.400s",
+        TEXT_ADD(details, " %d did not finish or were wrong, such as between %s and %s: %.400s.",
                  all->unfinished, all->failed->ends[0]->host, all->failed->ends[1]->host,
                  all->failed->problem.row->what);
     const bool fails = all->unfinished || all->slow >= FAILING_SHARE * count_measurements(fleet);

@@ -175,7 +175,7 @@ static void report_logged_pairs(struct fleet *fleet, struct failed_result result
         problem.root.cause = CAUSE_HANG;
     if (all.unfinished && (first->failure->row == result.row || result.row->status == ROW_WRONG))
         fleet_problem(fleet, blamed->node, problem,
-                      "%s on %d GPUs failed with %d of its %d partner%s. With %s: %s %s",
+                      "%s on %d GPUs failed with %d of its %d partner%s. With %s: %s. %s",
                       result.row->workload, result.row->ranks, all.unfinished, all.count,
                       text_plural(all.count), blamed_with(fleet, blamed->node, result.row)->host,
                       blamed->incident.what,

@@ -154,7 +154,8 @@ static void note_pairs(struct fleet *fleet)
         if (pair_is_on_sockets(f))
             over_sockets = fmax(over_sockets, f->value);
         else
-            chosen_by_nccl |= !json_is(f->row->json, "algorithm", "Ring");
+            chosen_by_nccl |= strcmp(f->row->workload, "allreduce") == 0 &&
+                              !json_is(f->row->json, "algorithm", "Ring");
     }
     if (over_sockets)
         fleet_note(fleet, "NCCL used TCP sockets between the nodes, at up to %s.",

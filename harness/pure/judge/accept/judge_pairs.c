@@ -124,10 +124,13 @@ static enum standing *blame_for(const struct pairing *all, enum bar bar)
         const int partner = side->other ? place_of(all, f->partner) : UNKNOWN_END;
         if (stands_for_pair(side))
             pair_list_add(&pairs, (struct pair){.ends = {place_of(all, f->node), partner},
-                                                .path = side->path + 1,
+                                                .path = side->path,
                                                 .bad = is_under(side, bar)});
     }
+    const int finished = pairs.count;
     add_unfinished_pairs(all->fleet, all->run, &pairs);
+    for (int i = finished; i < pairs.count; i++)
+        pairs.items[i].path = UNKNOWN_PATH;
     enum standing *standings = pairs_blame(pairs.items, pairs.count, all->fleet->node_count);
     free(pairs.items);
     return standings;
@@ -194,7 +197,7 @@ static void report_node(const struct pairing *all, struct own_pairs own, enum ba
     if (figure_collapses(f))
         TEXT_ADD(against, "; with %s, %s", f->partner->host, describe_collapse(f).text);
     fleet_problem(all->fleet, own.node, problem, "%s gave %s%s with %d of its %d partner%s%s.%s",
-                  f->row->label, tally.slow > 1 ? "at most " : "",
+                  figure_label(f).text, tally.slow > 1 ? "at most " : "",
                   describe_rate(f->value, problem.unit).text, tally.slow, partners,
                   text_plural(partners), against, remark);
 }
@@ -270,7 +273,7 @@ static void judge_link(const struct pairing *all, const struct side *side)
     char text[FAILURE_TEXT_MAX];
     TEXT_SET(text, "between %s and %s, ", f->node->host, f->partner->host);
     if (bar != BAR_OWN_PEAK)
-        TEXT_ADD(text, "%s gave %s; expected %s%s", f->row->label,
+        TEXT_ADD(text, "%s gave %s; expected %s%s", figure_label(f).text,
                  describe_rate(f->value, problem.unit).text,
                  describe_rate(problem.expected, problem.unit).text,
                  figure_collapses(f) ? ". There, " : "");

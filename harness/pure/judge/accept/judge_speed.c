@@ -64,7 +64,7 @@ static bool report_missed_floor(struct fleet *fleet, const struct subject *subje
         TEXT_ADD(remarks, ONCE_REMARK);
     }
     fleet_problem(fleet, f->node, problem, "%s gave %s; expected at least %s, by %s.%s",
-                  f->row->label, describe_rate(f->value, problem.unit).text,
+                  figure_label(f).text, describe_rate(f->value, problem.unit).text,
                   describe_rate(problem.expected, problem.unit).text, subject->floor.basis,
                   remarks);
     return problem.grade == GRADE_FAIL && !criteria_tolerate(fleet->criteria, problem.cause);
@@ -115,7 +115,7 @@ static void report_slow(struct fleet *fleet, const struct subject *subject)
     name_standard(subject, under_usual, compared_with, sizeof compared_with);
     problem.basis = compared_with;
     fleet_problem(fleet, f->node, problem, "%s gave %s, %.0f%% slower than %s, %s %s.%s",
-                  f->row->label, describe_rate(f->value, problem.unit).text,
+                  figure_label(f).text, describe_rate(f->value, problem.unit).text,
                   100 * (1 - f->value / standard.rate), compared_with,
                   under_usual && subject->rating.others > 1 ? "whose median is" : "which gave",
                   describe_rate(standard.rate, problem.unit).text, remarks);

@@ -1,5 +1,7 @@
 /* What only imported sweeps show: a rate that collapses at large sizes, and one group of several
  * nodes that is slower than the other groups. Pairs are in judge_pairs.c. */
+#include <math.h>
+
 #include "pure/judge/accept/figures.h"
 #include "pure/judge/accept/subjects.h"
 #include "pure/report/describe.h"
@@ -39,12 +41,27 @@ static void report_slow_group(struct fleet *fleet, const struct subject *subject
             continue;
         fleet_problem(
             fleet, node, problem,
-            "%s gave %s on a group of %d nodes that it was in, %.0f%% slower than the %s "
+            "%s gave %s in a group of %d nodes, %.0f%% slower than the %s "
             "of other such groups. Any of those nodes may be the cause: test them in pairs.",
-            f->row->label, describe_rate(f->value, problem.unit).text, f->row->nodes,
+            figure_label(f).text, describe_rate(f->value, problem.unit).text, f->row->nodes,
             100 * (1 - f->value / problem.expected),
             describe_rate(problem.expected, problem.unit).text);
     }
+}
+
+static void report_missed_size(struct fleet *fleet, const struct figure *f)
+{
+    const struct problem problem = {.grade = GRADE_UNTESTED,
+                                    .test = f->conditions.test,
+                                    .cause = CAUSE_NOT_RUN,
+                                    .report = f->report,
+                                    .row = f->row,
+                                    .source = f->source,
+                                    .date = f->report->when};
+    fleet_problem(fleet, f->node, problem,
+                  "its sweep of %s lacks %s, at which the other nodes are compared. Repeat it with "
+                  "the same sizes as theirs.",
+                  f->row->workload, format_bytes((uint64_t)f->sweep.missed_size).text);
 }
 
 void judge_sweep(struct fleet *fleet, const struct subject *subject)
@@ -52,6 +69,8 @@ void judge_sweep(struct fleet *fleet, const struct subject *subject)
     const struct figure *f = subject->best;
     if (!f->node && falls_short(f->value, subject->rating.best))
         report_slow_group(fleet, subject);
+    if (f->node && f->sweep.missed_size && !subject->rating.others && isnan(subject->floor.least))
+        report_missed_size(fleet, f);
     if (!figure_collapses(f))
         return;
     struct problem problem = collapse_problem(f, subject);

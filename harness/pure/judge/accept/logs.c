@@ -104,7 +104,6 @@ void note_logs(struct fleet *fleet)
         }
     }
     if (all & ~validated)
-        fleet_note(fleet,
-                   "The logs' runs did not check their results, so only speed was judged in: %s.",
+        fleet_note(fleet, "The logs' runs did not check whether their results were right, in: %s.",
                    tests_list(all & ~validated).text);
 }

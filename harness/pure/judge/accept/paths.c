@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "pure/judge/accept/ports.h"
+#include "pure/report/sweeps.h"
 #include "shared/base/gpu_models.h"
 #include "shared/base/text.h"
 
@@ -198,8 +199,9 @@ void path_describe(const struct figure *figure, char *out, size_t size)
         describe_cards(figure->node, out, size);
     else if (figure->partner)
         describe_pair(figure, out, size);
-    if (*json_text(figure->row->json, "op") && !json_is(figure->row->json, "op", "sum"))
-        text_append(out, size, "%s%.16s", *out ? ", " : "", json_text(figure->row->json, "op"));
+    if (figure->row->imported)
+        text_append(out, size, "%s%s", *out && *sweep_settings(figure->row).text ? ", " : "",
+                    sweep_settings(figure->row).text);
     if (*algorithm)
         text_append(out, size, "%s%.16s", *out ? ", " : "", algorithm);
 }

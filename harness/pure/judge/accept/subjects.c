@@ -83,7 +83,7 @@ static void summarise(struct fleet *fleet, struct subjects like)
     }
     cJSON *out = json_add_object(fleet->summaries, NULL);
     json_add_text(out, "test", test_names[conditions->test]);
-    json_add_text(out, "label", like.items->best->row->label);
+    json_add_text(out, "label", figure_label(like.items->best).text);
     json_add_text(out, "workload", conditions->workload);
     json_add_text(out, "model", conditions->model);
     json_add_text(out, "dtype", conditions->dtype);
@@ -199,8 +199,7 @@ static void mark_uncompared(struct fleet *fleet, struct subjects all)
     }
     if (of_any)
         fleet_note(fleet,
-                   "Checked for right results but not for speed, since there is no floor and "
-                   "nothing to compare with: %s.",
+                   "Speed was not judged, since there is no floor and nothing to compare with: %s.",
                    tests_list(of_any).text);
 }
 

@@ -8,6 +8,7 @@
 #include "pure/judge/accept/floors.h"
 #include "pure/report/sweeps.h"
 #include "shared/base/statistics.h"
+#include "shared/base/text.h"
 #include "shared/base/units.h"
 
 /* Below this, a collective's time is mostly latency, which differs between sound nodes. */
@@ -28,6 +29,18 @@ struct point {
 struct points {
     struct point *first, *end;
 };
+
+struct description figure_label(const struct figure *figure)
+{
+    const struct row *row = figure->row;
+    struct description out;
+    if (row->imported)
+        TEXT_SET(out.text, "%s %s %s on %d GPUs", row->workload, row->dtype,
+                 format_bytes((uint64_t)figure->conditions.size).text, row->ranks);
+    else
+        TEXT_SET(out.text, "%s", row->label);
+    return out;
+}
 
 static uint64_t with_host(uint64_t hosts, const struct fleet *fleet, const char *host)
 {
@@ -89,7 +102,8 @@ static double last_size(struct points sweep)
     return sweep.end[-1].row->size;
 }
 
-/* The largest size that three quarters of the sweeps reach, so that they can be compared. */
+/* The size at which to compare the sweeps: the largest that all of them reach, if that is large.
+ * Otherwise it leaves out the shortest, which are at most a quarter. */
 static double common_size(struct points all)
 {
     double *sizes = allocate((size_t)(all.end - all.first), sizeof *sizes);
@@ -97,7 +111,10 @@ static double common_size(struct points all)
     while (all.first < all.end)
         sizes[count++] = last_size(take_sweep(&all));
     sort_ascending(sizes, count);
-    const double size = count ? sizes[count / 4] : 0;
+    int left_out = 0;
+    while (left_out < count / 4 && sizes[left_out] < (double)GIB)
+        left_out++;
+    const double size = count ? sizes[left_out] : 0;
     free(sizes);
     return size;
 }
@@ -158,11 +175,12 @@ static void add_sweep(struct fleet *fleet, const struct view *report, struct poi
                       double size)
 {
     struct points judged = at_size(sweep, size);
+    struct figure figure = {.report = report, .at_largest_size = true, .sweep = shape_of(sweep)};
+    if (judged.first == judged.end && size >= LEAST_JUDGED_BYTES)
+        figure.sweep.missed_size = size;
     if (judged.first == judged.end || size < LEAST_JUDGED_BYTES)
         judged = at_size(sweep, last_size(sweep));
-    add_figure(fleet,
-               (struct figure){.report = report, .at_largest_size = true, .sweep = shape_of(sweep)},
-               judged);
+    add_figure(fleet, figure, judged);
     for (struct points rest = sweep; rest.first < rest.end;) {
         const struct points next = at_size(rest, rest.first->row->size);
         if (next.first != judged.first && criteria_name_size(fleet, next.first->row))

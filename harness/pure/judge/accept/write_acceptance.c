@@ -1,6 +1,7 @@
 /* The verdicts as JSON, with what they cover. docs/report.schema.json describes it. */
 #include <stdlib.h>
 
+#include "pure/judge/accept/figures.h"
 #include "pure/judge/accept/judge.h"
 #include "pure/judge/accept/steps.h"
 #include "shared/base/statistics.h"
@@ -60,7 +61,7 @@ static void write_scores(cJSON *parent, const struct node *node)
         const struct figure *f = s->figure;
         cJSON *out = json_add_object(list, NULL);
         json_add_text(out, "test", test_names[f->conditions.test]);
-        json_add_text(out, "label", f->row->label);
+        json_add_text(out, "label", figure_label(f).text);
         json_add_count(out, "kind", s->kind);
         json_add_text(out, "unit", tests[f->conditions.test].unit);
         json_add_figure(out, "value", f->value);

@@ -3,11 +3,12 @@
 
 #include <stdbool.h>
 
-enum { UNKNOWN_END = -1 };
+enum { UNKNOWN_END = -1, UNKNOWN_PATH = -2 };
 
 struct pair {
     int ends[2]; /* the second may be UNKNOWN_END */
-    int path;    /* pairs that take the same kind of path have the same number, from 0 */
+    int path;    /* pairs that take the same kind of path have the same number, from 0.
+ One with UNKNOWN_PATH counts only among all pairs together */
     bool bad;
 };
 
