@@ -11,6 +11,8 @@
 #include "shared/base/text.h"
 
 enum { FACT_NAME_WIDTH = 16 };
+/* A short table stays on one page. On a narrow screen, a wordy one has its cells one below another. */
+enum { SHORT_ROWS = 20, WORDY_COLUMNS = 3 };
 
 static const char style[] =
     ".paper header small{font-size:14px}.paper h2+p{color:inherit}.paper p{margin:8px 0}"
@@ -21,20 +23,21 @@ static const char style[] =
     ".paper pre{white-space:pre-wrap;font-size:13px;background:var(--card);margin:6px 0;"
     "border:1px solid var(--line);border-radius:6px;padding:8px 10px;user-select:all}\n"
     ".paper .table{padding:6px}.paper td{white-space:nowrap}.paper th{vertical-align:bottom}"
-    ".paper th.number{white-space:normal}.paper td.prose{white-space:normal;min-width:9em}"
+    ".paper th.number{white-space:normal}.paper td.prose{white-space:normal;min-width:7em;overflow-wrap:anywhere}"
     ".paper td.fail{font-weight:700}.paper tbody tr:last-child td{border:0}\n"
     ".sign{display:grid;grid-template-columns:2fr 1fr 2fr;gap:24px;margin-top:56px}"
     ".sign span{border-top:1px solid;padding-top:3px;font-size:13px}\n"
     "@media screen and (max-width:560px){.paper dl{display:block}.paper dd{margin-bottom:6px}"
-    ".paper td.prose{min-width:15em}}\n"
+    ".paper .wordy thead{display:none}.paper .wordy tr{display:block;padding:6px 0;"
+    "border-bottom:1px solid var(--line)}.paper .wordy td{display:block;border:0;padding:0 8px}}\n"
     "@page{margin:14mm}\n"
     "@media print{:root{color-scheme:light;--ink:#000;--soft:#444;--line:#bbb;--page:#fff;"
     "--card:#fff;--pass:#17733b;--fail:#b22;--skipped:#8a5d00}"
     "body{font-size:9.5pt;line-height:1.3;padding:0;max-width:none}h1{font-size:14pt}"
     ".paper h2{font-size:12pt;margin-top:14px}.paper h3{font-size:10.5pt;margin-top:12px}"
-    ".paper table,.paper pre{font-size:8pt}.paper th,.paper td{padding:2px 4px}"
+    ".paper table,.paper pre{font-size:8pt}.paper th,.paper td{padding:1px 4px}.sign{margin-top:36px}"
     ".paper .table{overflow:visible;border:0;padding:0}.paper h2,.paper h3{break-after:avoid}"
-    ".paper tr,.paper pre,.paper section{break-inside:avoid}"
+    ".paper tr,.paper .short,.paper pre,.paper section{break-inside:avoid}"
     ".paper p:has(+.table),.paper p:has(+pre){break-after:avoid}}\n";
 
 /* Sets `text` to what the function's own format and arguments give. The caller frees it. */
@@ -105,6 +108,8 @@ static void put_markdown_table(const struct document *d, const struct grid *grid
                 continue;
             if (row == -1)
                 fputs(d->columns[i].fit == TABLE_NUMBER ? "|--:" : "|---", d->out);
+            else if (row >= 0 && d->marked[row * grid->width + i])
+                put(d, "| **", cell_at(d, grid, row, i), "** ");
             else
                 put(d, "| ", row < 0 ? d->columns[i].title : cell_at(d, grid, row, i), " ");
         }
@@ -113,20 +118,25 @@ static void put_markdown_table(const struct document *d, const struct grid *grid
 }
 
 static void put_html_cell(const struct document *d, const struct table_column *column,
-                          const char *text)
+                          const char *text, bool marked)
 {
     const char *class = column->fit == TABLE_NUMBER ? "number" : "";
     if (column->fit == TABLE_LABEL)
         class = "prose";
     else if (strcmp(column->title, "verdict") == 0 && strcmp(text, "warning") != 0)
         class = outcome_names[outcome_of_verdict(text)];
-    fprintf(d->out, *class ? "<td class=\"%s\">" : "<td>", class);
+    fprintf(d->out, *class || marked ? "<td class=\"%s%s\">" : "<td>", class, marked ? " fail" : "");
     put(d, "", text, "</td>");
 }
 
 static void put_html_table(const struct document *d, const struct grid *grid)
 {
-    fputs("<div class=\"table\"><table>\n<thead><tr>", d->out);
+    int prose = 0;
+    for (int i = 0; i < grid->width; i++)
+        prose += grid->shown[i] && d->columns[i].fit == TABLE_LABEL;
+    fprintf(d->out, "<div class=\"table%s%s\"><table>\n<thead><tr>",
+            grid->rows <= SHORT_ROWS && prose < WORDY_COLUMNS ? " short" : "",
+            prose >= WORDY_COLUMNS ? " wordy" : "");
     for (int i = 0; i < grid->width; i++)
         if (grid->shown[i])
             put(d, d->columns[i].fit == TABLE_NUMBER ? "<th class=\"number\">" : "<th>",
@@ -136,7 +146,7 @@ static void put_html_table(const struct document *d, const struct grid *grid)
         fputs("<tr>", d->out);
         for (int i = 0; i < grid->width; i++)
             if (grid->shown[i])
-                put_html_cell(d, &d->columns[i], cell_at(d, grid, row, i));
+                put_html_cell(d, &d->columns[i], cell_at(d, grid, row, i), d->marked[row * grid->width + i]);
         fputs("</tr>\n", d->out);
     }
     fputs("</tbody></table></div>\n", d->out);
@@ -168,6 +178,8 @@ void document_end_block(struct document *d)
         fputs(d->block == BLOCK_FACTS ? "</dl>\n" : "</ul>\n", d->out);
     words_free(&d->cells);
     d->cells = (struct words){0};
+    free(d->marked);
+    d->marked = NULL;
     d->block = BLOCK_NONE;
 }
 
@@ -338,11 +350,18 @@ void document_cell(struct document *d, const char *format, ...)
 {
     char *text = NULL;
     FORMAT_INTO(text, format);
+    d->marked = grow_array(d->marked, d->cells.count, sizeof *d->marked);
+    d->marked[d->cells.count] = false;
     words_add(&d->cells, text);
     free(text);
 }
 
 void document_figure(struct document *d, double value)
 {
-    words_add(&d->cells, isnan(value) ? "" : describe_figure(value, "").text);
+    document_cell(d, "%s", isnan(value) ? "" : describe_figure(value, "").text);
+}
+
+void document_mark(struct document *d, bool bad)
+{
+    d->marked[d->cells.count - 1] = bad && d->cells.items[d->cells.count - 1][0];
 }

@@ -15,6 +15,7 @@ struct document {
     bool in_section;
     const struct table_column *columns; /* of the open table */
     struct words cells;
+    bool *marked; /* by cell */
 };
 
 #define DOCUMENT_FORMAT(position) __attribute__((format(printf, position, (position) + 1)))
@@ -50,6 +51,9 @@ void document_table(struct document *d, const struct table_column *columns);
 void document_cell(struct document *d, const char *format, ...) DOCUMENT_FORMAT(2);
 /* As describe_figure writes it; NaN is empty. */
 void document_figure(struct document *d, double value);
+
+/* Makes the latest cell stand out as bad, except in text. */
+void document_mark(struct document *d, bool bad);
 
 /* Of a verdict, or of a problem's grade. */
 enum case_outcome outcome_of_verdict(const char *word);

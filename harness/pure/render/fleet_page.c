@@ -111,13 +111,13 @@ void fleet_page_body(const cJSON *acceptance, enum format format, FILE *out)
 
     fleet_add_problems(&d, acceptance, nodes);
     fleet_add_repairs(&d, nodes);
-    fleet_add_coverage(&d, nodes);
+    fleet_add_coverage(&d, acceptance, nodes);
     add_notes(&d, acceptance);
-    fleet_add_figures(&d, json_member(acceptance, "figures"));
+    fleet_add_figures(&d, acceptance);
     fleet_add_nodes(&d, nodes);
     if (format == FORMAT_HTML) {
         document_section(&d, OUTCOME_PASS, "Sign-off");
-        document_text(&d, "%s %s", headline.text, verdict_dates(acceptance).text);
+        document_text(&d, "%s%s%s", headline.text, *dates.text ? " Tested: " : "", dates.text);
         document_signature(&d);
     }
     document_close(&d);

@@ -1,6 +1,5 @@
 #include "pure/render/fleet_tables.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,8 +10,8 @@
 #include "shared/base/text.h"
 
 /* GitHub refuses a job's summary of more than 1 MiB. */
-enum { MARKDOWN_PROBLEMS_MAX = 200, MARKDOWN_NODES_MAX = 2000 };
-enum { HOSTS_NAMED = 8, MAIN_TESTS_MAX = 5 };
+enum { MARKDOWN_PROBLEMS_MAX = 200 };
+enum { HOSTS_NAMED = 8 };
 
 static const char *const test_purposes[TEST_COUNT] = {
     [TEST_HEALTH] = "driver, error counters, links and ports",
@@ -59,14 +58,15 @@ static void tally_problems(struct problem_rows *rows, const char *host, const cJ
 static void add_problem(struct document *d, const struct tallied *row, const char *dates)
 {
     const cJSON *problem = row->item;
-    const struct description part = problem_part(problem);
-    const char *caveat = json_text(problem, "caveat");
+    const struct description part =
+        *json_text(problem, "port") ? (struct description){""} : problem_part(problem);
+    const char *text = json_text(problem, "text"), *caveat = json_text(problem, "caveat");
+    const char *gap = *text && text[strlen(text) - 1] == '.' ? " " : ". ";
     char *hosts = names_in_brief(&row->hosts, HOSTS_NAMED);
     document_cell(d, "%s", problem_verdict(problem));
     document_cell(d, "%s", hosts);
     document_cell(d, "%s", problem_name(problem).text);
-    document_cell(d, "%s%s%s%s%s", part.text, *part.text ? ": " : "", json_text(problem, "text"),
-                  *caveat ? " " : "", caveat);
+    document_cell(d, "%s%s%s%s%s", part.text, *part.text ? ": " : "", text, *caveat ? gap : "", caveat);
     document_cell(d, "%s", dates);
     free(hosts);
 }
@@ -77,7 +77,7 @@ void fleet_add_problems(struct document *d, const cJSON *acceptance, const cJSON
         {"verdict", TABLE_TEXT},   {"node", TABLE_LABEL}, {"problem", TABLE_LABEL},
         {"evidence", TABLE_LABEL}, {"seen", TABLE_LABEL}, {0}};
     static const char *const verdicts[] = {"FAIL", "UNTESTED", "warning"};
-    const struct description usual = dates_for_people(acceptance);
+    const bool is_one_run = !*json_text(acceptance, "since") || json_is(acceptance, "since", json_text(acceptance, "when"));
     struct problem_rows all = {0};
     for (; *nodes; nodes++)
         tally_problems(&all, json_text(*nodes, "host"), json_member(*nodes, "problems"));
@@ -96,8 +96,7 @@ void fleet_add_problems(struct document *d, const cJSON *acceptance, const cJSON
                 d->format != FORMAT_MARKDOWN || shown < MARKDOWN_PROBLEMS_MAX || i >= of_nodes;
             if (!has_room || strcmp(problem_verdict(rows.items[i].item), verdicts[v]) != 0)
                 continue;
-            const char *dates = all.dates.items[i];
-            add_problem(d, &rows.items[i], strcmp(dates, usual.text) == 0 ? "" : dates);
+            add_problem(d, &rows.items[i], is_one_run ? "" : all.dates.items[i]);
             shown++;
         }
     }
@@ -144,9 +143,10 @@ static unsigned tests_with_problems(const cJSON *node)
     return set;
 }
 
-static void count_coverage(struct coverage *all, const cJSON *node)
+/* `of_cluster` are the tests of all nodes at once that went badly. */
+static void count_coverage(struct coverage *all, const cJSON *node, unsigned of_cluster)
 {
-    const unsigned faulty = tests_with_problems(node);
+    const unsigned faulty = tests_with_problems(node) | of_cluster;
     const unsigned passed = tests_read(json_member(node, "tests")) & ~faulty;
     const unsigned missed = tests_read(json_member(node, "not_tested")) & ~faulty;
     const unsigned uncompared = tests_read(json_member(node, "not_compared")) & passed;
@@ -158,11 +158,11 @@ static void count_coverage(struct coverage *all, const cJSON *node)
     }
 }
 
-void fleet_add_coverage(struct document *d, const cJSON *const *nodes)
+void fleet_add_coverage(struct document *d, const cJSON *acceptance, const cJSON *const *nodes)
 {
     static const struct table_column columns[] = {{"test", TABLE_TEXT},
                                                   {"covers", TABLE_LABEL},
-                                                  {"nodes in order"},
+                                                  {"nodes passed"},
                                                   {"with a problem"},
                                                   {"not tested"},
                                                   {"ran, but nothing to compare with"},
@@ -170,7 +170,7 @@ void fleet_add_coverage(struct document *d, const cJSON *const *nodes)
     struct coverage all = {0};
     unsigned absent = 0;
     for (; *nodes; nodes++)
-        count_coverage(&all, *nodes);
+        count_coverage(&all, *nodes, tests_with_problems(acceptance) & NETWORK_TESTS & ~TEST_BIT(TEST_PAIRS));
     document_heading(d, "What was tested");
     document_table(d, columns);
     for (int test = 0; test < TEST_COUNT; test++) {
@@ -187,147 +187,4 @@ void fleet_add_coverage(struct document *d, const cJSON *const *nodes)
     }
     if (absent)
         document_text(d, "Not tested on any node: %s.", tests_list(absent).text);
-}
-
-static bool all_agree(const cJSON *list, const char *key)
-{
-    const cJSON *item = NULL;
-    cJSON_ArrayForEach (item, list)
-        if (!json_agree(item, list->child, key))
-            return false;
-    return true;
-}
-
-static void add_figure(struct document *d, const cJSON *figure, bool one_model)
-{
-    static const char *const keys[] = {"lowest", "median", "highest", "floor"};
-    const double lowest = json_number(figure, "lowest"), floor = json_number(figure, "floor");
-    const char *path = json_text(figure, "path");
-    char gpus[32] = "";
-    if (json_int(figure, "gpus"))
-        TEXT_SET(gpus, ", %d GPUs", json_int(figure, "gpus"));
-    document_cell(d, "%s", json_text(figure, "test"));
-    document_cell(d, "%s%s%s%s%s%s", one_model ? "" : json_text(figure, "model"),
-                  one_model ? "" : ": ", json_text(figure, "label"), gpus, *path ? ", " : "", path);
-    document_cell(d, "%d", json_int(figure, "count"));
-    for (int i = 0; i < COUNT_OF(keys); i++)
-        document_figure(d, json_number(figure, keys[i]));
-    document_cell(d, "%s", json_text(figure, "unit"));
-    if (floor > 0 && lowest >= 0)
-        document_cell(d, "%.0f%% %s", fabs(100 * (lowest / floor - 1)),
-                      lowest < floor ? "BELOW" : "above");
-    else
-        document_cell(d, "no floor");
-}
-
-void fleet_add_figures(struct document *d, const cJSON *figures)
-{
-    static const struct table_column columns[] = {{"test", TABLE_TEXT},
-                                                  {"workload", TABLE_LABEL},
-                                                  {"count"},
-                                                  {"lowest"},
-                                                  {"median"},
-                                                  {"highest"},
-                                                  {"floor"},
-                                                  {"unit", TABLE_TEXT},
-                                                  {"lowest against floor"},
-                                                  {0}};
-    const cJSON *figure = NULL;
-    if (cJSON_GetArraySize(figures) == 0)
-        return;
-    const bool one_model = all_agree(figures, "model");
-    document_heading(d, "Figures");
-    document_text(
-        d, "The floor is the least that a part may give; where parts have different floors, "
-           "this is the highest. The count is of GPUs, or of nodes where GPUs work together.");
-    document_table(d, columns);
-    cJSON_ArrayForEach (figure, figures)
-        add_figure(d, figure, one_model);
-}
-
-/* A column of the nodes' table. It shows one workload, so that its figures can be compared. */
-struct main_figure {
-    const cJSON *like;
-    char title[96];
-};
-
-/* Of several sizes or numbers of GPUs, the last kind is the largest. */
-static const cJSON *last_figure(const cJSON *node, const char *key, const char *text,
-                                const char *test)
-{
-    const cJSON *figure = NULL, *last = NULL;
-    cJSON_ArrayForEach (figure, json_member(node, "figures"))
-        if (json_is(figure, "test", test) && json_is(figure, key, text))
-            last = figure;
-    return last;
-}
-
-static int choose_main_figures(const cJSON *const *nodes, struct main_figure *chosen)
-{
-    static const enum test wanted[] = {
-        TEST_MEMORY,     TEST_MATMUL, TEST_H2D,      TEST_ALLREDUCE, TEST_PAIRS,
-        TEST_PEER,       TEST_D2H,    TEST_ALLTOALL, TEST_ALLGATHER, TEST_REDUCE_SCATTER,
-        TEST_COLLECTIVE, TEST_TRAIN,  TEST_BURN,     TEST_BURN_NODE};
-    int count = 0;
-    for (int i = 0; i < COUNT_OF(wanted) && count < MAIN_TESTS_MAX; i++) {
-        const char *test = test_names[wanted[i]];
-        const cJSON *like = NULL;
-        for (const cJSON *const *node = nodes; *node; node++) /* the last has most likely passed */
-            if (last_figure(*node, "test", test, test))
-                like = last_figure(*node, "test", test, test);
-        if (!like)
-            continue;
-        chosen[count].like = like;
-        TEXT_SET(chosen[count++].title, "%s %s", test, json_text(like, "unit"));
-    }
-    return count;
-}
-
-static void add_node(struct document *d, const cJSON *node, bool alike,
-                     const struct main_figure *chosen, int count)
-{
-    document_cell(d, "%s", json_text(node, "verdict"));
-    document_cell(d, "%s", json_text(node, "host"));
-    document_cell(d, "%s", json_text(node, "chassis_serial"));
-    document_cell(d, "%s", alike ? "" : node_hardware(node).text);
-    for (int i = 0; i < count; i++) {
-        const char *test = json_text(chosen[i].like, "test");
-        const cJSON *own = last_figure(node, "label", json_text(chosen[i].like, "label"), test);
-        document_figure(d, json_number(own, "value"));
-    }
-}
-
-void fleet_add_nodes(struct document *d, const cJSON *const *nodes)
-{
-    enum { FIXED = 4 };
-    struct table_column columns[FIXED + MAIN_TESTS_MAX + 2] = {{"verdict", TABLE_TEXT},
-                                                               {"node", TABLE_TEXT},
-                                                               {"chassis serial", TABLE_TEXT},
-                                                               {"GPUs", TABLE_LABEL}};
-    struct main_figure chosen[MAIN_TESTS_MAX];
-    const int count = choose_main_figures(nodes, chosen);
-    bool alike = true, same_day = true, has_serial = false;
-    int total = 0;
-    for (; nodes[total]; total++) {
-        alike &=
-            json_agree(nodes[total], *nodes, "model") && json_agree(nodes[total], *nodes, "gpus");
-        same_day &= json_agree(nodes[total], *nodes, "when");
-        has_serial |= *json_text(nodes[total], "chassis_serial") != '\0';
-    }
-    for (int i = 0; i < count; i++)
-        columns[FIXED + i].title = chosen[i].title;
-    columns[FIXED + count] = (struct table_column){"last tested", TABLE_TEXT};
-    document_heading(d, "Nodes");
-    if (count)
-        document_text(d, "A node's figure is that of its slowest GPU, or of its median pair.");
-    document_table(d, columns);
-    for (int i = 0; i < total && (d->format != FORMAT_MARKDOWN || i < MARKDOWN_NODES_MAX); i++) {
-        add_node(d, nodes[i], alike, chosen, count);
-        document_cell(d, "%.10s", same_day ? "" : json_text(nodes[i], "when"));
-    }
-    if (d->format == FORMAT_MARKDOWN && total > MARKDOWN_NODES_MAX)
-        document_text(d, "The other formats have %d more.", total - MARKDOWN_NODES_MAX);
-    if (!has_serial)
-        document_text(d, "No chassis serial was readable or recorded.");
-    document_end_block(d); /* the columns end here */
 }

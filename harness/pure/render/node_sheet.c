@@ -115,6 +115,7 @@ static void add_figures(struct document *d, const struct node_evidence *e)
         document_cell(d, "%s", json_text(figure, "label"));
         document_cell(d, "%.0d", json_int(kind, "gpus")); /* 0 is empty */
         document_figure(d, json_number(figure, "value"));
+        document_mark(d, node_has_problem_in(e->node, json_text(figure, "test")));
         document_figure(d, json_number(figure, "usual"));
         document_figure(d, json_number(figure, "floor"));
         document_cell(d, "%s", json_text(figure, "unit"));
