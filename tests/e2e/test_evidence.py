@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import tarfile
 from html.parser import HTMLParser
 
 import pytest
@@ -117,9 +118,68 @@ def test_a_fault_of_many_nights_is_there_once_and_a_replaced_gpu_is_history(benc
     assert "Snew" in history.partition("Parts")[2]
 
 
+@pytest.mark.parametrize("fault", ["own", "everyones", "dropped"])
+def test_many_nights_give_the_verdict_that_accept_gives(bench, fault):
+    """Old nights are thinned to save memory, which must not change what they prove."""
+    reports = []
+    for day in range(1, 8):
+        night = fleet(4, day, seed=day)
+        if day == 2 or (day < 5 and fault == "everyones"):
+            night.node(f"node{day}")["gpus"][0]["xids"] = [119]
+        if day == 1:
+            night.speeds["memory", 9] = night.speeds["allreduce", "node2"] = 0.86
+        elif fault == "dropped":
+            night.report["accept"]["tests"].remove("allreduce")
+        report = night.run(2)
+        reports.insert(day % 3, report | {"acceptance": accept(bench, report)})
+    node = accept(bench, *reports)["nodes"][1]
+    run = sheet(bench, "node2", *reports)
+    assert node["verdict"] == ("UNTESTED" if fault == "everyones" else "FAIL")
+    assert f"{node['verdict']}: node2" in run.stdout
+    expected = [problem["text"] for problem in node["problems"] + node["cleared"]]
+    assert len(expected) == run.prose.count("What happened") >= 3
+    assert all(text in run.prose for text in expected)
+
+
+def test_a_gpu_that_is_gone_is_named_from_an_earlier_run(bench):
+    later = fleet(5, day=2)
+    later.report["accept"]["tests"] = ["health"]
+    gone = later.node("node2")["gpus"].pop(3)
+    later.report["ranks"].pop(11)
+    run = sheet(bench, "node2", fleet(5).run(), later.run())
+    assert f"PCI {gone['pci']}, as it was last seen UUID GPU-0000000b Serial S11x" in run.prose
+    assert "--host node2:8," in commands(run)[0]
+
+
+def test_a_sheet_from_real_logs_compares_like_with_like(bench):
+    archive = ROOT.parent / "shared/field/nccl-tests/pairs-17-nodes-troubled.tar.gz"
+    if not archive.exists():
+        pytest.skip("shared/field is absent")
+    with tarfile.open(archive) as files:
+        files.extractall(bench.directory / "logs")
+    bench.call([GPUBENCH, "import", "logs", "-o", "logs.json"])
+    run = bench.call([GPUBENCH, "report", "logs.json", "--node", "cnode2-003"])
+    sections = [
+        " ".join(part.split()) for part in run.stdout.partition("== Pairs")[0].split("\n-- ")
+    ]
+    compared = [part for part in sections if "Expected from" in part]
+    assert len(compared) >= 2
+    for part in compared:
+        expected = float(re.search(r"Expected ([\d.]+)", part)[1])
+        others = [float(figure) for figure in re.findall(r"cnode2-\d+ gave ([\d.]+)", part)]
+        assert others and all(0.9 < other / expected < 1.1 for other in others)
+        gpus, *hosts = re.search(
+            r"Log and line logs/nccl_N2_G(\d)_(\S+)_(\S+).log:\d", part
+        ).groups()
+        assert f"--host {hosts[0]}:{gpus},{hosts[1]}:{gpus} " in part
+        assert part.endswith("_perf -b 1M -e 16G -f 2 -d double")
+
+
 def test_the_sheet_judges_as_the_run_did_unless_it_is_told_otherwise(bench):
     report = fleet(3).run()
-    report["accept"]["criteria"] = {"floors": [{"test": "d2h", "min": 90}, {"test": "h2d", "min": 1}]}
+    report["accept"]["criteria"] = {
+        "floors": [{"test": "d2h", "min": 90}, {"test": "h2d", "min": 1}]
+    }
     run = sheet(bench, "node1", report)
     assert "FAIL: node1" in run.stdout
     assert json.loads(shlex.split(commands(run)[0])[2]) == {"floors": [{"test": "d2h", "min": 90}]}
@@ -153,7 +213,10 @@ def test_names_stay_text_in_every_format_and_in_the_command(bench):
     pages = (bench.directory / "sheet.html").read_text(), accept(bench, report, form="html").stdout
     for page in map(Page, pages):
         assert not page.tags & {"b", "i", "script"} and f"note={ODD}" in page.prose
-    for text in (bench.directory / "sheet.md").read_text(), accept(bench, report, form="markdown").stdout:
+    for text in (
+        (bench.directory / "sheet.md").read_text(),
+        accept(bench, report, form="markdown").stdout,
+    ):
         assert not re.search(r"^(?!    ).*(?<!\\)<", text, re.MULTILINE) and "\\<b\\>" in text
 
 

@@ -22,7 +22,9 @@ def test_a_report_has_the_serials_and_firmware(bench):
         assert gpus[0]["serial"] == f"165{int(gpus[0]['uuid'][4:12], 16):010}"
         assert gpus[1]["serial"] is None and gpus[1]["vbios"] == "96.00.00.00.01"
     assert node["chassis_serial"].startswith("SIM") and node["product_serial"] is None
-    assert {(p["firmware"], p["board_id"]) for p in node["ports"]} == {("28.0.1000", "SIM_0000000001")}
+    assert {(p["firmware"], p["board_id"]) for p in node["ports"]} == {
+        ("28.0.1000", "SIM_0000000001")
+    }
     assert len({port["guid"] for port in node["ports"]}) == len(node["ports"])
     sheet = bench.call([GPUBENCH, "report", bench.report_path, "--node", node["host"]]).prose
     assert f"{gpus[1]['uuid']} not readable 96.00.00.00.01" in sheet
@@ -45,6 +47,12 @@ def test_a_placeholder_is_no_serial(bench, faults, chassis, product, expected):
     env = {"GPUBENCH_SYSROOT": bench.directory / "root"}
     (node,) = health(bench, simulator(1, *faults), env)["nodes"]
     assert [node["chassis_serial"], node["chassis_serial_source"]] == expected
+
+
+def test_a_lost_gpu_is_named_by_its_place_on_the_bus(bench):
+    (node,) = health(bench, machine("l40s", "lost:1", gpus=2))["nodes"]
+    sheet = bench.call([GPUBENCH, "report", bench.report_path, "--node", node["host"]]).prose
+    assert "Absent GPU PCI 0000:26:00.0, which is on the bus" in sheet
 
 
 def test_the_firmware_of_a_real_node_is_read(bench):

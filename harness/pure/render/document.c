@@ -11,7 +11,8 @@
 #include "shared/base/text.h"
 
 enum { FACT_NAME_WIDTH = 16 };
-/* A short table stays on one page. On a narrow screen, a wordy one has its cells one below another. */
+/* A short table stays on one page. On a narrow screen, a wordy one has its cells one below another.
+ */
 enum { SHORT_ROWS = 20, WORDY_COLUMNS = 3 };
 
 static const char style[] =
@@ -23,7 +24,8 @@ static const char style[] =
     ".paper pre{white-space:pre-wrap;font-size:13px;background:var(--card);margin:6px 0;"
     "border:1px solid var(--line);border-radius:6px;padding:8px 10px;user-select:all}\n"
     ".paper .table{padding:6px}.paper td{white-space:nowrap}.paper th{vertical-align:bottom}"
-    ".paper th.number{white-space:normal}.paper td.prose{white-space:normal;min-width:7em;overflow-wrap:anywhere}"
+    ".paper th.number{white-space:normal}.paper "
+    "td.prose{white-space:normal;min-width:7em;overflow-wrap:anywhere}"
     ".paper td.fail{font-weight:700}.paper tbody tr:last-child td{border:0}\n"
     ".sign{display:grid;grid-template-columns:2fr 1fr 2fr;gap:24px;margin-top:56px}"
     ".sign span{border-top:1px solid;padding-top:3px;font-size:13px}\n"
@@ -35,7 +37,8 @@ static const char style[] =
     "--card:#fff;--pass:#17733b;--fail:#b22;--skipped:#8a5d00}"
     "body{font-size:9.5pt;line-height:1.3;padding:0;max-width:none}h1{font-size:14pt}"
     ".paper h2{font-size:12pt;margin-top:14px}.paper h3{font-size:10.5pt;margin-top:12px}"
-    ".paper table,.paper pre{font-size:8pt}.paper th,.paper td{padding:1px 4px}.sign{margin-top:36px}"
+    ".paper table,.paper pre{font-size:8pt}.paper th,.paper td{padding:1px "
+    "4px}.sign{margin-top:36px}"
     ".paper .table{overflow:visible;border:0;padding:0}.paper h2,.paper h3{break-after:avoid}"
     ".paper tr,.paper .short,.paper pre,.paper section{break-inside:avoid}"
     ".paper p:has(+.table),.paper p:has(+pre){break-after:avoid}}\n";
@@ -125,7 +128,8 @@ static void put_html_cell(const struct document *d, const struct table_column *c
         class = "prose";
     else if (strcmp(column->title, "verdict") == 0 && strcmp(text, "warning") != 0)
         class = outcome_names[outcome_of_verdict(text)];
-    fprintf(d->out, *class || marked ? "<td class=\"%s%s\">" : "<td>", class, marked ? " fail" : "");
+    fprintf(d->out, *class || marked ? "<td class=\"%s%s\">" : "<td>", class,
+            marked ? " fail" : "");
     put(d, "", text, "</td>");
 }
 
@@ -146,7 +150,8 @@ static void put_html_table(const struct document *d, const struct grid *grid)
         fputs("<tr>", d->out);
         for (int i = 0; i < grid->width; i++)
             if (grid->shown[i])
-                put_html_cell(d, &d->columns[i], cell_at(d, grid, row, i), d->marked[row * grid->width + i]);
+                put_html_cell(d, &d->columns[i], cell_at(d, grid, row, i),
+                              d->marked[row * grid->width + i]);
         fputs("</tr>\n", d->out);
     }
     fputs("</tbody></table></div>\n", d->out);

@@ -82,7 +82,8 @@ void fleet_add_figures(struct document *d, const cJSON *acceptance)
     document_heading(d, "Figures");
     document_text(
         d, "The floor is the least that a part may give; where parts have different floors, "
-           "this is the highest. The count is of GPUs, or of nodes where GPUs work together.");
+           "this is the highest. The count is of GPUs, or of nodes where GPUs work together. "
+           "In pairs, the lowest, median and highest are of each node's best pair.");
     document_table(d, columns);
     double *margins = find_margins(acceptance, cJSON_GetArraySize(figures));
     cJSON_ArrayForEach (figure, figures)

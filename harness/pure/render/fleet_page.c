@@ -24,8 +24,9 @@ static void add_hosts_with(struct document *d, const cJSON *const *nodes, const 
     words_free(&hosts);
 }
 
-static void add_hardware(struct document *d, const cJSON *nodes)
+static void add_hardware(struct document *d, const cJSON *acceptance)
 {
+    const cJSON *nodes = json_member(acceptance, "nodes");
     struct host_tally kinds = {0};
     const cJSON *node = NULL;
     char text[SUMMARY_TEXT_MAX] = "";
@@ -39,7 +40,7 @@ static void add_hardware(struct document *d, const cJSON *nodes)
                  text_plural(kind->hosts.count), kind->text);
     if (gpus > 0 && cJSON_GetArraySize(nodes) > 1)
         TEXT_ADD(text, " (%lld GPU%s in all)", gpus, text_plural(gpus));
-    document_fact(d, "Hardware", "%s", text);
+    document_fact(d, "Hardware", "%s%s", text, hardware_caveat(acceptance));
     host_tally_free(&kinds);
 }
 
@@ -105,7 +106,7 @@ void fleet_page_body(const cJSON *acceptance, enum format format, FILE *out)
     document_fact(&d, "Date", "%s", *dates.text ? dates.text : "not recorded");
     add_hosts_with(&d, nodes, "FAIL", "Failed");
     add_hosts_with(&d, nodes, "UNTESTED", "Not fully tested");
-    add_hardware(&d, json_member(acceptance, "nodes"));
+    add_hardware(&d, acceptance);
     add_versions(&d, json_member(acceptance, "nodes"));
     add_verdict_terms(&d, acceptance);
 

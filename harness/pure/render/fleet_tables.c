@@ -66,7 +66,8 @@ static void add_problem(struct document *d, const struct tallied *row, const cha
     document_cell(d, "%s", problem_verdict(problem));
     document_cell(d, "%s", hosts);
     document_cell(d, "%s", problem_name(problem).text);
-    document_cell(d, "%s%s%s%s%s", part.text, *part.text ? ": " : "", text, *caveat ? gap : "", caveat);
+    document_cell(d, "%s%s%s%s%s", part.text, *part.text ? ": " : "", text, *caveat ? gap : "",
+                  caveat);
     document_cell(d, "%s", dates);
     free(hosts);
 }
@@ -77,7 +78,8 @@ void fleet_add_problems(struct document *d, const cJSON *acceptance, const cJSON
         {"verdict", TABLE_TEXT},   {"node", TABLE_LABEL}, {"problem", TABLE_LABEL},
         {"evidence", TABLE_LABEL}, {"seen", TABLE_LABEL}, {0}};
     static const char *const verdicts[] = {"FAIL", "UNTESTED", "warning"};
-    const bool is_one_run = !*json_text(acceptance, "since") || json_is(acceptance, "since", json_text(acceptance, "when"));
+    const bool is_one_run = !*json_text(acceptance, "since") ||
+                            json_is(acceptance, "since", json_text(acceptance, "when"));
     struct problem_rows all = {0};
     for (; *nodes; nodes++)
         tally_problems(&all, json_text(*nodes, "host"), json_member(*nodes, "problems"));
@@ -170,7 +172,8 @@ void fleet_add_coverage(struct document *d, const cJSON *acceptance, const cJSON
     struct coverage all = {0};
     unsigned absent = 0;
     for (; *nodes; nodes++)
-        count_coverage(&all, *nodes, tests_with_problems(acceptance) & NETWORK_TESTS & ~TEST_BIT(TEST_PAIRS));
+        count_coverage(&all, *nodes,
+                       tests_with_problems(acceptance) & NETWORK_TESTS & ~TEST_BIT(TEST_PAIRS));
     document_heading(d, "What was tested");
     document_table(d, columns);
     for (int test = 0; test < TEST_COUNT; test++) {

@@ -1,6 +1,9 @@
 #include "pure/render/node_evidence.h"
 
+#include <math.h>
 #include <string.h>
+
+#include "shared/base/text.h"
 
 const char *report_date(const cJSON *report)
 {
@@ -23,6 +26,12 @@ bool list_has_text(const cJSON *list, const char *text)
         if (cJSON_IsString(item) && strcmp(item->valuestring, text) == 0)
             return true;
     return false;
+}
+
+void hosts_add_once(struct words *hosts, const char *host)
+{
+    if (*host && (!hosts->count || text_index((const char *const *)hosts->items, host) < 0))
+        words_add(hosts, host);
 }
 
 typedef const cJSON *host_finder(const cJSON *report, const char *host);
@@ -75,6 +84,28 @@ const cJSON *evidence_result(const struct node_evidence *e, const cJSON *problem
             result = item_with(json_member(report, "results"), "id", json_text(problem, "result"));
     }
     return result;
+}
+
+bool group_showed(const cJSON *group, const cJSON *problem)
+{
+    if (*json_text(problem, "source"))
+        return json_agree(group, problem, "source");
+    /* A verdict keeps six digits. */
+    return fabs(json_number(group, "value") / json_number(problem, "value") - 1) < 1e-5;
+}
+
+const cJSON *evidence_group(const struct node_evidence *e, const cJSON *problem)
+{
+    const cJSON *group = NULL, *slowest = NULL;
+    cJSON_ArrayForEach (group, json_member(evidence_result(e, problem), "groups")) {
+        if (!list_has_text(json_member(group, "hosts"), e->host))
+            continue;
+        if (group_showed(group, problem))
+            return group;
+        if (!slowest || json_number(group, "value") < json_number(slowest, "value"))
+            slowest = group;
+    }
+    return slowest;
 }
 
 static const cJSON *gpu_in(const cJSON *report, const char *host, const char *key, const char *text)

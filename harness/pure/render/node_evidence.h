@@ -19,6 +19,8 @@ const char *report_date(const cJSON *report);
 const cJSON *item_with(const cJSON *list, const char *key, const char *text);
 /* True if the list of texts has it. */
 bool list_has_text(const cJSON *list, const char *text);
+/* Adds the host, unless it is there already or is "". */
+void hosts_add_once(struct words *hosts, const char *host);
 
 /* A report with the node's ranks or facts; failing that, one of a job that it was part of. */
 const cJSON *evidence_report(const struct node_evidence *e, const char *date);
@@ -26,6 +28,9 @@ const cJSON *evidence_report(const struct node_evidence *e, const char *date);
 const cJSON *evidence_facts(const struct node_evidence *e, const char *host, const char *date);
 /* The result that showed the problem. */
 const cJSON *evidence_result(const struct node_evidence *e, const cJSON *problem);
+/* The node's group in that result: the one that showed the problem, or else its slowest. */
+const cJSON *evidence_group(const struct node_evidence *e, const cJSON *problem);
+bool group_showed(const cJSON *group, const cJSON *problem);
 /* The GPU that the problem names, as the reports have it up to the problem's date. */
 const cJSON *evidence_gpu(const struct node_evidence *e, const cJSON *problem);
 /* The verdict that the node got in its newest run, or "". */

@@ -62,7 +62,8 @@ static void add_summary(struct document *d, const struct node_evidence *e)
             TEXT_ADD(versions, "%s%s %s", *versions ? "; " : "", version->string,
                      version->valuestring);
     document_fact(d, "Date", "%s", *dates.text ? dates.text : "not recorded");
-    document_fact(d, "Hardware", "%s", node_hardware(e->node).text);
+    document_fact(d, "Hardware", "%s%s", node_hardware(e->node).text,
+                  hardware_caveat(e->acceptance));
     node_add_chassis(d, e);
     document_fact(d, "Versions", "%s", *versions ? versions : "not recorded");
     add_verdict_terms(d, e->acceptance);

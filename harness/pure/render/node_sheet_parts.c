@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "pure/render/verdict_words.h"
+#include "shared/base/causes.h"
 #include "shared/base/text.h"
 
 const char *identifier_of(const cJSON *part, const char *key)
@@ -40,12 +41,46 @@ static void add_adapter(struct document *d, const struct node_evidence *e, const
     document_fact(d, "GUID", "%s", identifier_of(port, "guid"));
 }
 
+static void add_absent_gpu(struct document *d, const cJSON *facts, const char *pci,
+                           const cJSON *gpu, struct words *named)
+{
+    const int before = named->count;
+    if (!item_with(json_member(facts, "gpus"), "pci", pci))
+        hosts_add_once(named, pci);
+    if (named->count > before && gpu)
+        document_fact(d, "Absent GPU", "PCI %s, last seen as %s with serial %s", pci,
+                      json_text(gpu, "uuid"), identifier_of(gpu, "serial"));
+    else if (named->count > before)
+        document_fact(d, "Absent GPU", "PCI %s, which is on the bus; its serial is not readable",
+                      pci);
+}
+
+/* A GPU that is gone cannot say what it is, but an earlier run or the bus may. */
+static void add_absent_gpus(struct document *d, const struct node_evidence *e, const char *date)
+{
+    const cJSON *facts = evidence_facts(e, e->host, date), *item = NULL;
+    struct words named = {0};
+    for (int i = 0; facts && i < e->count; i++) {
+        const cJSON *then = item_with(json_member(e->reports[i], "nodes"), "host", e->host);
+        cJSON_ArrayForEach (item, json_member(then, "gpus"))
+            if (strcmp(report_date(e->reports[i]), date) < 0)
+                add_absent_gpu(d, facts, json_text(item, "pci"), item, &named);
+    }
+    cJSON_ArrayForEach (item, json_member(facts, "gpus_on_bus"))
+        if (cJSON_IsString(item))
+            add_absent_gpu(d, facts, item->valuestring, NULL, &named);
+    words_free(&named);
+}
+
 void node_add_part(struct document *d, const struct node_evidence *e, const cJSON *problem)
 {
+    const enum cause cause = cause_named(json_text(problem, "cause"));
     if (*json_text(problem, "port"))
         add_adapter(d, e, problem);
     else if (*json_text(problem, "uuid") || *json_text(problem, "pci"))
         add_gpu(d, e, problem);
+    else if (cause == CAUSE_GPU_COUNT || cause == CAUSE_OFF_THE_BUS)
+        add_absent_gpus(d, e, json_text(problem, "when"));
     else
         document_fact(d, "Part", "%s", problem_device(problem).text);
 }

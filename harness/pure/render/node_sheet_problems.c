@@ -61,24 +61,32 @@ static void add_own_gpus(struct document *d, const struct node_evidence *e, cons
                       amount(high, problem).text);
 }
 
-/* Which kind of figure the problem is about. Only the result tells two kinds of one test apart. */
+static bool is_kind_of(const cJSON *kind, const cJSON *result, int gpus)
+{
+    return (!json_member(kind, "workload") || json_agree(kind, result, "workload")) &&
+           (!json_member(kind, "gpus") || !gpus || json_int(kind, "gpus") == gpus) &&
+           (!(json_number(result, "size") > 0) || json_agree(kind, result, "size"));
+}
+
+/* Which of the verdict's figures the problem is about; -1 unless exactly one fits its result. */
 static int kind_of(const struct node_evidence *e, const cJSON *problem)
 {
     const cJSON *result = evidence_result(e, problem), *own = NULL;
     const cJSON *kinds = json_member(e->acceptance, "figures");
-    int best = -1, best_score = -1;
+    const cJSON *group = evidence_group(e, problem);
+    const cJSON *ranks = group ? json_member(group, "ranks") : json_member(result, "blamed");
+    const bool counts = group || json_member(result, "source"); /* a log blames all its ranks */
+    int found = -1;
     cJSON_ArrayForEach (own, json_member(e->node, "figures")) {
         const cJSON *kind = cJSON_GetArrayItem(kinds, json_int(own, "kind"));
-        const int gpus = json_int(kind, "gpus");
-        const cJSON *group = cJSON_GetArrayItem(json_member(result, "groups"), 0);
-        const int score = 4 * json_agree(kind, result, "label") + json_agree(kind, result, "size") +
-                          2 * (gpus == cJSON_GetArraySize(json_member(group, "ranks")));
-        if (json_agree(own, problem, "test") && score > best_score) {
-            best = json_int(own, "kind");
-            best_score = score;
-        }
+        if (!json_agree(own, problem, "test") ||
+            !is_kind_of(kind, result, counts ? cJSON_GetArraySize(ranks) : 0))
+            continue;
+        if (found >= 0)
+            return -1;
+        found = json_int(own, "kind");
     }
-    return best;
+    return found;
 }
 
 struct compared {
@@ -155,10 +163,10 @@ static void add_partner(struct document *d, const struct node_evidence *e, const
     char *ports = ports_in_use(evidence_facts(e, host, json_text(problem, "when")));
     char *own_ports = ports_in_use(own);
     const double value = json_number(pair, "value");
-    const char *if_finished = cJSON_IsFalse(json_member(pair, "slow")) ? "in order" : "slow";
+    const char *if_finished = cJSON_IsFalse(json_member(pair, "slow")) ? "normal" : "slow";
     document_cell(d, "%s", host);
     document_figure(d, value);
-    document_cell(d, "%s", isnan(value) ? "failed" : if_finished);
+    document_cell(d, "%s", isnan(value) ? "no result" : if_finished);
     document_cell(d, "%s", *ports && strcmp(ports, own_ports) == 0 ? "the same names" : ports);
     document_cell(d, "%s", json_text(pair, "source"));
     free(ports);
@@ -172,6 +180,41 @@ static void add_own_ports(struct document *d, const struct node_evidence *e, con
     document_fact(d, nccl_named_ports(facts) ? "NCCL's ports" : "Active ports", "%s",
                   *ports ? ports : "none recorded");
     free(ports);
+}
+
+/* A job may have been given any of the node's GPUs, and a log says which. */
+static void add_logged_gpus(struct document *d, const struct node_evidence *e, const cJSON *problem)
+{
+    const cJSON *ranks = json_member(evidence_report(e, json_text(problem, "when")), "ranks");
+    const cJSON *item = NULL, *number = NULL;
+    char list[LINE_TEXT_MAX] = "";
+    cJSON_ArrayForEach (number, json_member(evidence_group(e, problem), "ranks"))
+        cJSON_ArrayForEach (item, ranks)
+            if (json_is(item, "host", e->host) &&
+                json_number(item, "rank") == cJSON_GetNumberValue(number))
+                text_list_once(list, sizeof list, json_text(json_member(item, "device"), "pci"));
+    cJSON_ArrayForEach (item, json_member(evidence_result(e, problem), "blamed"))
+        if (json_is(item, "host", e->host))
+            text_list_once(list, sizeof list, json_text(item, "pci"));
+    document_fact(d, "Its GPUs there", "%s", list);
+}
+
+/* `all` are the node's problems, and `found` is one of them. */
+static void add_partners(struct document *d, const struct node_evidence *e,
+                         const struct recurring *all, const struct recurring *found)
+{
+    const cJSON *partners = json_member(found->problem, "partners"), *partner = NULL;
+    if (cJSON_GetArraySize(partners) == 0)
+        return;
+    for (const struct recurring *earlier = all; earlier < found; earlier++) {
+        if (json_agree(earlier->problem, found->problem, "partners")) {
+            document_fact(d, "Partners", "as in problem %d", (int)(earlier - all) + 1);
+            return;
+        }
+    }
+    document_table(d, partner_columns);
+    cJSON_ArrayForEach (partner, partners)
+        add_partner(d, e, found->problem, json_text(partner, "host"), partner);
 }
 
 static void add_commands(struct document *d, const struct node_evidence *e, const cJSON *problem,
@@ -197,9 +240,10 @@ static void add_commands(struct document *d, const struct node_evidence *e, cons
 }
 
 static void add_problem(struct document *d, const struct node_evidence *e,
-                        const struct recurring *found, struct words *commands)
+                        const struct recurring *all, const struct recurring *found,
+                        struct words *commands)
 {
-    const cJSON *problem = found->problem, *partner = NULL;
+    const cJSON *problem = found->problem;
     const int test = text_index(test_names, json_text(problem, "test"));
     const bool is_gap = json_is(problem, "cause", causes[CAUSE_NOT_RUN].name);
     document_section(d, outcome_of_verdict(json_text(problem, "grade")), "%d. %s, %s",
@@ -215,10 +259,9 @@ static void add_problem(struct document *d, const struct node_evidence *e,
         add_own_ports(d, e, problem);
     document_fact(d, "Seen", "%s", recurring_dates(found).text);
     document_fact(d, "Log and line", "%s", json_text(problem, "source"));
-    if (cJSON_GetArraySize(json_member(problem, "partners")) > 0)
-        document_table(d, partner_columns);
-    cJSON_ArrayForEach (partner, json_member(problem, "partners"))
-        add_partner(d, e, problem, json_text(partner, "host"), partner);
+    if (*json_text(problem, "source"))
+        add_logged_gpus(d, e, problem);
+    add_partners(d, e, all, found);
     add_commands(d, e, problem, commands);
 }
 
@@ -230,7 +273,7 @@ bool node_add_problems(struct document *d, const struct node_evidence *e)
     if (any)
         document_heading(d, "Problems");
     for (const struct recurring *found = all; found->problem; found++)
-        add_problem(d, e, found, &commands);
+        add_problem(d, e, all, found, &commands);
     words_free(&commands);
     free(all);
     return any;
@@ -250,14 +293,10 @@ static const char *other_end(const cJSON *hosts, const char *host)
 /* True for a problem of one pair, if the node is one of its ends. */
 static bool is_of_own_pair(const struct node_evidence *e, const cJSON *problem)
 {
-    const cJSON *result = evidence_result(e, problem), *group = NULL;
     if (!json_is(problem, "test", test_names[TEST_PAIRS]) || json_member(problem, "pairs"))
         return false;
-    cJSON_ArrayForEach (group, json_member(result, "groups"))
-        if (list_has_text(json_member(group, "hosts"), e->host) &&
-            json_agree(group, problem, "value"))
-            return true;
-    return item_with(json_member(result, "blamed"), "host", e->host);
+    return group_showed(evidence_group(e, problem), problem) ||
+           item_with(json_member(evidence_result(e, problem), "blamed"), "host", e->host);
 }
 
 static void start_links(struct document *d, const struct node_evidence *e, const cJSON *problem,

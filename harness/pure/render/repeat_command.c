@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pure/render/repeat_parts.h"
 #include "pure/report/tests.h"
 #include "shared/base/causes.h"
 #include "shared/base/text.h"
-#include "shared/base/units.h"
 
 /* Four nodes are the fewest in which each has three partners, and one can stand out. */
-enum { ENOUGH_HOSTS = 4, HOSTS_MAX = 8 };
+enum { ENOUGH_HOSTS = 4, HOSTS_MAX = 8, RANKS_ON_NODE_MAX = 1024 };
 
 /* What is to be repeated. */
 struct repeat {
@@ -18,45 +18,6 @@ struct repeat {
     unsigned tests;
     struct words hosts;
 };
-
-static void add_pair(struct words *words, const char *first, const char *second)
-{
-    words_add(words, first);
-    words_add(words, second);
-}
-
-static void add_host(struct words *hosts, const char *host)
-{
-    if (*host && (!hosts->count || text_index((const char *const *)hosts->items, host) < 0))
-        words_add(hosts, host);
-}
-
-/* "mpirun -np 16 --host a:8,b:8". */
-static void add_launcher(struct words *words, const struct words *hosts, const int *ranks)
-{
-    char *list = NULL;
-    size_t length = 0;
-    int total = 0;
-    FILE *out = allocated(open_memstream(&list, &length));
-    for (int i = 0; i < hosts->count; i++) {
-        fprintf(out, "%s%s:%d", i ? "," : "", hosts->items[i], ranks[i]);
-        total += ranks[i];
-    }
-    fclose(out);
-    add_pair(words, "mpirun", "-np");
-    words_add_number(words, total);
-    add_pair(words, "--host", allocated(list));
-    free(list);
-}
-
-static int count_with(const cJSON *list, const char *key, const char *text)
-{
-    const cJSON *item = NULL;
-    int count = 0;
-    cJSON_ArrayForEach (item, list)
-        count += json_is(item, key, text);
-    return count;
-}
 
 static bool is_of_ports(const cJSON *problem)
 {
@@ -87,7 +48,7 @@ static void add_partners(struct repeat *r, bool bad)
                              !cJSON_IsNumber(json_member(partner, "value"));
         if (was_bad == bad && r->hosts.count < (bad ? HOSTS_MAX : ENOUGH_HOSTS) &&
             !json_is(node, "verdict", "FAIL"))
-            add_host(&r->hosts, host);
+            hosts_add_once(&r->hosts, host);
     }
 }
 
@@ -105,27 +66,31 @@ static void choose_other_hosts(struct repeat *r)
         return;
     if (needs_whole_job(r))
         cJSON_ArrayForEach (host, json_member(json_member(r->report, "accept"), "hosts"))
-            add_host(&r->hosts, cJSON_IsString(host) ? host->valuestring : "");
+            hosts_add_once(&r->hosts, cJSON_IsString(host) ? host->valuestring : "");
     add_partners(r, true);
     const char *test = r->problem ? json_text(r->problem, "test") : test_names[TEST_HEALTH];
     struct words sound = evidence_sound_hosts(r->evidence, test);
     for (int i = 0; i < sound.count && r->hosts.count < ENOUGH_HOSTS; i++)
-        add_host(&r->hosts, sound.items[i]);
+        hosts_add_once(&r->hosts, sound.items[i]);
     words_free(&sound);
     add_partners(r, false);
 }
 
-/* One rank for each GPU. Where the GPUs are not known, as many as the report's first node had. */
+/* One rank for each GPU, also for one that is missing now. Where the GPUs are not known, as many as
+ * the report's first node had. */
 static int ranks_on(const struct repeat *r, const char *host)
 {
     const cJSON *node = item_with(json_member(r->evidence->acceptance, "nodes"), "host", host);
+    const cJSON *lack =
+        item_with(json_member(node, "problems"), "cause", causes[CAUSE_GPU_COUNT].name);
     const cJSON *ranks = json_member(r->report, "ranks");
+    const int gpus = json_int(node, "gpus"), expected = json_int(lack, "expected");
     const int counts[] = {
-        json_int(node, "gpus"), json_int(evidence_facts(r->evidence, host, ""), "ranks"),
-        count_with(ranks, "host", host),
-        count_with(ranks, "host", json_text(cJSON_GetArrayItem(ranks, 0), "host"))};
+        expected > gpus ? expected : gpus, json_int(evidence_facts(r->evidence, host, ""), "ranks"),
+        count_items_with(ranks, "host", host),
+        count_items_with(ranks, "host", json_text(cJSON_GetArrayItem(ranks, 0), "host"))};
     for (int i = 0; i < COUNT_OF(counts); i++)
-        if (counts[i] > 0 && counts[i] < 1024)
+        if (counts[i] > 0 && counts[i] <= RANKS_ON_NODE_MAX)
             return counts[i];
     return 1;
 }
@@ -154,7 +119,7 @@ static void add_tests(struct words *words, unsigned set)
     for (int test = 0; test < TEST_COUNT; test++)
         if (set & TEST_BIT(test))
             TEXT_ADD(list, "%s%s", *list ? "," : "", test_names[test]);
-    add_pair(words, "--tests", list);
+    command_add_pair(words, "--tests", list);
 }
 
 /* A report of `run` may have several sizes, so there the result says which. */
@@ -165,10 +130,10 @@ static void add_size_of_result(struct words *words, const cJSON *result)
     for (int i = 0; i < cJSON_GetArraySize(shape); i++)
         TEXT_ADD(text, "%s%.0f", i ? "x" : "", cJSON_GetNumberValue(cJSON_GetArrayItem(shape, i)));
     if (*text) {
-        add_pair(words, "--shape", text);
+        command_add_pair(words, "--shape", text);
     } else if (json_number(result, "size") > 0) {
         TEXT_SET(text, "%.0f", json_number(result, "size"));
-        add_pair(words, "--size", text);
+        command_add_pair(words, "--size", text);
     }
 }
 
@@ -179,9 +144,9 @@ static void add_options(struct words *words, const struct repeat *r)
     } kept[] = {{"--size", ""},     {"--shape", ""},   {"--time", "0.6"}, {"--timeout", "60"},
                 {"--bind", "auto"}, {"--devices", ""}, {"--threads", ""}};
     if (json_is(r->report, "backend", "cpu"))
-        add_pair(words, "--backend", "cpu");
+        command_add_pair(words, "--backend", "cpu");
     if (r->tests & BURN_TESTS && *json_text(r->options, "burn"))
-        add_pair(words, "--burn", json_text(r->options, "burn"));
+        command_add_pair(words, "--burn", json_text(r->options, "burn"));
     if (r->tests & TEST_BIT(TEST_PAIRS) && r->hosts.count > ENOUGH_HOSTS && !needs_whole_job(r)) {
         words_add(words, "--pair-rounds"); /* so that every two meet */
         words_add_number(words, r->hosts.count);
@@ -193,7 +158,7 @@ static void add_options(struct words *words, const struct repeat *r)
     for (int i = 0; i < COUNT_OF(kept); i++) {
         const char *value = json_text(r->options, kept[i].flag + strlen("--"));
         if (*value && strcmp(value, kept[i].usual) != 0)
-            add_pair(words, kept[i].flag, value);
+            command_add_pair(words, kept[i].flag, value);
     }
 }
 
@@ -224,9 +189,9 @@ static char *with_criteria(struct words *words, const struct repeat *r)
     if (!criteria)
         return words_quoted(words);
     struct words source = {0};
-    add_pair(&source, "printf", "%s");
+    command_add_pair(&source, "printf", "%s");
     words_add(&source, criteria);
-    add_pair(words, "--criteria", "/dev/stdin");
+    command_add_pair(words, "--criteria", "/dev/stdin");
     char *left = words_quoted(&source), *right = words_quoted(words);
     const int length = asprintf(&line, "%s | %s", left, right);
     free(left);
@@ -239,7 +204,7 @@ static char *with_criteria(struct words *words, const struct repeat *r)
 static char *repeat_accept(struct repeat *r, enum company company)
 {
     struct words words = {0};
-    add_host(&r->hosts, r->evidence->host);
+    hosts_add_once(&r->hosts, r->evidence->host);
     if (company == WITH_OTHERS)
         choose_other_hosts(r);
     if (r->hosts.count == 1 && r->tests & ~NETWORK_TESTS)
@@ -247,9 +212,9 @@ static char *repeat_accept(struct repeat *r, enum company company)
     int *ranks = allocate((size_t)r->hosts.count, sizeof *ranks);
     for (int i = 0; i < r->hosts.count; i++)
         ranks[i] = ranks_on(r, r->hosts.items[i]);
-    add_launcher(&words, &r->hosts, ranks);
+    command_add_launcher(&words, &r->hosts, ranks);
     add_environment(&words, r->report);
-    add_pair(&words, "gpubench", "accept");
+    command_add_pair(&words, "gpubench", "accept");
     const unsigned usual = r->hosts.count > 1 ? QUICK_TESTS : QUICK_TESTS & ~NETWORK_TESTS;
     if (r->tests != usual)
         add_tests(&words, r->tests);
@@ -261,77 +226,6 @@ static char *repeat_accept(struct repeat *r, enum company company)
     return line;
 }
 
-/* Of the result's groups that have the node, and the partner if there is one: the slowest. */
-static const cJSON *slowest_group(const cJSON *result, const char *host, const char *partner)
-{
-    const cJSON *group = NULL, *slowest = NULL;
-    cJSON_ArrayForEach (group, json_member(result, "groups")) {
-        const cJSON *hosts = json_member(group, "hosts");
-        if (list_has_text(hosts, host) && (!partner || list_has_text(hosts, partner)) &&
-            !(json_number(group, "value") >= json_number(slowest, "value")))
-            slowest = group;
-    }
-    return slowest;
-}
-
-static void add_ranks_of_log(struct words *words, const cJSON *result, const cJSON *group)
-{
-    const cJSON *lanes = json_member(result, "per_rank"), *item = NULL;
-    struct words hosts = {0};
-    if (cJSON_GetArraySize(lanes) == 0)
-        lanes = json_member(result, "blamed");
-    const cJSON *members = group ? json_member(group, "hosts") : lanes;
-    cJSON_ArrayForEach (item, members)
-        add_host(&hosts, cJSON_IsString(item) ? item->valuestring : json_text(item, "host"));
-    int *ranks = allocate((size_t)hosts.count, sizeof *ranks);
-    for (int i = 0; i < hosts.count; i++)
-        ranks[i] = group ? cJSON_GetArraySize(json_member(group, "ranks")) / hosts.count
-                         : count_with(lanes, "host", hosts.items[i]);
-    if (hosts.count)
-        add_launcher(words, &hosts, ranks);
-    free(ranks);
-    words_free(&hosts);
-}
-
-/* It doubles up to the result's size, as the logs' sweeps do. */
-static void add_sweep(struct words *words, double size)
-{
-    if (!(size >= 1 && size < 0x1p53))
-        return;
-    uint64_t ends[] = {(uint64_t)size, (uint64_t)size};
-    while (ends[0] % 2 == 0 && ends[0] / 2 >= MIB)
-        ends[0] /= 2;
-    for (int i = 0; i < COUNT_OF(ends); i++) {
-        char text[32];
-        const bool whole = ends[i] % MIB == 0;
-        TEXT_SET(text, whole ? "%lluM" : "%llu", (unsigned long long)(ends[i] / (whole ? MIB : 1)));
-        add_pair(words, i ? "-e" : "-b", text);
-    }
-    add_pair(words, "-f", "2");
-}
-
-char *repeat_nccl_tests(const struct node_evidence *e, const cJSON *result, const char *partner)
-{
-    static const char *const types[][2] = {
-        {"f16", "half"}, {"bf16", "bfloat16"}, {"f64", "double"}};
-    const char *workload = json_text(result, "workload");
-    const bool split = strcmp(workload, "allreduce") == 0 || strcmp(workload, "allgather") == 0;
-    struct words words = {0};
-    char program[96];
-    if (!*workload)
-        return duplicate("");
-    TEXT_SET(program, "%s%s_perf", split ? "all_" : "", workload + (split ? strlen("all") : 0));
-    add_ranks_of_log(&words, result, slowest_group(result, e->host, partner));
-    words_add(&words, program);
-    add_sweep(&words, json_number(result, "size"));
-    for (int i = 0; i < COUNT_OF(types); i++)
-        if (json_is(result, "dtype", types[i][0]))
-            add_pair(&words, "-d", types[i][1]);
-    char *line = words_quoted(&words);
-    words_free(&words);
-    return line;
-}
-
 char *repeat_command(const struct node_evidence *e, const cJSON *problem, enum company company)
 {
     struct repeat r = {.evidence = e,
@@ -339,7 +233,11 @@ char *repeat_command(const struct node_evidence *e, const cJSON *problem, enum c
                        .report = evidence_report(e, json_text(problem, "when"))};
     const cJSON *result = evidence_result(e, problem);
     if (json_member(r.report, "imported") && result)
-        return company == ALONE ? duplicate("") : repeat_nccl_tests(e, result, NULL);
+        return company == ALONE ? duplicate("") : repeat_nccl_tests(e, problem);
+    /* Only other nodes show how many parts this one should have. */
+    if (company == ALONE && json_is(problem, "test", test_names[TEST_HEALTH]) &&
+        !*json_text(problem, "uuid"))
+        return duplicate("");
     r.options = json_member(json_member(r.report, "run"), "options");
     r.tests = choose_tests(&r) & ~TEST_BIT(TEST_COLLECTIVE);
     if (!*json_text(r.options, "burn"))

@@ -11,5 +11,3 @@ enum company {
 /* One line for a shell, which the caller frees. A NULL problem stands for all of the node's tests.
  * Gives "" where there is none, as for a test between nodes and ALONE. */
 char *repeat_command(const struct node_evidence *e, const cJSON *problem, enum company company);
-/* The same for a result of nccl-tests, on the node and its partner if that is not NULL. */
-char *repeat_nccl_tests(const struct node_evidence *e, const cJSON *result, const char *partner);

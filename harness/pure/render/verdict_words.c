@@ -105,6 +105,12 @@ struct description node_hardware(const cJSON *node)
     return out;
 }
 
+const char *hardware_caveat(const cJSON *acceptance)
+{
+    const bool imported = cJSON_GetArraySize(json_member(acceptance, "origins")) > 0;
+    return imported ? "; a log shows only the GPUs that its run used" : "";
+}
+
 static void append_tests(const cJSON *node, const char *key, const char *lead, char *out)
 {
     const unsigned set = tests_read(json_member(node, key));
@@ -183,7 +189,8 @@ struct description problem_name(const cJSON *problem)
 {
     struct description out;
     const char *test = json_text(problem, "test"), *name = json_text(problem, "cause");
-    const enum cause cause = cause_named(name);
+    const enum cause root = cause_named(json_text(problem, "root_cause"));
+    const enum cause cause = root ? root : cause_named(name);
     if (cause == CAUSE_NONE)
         TEXT_SET(out.text, "%s: %s", test, name);
     else

@@ -20,6 +20,8 @@ struct short_text date_for_people(const char *date);
 struct description dates_for_people(const cJSON *object);
 /* "8 x NVIDIA H200", or "no GPU known". */
 struct description node_hardware(const cJSON *node);
+/* What is to follow that, or "". */
+const char *hardware_caveat(const cJSON *acceptance);
 /* What the node's verdict rests on, and what it leaves open. */
 void node_coverage(const cJSON *node, char out[COVERAGE_TEXT_MAX]);
 /* Failed, untested and passed nodes, each in the order of "named". Ends with NULL; the caller frees

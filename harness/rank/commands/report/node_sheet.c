@@ -9,17 +9,24 @@
 #include "pure/report/hostlist.h"
 #include "pure/report/report_set.h"
 #include "pure/report/saved.h"
+#include "rank/commands/report/node_nights.h"
 #include "rank/launch/offline.h"
 #include "shared/base/deliver.h"
 #include "shared/base/text.h"
 
 enum { HOSTS_NAMED = 8 };
 
+struct inputs {
+    struct report_set set;
+    struct node_nights nights;
+};
+
 static enum status take_report(void *context, const char *path)
 {
-    struct report_set *set = context;
+    struct inputs *inputs = context;
+    struct report_set *set = &inputs->set;
     TRY(report_set_add(set, path));
-    const cJSON *report = set->items[set->count - 1];
+    cJSON *report = set->items[set->count - 1];
     const char *tool = json_text(json_member(report, "imported"), "tool");
     if (*tool && strcmp(tool, "nccl-tests") != 0)
         return FAIL(STATUS_USAGE, "%s holds results of %s, which say nothing about a node", path,
@@ -29,18 +36,13 @@ static enum status take_report(void *context, const char *path)
                     "%s is from another backend than the reports before it: give "
                     "those of the GPUs or those of the CPU, not both",
                     path);
+    node_nights_add(&inputs->nights, report);
     return STATUS_OK;
 }
 
 static int newest_first(const void *first, const void *second)
 {
     return strcmp(report_date(*(cJSON *const *)second), report_date(*(cJSON *const *)first));
-}
-
-static void add_once(struct words *hosts, const char *host)
-{
-    if (*host && (!hosts->count || text_index((const char *const *)hosts->items, host) < 0))
-        words_add(hosts, host);
 }
 
 /* The hosts that go by the name, or all if it is NULL. */
@@ -56,7 +58,7 @@ static struct words hosts_called(const struct node_evidence *e, const char *name
                 const char *host =
                     cJSON_IsString(item) ? item->valuestring : json_text(item, "host");
                 if (name ? host_is_called(host, name) || json_is(item, "slurm_name", name) : j != 1)
-                    add_once(&hosts, host);
+                    hosts_add_once(&hosts, host);
             }
         }
         if (!name && i + 1 < e->count && newest_first(&e->reports[i], &e->reports[i + 1]))
@@ -160,7 +162,7 @@ enum status node_sheet_files(const struct arguments *arguments, int count)
 {
     const struct accept_options *options = &arguments->options.accept;
     const enum format format = chosen_format(arguments);
-    struct report_set set = {0};
+    struct inputs inputs = {.nights.name = options->node};
     cJSON *criteria = NULL;
     if (count == 0)
         return FAIL(STATUS_USAGE,
@@ -172,10 +174,11 @@ enum status node_sheet_files(const struct arguments *arguments, int count)
                     format_names[format], format_names[format]);
     if (options->criteria[0])
         TRY(criteria_load(options->criteria, &criteria));
-    enum status status = report_walk(arguments->rest, count, NULL, take_report, &set);
+    enum status status = report_walk(arguments->rest, count, NULL, take_report, &inputs);
+    node_nights_free(&inputs.nights);
     if (status == STATUS_OK)
-        status = write_sheet(arguments, &set, criteria);
-    report_set_free(&set);
+        status = write_sheet(arguments, &inputs.set, criteria);
+    report_set_free(&inputs.set);
     cJSON_Delete(criteria);
     return status;
 }
