@@ -8,10 +8,10 @@
 struct import {
     const char *tool, *first_path; /* NULL until a file has been recognised */
     const struct collective_kind *workload;
-    struct words paths;  /* owns each source's path */
-    struct lookup used;  /* the paths that gave a result */
-    time_t *modified;    /* by the index in `paths` */
-    time_t newest_date;  /* in the runs that were used; 0 if none has a date */
+    struct words paths; /* owns each source's path */
+    struct lookup used; /* the paths that gave a result */
+    time_t *modified;   /* by the index in `paths` */
+    time_t newest_date; /* in the runs that were used; 0 if none has a date */
     int runs_used;
     cJSON *unused, *software, *environment;
 

@@ -105,9 +105,12 @@ static struct trouble launcher_trouble(const char *line)
         const char *words;
         enum trouble_kind kind;
     } signs[] = {
-        {"Segmentation fault", TROUBLE_CRASH}, {"Bus error", TROUBLE_CRASH},
-        {"Aborted", TROUBLE_CRASH},            {"Invalid number of GPUs", TROUBLE_CRASH},
-        {"CANCELLED AT", TROUBLE_KILLED},      {"Killed", TROUBLE_KILLED},
+        {"Segmentation fault", TROUBLE_CRASH},
+        {"Bus error", TROUBLE_CRASH},
+        {"Aborted", TROUBLE_CRASH},
+        {"Invalid number of GPUs", TROUBLE_CRASH},
+        {"CANCELLED AT", TROUBLE_KILLED},
+        {"Killed", TROUBLE_KILLED},
         {"Terminated", TROUBLE_KILLED},
     };
     for (int i = 0; i < COUNT_OF(signs); i++) {

@@ -16,8 +16,8 @@ static struct ending wrong_ending(const struct nccl_run *run)
     struct ending ending = {.status = "wrong", .failure.cause = CAUSE_WRONG_RESULT};
     const struct nccl_row *row = nccl_run_wrong_row(run);
     if (row)
-        TEXT_SET(ending.words, "#wrong is %g at %s",
-                 row->halves[row->halves[0].wrong == 0].wrong, format_bytes(row->size).text);
+        TEXT_SET(ending.words, "#wrong is %g at %s", row->halves[row->halves[0].wrong == 0].wrong,
+                 format_bytes(row->size).text);
     else
         TEXT_SET(ending.words, "Out of bounds values: FAILED");
     return ending;

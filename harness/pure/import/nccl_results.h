@@ -6,9 +6,9 @@
 
 struct nccl_writer {
     struct nccl_gpus gpus;
-    bool groups_nodes;        /* more than one host has runs of its own */
+    bool groups_nodes;           /* more than one host has runs of its own */
     struct lookup shared_shapes; /* that several sets of three or more hosts have */
-    struct lookup failed_ids; /* how often each has been used */
+    struct lookup failed_ids;    /* how often each has been used */
     cJSON *results;
 };
 

@@ -97,7 +97,7 @@ struct nccl_run {
     int warned_host;
 
     /* From nccl_settle. */
-    char *host_list; /* those with ranks, in order, with line feeds between */
+    char *host_list;     /* those with ranks, in order, with line feeds between */
     char hosts_name[48]; /* short, and the same only for the same list */
     int nodes;
     int groups, group_ranks; /* of NCCL_TESTS_SPLIT, and the first one's ranks */

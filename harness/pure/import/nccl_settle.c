@@ -89,7 +89,8 @@ static enum status name_collective(const struct import *import, struct nccl_run 
     if (run->collective)
         return STATUS_OK;
     if (text_starts(run->program, "alltoallv"))
-        return FAIL(STATUS_USAGE, "alltoallv is not read: its log does not say what each rank sent");
+        return FAIL(STATUS_USAGE,
+                    "alltoallv is not read: its log does not say what each rank sent");
     if (run->hinted && run_could_be(run, run->hinted))
         run->collective = run->hinted;
     else if (import->workload && run_could_be(run, import->workload))
@@ -169,8 +170,9 @@ static int identity_order(const struct nccl_run *a, const struct nccl_run *b)
         strcmp(a->host_list, b->host_list),
         strcmp(a->collective ? a->collective->workload : "",
                b->collective ? b->collective->workload : ""),
-        a->rank_count ? 0 : strcmp(a->host_count ? a->hosts->name : "",
-                                   b->host_count ? b->hosts->name : ""),
+        a->rank_count
+            ? 0
+            : strcmp(a->host_count ? a->hosts->name : "", b->host_count ? b->hosts->name : ""),
     };
     return first_difference(orders, COUNT_OF(orders));
 }
@@ -214,8 +216,8 @@ static bool is_within(const struct nccl_run *part, const struct nccl_run *whole)
 {
     if (part->row_count > whole->row_count || (part->finished && !whole->finished))
         return false;
-    if (part->finished && (part->row_count < whole->row_count ||
-                           part->out_of_bounds != whole->out_of_bounds))
+    if (part->finished &&
+        (part->row_count < whole->row_count || part->out_of_bounds != whole->out_of_bounds))
         return false;
     if (part->trouble.kind && !part->from_json &&
         strcmp(part->trouble.words, whole->trouble.words) != 0)

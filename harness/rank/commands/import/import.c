@@ -46,16 +46,17 @@ static void print_unused(const cJSON *unused, bool has_report)
         last_path = path;
     }
     if (left_out)
-        log_message("%d more line%s of those files not used; the report has each under \"imported\"",
-                    left_out, text_plural(left_out));
+        log_message(
+            "%d more line%s of those files not used; the report has each under \"imported\"",
+            left_out, text_plural(left_out));
 }
 
 static void print_summary(const cJSON *report, const char *output, FILE *out)
 {
     const cJSON *origin = json_member(report, "imported");
     const int runs = json_int(origin, "runs"), files = json_int(origin, "files");
-    print_wrapped(out, "", "Read %d run%s of %s from %d file%s. Report: %s", runs, text_plural(runs),
-                  json_text(origin, "tool"), files, text_plural(files), output);
+    print_wrapped(out, "", "Read %d run%s of %s from %d file%s. Report: %s", runs,
+                  text_plural(runs), json_text(origin, "tool"), files, text_plural(files), output);
 }
 
 static enum status write_report(const struct arguments *arguments, cJSON *report)
