@@ -3,9 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pure/import/json_mend.h"
 #include "pure/import/nccl.h"
 #include "pure/import/nccl_kinds.h"
+#include "pure/import/timings.h"
+#include "pure/report/foreign.h"
 #include "pure/report/format.h"
+#include "pure/report/id.h"
 #include "shared/base/text.h"
 
 enum status import_start(const char *workload, struct import **import)
@@ -40,8 +44,74 @@ static enum status keep_to_one_tool(struct import *import, const char *tool, con
         return FAIL(STATUS_USAGE,
                     "%s is from %s, and %s from %s; a report holds one tool's results, so import "
                     "them separately",
-                    import->first_path, import->tool, path, tool);
+                    import->first_path, foreign_tool_title(import->tool), path,
+                    foreign_tool_title(tool));
     return STATUS_OK;
+}
+
+/* A copy has the same tree, whatever its blanks are. */
+static bool is_copy(struct import *import, const char *path, const cJSON *root)
+{
+    char *plain = allocated(cJSON_PrintUnformatted(root));
+    const struct id_digest digest = id_digest(plain);
+    cJSON_free(plain);
+    const int earlier = lookup_find(&import->digests, digest.text);
+    if (earlier < 0)
+        lookup_set(&import->digests, digest.text, import->paths.count - 1);
+    else
+        note_unused(import, (struct source){.path = path}, "the same run as %s, so it counts once",
+                    import->paths.items[earlier]);
+    return earlier >= 0;
+}
+
+static void read_json(struct import *import, const char *tool, const char *path,
+                      const char *content)
+{
+    bool cut = false;
+    cJSON *root = NULL;
+    char *mended = json_mend(content, &cut);
+    const enum status status = json_parse(path, mended, &root);
+    free(mended);
+    const int first = import->timing_count;
+    if (status != STATUS_OK) {
+        import_pass_over(import, path, failure_text());
+    } else if (strcmp(tool, TOOL_NCCL_TESTS) == 0) {
+        nccl_read_json(import, path, root);
+    } else if (!is_copy(import, path, root)) {
+        if (strcmp(tool, TOOL_NVBENCH) == 0)
+            nvbench_read(import, path, root);
+        else
+            google_benchmark_read(import, path, root);
+        timings_close_file(import, path, first, cut);
+    }
+    cJSON_Delete(root);
+}
+
+static bool is_packed(const char *content, size_t length)
+{
+    static const struct {
+        size_t offset;
+        const char *bytes;
+    } signs[] = {{0, "\x1f\x8b"},         {0, "PK\x03\x04"},       {0, "\xfd\x37zXZ"},
+                 {0, "\x28\xb5\x2f\xfd"}, {0, "\x04\x22\x4d\x18"}, {0, "7z\xbc\xaf"},
+                 {4, "1AY&SY"},           {257, "ustar"}};
+    for (int i = 0; i < COUNT_OF(signs); i++)
+        if (length > signs[i].offset && text_starts(content + signs[i].offset, signs[i].bytes))
+            return true;
+    return false;
+}
+
+static const char *why_unknown(const char *content, size_t length)
+{
+    if (length == strspn(content, " \t\n"))
+        return "it is empty";
+    if (strstr(content, "\"schema_version\""))
+        return "it is a gpubench report already; give it to accept, compare or report";
+    if (strstr(content, "\nRun on (") || strstr(content, "# Benchmark Results"))
+        return "import needs this benchmark's JSON: run it with --benchmark_out=FILE, or for "
+               "nvbench, --json FILE";
+    return "it holds no run of nccl-tests, and is not JSON from nccl-tests, Google Benchmark or "
+           "nvbench";
 }
 
 enum status import_add(struct import *import, const char *path, const char *content, size_t length,
@@ -51,12 +121,18 @@ enum status import_add(struct import *import, const char *path, const char *cont
     import->modified[import->paths.count] = modified;
     words_add(&import->paths, path);
     path = import->paths.items[import->paths.count - 1];
-    if (nccl_read_log(import, path, content, length))
-        return keep_to_one_tool(import, "nccl-tests", path);
-    import_pass_over(import, path,
-                     length ? "it holds no run of nccl-tests, and is not JSON from nccl-tests, "
-                              "Google Benchmark or nvbench"
-                            : "it is empty");
+    const char *tool = foreign_json_tool(content);
+    const bool is_report = *content == '{' && strstr(content, "\"schema_version\"");
+    if (tool) {
+        TRY(keep_to_one_tool(import, tool, path));
+        read_json(import, tool, path, content);
+    } else if (is_packed(content, length)) {
+        import_pass_over(import, path, "it is an archive or is compressed; unpack it first");
+    } else if (!is_report && nccl_read_log(import, path, content, length)) {
+        TRY(keep_to_one_tool(import, TOOL_NCCL_TESTS, path));
+    } else {
+        import_pass_over(import, path, why_unknown(content, length));
+    }
     return STATUS_OK;
 }
 
@@ -125,12 +201,14 @@ cJSON *import_finish(struct import *import, time_t when)
     cJSON *ranks = cJSON_CreateArray(), *results = cJSON_CreateArray();
     nccl_settle(import);
     nccl_write(import, ranks, results);
+    timings_write(import, ranks, results);
     sort_unused(import->unused);
 
     cJSON *report = cJSON_CreateObject();
     json_add_count(report, "schema_version", SCHEMA_VERSION);
     json_add_text(report, "status", any_failed(results) ? "failed" : "ok");
-    json_add_text(report, "backend", "cuda");
+    const bool on_cpu = import->tool && strcmp(import->tool, TOOL_GOOGLE_BENCHMARK) == 0;
+    json_add_text(report, "backend", on_cpu ? "cpu" : "cuda");
     json_add_object(report, "imported");
     json_add_object(report, "run");
     cJSON_AddItemToObject(report, "ranks", ranks);
@@ -157,6 +235,10 @@ void import_free(struct import *import)
     for (int i = 0; i < import->nccl_run_count; i++)
         nccl_run_free(import->nccl_runs[i]);
     free((void *)import->nccl_runs);
+    for (int i = 0; i < import->timing_count; i++)
+        timing_free(import->timings[i]);
+    free((void *)import->timings);
+    lookup_free(&import->digests);
     words_free(&import->paths);
     lookup_free(&import->used);
     free(import->modified);

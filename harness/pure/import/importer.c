@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "pure/report/foreign.h"
 #include "shared/base/statistics.h"
 #include "shared/base/text.h"
 
@@ -89,7 +90,7 @@ void rank_write(cJSON *ranks, int number, int local_number, const char *host, co
     json_add_count(out, "local_rank", local_number);
     json_add_text(out, "host", *host ? host : "unknown");
     cJSON *inside = json_add_object(out, "device");
-    json_add_text(inside, "name", *device ? device : "unknown GPU");
+    json_add_text(inside, "name", *device ? device : UNKNOWN_GPU);
     cJSON_AddNullToObject(inside, "uuid");
     json_add_text(inside, "pci", pci);
     cJSON_AddStringToObject(out, "cpus", "");

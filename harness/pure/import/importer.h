@@ -17,6 +17,9 @@ struct import {
 
     struct nccl_run **nccl_runs;
     int nccl_run_count;
+    struct timing **timings;
+    int timing_count;
+    struct lookup digests; /* of the files of timings, with their index in `paths` */
 };
 
 struct source {

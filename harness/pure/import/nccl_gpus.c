@@ -61,10 +61,12 @@ static struct identity identify(const struct nccl_run *run, const struct nccl_ra
     const char *host = run->hosts[rank->host].name;
     char key[64];
     TEXT_SET(key, "%d device %d", rank->host, rank->device);
+    const bool shares_device = lookup_find(shared, key) > 0;
     TEXT_SET(identity.keys[MARK_DEVICE], "%s\ndevice %d", host,
-             lookup_find(shared, key) > 0 ? place_on_host : rank->device);
+             shares_device ? place_on_host : rank->device);
     TEXT_SET(key, "%d bus %s", rank->host, rank->bus);
-    if (lookup_find(shared, key) > 0)
+    const bool shares_gpu = shares_device && strchr(rank->bus, ':');
+    if (lookup_find(shared, key) > 0 && !shares_gpu)
         return identity;
     long bus = read_address(rank->bus, identity.pci, sizeof identity.pci);
     if (bus >= 0) {

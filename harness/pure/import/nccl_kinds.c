@@ -142,6 +142,8 @@ bool row_could_be(const struct nccl_row *row, const struct collective_kind *kind
         return false;
     if (row->op && !kind->reduces && strcmp(kind->workload, "sendrecv") != 0) /* it prints "sum" */
         return false;
+    if (strcmp(kind->workload, "hypercube") == 0 && halves->algbw.value != halves->busbw.value)
+        return false;
     if ((row->root >= 0 && !kind->rooted) || (divided && kind->factor != BUS_OTHERS))
         return false;
     return row_agrees(row, kind, ranks);

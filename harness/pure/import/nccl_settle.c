@@ -65,7 +65,8 @@ static void forget_ranks(struct nccl_run *run)
 static enum status settle_devices(struct nccl_run *run)
 {
     const bool failed = nccl_run_failed(run);
-    const bool seen_to_start = *run->program || *run->tests_version || run->aggregated;
+    const bool seen_to_start =
+        run->from_json || *run->program || *run->tests_version || run->aggregated;
     if (run->ranks_missing && !failed)
         return FAIL(STATUS_USAGE, "the run's list of devices lacks some ranks");
     if (!run->rank_count && (!failed || (!seen_to_start && !run->trouble.kind)))

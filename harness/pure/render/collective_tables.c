@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "pure/render/imported_tables.h"
 #include "pure/render/report_tables.h"
 #include "pure/report/describe.h"
 #include "pure/report/families.h"
@@ -121,7 +122,7 @@ static void print_groups(const struct view *view)
     table_print(&table, "Who is slow? (bus bandwidth of each group, in GB/s)", stdout);
 }
 
-static void print_network(const struct view *view)
+void print_network(const struct view *view)
 {
     const cJSON *network = NULL;
     for (int i = view->row_count - 1; i >= 0 && !network; i--)

@@ -61,7 +61,7 @@ static void conclude_gaps(const struct view *view, struct conclusions *out)
                         text_plural(measured), measured == 1 ? "was" : "were");
 }
 
-static void conclude_noise(const struct view *view, struct conclusions *out)
+static void conclude_noise(const struct view *view, const char *advice, struct conclusions *out)
 {
     const struct row *worst = NULL;
     int noisy = 0, measured = 0;
@@ -78,11 +78,11 @@ static void conclude_noise(const struct view *view, struct conclusions *out)
     if (noisy && worst)
         conclusions_add(out, "Noise",
                         "%s%d of %d result%s varied by more than %.0f%% between rounds (the worst: "
-                        "%s, by %.0f%%). For firmer answers, stop other work or raise --time.",
+                        "%s, by %.0f%%).%s",
                         4 * noisy >= measured ? "The machine was noisy: " : "", noisy, measured,
                         text_plural(measured), 100 * LARGEST_QUIET_NOISE,
                         row_is_program(worst) ? describe_setting(worst).text : worst->label,
-                        100 * most);
+                        100 * most, advice);
 }
 
 static void conclude_short_run(const struct view *view, struct conclusions *out)
@@ -111,13 +111,37 @@ static bool has_topic(const struct conclusions *conclusions, const char *topic)
     return false;
 }
 
+/* A log does not say whose fault a failure is, and only accept weighs slow nodes and pairs. */
+static void conclude_imported(const struct view *view, struct conclusions *out)
+{
+    const char *noun = view->row_count && view->rows->collective ? "run" : "benchmark";
+    const int wrong = view_count(view, ROW_WRONG), crashed = view_count(view, ROW_CRASHED);
+    const int cut = view_count(view, ROW_TIMEOUT);
+    if (wrong)
+        conclusions_add(out, "FAILED", "%d %s%s gave wrong numbers.", wrong, noun,
+                        text_plural(wrong));
+    if (crashed)
+        conclusions_add(out, "FAILED", "%d %s%s ended with an error.", crashed, noun,
+                        text_plural(crashed));
+    if (cut)
+        conclusions_add(out, "FAILED", "%d %s%s did not finish.", cut, noun, text_plural(cut));
+    conclude_noise(view, "", out);
+    if (view->row_count && view->rows->collective)
+        conclusions_add(out, "Next",
+                        "For a verdict on each node, give this report to gpubench accept.");
+}
+
 struct conclusions conclusions_draw(const struct view *view)
 {
     struct conclusions out = {0};
     if (json_member(view->json, "acceptance"))
         return out;
+    if (view->imported) {
+        conclude_imported(view, &out);
+        return out;
+    }
     conclude_gaps(view, &out);
-    conclude_noise(view, &out);
+    conclude_noise(view, " For firmer answers, stop other work or raise --time.", &out);
     conclude_short_run(view, &out);
     struct conclusions slow = {0};
     conclude_slow_parts(view, &slow);

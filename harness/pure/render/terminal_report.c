@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "pure/render/conclusions.h"
+#include "pure/render/imported_tables.h"
 #include "pure/render/report_tables.h"
 #include "pure/render/terminal.h"
 #include "pure/report/describe.h"
@@ -11,6 +12,7 @@
 #include "shared/base/text.h"
 
 enum { SENTENCES_SHOWN = 8 }; /* of one topic */
+enum { PROBLEMS_SHOWN = 10 };
 
 /* Skipped for one reason, or failed in one way on the same ranks. */
 static void key_of_problem(const struct row *row, char *key, size_t size)
@@ -43,10 +45,17 @@ static void print_problem(struct family alike)
     print_wrapped(stdout, "  ", "%s", first->reason);
 }
 
-static void print_footnotes(const struct view *view)
+static void print_counts(const struct view *view)
 {
     const int measured = view_count(view, ROW_OK), skipped = view_count(view, ROW_SKIPPED);
-    if (measured)
+    print_wrapped(stdout, "", "%d result%s %s, %d skipped, %d failed.", measured,
+                  text_plural(measured), describe_measured(view), skipped,
+                  view->row_count - measured - skipped);
+}
+
+static void print_footnotes(const struct view *view)
+{
+    if (view_count(view, ROW_OK))
         print_wrapped(stdout, "",
                       "\nA rate is the median for all ranks together%s. Spread is the range of its "
                       "samples.%s",
@@ -61,8 +70,7 @@ static void print_footnotes(const struct view *view)
     families_free(&problems);
     for (int i = 0; i < view->error_count; i++)
         print_wrapped(stdout, "FAILED: ", "%s", view->errors[i].text);
-    printf("%d result%s %s, %d skipped, %d failed.\n", measured, text_plural(measured),
-           describe_measured(view), skipped, view->row_count - measured - skipped);
+    print_counts(view);
 }
 
 /* Each topic is named once, with its sentences beside it. */
@@ -92,8 +100,38 @@ static void print_conclusions(const struct view *view)
     conclusions_free(&all);
 }
 
+/* Each failed run is a result of its own, and has a place in a log. */
+static void print_imported_problems(const struct view *view, bool skipped)
+{
+    int count = 0;
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
+        if (row->status == ROW_OK || row_failed(row) == skipped || count++ >= PROBLEMS_SHOWN)
+            continue;
+        print_wrapped(stdout, "", "%s (%s):", skipped ? "Skipped" : "FAILED", row->label);
+        print_wrapped(stdout, "  ", "%s\n%s", row->reason, json_text(row->json, "source"));
+    }
+    if (count > PROBLEMS_SHOWN)
+        printf("... and %d more, which --format markdown lists\n", count - PROBLEMS_SHOWN);
+}
+
+static void print_imported(const struct view *view)
+{
+    print_wrapped(stdout, "", "\n%s", describe_origin(view).text);
+    print_imported_tables(view);
+    print_network(view);
+    putchar('\n');
+    print_imported_problems(view, false);
+    print_imported_problems(view, true);
+    print_counts(view);
+    print_conclusions(view);
+}
+
 void print_view(const struct view *view)
 {
+    if (view->imported) {
+        print_imported(view);
+        return;
+    }
     print_result_tables(view);
     print_device_tables(view);
     print_collective_tables(view);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pure/report/foreign.h"
 #include "pure/report/id.h"
 #include "pure/report/view.h"
 #include "shared/base/text.h"
@@ -40,7 +41,10 @@ struct description describe_setting(const struct row *row)
 struct description describe_result(const struct row *row)
 {
     struct description out;
-    if (row->ranks)
+    const bool imported = json_member(row->json, "validated");
+    if (imported && (!row->ranks || !row->collective)) /* its settings would say nothing */
+        TEXT_SET(out.text, "%s", row->label);
+    else if (row->ranks)
         TEXT_SET(out.text, "%s, %s", row->label, describe_setting(row).text);
     else
         TEXT_SET(out.text, "%s", row->id);
@@ -89,8 +93,43 @@ struct description describe_hardware(const struct view *view)
     return out;
 }
 
+struct description describe_origin(const struct view *view)
+{
+    const cJSON *origin = json_member(view->json, "imported");
+    const int runs = json_int(origin, "runs"), files = json_int(origin, "files");
+    const int unused = cJSON_GetArraySize(json_member(origin, "unused"));
+    struct description out = {""};
+    if (!origin)
+        return out;
+    TEXT_SET(out.text, "Imported from %.40s: %d run%s in %d file%s.",
+             foreign_tool_title(json_text(origin, "tool")), runs, text_plural(runs), files,
+             text_plural(files));
+    if (json_is(origin, "dated_by", "files"))
+        TEXT_ADD(out.text, " %s no date, so the report has the time of the %sfile.",
+                 files == 1 ? "It has" : "They have", files == 1 ? "" : "newest ");
+    if (unused)
+        TEXT_ADD(out.text, " %d %s not used; the report lists %s.", unused,
+                 unused == 1 ? "file or line was" : "files or lines were",
+                 unused == 1 ? "it" : "them");
+    return out;
+}
+
+static const char *describe_imported(const struct view *view)
+{
+    int checked = 0;
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++)
+        checked += row->status == ROW_OK && cJSON_IsTrue(json_member(row->json, "validated"));
+    if (checked == 0)
+        return "imported (their tool did not check the output)";
+    if (checked < view_count(view, ROW_OK))
+        return "imported (their tool checked the output of only some)";
+    return "imported (their tool validated them)";
+}
+
 const char *describe_measured(const struct view *view)
 {
+    if (view->imported)
+        return describe_imported(view);
     return view->program ? "measured" : "measured and validated";
 }
 

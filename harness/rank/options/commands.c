@@ -109,14 +109,22 @@ const struct command_entry commands[COMMAND_COUNT] = {
                                           "Chart the newest report, and the trends over all."},
                                      {.line = "gpubench report run.json",
                                       .purpose = "Print its tables and conclusions again."}}},
-    [COMMAND_IMPORT] = {.name = "import",
-                        .summary =
-                            "turn results of nccl-tests, Google Benchmark or nvbench into a report",
-                        .operands = "FILE...",
-                        .details = "It needs no GPU and no MPI job.",
-                        .on_files = true,
-                        .examples = {{.line = "gpubench import logs/ -o report.json",
-                                      .purpose = "Read a folder of logs."}}},
+    [COMMAND_IMPORT] =
+        {.name = "import",
+         .summary = "turn results of nccl-tests, Google Benchmark or nvbench into a report",
+         .operands = "FILE|FOLDER...",
+         .details = "It reads nccl-tests' logs and -J files, or the JSON of Google Benchmark or "
+                    "nvbench, and needs no GPU and no MPI job. A folder stands for all files in "
+                    "and below it, and - for standard input. Whatever cannot be used is named. "
+                    "accept, compare and report then work on the report. The exit status is 0 if a "
+                    "report was written, even if some of its runs failed.",
+         .on_files = true,
+         .examples = {{.line = "gpubench import logs/ -o report.json",
+                       .purpose = "Read a folder of nccl-tests logs."},
+                      {.line = "gpubench import old.log --workload allreduce -o report.json",
+                       .purpose = "Read a log that does not name its collective."},
+                      {.line = "gpubench import bench.json --label commit=3f2a -o new.json",
+                       .purpose = "Read a benchmark's JSON, for compare."}}},
 };
 
 const char *typed_value(const struct invocation *invocation, const char *flag,

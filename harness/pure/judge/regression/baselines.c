@@ -21,6 +21,8 @@ static const char *flaw_of(const struct run *run)
         return "its run did not finish";
     if (json_is(json_member(run->report, "regression"), "verdict", "fail"))
         return "it failed against its own baselines";
+    if (run->view.imported) /* there a failure spoils no other result */
+        return NULL;
     return run->view.status == REPORT_FAILED ? "its run had a failure" : NULL;
 }
 

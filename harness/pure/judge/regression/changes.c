@@ -14,6 +14,8 @@ enum { CHANGES_MAX = 100, FACT_MAX = 320 };
 static const char *const ignored[] = {"SLURM_JOB_ID",
                                       "PBS_JOBID",
                                       "np",
+                                      "when",
+                                      "workload",
                                       "threshold",
                                       "noise",
                                       "strict",

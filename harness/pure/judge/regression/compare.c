@@ -7,6 +7,7 @@
 
 #include "pure/judge/regression/noise.h"
 #include "pure/report/describe.h"
+#include "pure/report/foreign.h"
 #include "pure/report/gpus.h"
 #include "pure/report/id.h"
 #include "pure/report/match.h"
@@ -18,6 +19,9 @@ enum { ANSWER_VERSION = 1 };
 /* The standard deviation between runs that is assumed where there is one baseline. */
 #define CPU_DEVIATION 0.05
 #define GPU_DEVIATION 0.03
+/* Imported results are many, and cannot be measured again. For them no more is assumed than gives
+ * this margin, so that a steady result that takes 20% longer fails. */
+#define IMPORTED_MARGIN 0.15
 /* A result whose interval reaches down to this change is inconclusive, and never "the same". */
 #define WORST_SAME (-0.5)
 
@@ -40,12 +44,36 @@ static bool is_measured(const struct row *row)
     return row && row->status == ROW_OK;
 }
 
+/* Whether `other` has each model that `view` names. A failed run may name none. */
+static bool has_models_of(const struct view *other, const struct view *view)
+{
+    const char *checked = UNKNOWN_GPU;
+    for (const struct view_rank *rank = view->ranks; rank < view->ranks + view->rank_count;
+         rank++) {
+        bool found =
+            strcmp(rank->device_name, checked) == 0 || strcmp(rank->device_name, UNKNOWN_GPU) == 0;
+        for (int i = 0; i < other->rank_count && !found; i++)
+            found = strcmp(other->ranks[i].device_name, rank->device_name) == 0;
+        if (!found)
+            return false;
+        checked = rank->device_name;
+    }
+    return true;
+}
+
+/* An import lists whichever GPUs its jobs were given, and its ids say how many each run had. */
+static bool has_same_hardware(const struct view *baseline, const struct view *current)
+{
+    if (baseline->imported && current->imported)
+        return baseline->on_gpu == current->on_gpu && has_models_of(baseline, current);
+    return strcmp(describe_hardware(baseline).text, describe_hardware(current).text) == 0;
+}
+
 /* The first such baseline's index, or -1. */
 static int on_other_hardware(const struct runs *baselines, const struct view *current)
 {
-    const struct description hardware = describe_hardware(current);
     for (int i = 0; i < baselines->count; i++)
-        if (strcmp(describe_hardware(&baselines->items[i].view).text, hardware.text) != 0)
+        if (!has_same_hardware(&baselines->items[i].view, current))
             return i;
     return -1;
 }
@@ -258,11 +286,15 @@ void compare_add_run(cJSON *out, const char *path, const struct view *view)
 }
 
 /* The standard deviation between runs, for where it is not measured. */
-static double deviation_for(const struct compare_options *options, const struct view *current)
+static double deviation_for(const struct compare_options *options, const struct view *current,
+                            int compared)
 {
     if (options->noise_percent > 0)
         return options->noise_percent / 100;
-    return current->on_gpu ? GPU_DEVIATION : CPU_DEVIATION;
+    const double usual = current->on_gpu ? GPU_DEVIATION : CPU_DEVIATION;
+    if (!current->imported || compared == 0)
+        return usual;
+    return fmin(usual, floor(1000 * noise_deviation_within(IMPORTED_MARGIN, compared)) / 1000);
 }
 
 cJSON *compare_begin(const char *path, const struct view *current,
@@ -303,7 +335,7 @@ cJSON *compare_runs(const struct runs *baselines, const struct run *current,
         histories[i] = history_of(&judging, matches.items[i], &subjects[compared]);
         compared += histories[i].subject != NULL;
     }
-    const double deviation = deviation_for(options, &view);
+    const double deviation = deviation_for(options, &view, compared);
     noise_estimate(subjects, compared, deviation, options->noise_percent > 0);
 
     cJSON *answer = compare_begin(current->path, &view, options);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "pure/judge/regression/compare.h"
+#include "pure/report/describe.h"
 #include "pure/report/gpus.h"
 #include "shared/base/statistics.h"
 #include "shared/base/text.h"
@@ -134,9 +135,13 @@ static void add_left_out(cJSON *answer, const struct runs *baselines, cJSON *not
 void compare_conclude(cJSON *answer, const struct runs *baselines, const struct view *current)
 {
     cJSON *notes = cJSON_AddArrayToObject(answer, "notes");
+    if (current->imported)
+        json_add_text(notes, NULL, describe_origin(current).text);
     const bool compared = compare_add_sensitivity(answer, notes);
     if (compared)
         note_noise(answer, baselines->count, notes);
+    else if (current->imported)
+        json_add_text(notes, NULL, "No rate has the same id on both sides.");
     else
         json_add_text(notes, NULL,
                       "No rate has the same id on both sides. Use the baseline's options and "
@@ -155,7 +160,7 @@ void compare_conclude(cJSON *answer, const struct runs *baselines, const struct 
         nccl_before |= used_nccl(&baselines->items[i].view);
     const bool nccl_now = used_nccl(current);
     cJSON_AddBoolToObject(answer, "nccl_tested", nccl_before && nccl_now);
-    if (!nccl_now && !current->program)
+    if (!nccl_now && !current->program && !current->imported)
         json_add_text(notes, NULL, "NCCL not tested: no result went through it.");
     else if (nccl_now && !nccl_before)
         json_add_text(notes, NULL, "NCCL not tested: no result of a baseline went through it.");

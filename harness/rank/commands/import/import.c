@@ -5,12 +5,15 @@
 #include <string.h>
 
 #include "pure/import/dates.h"
+#include "pure/report/describe.h"
+#include "pure/report/format.h"
 #include "pure/report/labels.h"
 #include "pure/report/saved.h"
 #include "pure/report/view.h"
 #include "rank/commands/import/inputs.h"
 #include "rank/launch/offline.h"
 #include "shared/base/deliver.h"
+#include "shared/base/json_syntax.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 
@@ -51,12 +54,49 @@ static void print_unused(const cJSON *unused, bool has_report)
             left_out, text_plural(left_out));
 }
 
+static int count_hosts(const struct view *view)
+{
+    int hosts = 0;
+    for (int i = 0; i < view->rank_count; i++)
+        hosts += view->ranks[i].node == view->ranks[i].number;
+    return hosts;
+}
+
 static void print_summary(const cJSON *report, const char *output, FILE *out)
 {
-    const cJSON *origin = json_member(report, "imported");
-    const int runs = json_int(origin, "runs"), files = json_int(origin, "files");
-    print_wrapped(out, "", "Read %d run%s of %s from %d file%s. Report: %s", runs,
-                  text_plural(runs), json_text(origin, "tool"), files, text_plural(files), output);
+    struct view view = view_make(report);
+    const int measured = view_count(&view, ROW_OK), skipped = view_count(&view, ROW_SKIPPED);
+    const int hosts = count_hosts(&view);
+    print_wrapped(out, "", "%s", describe_origin(&view).text);
+    if (view.rows->collective && hosts)
+        print_wrapped(out, "", "%d node%s: %s.", hosts, text_plural(hosts),
+                      describe_hardware(&view).text);
+    print_wrapped(out, "", "%d result%s %s, %d skipped, %d failed.", measured,
+                  text_plural(measured), describe_measured(&view), skipped,
+                  view.row_count - measured - skipped);
+    if (!output_names_stdout(output))
+        print_wrapped(out, "", "Report: %s", output);
+    view_free(&view);
+}
+
+/* A report that the other commands would refuse is not written. */
+static enum status save(const cJSON *report, const char *path)
+{
+    struct delivery delivery;
+    char *text = allocated(cJSON_Print(report));
+    enum status status = STATUS_USAGE;
+    if (strlen(text) < REPORT_LIMIT_BYTES && json_check_syntax("the report", text) == STATUS_OK)
+        status = delivery_start(&delivery, path);
+    else
+        failure_set("the report would be beyond the limit of %s or of %d million values; import "
+                    "fewer logs at once",
+                    format_bytes(REPORT_LIMIT_BYTES).text, JSON_VALUES_MAX / 1000000);
+    if (status == STATUS_OK) {
+        fprintf(delivery.out, "%s\n", text);
+        status = delivery_finish(&delivery);
+    }
+    cJSON_free(text);
+    return status;
 }
 
 static enum status write_report(const struct arguments *arguments, cJSON *report)
@@ -67,13 +107,14 @@ static enum status write_report(const struct arguments *arguments, cJSON *report
         json_add_text(command, NULL, *word);
     cJSON_AddItemToObject(run, "options", arguments_echo(arguments));
     labels_write(&arguments->options.labels, run);
+    if (cJSON_GetArraySize(json_member(report, "ranks")) > LANES_MAX)
+        return FAIL(STATUS_USAGE,
+                    "the logs name more than the limit of %d GPUs; import fewer at once",
+                    LANES_MAX);
     TRY(report_check("the imported report", report));
 
-    struct delivery delivery;
-    TRY(delivery_start(&delivery, path));
-    json_write(report, delivery.out);
-    TRY(delivery_finish(&delivery));
-    print_summary(report, path, output_is_stdout(&delivery.output) ? stderr : stdout);
+    TRY(save(report, path));
+    print_summary(report, path, output_names_stdout(path) ? stderr : stdout);
     return STATUS_OK;
 }
 

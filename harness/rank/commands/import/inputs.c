@@ -1,10 +1,12 @@
 #include "rank/commands/import/inputs.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <fts.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "pure/import/lookup.h"
 #include "pure/report/saved.h"
@@ -38,10 +40,24 @@ static bool seen_before(struct walk *walk, const struct stat *info)
     return lookup_number(&walk->seen, key) < known;
 }
 
+/* nvbench's FILE-bin/7.bin is read together with FILE. */
+static bool is_side_file(const char *path)
+{
+    char json[PATH_MAX];
+    const char *name = basename(path);
+    const int length = (int)(name - path) - (int)strlen("-bin/");
+    if (length <= 0 || !text_starts(path + length, "-bin/") || fnmatch("[0-9]*.bin", name, 0) != 0)
+        return false;
+    TEXT_SET(json, "%.*s", length, path);
+    return access(json, F_OK) == 0;
+}
+
 static enum status read_file(struct walk *walk, const char *path, const struct stat *info)
 {
     if (S_ISREG(info->st_mode) && file_is_same(path, walk->output))
         return check_replaceable(path, info);
+    if (is_side_file(path))
+        return STATUS_OK;
     if (seen_before(walk, info)) {
         import_pass_over(walk->import, path, "it was given twice, and counts once");
         return STATUS_OK;
