@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "pure/report/dates.h"
+#include "pure/report/quick_report.h"
 #include "pure/report/saved.h"
 #include "shared/base/files.h"
 #include "shared/base/statistics.h"
@@ -103,19 +104,19 @@ static bool peek_when(const char *path, char when[WHEN_LENGTH + 2])
     const char *outer = strchr(head, '{'), *inner = outer ? strchr(outer + 1, '{') : NULL;
     const char *run = strstr(head, "\"run\"");
     return run && inner && run < inner &&
-           sscanf(run, "\"run\" : { \"when\" : \"%21[^\"]", when) == 1 &&
-           strlen(when) == WHEN_LENGTH && !isnan(date_seconds(when));
+           sscanf(run, "\"run\" : { \"when\" : \"%21[^\"]", when) == 1 && date_is_as_written(when);
 }
 
 static char *read_when(const char *path)
 {
     char peeked[WHEN_LENGTH + 2];
-    cJSON *report = NULL;
+    struct quick_report report;
     if (peek_when(path, peeked))
         return duplicate(peeked);
-    (void)report_load(path, &report); /* whoever loads it again says what is wrong */
-    char *when = duplicate(json_text(json_member(report, "run"), "when"));
-    cJSON_Delete(report);
+    if (quick_report_load(path, &report) != STATUS_OK)
+        return duplicate(""); /* whoever loads it again says what is wrong */
+    char *when = duplicate(json_text(json_member(report.root, "run"), "when"));
+    quick_report_free(&report);
     return when;
 }
 

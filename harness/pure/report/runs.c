@@ -12,30 +12,30 @@ static const char *report_when(const cJSON *report)
     return json_text(json_member(report, "run"), "when");
 }
 
-static void drop_details(cJSON *report)
+static void drop_details(const struct quick_report *report)
 {
     static const char *const details[] = {"per_rank", "pairs", "groups"};
     cJSON *result = NULL;
-    cJSON_ArrayForEach (result, json_member(report, "results"))
+    cJSON_ArrayForEach (result, json_member(report->root, "results"))
         for (int i = 0; i < COUNT_OF(details); i++)
-            cJSON_DeleteItemFromObjectCaseSensitive(result, details[i]);
+            quick_report_drop(report, result, details[i]);
 }
 
-enum status run_load(const char *path, bool detailed, struct run *run)
+enum status lone_run_load(const char *path, bool detailed, struct lone_run *lone)
 {
-    cJSON *report = NULL;
-    TRY(report_load(path, &report));
+    TRY(quick_report_load(path, &lone->quick));
+    cJSON *report = lone->quick.root;
     if (!detailed)
-        drop_details(report);
-    *run = (struct run){.path = duplicate(path), .report = report, .view = view_make(report)};
+        drop_details(&lone->quick);
+    lone->run = (struct run){.path = duplicate(path), .report = report, .view = view_make(report)};
     return STATUS_OK;
 }
 
-void run_free(struct run *run)
+void lone_run_free(struct lone_run *lone)
 {
-    view_free(&run->view);
-    free(run->path);
-    cJSON_Delete(run->report);
+    view_free(&lone->run.view);
+    free(lone->run.path);
+    quick_report_free(&lone->quick);
 }
 
 static enum status add_file(void *context, const char *path)
@@ -57,7 +57,7 @@ static enum status add_file(void *context, const char *path)
     if (runs->count == 1 || runs->detailed)
         return STATUS_OK;
     const bool is_newest = at == runs->count - 1;
-    drop_details(is_newest ? runs->items[at - 1].report : report);
+    drop_details(&(struct quick_report){.root = is_newest ? runs->items[at - 1].report : report});
     return STATUS_OK;
 }
 
@@ -78,7 +78,9 @@ void runs_leave_out(struct runs *runs, int index, const char *reason)
     cJSON *entry = json_add_object(runs->left_out, NULL);
     json_add_text(entry, "path", run->path);
     json_add_text(entry, "reason", reason);
-    run_free(run);
+    view_free(&run->view);
+    free(run->path);
+    cJSON_Delete(run->report);
     memmove(run, run + 1, (size_t)(--runs->count - index) * sizeof *run);
 }
 

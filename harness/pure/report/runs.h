@@ -1,6 +1,7 @@
 /* Saved runs, from files and folders. */
 #pragma once
 
+#include "pure/report/quick_report.h"
 #include "pure/report/view.h"
 
 enum { RUNS_MAX = 1000 };
@@ -11,9 +12,15 @@ struct run {
     struct view view; /* of the report; runs_load makes it */
 };
 
-/* Loads one by itself; `detailed` is as below. Only after success must it be freed. */
-enum status run_load(const char *path, bool detailed, struct run *run);
-void run_free(struct run *run);
+/* One of more runs than fit in memory together. */
+struct lone_run {
+    struct run run;
+    struct quick_report quick; /* owns its report */
+};
+
+/* `detailed` is as below. Only after success must it be freed. */
+enum status lone_run_load(const char *path, bool detailed, struct lone_run *lone);
+void lone_run_free(struct lone_run *lone);
 
 /* Oldest first; those of the same second stay in the order that they were named. */
 struct runs {

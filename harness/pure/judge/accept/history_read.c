@@ -6,8 +6,7 @@
 #include "pure/judge/accept/drift.h"
 #include "pure/judge/accept/history_night.h"
 #include "pure/report/labels.h"
-#include "pure/report/report_set.h"
-#include "pure/report/saved.h"
+#include "pure/report/quick_report.h"
 #include "shared/base/text.h"
 
 /* A report of `run` took other measurements than the nightly ones, and has no verdict on nodes. */
@@ -21,10 +20,11 @@ static bool speaks_of_nodes(const cJSON *report)
 static bool file_speaks_of_nodes(const struct report_file *file)
 {
     static const char *const signs[] = {"\"accept", "\"nccl-tests\"", NULL};
-    cJSON *report = NULL;
-    const bool speaks = report_file_mentions(file, signs) &&
-                        report_load(file->path, &report) == STATUS_OK && speaks_of_nodes(report);
-    cJSON_Delete(report);
+    struct quick_report report;
+    if (!report_file_mentions(file, signs) || quick_report_load(file->path, &report) != STATUS_OK)
+        return false;
+    const bool speaks = speaks_of_nodes(report.root);
+    quick_report_free(&report);
     return speaks;
 }
 
@@ -41,40 +41,37 @@ int history_count_nights(const struct report_files *files, int enough)
     return count;
 }
 
-/* False if the file adds nothing to the night. */
-static bool load(struct history *history, const struct report_file *file, struct report_set *set)
+/* False, with nothing to free, if the file adds nothing to the night. */
+static bool load(struct history *history, const struct report_file *file,
+                 struct quick_report *report)
 {
-    cJSON *report = NULL;
-    enum status status = report_load_among(file->path, &set->hosts, &report);
-    if (status == STATUS_OK && speaks_of_nodes(report) && file->day != NO_DAY) {
-        set->items = grow_array(set->items, set->count, sizeof(cJSON *));
-        set->items[set->count++] = report;
+    if (quick_report_load(file->path, report) != STATUS_OK) {
+        words_add(&history->unread, failure_text());
+        return false;
+    }
+    if (!speaks_of_nodes(report->root)) {
+        words_add(&history->others, file->path);
+    } else if (file->day == NO_DAY) {
+        failure_set("%s: run.when is not a time, so it belongs to no night", file->path);
+        words_add(&history->unread, failure_text());
+    } else {
         return true;
     }
-    if (status == STATUS_OK && speaks_of_nodes(report))
-        status =
-            FAIL(STATUS_USAGE, "%s: run.when is not a time, so it belongs to no night", file->path);
-    if (status == STATUS_OK)
-        words_add(&history->others, file->path);
-    else
-        words_add(&history->unread, failure_text());
-    cJSON_Delete(report);
-    free(set->hosts.text); /* the list of hosts may have been this report's */
-    set->hosts = (struct job_hosts){0};
+    quick_report_free(report);
     return false;
 }
 
-static void read_labels(struct history *history, struct night *night, const struct report_set *set)
+static void read_labels(struct history *history, struct night *night, const cJSON *const *reports)
 {
-    for (int i = 0; i < set->count; i++) {
-        char *text = labels_describe(labels_of_report(set->items[i]));
+    for (int i = 0; i < night->files; i++) {
+        char *text = labels_describe(labels_of_report(reports[i]));
         if (*text && (!night->labels.count ||
                       text_index((const char *const *)night->labels.items, text) < 0))
             words_add(&night->labels, text);
         free(text);
     }
     if (night == history->nights)
-        history->labels = cJSON_Duplicate(labels_of_report(set->items[set->count - 1]), true);
+        history->labels = cJSON_Duplicate(labels_of_report(reports[night->files - 1]), true);
 }
 
 /* Boyer and Moore's vote, which finds the versions that most nodes have, if most agree. */
@@ -96,27 +93,41 @@ static char *usual_versions(const struct fleet *fleet)
     return *leader ? duplicate(leader) : NULL;
 }
 
-static void read_night(struct history *history, const struct report_file *first,
-                       const struct report_file *end, struct terms terms)
+static void digest(struct history *history, const struct report_file *newest,
+                   const cJSON *const *reports, int count, struct terms terms)
 {
-    struct report_set set = {0};
-    const char *newest = NULL;
-    for (const struct report_file *file = first; file < end; file++)
-        if (load(history, file, &set))
-            newest = file->path;
-    if (newest) {
-        struct fleet fleet;
-        fleet_read(&fleet, report_set_items(&set), set.count, terms);
-        struct night *night = history_add_night(history, first->day);
-        night->files = set.count;
-        night->path = duplicate(newest);
-        night->versions = usual_versions(&fleet);
-        read_labels(history, night, &set);
-        history_read_verdicts(history, &fleet, terms);
-        history_read_figures(history, &fleet);
-        fleet_free(&fleet);
+    struct fleet fleet;
+    fleet_read(&fleet, reports, count, terms);
+    struct night *night = history_add_night(history, newest->day);
+    night->files = count;
+    night->path = duplicate(newest->path);
+    night->versions = usual_versions(&fleet);
+    read_labels(history, night, reports);
+    history_read_verdicts(history, &fleet, terms);
+    history_read_figures(history, &fleet);
+    fleet_free(&fleet);
+}
+
+static void read_night(struct history *history, const struct report_file *files, int file_count,
+                       struct terms terms)
+{
+    struct quick_report *loaded = allocate((size_t)file_count, sizeof *loaded);
+    const cJSON **reports = allocate((size_t)file_count, sizeof(cJSON *));
+    const struct report_file *newest = NULL;
+    int count = 0;
+    for (int i = 0; i < file_count; i++) {
+        if (load(history, &files[i], &loaded[count])) {
+            newest = &files[i];
+            reports[count] = loaded[count].root;
+            count++;
+        }
     }
-    report_set_free(&set);
+    if (newest)
+        digest(history, newest, reports, count, terms);
+    for (int i = 0; i < count; i++)
+        quick_report_free(&loaded[i]);
+    free(reports);
+    free(loaded);
 }
 
 /* The newest night comes first, so that a node's last night is known as such when it is read. */
@@ -126,7 +137,7 @@ struct history history_read(const struct report_files *files, struct terms terms
     for (int end = files->count, first = end; end > 0; end = first) {
         while (first > 0 && files->items[first - 1].day == files->items[end - 1].day)
             first--;
-        read_night(&history, &files->items[first], &files->items[end], terms);
+        read_night(&history, &files->items[first], end - first, terms);
     }
     history_finish(&history);
     history_find_drift(&history);

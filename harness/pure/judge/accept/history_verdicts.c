@@ -173,6 +173,16 @@ static cJSON *copy_latest(struct night_reader *reader, const struct node *node,
     return copy;
 }
 
+/* A node's own file does not say why it failed, and judging takes as long as all the rest. So of
+ * nights in a row with one such verdict, only the last is judged for its cause. */
+static bool wants_cause(const struct night_reader *reader, const struct record *record,
+                        const struct history_node *kept, enum verdict verdict)
+{
+    const bool goes_on =
+        kept->night_count && kept->nights[kept->night_count - 1].verdict == verdict;
+    return record->item || reader->judged || !goes_on;
+}
+
 static void read_node(struct history *history, struct night_reader *reader, int index)
 {
     const struct node *node = &reader->fleet->nodes[index];
@@ -180,7 +190,7 @@ static void read_node(struct history *history, struct night_reader *reader, int 
     struct history_node *kept = history_node(history, node->host);
     struct node_night said = {.verdict = decide(reader, node, record)};
     said.failed_earlier = !reader->terms.criteria && record->failed && said.verdict != VERDICT_FAIL;
-    if (said.verdict != VERDICT_PASS)
+    if (said.verdict != VERDICT_PASS && wants_cause(reader, record, kept, said.verdict))
         said.why = name_problem(
             deciding_problem(explanation(reader, node, record, said.verdict), said.verdict));
     else if (said.failed_earlier)
@@ -202,20 +212,22 @@ static void note_cluster(struct night *night, const cJSON *acceptance)
     }
 }
 
-/* A node's own file shows a problem of the cluster only in its status. */
+/* A node's own file shows a problem of the cluster only in a status that no node explains. */
 static void read_cluster(struct night *night, struct night_reader *reader)
 {
     const struct fleet *fleet = reader->fleet;
+    const bool all_passed = night->counts[VERDICT_PASS] == fleet->node_count;
+    const cJSON *noted = NULL;
     for (int i = 0; i < fleet->node_count; i++) {
         const struct record *record = &reader->records[i];
         const struct view *report = fleet->nodes[i].report;
-        if (record->acceptance && !reader->terms.criteria) {
-            note_cluster(night, record->acceptance);
-        } else if (reader->terms.criteria || !record->verdict ||
-                   (report && report->status != REPORT_OK)) {
+        const cJSON *acceptance = reader->terms.criteria ? NULL : record->acceptance;
+        if (!acceptance && all_passed && report && report->status != REPORT_OK)
             judge_night(reader);
-            note_cluster(night, reader->judged);
-        }
+        acceptance = acceptance ? acceptance : reader->judged;
+        if (acceptance != noted)
+            note_cluster(night, acceptance);
+        noted = acceptance;
     }
 }
 

@@ -8,7 +8,6 @@
 #include "pure/render/saved_reports.h"
 #include "pure/render/sheet_formats.h"
 #include "pure/render/sheet_prometheus.h"
-#include "pure/report/saved.h"
 #include "shared/base/deliver.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
@@ -33,13 +32,14 @@ static void write_rows(const struct report_files *files, enum format format, FIL
         junit_start(out);
     for (int i = 0, written = 0; i < files->count; i++) {
         const int place = is_csv ? i : files->count - 1 - i;
-        struct run run;
-        if (run_load(files->items[place].path, place == files->count - 1, &run) != STATUS_OK) {
+        struct lone_run lone;
+        if (lone_run_load(files->items[place].path, place == files->count - 1, &lone) !=
+            STATUS_OK) {
             words_add(unread, failure_text());
             continue;
         }
-        struct sheet sheet = is_csv ? result_rows(&run) : verdict_sheet(&run);
-        sheet.source = run.path;
+        struct sheet sheet = is_csv ? result_rows(&lone.run) : verdict_sheet(&lone.run);
+        sheet.source = lone.run.path;
         if (is_csv && !written++)
             csv_heading(&sheet, labelled, out);
         if (is_csv)
@@ -47,7 +47,7 @@ static void write_rows(const struct report_files *files, enum format format, FIL
         else
             junit_suite(&sheet, out);
         sheet_free(&sheet);
-        run_free(&run);
+        lone_run_free(&lone);
     }
     if (!is_csv)
         junit_end(out);
@@ -58,10 +58,10 @@ static void write_rows(const struct report_files *files, enum format format, FIL
 static void write_released_metrics(const struct history *history, FILE *out)
 {
     const struct night *night = &history->nights[history->night_count - 1];
-    struct run run;
-    if (night->files == 1 && run_load(night->path, true, &run) == STATUS_OK) {
-        render_run_metrics(&(struct runs){.count = 1, .items = &run}, out);
-        run_free(&run);
+    struct lone_run lone;
+    if (night->files == 1 && lone_run_load(night->path, true, &lone) == STATUS_OK) {
+        render_run_metrics(&(struct runs){.count = 1, .items = &lone.run}, out);
+        lone_run_free(&lone);
         return;
     }
     static const char *const names[] = {"gpubench_result_passed", "gpubench_accept_passed"};
