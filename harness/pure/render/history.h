@@ -31,10 +31,6 @@ struct description describe_night(const struct night *night);
 /* Those of its last `most` runs. The caller frees the text. */
 char *night_labels(const struct night *night, int most);
 struct short_text history_date(const struct history *history, int night);
-/* From its first low night to its last figure. */
-int drift_nights(const struct history *history, const struct drift *drift);
-/* "down 5.1% in a step on 2026-01-31, 12 nights so far". */
-struct description describe_fall(const struct history *history, const struct drift *drift);
 /* "GPU 0000:1a:00.0", "device 3", or "" for a whole node. */
 struct short_text describe_part(const struct track *track);
 /* False for one that was measured on a few nights long ago. */

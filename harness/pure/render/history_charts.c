@@ -96,6 +96,8 @@ static void draw_measure(const struct history *history, const struct measure *me
     frame.low = fmax(frame.low, 0.8 * medians.low);
     frame.high = fmin(frame.high, 1.2 * medians.high);
     TEXT_SET(title, "%s: %s", test_names[measure->test], measure->label);
+    if (text_starts(measure->label, test_names[measure->test]))
+        TEXT_SET(title, "%s", measure->label);
     TEXT_SET(subtitle, "%s; %s", tests[measure->test].unit, measure->setting);
     figure_start(out, title, subtitle, WIDTH, HEIGHT);
     draw_axes(history, &frame, out);
@@ -148,8 +150,8 @@ static void draw_drift(const struct history *history, const struct drift *drift,
     char title[512], subtitle[512];
     TEXT_SET(title, "%s%s%s: %s", track->node->host, *part.text ? ", " : "", part.text,
              test_names[drift->measure->test]);
-    TEXT_SET(subtitle, "%s; %s", tests[drift->measure->test].unit,
-             describe_fall(history, drift).text);
+    TEXT_SET(subtitle, "%s; down %.1f%% since %s", tests[drift->measure->test].unit,
+             100 * drift->loss, history_date(history, drift->first_night).text);
     figure_start(out, title, subtitle, WIDTH, HEIGHT);
     draw_axes(history, &frame, out);
     if (drift->against_others)

@@ -111,7 +111,7 @@ static int nights_between(const struct history *history, int first, int last)
     return history->nights[last].day - history->nights[first].day + 1;
 }
 
-int drift_nights(const struct history *history, const struct drift *drift)
+static int drift_nights(const struct history *history, const struct drift *drift)
 {
     const struct track *track = drift->track;
     return nights_between(history, drift->first_night,
@@ -119,7 +119,7 @@ int drift_nights(const struct history *history, const struct drift *drift)
                                 : drift->measure->last_night);
 }
 
-struct description describe_fall(const struct history *history, const struct drift *drift)
+static struct description describe_fall(const struct history *history, const struct drift *drift)
 {
     struct description out;
     const struct short_text since = history_date(history, drift->first_night);
@@ -271,8 +271,7 @@ static void note_fleet(struct sheet *sheet, const struct history *history)
     for (int i = 0; i < count; i++)
         append_versions(history, &history->drifts[i], text, sizeof text);
     if (count)
-        sheet_note(sheet, "The whole fleet has become slower, which is no one node's fault: %s",
-                   text);
+        sheet_note(sheet, "The fleet as a whole has become slower: %s", text);
 }
 
 static void note_files(struct sheet *sheet, const struct history *history)
@@ -307,7 +306,7 @@ static void conclude(struct sheet *sheet, const struct history *history)
             continue;
         total++;
         absent += is_absent(history, history->nodes[i]);
-        drifting += history->nodes[i]->drifts;
+        drifting += standing_of(history, history->nodes[i]) == DRIFTING;
     }
     char text[256];
     TEXT_SET(text, "%s: of %d node%s, %s", date_of_day(night->day).text, total, text_plural(total),

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shared/base/statistics.h"
+
 /* In standard errors. A fleet has thousands of series, and each is looked at every night. */
 #define LEAST_EVIDENCE 5.5
 #define LEAST_LOSS 0.03
@@ -208,6 +210,18 @@ static struct fall joined(struct fall earlier, struct fall later)
     return earlier;
 }
 
+/* No model fits every fall, and one must not say less than the last nights clearly show. */
+static void follow_last_nights(const struct sums *sums, struct fall *fall)
+{
+    const int count = sums->raw.count;
+    const double last = median(sums->raw.items + count - LOW_NIGHTS_LEAST, LOW_NIGHTS_LEAST);
+    if (fall->after - last < fmax(OUTLIER_NOISES * sums->noise, LEAST_STAGE / 2))
+        return;
+    fall->shape = fall->shape == FALL_SLOPE && fall->end == count - 1 ? FALL_SLOPE : FALL_STAGES;
+    fall->after = last;
+    fall->end = count - 1;
+}
+
 bool levels_find_fall(struct levels levels, double noise, struct fall *fall)
 {
     if (levels.count < FALL_NIGHTS_LEAST)
@@ -223,6 +237,9 @@ bool levels_find_fall(struct levels levels, double noise, struct fall *fall)
         *fall = from ? joined(*fall, stage) : stage;
         from = stage.end;
     }
+    const bool found = fall->before - fall->after >= LEAST_LOSS;
+    if (found)
+        follow_last_nights(&sums, fall);
     free(sums.plain);
-    return fall->before - fall->after >= LEAST_LOSS;
+    return found;
 }
