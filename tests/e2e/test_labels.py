@@ -99,3 +99,10 @@ def test_a_run_takes_labels_from_its_config_but_not_from_its_baseline(bench):
     assert second.report["run"]["labels"] == answer["current"]["labels"] == {"ticket": "7"}
     assert answer["baselines"][0]["labels"] == first.report["run"]["labels"]
     assert "Labels: ticket=7" in second.prose
+
+
+def test_the_most_and_longest_labels_are_shown_whole(bench):
+    labels = {f"{i:063}": f"{i:0511}" for i in range(16)}
+    paths = [labelled(bench, 1), labelled(bench, 2, **labels)]
+    for text in for_people(bench, "report", *paths) + for_people(bench, "compare", *paths):
+        assert all(f"{key}={value}" in text for key, value in labels.items())

@@ -23,7 +23,7 @@ void print_reports(const struct runs *runs)
                       json_text(run->report, "backend"), json_text(run->report, "status"));
         char *labels = labels_describe(labels_of_report(run->report));
         if (*labels)
-            print_wrapped(stdout, "Labels: ", "%s", labels);
+            print_labels(stdout, "Labels: ", labels);
         free(labels);
         print_ranks(json_member(run->report, "ranks"), false);
         print_view(&run->view);

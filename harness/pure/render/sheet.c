@@ -188,6 +188,17 @@ struct words sheet_label_lines(const struct sheet *sheet)
     return lines;
 }
 
+void print_labels(FILE *out, const char *lead, const char *text)
+{
+    /* Together they can be more than print_wrapped takes. */
+    while (strlen(text) > PROSE_MAX && strstr(text + PROSE_MAX, ", ")) {
+        const char *comma = strstr(text + PROSE_MAX, ", ");
+        print_wrapped(out, lead, "%.*s,", (int)(comma - text), text);
+        text = comma + strlen(", ");
+    }
+    print_wrapped(out, lead, "%s", text);
+}
+
 static void render_text(const struct sheet *sheet, FILE *out)
 {
     struct words labels = sheet_label_lines(sheet);
@@ -195,7 +206,7 @@ static void render_text(const struct sheet *sheet, FILE *out)
     for (int i = 0; i < sheet->note_count; i++)
         print_wrapped(out, "- ", "%s", sheet->notes[i]);
     for (int i = 0; i < labels.count; i++)
-        print_wrapped(out, "- ", "%s", labels.items[i]);
+        print_labels(out, "- ", labels.items[i]);
     words_free(&labels);
 }
 

@@ -42,6 +42,8 @@ const char *case_cell(const struct sheet *sheet, const struct sheet_case *row, i
 
 /* Lines for people: the sheet's labels, and then its baselines'. The caller frees them. */
 struct words sheet_label_lines(const struct sheet *sheet);
+/* Such a line, wrapped to the screen. */
+void print_labels(FILE *out, const char *lead, const char *text);
 
 void put_markdown(FILE *out, const char *text);
 /* For HTML and XML, as text or within an attribute's quotes. */

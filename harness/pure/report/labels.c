@@ -52,13 +52,15 @@ bool label_is_valid(const cJSON *labels, const cJSON *label)
 
 char *labels_describe(const cJSON *labels)
 {
-    char *text = NULL;
-    size_t length = 0;
-    FILE *out = allocated(open_memstream(&text, &length));
     const cJSON *label = NULL;
+    size_t size = 1;
     cJSON_ArrayForEach (label, labels)
         if (label_is_valid(labels, label))
-            fprintf(out, "%s%s=%s", ftell(out) ? ", " : "", label->string, label->valuestring);
-    fclose(out);
-    return allocated(text);
+            size += strlen(label->string) + strlen(label->valuestring) + strlen(", =");
+    char *text = allocate(size, 1);
+    cJSON_ArrayForEach (label, labels)
+        if (label_is_valid(labels, label))
+            text_append(text, size, "%s%s=%s", *text ? ", " : "", label->string,
+                        label->valuestring);
+    return text;
 }

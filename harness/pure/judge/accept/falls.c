@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "shared/base/statistics.h"
 
@@ -77,7 +78,7 @@ struct sums {
 /* One or two nights that stand apart get the median of the nights around them. */
 static double cleaned(struct levels levels, int place, double limit)
 {
-    const int first = (int)fmax(0, fmin(place - AROUND / 2, levels.count - AROUND));
+    const int first = MAX(0, MIN(place - AROUND / 2, levels.count - AROUND));
     const double *around = levels.items + first, level = levels.items[place];
     int above = 0, below = 0;
     for (int i = 0; i < AROUND; i++) {

@@ -32,8 +32,9 @@ static struct track part_of(struct history *history, const struct figure *figure
 {
     const struct device *device = figure->device;
     struct track part = {.uuid = "", .pci = ""};
-    if (figure->node)
-        part.node = history_node(history, figure->node->host);
+    if (!figure->node)
+        return part;
+    part.node = history_node(history, figure->node->host);
     if (!device)
         return part;
     part.uuid = (char *)device->uuid;
