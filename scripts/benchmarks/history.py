@@ -236,7 +236,7 @@ def calibrate_drift(folder: Path) -> bool:
     driver, good = build_driver(folder), True
     sloping = on_one_gpu(lambda night: slope(START, 0.003, night))
     stepping = on_one_gpu(lambda night: 0.94 if night >= START else 1)
-    for noise in 0.01, 0.03:
+    for noise in 0.03, 0.01:
         print(f"Noise of {noise:.0%}, looked at after every night")
         for nodes, years in (NODES, 4), (2, 16), (1, 32):
             good &= count_false_alarms(driver, nodes, years, noise)

@@ -90,6 +90,7 @@ def test_two_runs_on_one_night_merge_as_in_accept(bench):
     save(bench, recorded(fleet.night(5)) | {"status": "incomplete"}, "5")
     found = strips(show(bench))
     assert (found["node2"], found["node1"]) == ("rFF.UU", "....UU")
+    assert show(bench).prose.count("UNTESTED since") == 1
 
 
 def test_a_file_for_each_node(bench):

@@ -16,6 +16,20 @@ void history_render_metrics(const struct history *history, FILE *out);
 
 /* The newest night's verdict, with a case for each node that needs attention. */
 struct sheet history_sheet(const struct history *history);
+/* In the order in which nodes are listed. */
+enum node_standing {
+    NODE_FAILED,
+    NODE_DRIFTING,
+    NODE_UNTESTED,
+    NODE_ABSENT,
+    NODE_FAILED_BEFORE,
+    NODE_SOUND,
+    NODE_GONE,
+    NODE_STANDINGS
+};
+enum node_standing node_standing(const struct history *history, const struct history_node *node);
+/* On the newest night. */
+bool node_is_absent(const struct history *history, const struct history_node *node);
 /* Those that need attention come first, and those that have left come last. The caller frees the
  * array. */
 const struct history_node **history_nodes_in_order(const struct history *history);

@@ -4,107 +4,11 @@
 
 #include "pure/render/history.h"
 #include "pure/render/sheet_formats.h"
+#include "pure/render/verdict_words.h"
 #include "pure/report/dates.h"
 #include "shared/base/text.h"
 
-enum { FILES_NAMED = 10, DRIFTS_NAMED = 4, MESSAGE_MAX = 4000 };
-
-/* In the order in which nodes are listed. */
-enum standing { FAILED, DRIFTING, UNTESTED, ABSENT, FAILED_BEFORE, SOUND, GONE, STANDINGS };
-
-static bool is_absent(const struct history *history, const struct history_node *node)
-{
-    return node_last_night(node)->night < history->night_count - 1;
-}
-
-int node_count_nights(const struct history_node *node, enum verdict verdict)
-{
-    int count = 0;
-    for (int i = 0; i < node->night_count; i++)
-        count +=
-            (node->nights[i].failed_earlier ? VERDICT_FAIL : node->nights[i].verdict) == verdict;
-    return count;
-}
-
-static enum standing standing_of(const struct history *history, const struct history_node *node)
-{
-    const enum verdict verdict = node_last_night(node)->verdict;
-    if (node_is_gone(history, node))
-        return GONE;
-    if (verdict == VERDICT_FAIL)
-        return FAILED;
-    if (node->drifts)
-        return DRIFTING;
-    if (verdict == VERDICT_UNTESTED)
-        return UNTESTED;
-    if (is_absent(history, node))
-        return ABSENT;
-    return node_count_nights(node, VERDICT_FAIL) ? FAILED_BEFORE : SOUND;
-}
-
-const struct history_node **history_nodes_in_order(const struct history *history)
-{
-    const struct history_node **nodes =
-        allocate((size_t)history->node_count, sizeof(struct history_node *));
-    for (int standing = 0, used = 0; standing < STANDINGS; standing++)
-        for (int i = 0; i < history->node_count; i++)
-            if ((int)standing_of(history, history->nodes[i]) == standing)
-                nodes[used++] = history->nodes[i];
-    return nodes;
-}
-
-const char *node_state(const struct history *history, const struct history_node *node)
-{
-    static const char *const states[] = {"FAIL", "drifting", "UNTESTED", "absent",
-                                         "PASS", "PASS",     "gone"};
-    return states[standing_of(history, node)];
-}
-
-enum case_outcome node_outcome(const struct history *history, const struct history_node *node)
-{
-    const enum standing standing = standing_of(history, node);
-    if (standing == FAILED)
-        return OUTCOME_FAIL;
-    return standing == SOUND || standing == FAILED_BEFORE ? OUTCOME_PASS : OUTCOME_SKIPPED;
-}
-
-enum verdict night_verdict(const struct night *night)
-{
-    enum verdict worst = night->cluster;
-    for (enum verdict verdict = worst; verdict < VERDICT_COUNT; verdict++)
-        if (night->counts[verdict])
-            worst = verdict;
-    return worst;
-}
-
-struct description describe_night(const struct night *night)
-{
-    struct description out;
-    TEXT_SET(out.text, "%d passed, %d failed", night->counts[VERDICT_PASS],
-             night->counts[VERDICT_FAIL]);
-    if (night->counts[VERDICT_UNTESTED])
-        TEXT_ADD(out.text, ", %d untested", night->counts[VERDICT_UNTESTED]);
-    return out;
-}
-
-char *night_labels(const struct night *night, int most)
-{
-    const int first = night->labels.count > most ? night->labels.count - most : 0;
-    char *text = NULL;
-    size_t length = 0;
-    FILE *out = allocated(open_memstream(&text, &length));
-    for (int i = first; i < night->labels.count; i++)
-        fprintf(out, "%s%s", i > first ? "; " : "", night->labels.items[i]);
-    if (first)
-        fprintf(out, "; and those of %d earlier run%s", first, text_plural(first));
-    fclose(out);
-    return allocated(text);
-}
-
-struct short_text history_date(const struct history *history, int night)
-{
-    return date_of_day(history->nights[night].day);
-}
+enum { FILES_NAMED = 10, DRIFTS_NAMED = 4, HOSTS_NAMED = 16, MESSAGE_MAX = 4000 };
 
 static int nights_between(const struct history *history, int first, int last)
 {
@@ -133,25 +37,6 @@ static struct description describe_fall(const struct history *history, const str
                  drift->shape == FALL_SLOPE ? "on a slope" : "in stages", falling, since.text,
                  falling < nights ? ", and level since" : "");
     return out;
-}
-
-struct short_text describe_part(const struct track *track)
-{
-    struct short_text out = {""};
-    if (track->device)
-        TEXT_SET(out.text, "device %d", track->device - 1);
-    else if (*track->pci || *track->uuid)
-        TEXT_SET(out.text, "GPU%s%s", *track->pci ? " " : "", track->pci);
-    return out;
-}
-
-bool measure_is_shown(const struct history *history, const struct measure *measure)
-{
-    bool is_newest = true;
-    for (int i = 0; i < history->measure_count; i++)
-        is_newest &= history->measures[i]->test != measure->test ||
-                     history->measures[i]->last_night <= measure->last_night;
-    return is_newest || 5 * measure->night_count >= history->night_count;
 }
 
 /* The versions, if they changed within two nights of a step. */
@@ -243,19 +128,50 @@ static void append_verdict(const struct history *history, const struct history_n
         text_append(out, size, " %s%s", text, text[strlen(text) - 1] == '.' ? "" : ".");
 }
 
-static void add_node(struct sheet *sheet, const struct history *history,
-                     const struct history_node *node)
+static char *explain_node(const struct history *history, const struct history_node *node)
 {
     char message[MESSAGE_MAX] = "";
-    if (is_absent(history, node))
-        TEXT_SET(message, "Its last report is of %s.",
+    if (node_is_absent(history, node))
+        TEXT_SET(message, "It last reported on %s.",
                  history_date(history, node_last_night(node)->night).text);
     append_verdict(history, node, message, sizeof message);
     append_drifts(history, node, message, sizeof message);
-    sheet_add(sheet, (struct case_facts){.outcome = node_outcome(history, node),
-                                         .name = node->host,
-                                         .verdict = node_state(history, node),
-                                         .message = message});
+    return duplicate(message);
+}
+
+/* Nodes of which the same is to be said share a case. */
+static void add_nodes(struct sheet *sheet, const struct history *history)
+{
+    const struct history_node **nodes = history_nodes_in_order(history);
+    char **messages = allocate((size_t)history->node_count, sizeof *messages);
+    int count = 0;
+    for (; count < history->node_count && node_standing(history, nodes[count]) <= NODE_ABSENT;
+         count++)
+        messages[count] = explain_node(history, nodes[count]);
+    for (int first = 0; first < count; first++) {
+        struct words hosts = {0};
+        char *message = messages[first];
+        if (!message)
+            continue;
+        for (int i = first; i < count; i++) {
+            if (!messages[i] || strcmp(messages[i], message) != 0)
+                continue;
+            words_add(&hosts, nodes[i]->host);
+            if (i > first)
+                free(messages[i]);
+            messages[i] = NULL;
+        }
+        char *names = names_in_brief(&hosts, HOSTS_NAMED);
+        sheet_add(sheet, (struct case_facts){.outcome = node_outcome(history, nodes[first]),
+                                             .name = names,
+                                             .verdict = node_state(history, nodes[first]),
+                                             .message = message});
+        free(names);
+        free(message);
+        words_free(&hosts);
+    }
+    free(messages);
+    free(nodes);
 }
 
 static void note_fleet(struct sheet *sheet, const struct history *history)
@@ -305,8 +221,8 @@ static void conclude(struct sheet *sheet, const struct history *history)
         if (node_is_gone(history, history->nodes[i]))
             continue;
         total++;
-        absent += is_absent(history, history->nodes[i]);
-        drifting += standing_of(history, history->nodes[i]) == DRIFTING;
+        absent += node_is_absent(history, history->nodes[i]);
+        drifting += node_standing(history, history->nodes[i]) == NODE_DRIFTING;
     }
     char text[256];
     TEXT_SET(text, "%s: of %d node%s, %s", date_of_day(night->day).text, total, text_plural(total),
@@ -336,10 +252,7 @@ struct sheet history_sheet(const struct history *history)
                           .name_key = "host",
                           .columns = no_columns,
                           .labels = history->labels};
-    const struct history_node **nodes = history_nodes_in_order(history);
-    for (int i = 0; i < history->node_count && standing_of(history, nodes[i]) <= ABSENT; i++)
-        add_node(&sheet, history, nodes[i]);
-    free(nodes);
+    add_nodes(&sheet, history);
     conclude(&sheet, history);
     note_fleet(&sheet, history);
     note_files(&sheet, history);

@@ -9,7 +9,7 @@
 #include "shared/base/text.h"
 
 enum { STRIP_NIGHTS = 35, NODES_MAX = 256, TEXT_NIGHTS = 7, MARKDOWN_NIGHTS = 400 };
-enum { LABELS_SHOWN = 4 };
+enum { LABELS_SHOWN = 4, LABEL_BYTES_SHOWN = 1900 };
 
 static char letter_of(const struct node_night *night)
 {
@@ -104,7 +104,9 @@ static void print_nights(const struct history *history, int most, FILE *out)
         table_add_cell(&table, "%s", describe_night(night).text);
         char *labels = night_labels(night, LABELS_SHOWN);
         if (*labels)
-            table_add_remark(&table, "%s", labels);
+            table_add_remark(&table, "%.*s%s", LABEL_BYTES_SHOWN, labels,
+                             strlen(labels) > LABEL_BYTES_SHOWN ? " ... (the page has the rest)"
+                                                                : "");
         free(labels);
     }
     table_print(&table, "The newest nights", out);
@@ -115,8 +117,10 @@ void history_print_text(const struct history *history, FILE *out)
     struct sheet sheet = history_sheet(history);
     sheet_render(&sheet, FORMAT_TEXT, out);
     for (int i = 0; i < sheet.count && i < NODES_MAX; i++) {
-        print_wrapped(out, "", "%s%-10s%s", i ? "" : "\n", sheet.cases[i].verdict,
-                      sheet.cases[i].name);
+        char lead[16];
+        TEXT_SET(lead, "%-10s", sheet.cases[i].verdict);
+        fputs(i ? "" : "\n", out);
+        print_wrapped(out, lead, "%s", sheet.cases[i].name);
         print_wrapped(out, "  ", "%s", sheet.cases[i].message);
     }
     sheet_free(&sheet);
