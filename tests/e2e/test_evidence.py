@@ -34,6 +34,14 @@ def sheet(bench, host, *reports, options=(), status=0):
     return bench.call([GPUBENCH, "report", *paths, "--node", host, *options], status)
 
 
+def unpack(name, folder):
+    archive = ROOT.parent / "shared/field" / name
+    if not archive.exists():
+        pytest.skip("shared/field is absent")
+    with tarfile.open(archive) as files:
+        files.extractall(folder)
+
+
 def commands(run):
     return re.findall(r"^    ((?:mpirun|printf) .*)", run.stdout, re.MULTILINE)
 
@@ -152,11 +160,7 @@ def test_a_gpu_that_is_gone_is_named_from_an_earlier_run(bench):
 
 
 def test_a_sheet_from_real_logs_compares_like_with_like(bench):
-    archive = ROOT.parent / "shared/field/nccl-tests/pairs-17-nodes-troubled.tar.gz"
-    if not archive.exists():
-        pytest.skip("shared/field is absent")
-    with tarfile.open(archive) as files:
-        files.extractall(bench.directory / "logs")
+    unpack("nccl-tests/pairs-17-nodes-troubled.tar.gz", bench.directory / "logs")
     bench.call([GPUBENCH, "import", "logs", "-o", "logs.json"])
     run = bench.call([GPUBENCH, "report", "logs.json", "--node", "cnode2-003"])
     sections = [

@@ -2,12 +2,11 @@
 
 import json
 import os
-import tarfile
 
 import pytest
-from bench import BUILD, GPUBENCH, ROOT, machine, mpirun, several_hosts, simulator
+from bench import BUILD, GPUBENCH, machine, mpirun, several_hosts, simulator
 from test_accept import QUICK
-from test_evidence import commands
+from test_evidence import commands, unpack
 
 
 def health(bench, under, env=None):
@@ -56,11 +55,7 @@ def test_a_lost_gpu_is_named_by_its_place_on_the_bus(bench):
 
 
 def test_the_firmware_of_a_real_node_is_read(bench):
-    archive = ROOT.parent / "shared/field/sysfs-infiniband-h100.tar.gz"
-    if not archive.exists():
-        pytest.skip("shared/field is absent")
-    with tarfile.open(archive) as files:
-        files.extractall(bench.directory / "root/sys/class/infiniband")
+    unpack("sysfs-infiniband-h100.tar.gz", bench.directory / "root/sys/class/infiniband")
     (node,) = health(bench, simulator(1), {"GPUBENCH_SYSROOT": bench.directory / "root"})["nodes"]
     port = next(port for port in node["ports"] if port["name"] == "mlx5_4:1")
     assert (port["firmware"], port["board_id"]) == ("28.41.1000", "MT_0000000838")

@@ -32,15 +32,15 @@ static const char style[] =
     "@media screen and (max-width:560px){.paper dl{display:block}.paper dd{margin-bottom:6px}"
     ".paper .wordy thead{display:none}.paper .wordy tr{display:block;padding:6px 0;"
     "border-bottom:1px solid var(--line)}.paper .wordy td{display:block;border:0;padding:0 8px}}\n"
-    "@page{margin:14mm}\n"
+    "@page{margin:12mm}\n"
     "@media print{:root{color-scheme:light;--ink:#000;--soft:#444;--line:#bbb;--page:#fff;"
     "--card:#fff;--pass:#17733b;--fail:#b22;--skipped:#8a5d00}"
     "body{font-size:9.5pt;line-height:1.3;padding:0;max-width:none}h1{font-size:14pt}"
     ".paper h2{font-size:12pt;margin-top:14px}.paper h3{font-size:10.5pt;margin-top:12px}"
     ".paper table,.paper pre{font-size:8pt}.paper th,.paper td{padding:1px "
-    "4px}.sign{margin-top:36px}"
+    "4px}.sign{margin-top:30px}.paper p{margin:5px 0}"
     ".paper .table{overflow:visible;border:0;padding:0}.paper h2,.paper h3{break-after:avoid}"
-    ".paper tr,.paper .short,.paper pre,.paper section{break-inside:avoid}"
+    ".paper p,.paper tr,.paper .short,.paper pre,.paper section{break-inside:avoid}"
     ".paper p:has(+.table),.paper p:has(+pre){break-after:avoid}}\n";
 
 /* Sets `text` to what the function's own format and arguments give. The caller frees it. */

@@ -81,9 +81,12 @@ void fleet_add_figures(struct document *d, const cJSON *acceptance)
     const bool one_model = all_agree(figures, "model");
     document_heading(d, "Figures");
     document_text(
-        d, "The floor is the least that a part may give; where parts have different floors, "
-           "this is the highest. The count is of GPUs, or of nodes where GPUs work together. "
-           "In pairs, the lowest, median and highest are of each node's best pair.");
+        d,
+        "The floor is the least that a part may give; where parts have different floors, "
+        "this is the highest. The count is of GPUs, or of nodes where GPUs work together.%s",
+        item_with(figures, "test", test_names[TEST_PAIRS])
+            ? " In pairs, the lowest, median and highest are of each node's best pair."
+            : "");
     document_table(d, columns);
     double *margins = find_margins(acceptance, cJSON_GetArraySize(figures));
     cJSON_ArrayForEach (figure, figures)
@@ -124,7 +127,8 @@ static int choose_main_figures(const cJSON *const *nodes, struct main_figure *ch
         if (!like)
             continue;
         chosen[count].like = like;
-        TEXT_SET(chosen[count++].title, "%s %s", test, json_text(like, "unit"));
+        TEXT_SET(chosen[count].title, "%s %s", test, json_text(like, "unit"));
+        count++;
     }
     return count;
 }
