@@ -107,7 +107,7 @@ struct sheet acceptance_sheet(const cJSON *acceptance)
     if (*dates.text)
         sheet_note(&sheet, "%s", dates.text);
     if (*origins.text)
-        sheet_note(&sheet, "Imported from %s.", origins.text);
+        sheet_note(&sheet, "%s", origins.text);
     cJSON_ArrayForEach (item, json_member(acceptance, "notes"))
         if (cJSON_IsString(item))
             sheet_note(&sheet, "%s", item->valuestring);

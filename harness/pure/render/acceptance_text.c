@@ -192,7 +192,7 @@ static void print_origins(const cJSON *acceptance, FILE *out)
     if (*labels)
         print_wrapped(out, "Labels: ", "%s", labels);
     if (*origins.text)
-        print_wrapped(out, "", "Imported from %s.", origins.text);
+        print_wrapped(out, "", "%s", origins.text);
     free(labels);
 }
 

@@ -97,8 +97,14 @@ static void put_text_table(const struct document *d, const struct grid *grid)
     memcpy(table.columns, d->columns, (size_t)grid->width * sizeof *d->columns);
     for (int row = 0; row < grid->rows; row++) {
         table_add_row(&table);
-        for (int i = 0; i < grid->width; i++)
-            table_add_cell(&table, "%s", cell_at(d, grid, row, i));
+        for (int i = 0; i < grid->width; i++) {
+            const char *text = cell_at(d, grid, row, i);
+            /* On a line of its own above, it would seem to end the row before. */
+            if (i == grid->width - 1 && d->columns[i].fit == TABLE_LABEL && *text)
+                table_add_remark(&table, "%s: %s", d->columns[i].title, text);
+            else
+                table_add_cell(&table, "%s", text);
+        }
     }
     table_print(&table, NULL, d->out);
 }

@@ -43,7 +43,7 @@ static void add_figure(struct document *d, const cJSON *figure, double margin, b
     const double lowest = json_number(figure, "lowest"), floor = json_number(figure, "floor");
     const char *path = json_text(figure, "path");
     char gpus[32] = "";
-    if (json_int(figure, "gpus"))
+    if (json_int(figure, "gpus") && !cJSON_IsTrue(json_member(figure, "imported")))
         TEXT_SET(gpus, ", %d GPUs", json_int(figure, "gpus"));
     document_cell(d, "%s", json_text(figure, "test"));
     document_cell(d, "%s%s%s%s%s%s", one_model ? "" : json_text(figure, "model"),
@@ -85,7 +85,7 @@ void fleet_add_figures(struct document *d, const cJSON *acceptance)
         "The floor is the least that a part may give; where parts have different floors, "
         "this is the highest. The count is of GPUs, or of nodes where GPUs work together.%s",
         item_with(figures, "test", test_names[TEST_PAIRS])
-            ? " In pairs, the lowest, median and highest are of each node's best pair."
+            ? " In pairs, the lowest, median and highest are of each node's median pair."
             : "");
     document_table(d, columns);
     double *margins = find_margins(acceptance, cJSON_GetArraySize(figures));

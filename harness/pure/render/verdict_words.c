@@ -48,10 +48,12 @@ struct description verdict_dates(const cJSON *judged)
 struct description verdict_origins(const cJSON *acceptance)
 {
     struct description out = {""};
-    const cJSON *origin = NULL;
-    cJSON_ArrayForEach (origin, json_member(acceptance, "origins"))
-        if (cJSON_IsString(origin))
-            text_list_once(out.text, sizeof out.text, origin->valuestring);
+    const cJSON *origins = json_member(acceptance, "origins");
+    const int count = cJSON_GetArraySize(origins);
+    const char *newest = cJSON_GetStringValue(cJSON_GetArrayItem(origins, count - 1));
+    if (count > 1)
+        TEXT_SET(out.text, "%d reports were imported. The newest: ", count);
+    TEXT_ADD(out.text, "%s", newest ? newest : "");
     return out;
 }
 
@@ -65,7 +67,7 @@ void add_verdict_terms(struct document *d, const cJSON *acceptance)
         document_fact(d, "Judged by", "%sgpubench's built-in floors, and comparison of like parts",
                       cJSON_IsTrue(criteria) ? "the site's criteria, " : "");
     const struct description origins = verdict_origins(acceptance);
-    document_fact(d, "Imported from", "%s", origins.text);
+    document_fact(d, "Source", "%s", origins.text);
 }
 
 struct short_text date_for_people(const char *date)

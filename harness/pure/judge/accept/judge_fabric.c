@@ -116,7 +116,7 @@ static void append_slow(const struct scatter *all, char *out, size_t size)
     const struct problem *own = &pair->problem;
     text_append(out, size, " %d measurement%s slow", all->slow, all->slow == 1 ? " was" : "s were");
     if (all->collapsed)
-        text_append(out, size, ", and in %d of those the rate collapses at large sizes",
+        text_append(out, size, ", %d of them because the rate collapses at large sizes",
                     all->collapsed);
     text_append(out, size, "; the slowest, %s between %s and %s, gave %s where %s was expected.",
                 figure_label(pair->figure).text, pair->ends[0]->host, pair->ends[1]->host,

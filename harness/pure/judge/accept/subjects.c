@@ -70,46 +70,6 @@ static struct subjects gather(struct fleet *fleet)
     return current;
 }
 
-static void summarise(struct fleet *fleet, struct subjects like)
-{
-    const struct conditions *conditions = &like.items->best->conditions;
-    double *levels = allocate((size_t)like.count, sizeof *levels);
-    double lowest = INFINITY, highest = 0, floor = NAN;
-    for (int i = 0; i < like.count; i++) {
-        levels[i] = log(like.items[i].best->value);
-        lowest = fmin(lowest, like.items[i].best->value);
-        highest = fmax(highest, like.items[i].best->value);
-        floor = fmax(floor, like.items[i].floor.least);
-    }
-    cJSON *out = json_add_object(fleet->summaries, NULL);
-    json_add_text(out, "test", test_names[conditions->test]);
-    json_add_text(out, "label", figure_label(like.items->best).text);
-    json_add_text(out, "workload", conditions->workload);
-    json_add_text(out, "model", conditions->model);
-    json_add_text(out, "dtype", conditions->dtype);
-    json_add_count(out, "size", (long long)fmin(conditions->size, 0x1p53));
-    if (conditions->gpus)
-        json_add_count(out, "gpus", conditions->gpus);
-    if (*conditions->path)
-        json_add_text(out, "path", conditions->path);
-    json_add_text(out, "unit", tests[conditions->test].unit);
-    json_add_count(out, "count", like.count);
-    json_add_figure(out, "lowest", lowest);
-    json_add_figure(out, "median", exp(median(levels, like.count)));
-    json_add_figure(out, "highest", highest);
-    json_add_figure(out, "floor", floor);
-    free(levels);
-}
-
-static void find_floor(struct fleet *fleet, struct subject *subject)
-{
-    const struct figure *f = subject->best;
-    subject->floor = floor_for(fleet, f);
-    if (isnan(subject->floor.least) && subject->floor.basis[0] && f->at_largest_size)
-        fleet_note(fleet, "The built-in floor for %s on %s was not applied: %s.",
-                   test_names[f->conditions.test], f->conditions.model, subject->floor.basis);
-}
-
 static int by_value(const void *first, const void *second)
 {
     return ORDER((*(const struct figure *const *)first)->value,
@@ -131,13 +91,61 @@ static const struct figure *median_pair(const struct subject *subject)
     return middle;
 }
 
+/* The figure to show for the subject. */
+static const struct figure *typical_figure(const struct subject *subject)
+{
+    return subject->best->partner ? median_pair(subject) : subject->best;
+}
+
+static void summarise(struct fleet *fleet, struct subjects like)
+{
+    const struct conditions *conditions = &like.items->best->conditions;
+    double *levels = allocate((size_t)like.count, sizeof *levels);
+    double lowest = INFINITY, highest = 0, floor = NAN;
+    for (int i = 0; i < like.count; i++) {
+        const double value = typical_figure(&like.items[i])->value;
+        levels[i] = log(value);
+        lowest = fmin(lowest, value);
+        highest = fmax(highest, value);
+        floor = fmax(floor, like.items[i].floor.least);
+    }
+    cJSON *out = json_add_object(fleet->summaries, NULL);
+    json_add_text(out, "test", test_names[conditions->test]);
+    json_add_text(out, "label", figure_label(like.items->best).text);
+    json_add_text(out, "workload", conditions->workload);
+    json_add_text(out, "model", conditions->model);
+    json_add_text(out, "dtype", conditions->dtype);
+    json_add_count(out, "size", (long long)fmin(conditions->size, 0x1p53));
+    if (conditions->gpus)
+        json_add_count(out, "gpus", conditions->gpus);
+    if (like.items->best->row->imported)
+        cJSON_AddTrueToObject(out, "imported");
+    if (*conditions->path)
+        json_add_text(out, "path", conditions->path);
+    json_add_text(out, "unit", tests[conditions->test].unit);
+    json_add_count(out, "count", like.count);
+    json_add_figure(out, "lowest", lowest);
+    json_add_figure(out, "median", exp(median(levels, like.count)));
+    json_add_figure(out, "highest", highest);
+    json_add_figure(out, "floor", floor);
+    free(levels);
+}
+
+static void find_floor(struct fleet *fleet, struct subject *subject)
+{
+    const struct figure *f = subject->best;
+    subject->floor = floor_for(fleet, f);
+    if (isnan(subject->floor.least) && subject->floor.basis[0] && f->at_largest_size)
+        fleet_note(fleet, "The built-in floor for %s on %s was not applied: %s.",
+                   test_names[f->conditions.test], f->conditions.model, subject->floor.basis);
+}
+
 static void keep_score(const struct subject *subject, int kind)
 {
     struct node *node = subject->best->node;
     if (!node || !subject->best->at_largest_size)
         return;
-    const struct score score = {.figure =
-                                    subject->best->partner ? median_pair(subject) : subject->best,
+    const struct score score = {.figure = typical_figure(subject),
                                 .kind = kind,
                                 .usual = subject->rating.usual.rate,
                                 .floor = subject->floor.least};

@@ -151,7 +151,7 @@ static void write_origins(cJSON *out, const struct fleet *fleet)
     cJSON *origins = cJSON_AddArrayToObject(out, "origins");
     for (const struct view *report = fleet->reports; report < end; report++)
         if (report->imported)
-            json_add_text(origins, NULL, json_text(json_member(report->json, "imported"), "tool"));
+            json_add_text(origins, NULL, describe_origin(report).text);
 }
 
 static enum status exit_status(const struct fleet *fleet, struct outcome outcome)
