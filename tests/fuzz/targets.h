@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "pure/import/import.h"
 #include "pure/judge/accept/criteria.h"
 #include "pure/judge/accept/judge.h"
 #include "pure/judge/regression/compare.h"
@@ -173,6 +174,36 @@ static void fuzz_report(const char *data, size_t size)
     cJSON_Delete(run.report);
 }
 
+/* The report, or NULL. */
+static cJSON *import_bytes(const char *data, size_t size)
+{
+    struct import *import = NULL;
+    char *text = NULL;
+    size_t length = 0;
+    PROMISE(file_read_log(as_file(data, size), MIB, &text, &length) == STATUS_OK);
+    PROMISE(import_start("", &import) == STATUS_OK);
+    PROMISE(import_add(import, "/nonexistent/input", text, length, 1) == STATUS_OK);
+    cJSON *report = import_finish(import, 0);
+    PROMISE(report || import_unused(import)->child);
+    import_free(import);
+    free(text);
+    return report;
+}
+
+/* Any file gives a report that the other commands take, or is named as unused. */
+static void fuzz_import(const char *data, size_t size)
+{
+    cJSON *report = import_bytes(data, size);
+    if (!report)
+        return;
+    char *text = cJSON_PrintUnformatted(report);
+    const long before = accepted;
+    fuzz_report(text, strlen(text));
+    PROMISE(accepted > before);
+    cJSON_free(text);
+    cJSON_Delete(report);
+}
+
 static void parse_words(enum command command, char **words)
 {
     static struct arguments arguments;
@@ -248,6 +279,9 @@ static void fuzz_visible(const char *data, size_t size)
 static const struct target {
     const char *name;
     void (*take)(const char *data, size_t size);
-} targets[] = {{"json", fuzz_json},        {"report", fuzz_report}, {"config", fuzz_config},
-               {"options", fuzz_options},  {"sizes", fuzz_sizes},   {"visible", fuzz_visible},
-               {"criteria", fuzz_criteria}};
+} targets[] = {{"json", fuzz_json},         {"report", fuzz_report},
+               {"config", fuzz_config},     {"options", fuzz_options},
+               {"sizes", fuzz_sizes},       {"visible", fuzz_visible},
+               {"criteria", fuzz_criteria}, {"nccl-log", fuzz_import},
+               {"nccl-json", fuzz_import},  {"google-benchmark", fuzz_import},
+               {"nvbench", fuzz_import}};

@@ -26,6 +26,8 @@ struct reading *jobs_begin(struct jobs *jobs, const struct line_tag *tag, enum s
                                 .position = jobs->count,
                                 .stage = stage,
                                 .layout = USUAL_LAYOUT,
+                                .headless = stage == STAGE_TABLE,
+                                .left_at = STAGE_OVER,
                                 .first = reading};
     jobs->readings = grow_array(jobs->readings, jobs->count, sizeof(struct reading *));
     jobs->readings[jobs->count++] = reading;
@@ -33,10 +35,17 @@ struct reading *jobs_begin(struct jobs *jobs, const struct line_tag *tag, enum s
         return reading;
     struct reading *before = jobs_last_tagged(jobs, tag);
     if (before) {
-        before->first->unended -= before->stage < STAGE_CHECKED && before->run->trouble.kind;
+        struct reading *first = before->first;
+        if (before->stage < STAGE_CHECKED && (before->run->trouble.kind || before->headless))
+            first->unended--;
+        else if (before->stage < first->left_at)
+            first->left_at = before->stage;
         before->stage = STAGE_OVER;
-        if (before->first->unended > 0)
-            reading->first = before->first;
+        if (first->unended > 0) {
+            reading->first = first;
+            /* It goes on where another broke off. */
+            first->mixed |= stage > first->left_at && !reading->headless;
+        }
     }
     reading->first->unended++;
     lookup_set(&jobs->by_tag, tag->key, jobs->count - 1);

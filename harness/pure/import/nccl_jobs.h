@@ -25,14 +25,16 @@ struct reading {
     int position; /* in its file */
     enum stage stage;
     struct table_layout layout;
+    bool headless; /* it begins with its table, as a script's summary of a run may */
     bool has_headings, has_hole;
     struct nccl_row row; /* that awaits its figures, if its line is not 0 */
     int halves_read;
 
     /* The earliest run with its tag that may still have been going when it began; or itself. */
     struct reading *first;
-    int unended; /* of `first`: how many of those runs have not been seen to end */
-    bool mixed;  /* likewise: they did overlap */
+    int unended;        /* of `first`: how many of those runs have not been seen to end */
+    bool mixed;         /* likewise: they did overlap */
+    enum stage left_at; /* likewise: the earliest stage at which one of them broke off */
 };
 
 struct jobs {

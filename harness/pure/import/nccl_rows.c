@@ -35,6 +35,7 @@ static bool is_word(const char *at, const char *word)
 
 bool layout_read(const char *headings, struct table_layout *layout)
 {
+    enum { COLUMNS_MAX = 32 };
     struct table_layout read = {.only_in_place = layout->only_in_place, .check = -1};
     int column = 0;
     for (const char *at = headings; *at; at = next_word(at), column++) {
@@ -49,7 +50,8 @@ bool layout_read(const char *headings, struct table_layout *layout)
     }
     if (read.halves == 1)
         read.columns = read.check + 1;
-    if (read.halves < 1 || read.halves > 2 || read.check < 3 || read.columns <= read.check)
+    if (read.halves < 1 || read.halves > 2 || read.check < 3 || read.columns <= read.check ||
+        read.columns > COLUMNS_MAX)
         return false;
     *layout = read;
     return true;

@@ -16,7 +16,6 @@
 #include "shared/base/index.h"
 #include "shared/base/schema.h"
 #include "shared/base/text.h"
-#include "shared/base/words.h"
 
 /* Keeps sums, squares and ratios of rates finite. */
 #define RATE_LEAST 1e-30
@@ -227,50 +226,6 @@ static void make_time_utc(cJSON *report)
         cJSON_ReplaceItemInObjectCaseSensitive(run, "when", cJSON_CreateString(text));
 }
 
-static const char *tool_of(const char *text)
-{
-    const char *tool = foreign_json_tool(text);
-    return !tool && foreign_is_nccl_log(text, strlen(text)) ? TOOL_NCCL_TESTS : tool;
-}
-
-/* For anything that may be a damaged report, the place of the damage is the better message. */
-static bool is_foreign(const char *text, bool is_json)
-{
-    const char first = text[strspn(text, " \t\n")];
-    if (strstr(text, "\"schema_version\"") || !first)
-        return false;
-    return tool_of(text) || (!is_json && first != '{');
-}
-
-static bool is_log_with_holes(const char *path)
-{
-    char *text = NULL;
-    size_t length = 0;
-    if (file_is_special(path) || file_read(path, REPORT_LIMIT_BYTES, &text, &length) != STATUS_OK)
-        return false;
-    const bool is_log = foreign_is_nccl_log(text, length);
-    free(text);
-    return is_log;
-}
-
-static enum status point_to_import(const char *path, const char *tool)
-{
-    struct words command = {0};
-    words_add_all(&command,
-                  (char *[]){"gpubench", "import", (char *)path, "-o", "report.json", NULL});
-    char *line = words_quoted(&command);
-    if (tool)
-        failure_set("%s is not a gpubench report, but the output of %s.\nNext: %s", path,
-                    foreign_tool_title(tool), line);
-    else
-        failure_set("%s is not a gpubench report.\nIf it is from nccl-tests, Google Benchmark or "
-                    "nvbench: %s",
-                    path, line);
-    free(line);
-    words_free(&command);
-    return STATUS_USAGE;
-}
-
 enum status report_load(const char *path, cJSON **report)
 {
     return report_load_among(path, NULL, report);
@@ -281,13 +236,13 @@ enum status report_load_among(const char *path, struct job_hosts *known, cJSON *
     char *text = NULL;
     *report = NULL;
     enum status parsed = file_read_text(path, REPORT_LIMIT_BYTES, &text);
-    if (parsed != STATUS_OK)
-        return parsed == STATUS_USAGE && is_log_with_holes(path)
-                   ? point_to_import(path, TOOL_NCCL_TESTS)
-                   : parsed;
+    if (parsed == STATUS_USAGE)
+        TRY(foreign_check_binary(path, REPORT_LIMIT_BYTES));
+    TRY(parsed);
     parsed = known ? job_hosts_parse(known, path, text, report) : json_parse(path, text, report);
-    if (!json_member(*report, "schema_version") && is_foreign(text, parsed == STATUS_OK)) {
-        parsed = point_to_import(path, tool_of(text));
+    if (!json_member(*report, "schema_version") &&
+        foreign_check(path, text, *report) != STATUS_OK) {
+        parsed = STATUS_USAGE;
         cJSON_Delete(*report);
         *report = NULL;
     }

@@ -2,6 +2,8 @@
 #include <string.h>
 
 #include "pure/judge/regression/compare.h"
+#include "pure/report/describe.h"
+#include "pure/report/foreign.h"
 
 /* No two runs have the same start and the same samples. */
 bool report_is_copy(const cJSON *report, const cJSON *current)
@@ -46,4 +48,29 @@ enum status compare_choose_baselines(struct runs *baselines, const cJSON *curren
                 "--baseline or --against.",
                 json_text(newest, "path"), several ? ", and nor can the others" : "",
                 json_text(newest, "reason"));
+}
+
+/* Whether `other` has each model that `view` names. A failed run may name none. */
+static bool has_models_of(const struct view *other, const struct view *view)
+{
+    const char *checked = UNKNOWN_GPU;
+    for (const struct view_rank *rank = view->ranks; rank < view->ranks + view->rank_count;
+         rank++) {
+        bool found =
+            strcmp(rank->device_name, checked) == 0 || strcmp(rank->device_name, UNKNOWN_GPU) == 0;
+        for (int i = 0; i < other->rank_count && !found; i++)
+            found = strcmp(other->ranks[i].device_name, rank->device_name) == 0;
+        if (!found)
+            return false;
+        checked = rank->device_name;
+    }
+    return true;
+}
+
+/* An import lists whichever GPUs its jobs were given, and its ids say how many each run had. */
+bool compare_has_same_hardware(const struct view *baseline, const struct view *current)
+{
+    if (baseline->imported && current->imported)
+        return baseline->on_gpu == current->on_gpu && has_models_of(baseline, current);
+    return strcmp(describe_hardware(baseline).text, describe_hardware(current).text) == 0;
 }

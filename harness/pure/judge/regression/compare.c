@@ -7,7 +7,6 @@
 
 #include "pure/judge/regression/noise.h"
 #include "pure/report/describe.h"
-#include "pure/report/foreign.h"
 #include "pure/report/gpus.h"
 #include "pure/report/id.h"
 #include "pure/report/match.h"
@@ -44,36 +43,11 @@ static bool is_measured(const struct row *row)
     return row && row->status == ROW_OK;
 }
 
-/* Whether `other` has each model that `view` names. A failed run may name none. */
-static bool has_models_of(const struct view *other, const struct view *view)
-{
-    const char *checked = UNKNOWN_GPU;
-    for (const struct view_rank *rank = view->ranks; rank < view->ranks + view->rank_count;
-         rank++) {
-        bool found =
-            strcmp(rank->device_name, checked) == 0 || strcmp(rank->device_name, UNKNOWN_GPU) == 0;
-        for (int i = 0; i < other->rank_count && !found; i++)
-            found = strcmp(other->ranks[i].device_name, rank->device_name) == 0;
-        if (!found)
-            return false;
-        checked = rank->device_name;
-    }
-    return true;
-}
-
-/* An import lists whichever GPUs its jobs were given, and its ids say how many each run had. */
-static bool has_same_hardware(const struct view *baseline, const struct view *current)
-{
-    if (baseline->imported && current->imported)
-        return baseline->on_gpu == current->on_gpu && has_models_of(baseline, current);
-    return strcmp(describe_hardware(baseline).text, describe_hardware(current).text) == 0;
-}
-
 /* The first such baseline's index, or -1. */
 static int on_other_hardware(const struct runs *baselines, const struct view *current)
 {
     for (int i = 0; i < baselines->count; i++)
-        if (!has_same_hardware(&baselines->items[i].view, current))
+        if (!compare_has_same_hardware(&baselines->items[i].view, current))
             return i;
     return -1;
 }

@@ -11,6 +11,7 @@
 enum status compare_choose_baselines(struct runs *baselines, const cJSON *current,
                                      bool named_alone);
 bool report_is_copy(const cJSON *report, const cJSON *current);
+bool compare_has_same_hardware(const struct view *baseline, const struct view *current);
 /* Refuses baselines that have no measured result, or that are from other hardware. `current` is a
  * report, of which only "backend" and "ranks" are needed. */
 enum status compare_check(const struct runs *baselines, const cJSON *current,
