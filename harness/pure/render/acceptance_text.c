@@ -14,7 +14,11 @@ enum { VERDICT_WIDTH = 10, HOSTS_TEXT_MAX = 4096 };
 static void add_figure(struct table *table, const cJSON *figure)
 {
     table_add_row(table);
-    table_add_cell(table, "%s", json_text(figure, "test"));
+    /* The labels of logs are long, and name the collective already. */
+    const int test = text_index(test_names, json_text(figure, "test"));
+    const bool brief =
+        json_member(figure, "imported") && test >= 0 && tests[test].scope == SCOPE_NODE;
+    table_add_cell(table, "%s", brief ? "in node" : json_text(figure, "test"));
     const char *path = json_text(figure, "path");
     table_add_cell(table, "%s%s%s", json_text(figure, "label"), *path ? ", " : "", path);
     table_add_cell(table, "%d", json_int(figure, "count"));
