@@ -4,6 +4,7 @@ import gzip
 import itertools
 import json
 import os
+import re
 import tarfile
 from collections import Counter
 from dataclasses import replace
@@ -102,6 +103,13 @@ def test_a_gpu_is_one_rank_whatever_its_device_number_and_the_log_s_age(bench):
         *("1b", "2b", "3b", "4b")
     ]
     assert len(done.report["ranks"]) == 4 and largest(done)["rounds"] == 3
+
+
+def test_gpus_that_all_show_bus_0_are_told_apart_by_their_device_numbers(bench):
+    log = re.sub(r"0x.b", "0x00", Run(layout="2019").text())
+    done = imported(bench, log, "--workload", "allreduce")
+    assert [r["device"]["pci"] for r in done.report["ranks"]] == [None] * 4
+    assert "1 node: 4 x NVIDIA H100" in done.stdout
 
 
 def test_split_groups_are_told_apart(bench):

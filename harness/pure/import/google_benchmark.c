@@ -114,9 +114,9 @@ static void finish(struct import *import, const struct benchmark *benchmark)
 void google_benchmark_read(struct import *import, const char *path, const cJSON *root)
 {
     const cJSON *context = json_member(root, "context"), *entry = NULL;
-    struct benchmark *benchmarks = NULL;
+    const int entries = cJSON_GetArraySize(json_member(root, "benchmarks"));
+    struct benchmark *benchmarks = allocate((size_t)entries, sizeof *benchmarks);
     struct lookup numbers = {0};
-    int count = 0;
     note_version(import, "google-benchmark", json_text(context, "library_version"));
     cJSON_ArrayForEach (entry, json_member(root, "benchmarks")) {
         /* A fit of complexity is made from the other entries, and has no time of its own. */
@@ -127,16 +127,13 @@ void google_benchmark_read(struct import *import, const char *path, const cJSON 
         text_format(key, strlen(name) + 32, "%d %d %s", json_int(entry, "family_index"),
                     json_int(entry, "per_family_instance_index"), name);
         const int number = lookup_number(&numbers, key);
-        if (number >= count) {
-            benchmarks = grow_array(benchmarks, count, sizeof *benchmarks);
-            benchmarks[count++] =
-                (struct benchmark){.timing = add_timing(import, path, name, context)};
-        }
+        if (!benchmarks[number].timing)
+            benchmarks[number].timing = add_timing(import, path, name, context);
         read_entry(&benchmarks[number], entry);
         free(key);
         free(name);
     }
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < entries && benchmarks[i].timing; i++)
         finish(import, &benchmarks[i]);
     free(benchmarks);
     lookup_free(&numbers);

@@ -60,7 +60,7 @@ struct short_text describe_mode(const struct row *row)
     return out;
 }
 
-/* Ranks that share a GPU compare equal. */
+/* Ranks that share a GPU compare equal. An import has one rank for each, often with no address. */
 static int by_gpu(const void *first, const void *second)
 {
     const struct view_rank *a = first, *b = second;
@@ -86,7 +86,7 @@ struct description describe_hardware(const struct view *view)
         const char *model = ranks[i].device_name;
         int gpus = 0;
         for (; i < count && strcmp(ranks[i].device_name, model) == 0; i++)
-            gpus += i == 0 || by_gpu(&ranks[i - 1], &ranks[i]) != 0;
+            gpus += i == 0 || view->imported || by_gpu(&ranks[i - 1], &ranks[i]) != 0;
         TEXT_ADD(out.text, "%s%d x %s", out.text[0] ? " + " : "", gpus, model);
     }
     free(ranks);
@@ -120,10 +120,10 @@ static const char *describe_imported(const struct view *view)
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++)
         checked += row->status == ROW_OK && cJSON_IsTrue(json_member(row->json, "validated"));
     if (checked == 0)
-        return "imported (their tool did not check the output)";
+        return "imported (the tool checked no output)";
     if (checked < view_count(view, ROW_OK))
-        return "imported (their tool checked the output of only some)";
-    return "imported (their tool validated them)";
+        return "imported (the tool checked only some)";
+    return "imported (validated by the tool)";
 }
 
 const char *describe_measured(const struct view *view)
