@@ -6,6 +6,7 @@
 #include "pure/render/table.h"
 #include "pure/render/verdict_words.h"
 #include "pure/report/labels.h"
+#include "pure/report/tests.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 
