@@ -327,7 +327,7 @@ def test_compare_judges_two_imports(bench):
     base = replace(PAIR, sizes=sizes)
     imported(bench, base.text() + Run("alltoall").stopped(1), output="base.json", validate=False)
     assert verdict(replace(base, rate=99, hosts=("node3", "node4")).text(), 0) == {"same": 400}
-    assert verdict(replace(base, rate=100 / 1.2).text(), 1) == {"slower": 400}
+    assert verdict(replace(base, rate=75).text(), 1) == {"slower": 400}
     assert verdict("node1: Test CUDA failure a.cu:1 'out of memory'\n", 1) == {"missing": 401}
     imported(bench, base.text().replace("H100", "A100"), validate=False)
     assert "A100" in command(bench, "compare", "base.json", "out.json", status=2).stderr

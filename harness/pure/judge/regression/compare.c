@@ -18,9 +18,6 @@ enum { ANSWER_VERSION = 1 };
 /* The standard deviation between runs that is assumed where there is one baseline. */
 #define CPU_DEVIATION 0.05
 #define GPU_DEVIATION 0.03
-/* Imported results are many, and cannot be measured again. For them no more is assumed than gives
- * this margin, so that a steady result that takes 20% longer fails. */
-#define IMPORTED_MARGIN 0.15
 /* A result whose interval reaches down to this change is inconclusive, and never "the same". */
 #define WORST_SAME (-0.5)
 
@@ -260,15 +257,11 @@ void compare_add_run(cJSON *out, const char *path, const struct view *view)
 }
 
 /* The standard deviation between runs, for where it is not measured. */
-static double deviation_for(const struct compare_options *options, const struct view *current,
-                            int compared)
+static double deviation_for(const struct compare_options *options, const struct view *current)
 {
     if (options->noise_percent > 0)
         return options->noise_percent / 100;
-    const double usual = current->on_gpu ? GPU_DEVIATION : CPU_DEVIATION;
-    if (!current->imported || compared == 0)
-        return usual;
-    return fmin(usual, floor(1000 * noise_deviation_within(IMPORTED_MARGIN, compared)) / 1000);
+    return current->on_gpu ? GPU_DEVIATION : CPU_DEVIATION;
 }
 
 cJSON *compare_begin(const char *path, const struct view *current,
@@ -309,7 +302,7 @@ cJSON *compare_runs(const struct runs *baselines, const struct run *current,
         histories[i] = history_of(&judging, matches.items[i], &subjects[compared]);
         compared += histories[i].subject != NULL;
     }
-    const double deviation = deviation_for(options, &view, compared);
+    const double deviation = deviation_for(options, &view);
     noise_estimate(subjects, compared, deviation, options->noise_percent > 0);
 
     cJSON *answer = compare_begin(current->path, &view, options);

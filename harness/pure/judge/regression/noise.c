@@ -207,8 +207,3 @@ void noise_estimate(struct subject *subjects, int count, double deviation, bool 
     }
     free(variances);
 }
-
-double noise_deviation_within(double margin, int count)
-{
-    return margin / M_SQRT2 / student_quantile(FALSE_ALARM_ASSUMED / count, INFINITY);
-}

@@ -30,5 +30,3 @@ struct subject {
 /* `deviation` is the standard deviation between runs. It is used for results with one baseline, or
  * with `given`, for all. The margins allow for the number of subjects. */
 void noise_estimate(struct subject *subjects, int count, double deviation, bool given);
-/* The deviation that gives each of `count` steady subjects with one baseline that margin. */
-double noise_deviation_within(double margin, int count);
