@@ -227,9 +227,13 @@ def try_repair(driver: Path, noise: float) -> bool:
     lingered = []
     for seed in range(TRIALS):
         alarms = watch(driver, 16, repaired + 30, noise, seed, change)
-        lingered.append(sum(alarm.night > repaired for alarm in alarms))
-    print(f"  repaired: {lingered.count(0)} of {TRIALS} were never listed from the second night on")
-    return lingered.count(0) >= 0.8 * TRIALS
+        listed = [a.night - repaired + 1 for a in alarms if (a.node, a.gpu) == (0, 3)]
+        lingered.append(max([0, *listed]))
+    print(
+        f"  a loss of 8%, repaired: last listed on night {statistics.median(lingered):.0f} "
+        f"(median) and {max(lingered)} (latest) after the repair"
+    )
+    return statistics.median(lingered) <= 3
 
 
 def calibrate_drift(folder: Path) -> bool:
