@@ -1,5 +1,6 @@
 #include "rank/commands/report/history_files.h"
 
+#include <stdio_ext.h>
 #include <stdlib.h>
 
 #include "pure/judge/accept/history_read.h"
@@ -28,6 +29,7 @@ static void write_rows(const struct report_files *files, enum format format, FIL
                        struct words *unread)
 {
     const bool is_csv = format == FORMAT_CSV, labelled = is_csv && any_has_labels(files);
+    __fsetlocking(out, FSETLOCKING_BYCALLER); /* 100 MB may be written a byte at a time */
     if (!is_csv)
         junit_start(out);
     for (int i = 0, written = 0; i < files->count; i++) {
