@@ -103,7 +103,8 @@ def test_a_file_for_each_node(bench):
                 own = report | {"accept": report["accept"] | {"verdict": verdict}}
                 save(bench, own, f"{date_of(night)}/{host}")
     folders = sorted((bench.directory / "nights").iterdir())
-    text = show(bench, "text", *folders)
+    text = show(bench)
+    assert text.stdout == show(bench, "text", *folders).stdout
     assert strips(text) == {"node2": ".FF", "node1": "...", "node3": "...", "node4": ".U."}
     assert "FAIL since 2026-01-02: memory" in text.prose
     for paths in folders, folders[-1:]:

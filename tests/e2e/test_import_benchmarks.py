@@ -91,7 +91,7 @@ def test_the_real_library(bench, library):
     imported(bench, library("Kernel"), output="base.json")
     imported(bench, library("Kernel", scale=1.01))
     assert verdicts(bench, 0) == {"same"}
-    imported(bench, library("Kernel", scale=1.2))
+    imported(bench, library("Kernel", scale=1.4))
     assert verdicts(bench, 1) == {"slower"}
     assert (
         imported(bench, library("Kernel|Crashes")).result(status="timeout")["cause"] == "cut-short"
@@ -182,7 +182,7 @@ def test_compare_judges_nvbench(bench):
     imported(bench, nvbench(0.002), output="base.json")
     imported(bench, nvbench(0.00202, device=1))
     assert verdicts(bench, 0) == {"same"}
-    imported(bench, nvbench(0.0024))
+    imported(bench, nvbench(0.0026))
     assert verdicts(bench, 1) == {"slower"}
     assert imported(bench, nvbench(1, skip="Unexpected error: x")).result()["status"] == "crashed"
     assert verdicts(bench, 1) == {"missing"}

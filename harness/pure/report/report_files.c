@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 
 #include "pure/report/dates.h"
-#include "pure/report/quick_report.h"
 #include "pure/report/saved.h"
 #include "shared/base/files.h"
 #include "shared/base/statistics.h"
@@ -110,13 +109,13 @@ static bool peek_when(const char *path, char when[WHEN_LENGTH + 2])
 static char *read_when(const char *path)
 {
     char peeked[WHEN_LENGTH + 2];
-    struct quick_report report;
+    cJSON *report = NULL;
     if (peek_when(path, peeked))
         return duplicate(peeked);
-    if (quick_report_load(path, &report) != STATUS_OK)
+    if (report_load(path, &report) != STATUS_OK)
         return duplicate(""); /* whoever loads it again says what is wrong */
-    char *when = duplicate(json_text(json_member(report.root, "run"), "when"));
-    quick_report_free(&report);
+    char *when = duplicate(json_text(json_member(report, "run"), "when"));
+    cJSON_Delete(report);
     return when;
 }
 

@@ -12,30 +12,35 @@ static const char *report_when(const cJSON *report)
     return json_text(json_member(report, "run"), "when");
 }
 
-static void drop_details(const struct quick_report *report)
+static void drop_details(cJSON *report)
 {
     static const char *const details[] = {"per_rank", "pairs", "groups"};
     cJSON *result = NULL;
-    cJSON_ArrayForEach (result, json_member(report->root, "results"))
+    cJSON_ArrayForEach (result, json_member(report, "results"))
         for (int i = 0; i < COUNT_OF(details); i++)
-            quick_report_drop(report, result, details[i]);
+            cJSON_DeleteItemFromObjectCaseSensitive(result, details[i]);
 }
 
 enum status lone_run_load(const char *path, bool detailed, struct lone_run *lone)
 {
-    TRY(quick_report_load(path, &lone->quick));
-    cJSON *report = lone->quick.root;
+    cJSON *report = NULL;
+    lone->pool = json_pool_make();
+    json_pool_use(lone->pool);
+    const enum status status = report_load(path, &report);
     if (!detailed)
-        drop_details(&lone->quick);
+        drop_details(report);
+    json_pool_use(NULL);
     lone->run = (struct run){.path = duplicate(path), .report = report, .view = view_make(report)};
-    return STATUS_OK;
+    if (status != STATUS_OK)
+        lone_run_free(lone);
+    return status;
 }
 
 void lone_run_free(struct lone_run *lone)
 {
     view_free(&lone->run.view);
     free(lone->run.path);
-    quick_report_free(&lone->quick);
+    json_pool_free(lone->pool);
 }
 
 static enum status add_file(void *context, const char *path)
@@ -57,7 +62,7 @@ static enum status add_file(void *context, const char *path)
     if (runs->count == 1 || runs->detailed)
         return STATUS_OK;
     const bool is_newest = at == runs->count - 1;
-    drop_details(&(struct quick_report){.root = is_newest ? runs->items[at - 1].report : report});
+    drop_details(is_newest ? runs->items[at - 1].report : report);
     return STATUS_OK;
 }
 

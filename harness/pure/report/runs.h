@@ -1,7 +1,6 @@
 /* Saved runs, from files and folders. */
 #pragma once
 
-#include "pure/report/quick_report.h"
 #include "pure/report/view.h"
 
 enum { RUNS_MAX = 1000 };
@@ -15,7 +14,7 @@ struct run {
 /* One of more runs than fit in memory together. */
 struct lone_run {
     struct run run;
-    struct quick_report quick; /* owns its report */
+    struct obstack *pool; /* that holds its report */
 };
 
 /* `detailed` is as below. Only after success must it be freed. */

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "pure/report/report_files.h"
 #include "pure/report/saved.h"
 #include "shared/base/files.h"
 #include "shared/base/output.h"
@@ -68,6 +69,8 @@ static enum status list_inputs(const struct arguments *arguments, struct uses *u
     for (char **operand = arguments->rest; operand && *operand; operand++) {
         if (arguments->command == COMMAND_IMPORT) /* it checks the files of a folder itself */
             add_input(uses, "a file to import", *operand);
+        else if (arguments->command == COMMAND_REPORT)
+            TRY(report_walk_deep(operand, 1, add_report, uses));
         else if (arguments->command != COMMAND_RUN)
             TRY(report_walk(operand, 1, NULL, add_report, uses));
         else if (access(*operand, F_OK) == 0)

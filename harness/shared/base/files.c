@@ -110,6 +110,8 @@ static size_t normalise(char *text, size_t length)
     static const char mark[] = "\xef\xbb\xbf";
     char *out = text;
     const char *end = text + length;
+    if (!text_starts(text, mark) && !memchr(text, '\r', length))
+        return length;
     for (const char *in = text + (text_starts(text, mark) ? strlen(mark) : 0); in < end; in++)
         if (in[0] != '\r' || in[1] != '\n')
             *out++ = *in == '\r' ? '\n' : *in;

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <math.h>
+#include <obstack.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +13,10 @@
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 
+enum { POOL_CHUNK_BYTES = 1 << 16 };
+
 static _Thread_local const char *being_read;
+static _Thread_local struct obstack *pool_in_use;
 
 static void *allocate_or_exit(size_t bytes)
 {
@@ -24,9 +28,38 @@ static void *allocate_or_exit(size_t bytes)
     return allocated(memory);
 }
 
+static void *allocate_for_tree(size_t bytes)
+{
+    return pool_in_use ? obstack_alloc(pool_in_use, (int)bytes) : allocate_or_exit(bytes);
+}
+
+static void free_for_tree(void *memory)
+{
+    if (!pool_in_use)
+        free(memory);
+}
+
 void json_exit_without_memory(void)
 {
-    cJSON_InitHooks(&(cJSON_Hooks){.malloc_fn = allocate_or_exit, .free_fn = free});
+    cJSON_InitHooks(&(cJSON_Hooks){.malloc_fn = allocate_for_tree, .free_fn = free_for_tree});
+}
+
+struct obstack *json_pool_make(void)
+{
+    struct obstack *pool = allocate(1, sizeof *pool);
+    obstack_specify_allocation(pool, POOL_CHUNK_BYTES, 0, allocate_or_exit, free);
+    return pool;
+}
+
+void json_pool_use(struct obstack *pool)
+{
+    pool_in_use = pool;
+}
+
+void json_pool_free(struct obstack *pool)
+{
+    obstack_free(pool, NULL);
+    free(pool);
 }
 
 enum status json_parse(const char *name, const char *text, cJSON **root)

@@ -11,6 +11,13 @@
  * process ends as in allocate(). */
 void json_exit_without_memory(void);
 
+/* Over a gigabyte of reports, allocating and freeing each value takes longer than parsing it. While
+ * a thread uses a pool, the trees that it makes live there. They are freed with the pool, and
+ * nothing in them may be deleted afterwards. It needs json_exit_without_memory. */
+struct obstack *json_pool_make(void);
+void json_pool_use(struct obstack *pool); /* NULL ends its use */
+void json_pool_free(struct obstack *pool);
+
 /* Reads as file_read_text does. A syntax error names the file, line and column; json_syntax.h has
  * the limits. */
 enum status json_read_file(const char *path, size_t limit_bytes, cJSON **root);

@@ -1,12 +1,13 @@
 #include "pure/judge/accept/history_read.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "pure/judge/accept/drift.h"
 #include "pure/judge/accept/history_night.h"
 #include "pure/report/labels.h"
-#include "pure/report/quick_report.h"
+#include "pure/report/saved.h"
 #include "shared/base/text.h"
 
 /* A report of `run` took other measurements than the nightly ones, and has no verdict on nodes. */
@@ -20,11 +21,11 @@ static bool speaks_of_nodes(const cJSON *report)
 static bool file_speaks_of_nodes(const struct report_file *file)
 {
     static const char *const signs[] = {"\"accept", "\"nccl-tests\"", NULL};
-    struct quick_report report;
-    if (!report_file_mentions(file, signs) || quick_report_load(file->path, &report) != STATUS_OK)
+    cJSON *report = NULL;
+    if (!report_file_mentions(file, signs) || report_load(file->path, &report) != STATUS_OK)
         return false;
-    const bool speaks = speaks_of_nodes(report.root);
-    quick_report_free(&report);
+    const bool speaks = speaks_of_nodes(report);
+    cJSON_Delete(report);
     return speaks;
 }
 
@@ -41,24 +42,52 @@ int history_count_nights(const struct report_files *files, int enough)
     return count;
 }
 
-/* False, with nothing to free, if the file adds nothing to the night. */
-static bool load(struct history *history, const struct report_file *file,
-                 struct quick_report *report)
+/* One night's files, and those of their reports that add to it. */
+struct loading {
+    const struct report_file *first, *end, *newest;
+    struct obstack *pool; /* of the reports */
+    cJSON **reports;
+    int count;
+    struct words *unread, *others; /* the history's, which only the loading of a night touches */
+};
+
+static void load_file(struct loading *night, const struct report_file *file)
 {
-    if (quick_report_load(file->path, report) != STATUS_OK) {
-        words_add(&history->unread, failure_text());
-        return false;
-    }
-    if (!speaks_of_nodes(report->root)) {
-        words_add(&history->others, file->path);
+    cJSON *report = NULL;
+    if (report_load(file->path, &report) != STATUS_OK) {
+        words_add(night->unread, failure_text());
+    } else if (!speaks_of_nodes(report)) {
+        words_add(night->others, file->path);
     } else if (file->day == NO_DAY) {
         failure_set("%s: run.when is not a time, so it belongs to no night", file->path);
-        words_add(&history->unread, failure_text());
+        words_add(night->unread, failure_text());
     } else {
-        return true;
+        night->reports[night->count++] = report;
+        night->newest = file;
     }
-    quick_report_free(report);
-    return false;
+}
+
+static void *load_night(void *context)
+{
+    struct loading *night = context;
+    night->reports = allocate((size_t)(night->end - night->first), sizeof(cJSON *));
+    night->pool = json_pool_make();
+    json_pool_use(night->pool);
+    for (const struct report_file *file = night->first; file < night->end; file++)
+        load_file(night, file);
+    json_pool_use(NULL);
+    return NULL;
+}
+
+/* The last night of the files before `end`; it has no files if there are none. */
+static struct loading night_before(struct history *history, const struct report_files *files,
+                                   const struct report_file *end)
+{
+    struct loading night = {
+        .first = end, .end = end, .unread = &history->unread, .others = &history->others};
+    while (night.first > files->items && night.first[-1].day == end[-1].day)
+        night.first--;
+    return night;
 }
 
 static void read_labels(struct history *history, struct night *night, const cJSON *const *reports)
@@ -108,37 +137,29 @@ static void digest(struct history *history, const struct report_file *newest,
     fleet_free(&fleet);
 }
 
-static void read_night(struct history *history, const struct report_file *files, int file_count,
-                       struct terms terms)
-{
-    struct quick_report *loaded = allocate((size_t)file_count, sizeof *loaded);
-    const cJSON **reports = allocate((size_t)file_count, sizeof(cJSON *));
-    const struct report_file *newest = NULL;
-    int count = 0;
-    for (int i = 0; i < file_count; i++) {
-        if (load(history, &files[i], &loaded[count])) {
-            newest = &files[i];
-            reports[count] = loaded[count].root;
-            count++;
-        }
-    }
-    if (newest)
-        digest(history, newest, reports, count, terms);
-    for (int i = 0; i < count; i++)
-        quick_report_free(&loaded[i]);
-    free(reports);
-    free(loaded);
-}
-
-/* The newest night comes first, so that a node's last night is known as such when it is read. */
+/* The newest night comes first, so that a node's last night is known as such when it is read.
+ * Parsing is half of the work, so a second thread loads the next night meanwhile. */
 struct history history_read(const struct report_files *files, struct terms terms)
 {
     struct history history = {.judged_anew = terms.criteria != NULL};
-    for (int end = files->count, first = end; end > 0; end = first) {
-        while (first > 0 && files->items[first - 1].day == files->items[end - 1].day)
-            first--;
-        read_night(&history, &files->items[first], end - first, terms);
+    struct loading next = night_before(&history, files, files->items + files->count);
+    load_night(&next);
+    while (next.first < next.end) {
+        const struct loading night = next;
+        pthread_t loader;
+        next = night_before(&history, files, night.first);
+        const bool is_loading = pthread_create(&loader, NULL, load_night, &next) == 0;
+        if (night.newest)
+            digest(&history, night.newest, (const cJSON *const *)night.reports, night.count, terms);
+        json_pool_free(night.pool);
+        free(night.reports);
+        if (is_loading)
+            pthread_join(loader, NULL);
+        else
+            load_night(&next);
     }
+    json_pool_free(next.pool);
+    free(next.reports);
     history_finish(&history);
     history_find_drift(&history);
     return history;

@@ -7,6 +7,7 @@
 #include "pure/render/node_sheet.h"
 #include "pure/render/verdict_words.h"
 #include "pure/report/hostlist.h"
+#include "pure/report/report_files.h"
 #include "pure/report/report_set.h"
 #include "pure/report/saved.h"
 #include "rank/commands/report/node_nights.h"
@@ -174,7 +175,7 @@ enum status node_sheet_files(const struct arguments *arguments, int count)
                     format_names[format], format_names[format]);
     if (options->criteria[0])
         TRY(criteria_load(options->criteria, &criteria));
-    enum status status = report_walk(arguments->rest, count, NULL, take_report, &inputs);
+    enum status status = report_walk_deep(arguments->rest, count, take_report, &inputs);
     node_nights_free(&inputs.nights);
     if (status == STATUS_OK)
         status = write_sheet(arguments, &inputs.set, criteria);
