@@ -314,7 +314,9 @@ def test_nothing_is_called_validated_unless_the_tool_checked_it(bench):
     assert {r["validated"] for r in done.results()} == {False}
     for form in "text", "markdown", "html":
         assert "validated" not in command(bench, "report", "out.json", "--format", form).stdout
-    assert "Imported from nccl-tests: 1 run" in command(bench, "report", "out.json").stdout
+    for form in "text", "markdown", "html", "junit":
+        shown = command(bench, "report", "out.json", "--format", form).stdout
+        assert "Imported from nccl-tests: 1 run" in shown
 
 
 def test_compare_judges_two_imports(bench):

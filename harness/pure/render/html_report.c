@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "pure/render/chart.h"
+#include "pure/render/fleet_page.h"
 #include "pure/render/heat.h"
 #include "pure/render/report_sheets.h"
 #include "pure/render/sheet_formats.h"
@@ -250,7 +251,10 @@ void render_page(const struct runs *runs, FILE *out)
     const struct run *newest = runs_newest(runs);
     struct sheet results = results_sheet(newest, 1);
     html_start(out, "report");
-    if (run_has_verdict(newest)) {
+    const cJSON *acceptance = json_member(newest->report, "acceptance");
+    if (cJSON_IsObject(acceptance) && runs->count == 1) {
+        fleet_page_body(acceptance, FORMAT_HTML, out);
+    } else if (run_has_verdict(newest)) {
         struct sheet verdict = verdict_sheet(newest);
         put_header(runs, &verdict, out);
         html_cases(&verdict, out);

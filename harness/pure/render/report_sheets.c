@@ -182,6 +182,8 @@ static void note_software(struct sheet *sheet, const struct view *view)
             TEXT_ADD(versions, "%s ", library->string);
         TEXT_ADD(versions, "%.*s", (int)(name_length + number_length), version);
     }
+    if (view->imported)
+        sheet_note(sheet, "%s", describe_origin(view).text);
     sheet_note(sheet, "Run at %s%s.", *view->when ? view->when : "an unknown time", versions);
 }
 

@@ -94,21 +94,27 @@ const struct command_entry commands[COMMAND_COUNT] = {
          .examples = {{.line = "gpubench accept", .purpose = "Pass or fail this node."},
                       {.line = "mpirun -np 64 gpubench accept --burn 30m --failed-nodes bad.txt",
                        .purpose = "Test and burn in a cluster, and list the nodes that fail."},
-                      {.line = "gpubench accept node-reports/",
-                       .purpose = "Judge saved reports."}}},
-    [COMMAND_REPORT] = {.name = "report",
-                        .summary =
-                            "turn saved reports into HTML, Markdown, CSV, JUnit or Prometheus text",
-                        .operands = "FILE...",
-                        .details = "A folder stands for the reports in it. The HTML is one file "
-                                   "that needs no network; it shows the newest report, and trends "
-                                   "over all. It exits 0 whatever the reports' verdicts are.",
-                        .on_files = true,
-                        .examples = {{.line = "gpubench report results/ -o page.html",
-                                      .purpose =
-                                          "Chart the newest report, and the trends over all."},
-                                     {.line = "gpubench report run.json",
-                                      .purpose = "Print its tables and conclusions again."}}},
+                      {.line = "gpubench accept node-reports/", .purpose = "Judge saved reports."},
+                      {.line =
+                           "gpubench accept first.json retest.json --repaired gpu7 -o verdict.html",
+                       .purpose = "Merge a re-test after a repair, and make a page to sign."}}},
+    [COMMAND_REPORT] =
+        {.name = "report",
+         .summary = "turn saved reports into HTML, Markdown, CSV, JUnit or Prometheus text",
+         .operands = "FILE...",
+         .details = "A folder stands for the reports in it. The HTML is one file that needs no "
+                    "network; it shows the newest report, and trends over all. Reports of accept "
+                    "from several nights are shown as each node's history. It exits 0 whatever the "
+                    "reports' verdicts are.",
+         .on_files = true,
+         .examples = {{.line = "gpubench report results/ -o page.html",
+                       .purpose = "Chart the newest report, and the trends over all."},
+                      {.line = "gpubench report run.json",
+                       .purpose = "Print its tables and conclusions again."},
+                      {.line = "gpubench report nightly/ -o history.html",
+                       .purpose = "How has each node done, night by night? Is one drifting down?"},
+                      {.line = "gpubench report delivery/ --node gpu7 -o gpu7.html",
+                       .purpose = "Make a sheet of evidence for that node's vendor."}}},
     [COMMAND_IMPORT] =
         {.name = "import",
          .summary = "turn results of nccl-tests, Google Benchmark or nvbench into a report",

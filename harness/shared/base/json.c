@@ -118,7 +118,12 @@ void json_add_figure(cJSON *parent, const char *key, double figure)
 
 cJSON *json_member(const cJSON *object, const char *key)
 {
-    return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+    /* Judging spends much of its time here, and most keys differ in their first letter. */
+    cJSON *member = key && cJSON_IsObject(object) ? object->child : NULL;
+    for (; member && member->string; member = member->next)
+        if (member->string[0] == key[0] && strcmp(member->string, key) == 0)
+            return member;
+    return NULL;
 }
 
 const char *json_text(const cJSON *object, const char *key)
