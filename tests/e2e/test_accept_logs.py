@@ -26,7 +26,7 @@ def log(hosts, rate, tool="all_reduce", gpus=2, sizes=SIZES, end=None, wrong=0, 
         "# Using devices",
     ]
     lines += [
-        f"#  Rank {rank:2} Group  0 Pid {100 + rank} on {host} device {gpu:2} [0000:1{gpu}:00] Made-up GPU"
+        f"#  Rank {rank:2} Group  0 Pid 100 on {host} device {gpu:2} [0000:1{gpu}:00] Made-up GPU"
         for rank, (host, gpu) in enumerate(ranks)
     ]
     lines += [
@@ -169,3 +169,11 @@ def test_a_later_import_is_a_retest(bench):
     verdict = accept(bench, retest, first, options=["--repaired", "n3"], status=0)
     assert [node["gpus"] for node in verdict["nodes"]] == [2] * 8
     assert verdict["nodes"][1]["cleared"][0]["cause"] == "slow"
+
+
+def test_a_run_that_died_at_its_start_is_made_good_by_a_later_one(bench):
+    dead = "n2: Test CUDA failure common.cu:941 'system not yet initialized'\n"
+    first = imported(bench, [dead, *(log([host], 400) for host in HOSTS if host != "n2")])
+    assert accept(bench, first)["named"] == ["n2"]
+    verdict = accept(bench, first, imported(bench, [log(["n2"], 400)], day=2), status=0)
+    assert verdict["nodes"][1]["model"] == "Made-up GPU"

@@ -21,7 +21,8 @@ void id_add_word(char id[ID_MAX], const char *word);
 /* Adds any text as one part, such that different texts give different parts. What an id cannot hold
  * is escaped with %, and a long text ends in its digest. `setting` is NULL for a word. */
 void id_add_name(char id[ID_MAX], const char *setting, const char *name);
-/* Sixteen hexadecimal digits. Ids that other releases must agree on hold it, so it cannot change. */
+/* Sixteen hexadecimal digits. Ids that other releases must agree on hold it, so it cannot change.
+ */
 struct id_digest {
     char text[17];
 };

@@ -135,7 +135,7 @@ static void report_scatter(struct fleet *fleet, struct scatter *all)
                  all->unfinished, all->failed->ends[0]->host, all->failed->ends[1]->host,
                  all->failed->problem.row->what);
     const bool fails = all->unfinished || all->slow >= FAILING_SHARE * count_measurements(fleet);
-    const bool is_excused = !all->unfinished && slowness_is_excused(fleet, all->slowest->ends[0]);
+    const bool is_excused = !all->unfinished && slowness_is_excused(fleet, fleet->strays->ends[0]);
     all->problem.grade = fails && !is_excused ? GRADE_FAIL : GRADE_WARNING;
     fleet_problem(fleet, NULL, all->problem,
                   "%d pairs of nodes did badly although both of their nodes work well with other "

@@ -171,6 +171,8 @@ static void report_node(const struct pairing *all, struct own_pairs own, enum ba
 {
     const struct tally tally = tally_of(all, own, bar);
     const struct side *side = tally.example;
+    if (!side)
+        return;
     const struct figure *f = side->figure;
     struct problem problem = slow_problem(
         f, side->subject, bar == BAR_FLOOR ? CAUSE_BELOW_FLOOR : CAUSE_SLOW, side->bars[bar].rate);

@@ -5,6 +5,7 @@
 
 #include "pure/judge/accept/figures.h"
 #include "pure/judge/accept/steps.h"
+#include "pure/report/foreign.h"
 
 /* One node's part in a report's runs. */
 struct part {
@@ -60,6 +61,8 @@ static unsigned usual_tests(const struct fleet *fleet, const struct part *parts)
 static void see_device(struct node *node, const struct view_rank *rank, int place, const char *date)
 {
     if (*rank->pci ? node_device_at(node, rank->pci) != NULL : place < node->device_count)
+        return;
+    if (strcmp(rank->device_name, UNKNOWN_GPU) == 0)
         return;
     node->devices = grow_array(node->devices, node->device_count, sizeof *node->devices);
     node->devices[node->device_count++] = (struct device){.name = rank->device_name,

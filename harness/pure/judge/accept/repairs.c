@@ -55,10 +55,22 @@ bool node_was_repaired_after(const struct node *node, const char *date)
            !date_is_before(node->finished_on, node->repaired);
 }
 
+static const char *date_of_any_test(const struct node *node)
+{
+    const char *latest = NULL;
+    for (enum test test = 0; test < TEST_COUNT; test++)
+        if (date_is_before(latest, node->tested[test]))
+            latest = node->tested[test];
+    return latest;
+}
+
 /* The latest date on which the problem's subject came through its test, or NULL. */
 static const char *date_passed(const struct fleet *fleet, const struct node *node,
                                const struct problem *problem)
 {
+    /* A logged run that died before it listed its GPUs belongs to no test. */
+    if (node && problem->test == TEST_HEALTH && problem->row && problem->row->imported)
+        return date_of_any_test(node);
     if (node && problem->device && problem->device->tested[problem->test])
         return problem->device->tested[problem->test];
     if (node)
