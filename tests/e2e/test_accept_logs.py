@@ -79,7 +79,7 @@ def test_only_the_tests_in_the_logs_are_required(bench):
         ({"collapses": True}, "fail", {"slow", "collapse"}, 1),
         ({"wrong": 3}, "fail", {"wrong-result"}, 3),
         ({"end": f"n2: {NETWORK_ERROR}"}, "fail", {"crash"}, 4),
-        ({"end": ""}, "untested", {"hang", "not-run"}, 4),
+        ({"end": ""}, "untested", {"cut-short", "not-run"}, 4),
         ({"sizes": SIZES[:3], "rate": 300}, "fail", {"slow"}, 1),
         ({"sizes": SIZES[:2], "rate": 300}, "untested", {"not-run"}, 1),
     ],
@@ -92,7 +92,8 @@ def test_one_odd_node_is_named(bench, odd, grade, causes, status):
 def test_a_node_that_ran_with_fewer_gpus_than_the_others_does_not_pass(bench):
     logs = [log([host], 400, gpus=3 if host == "n2" else 4) for host in HOSTS]
     assert found(accept(bench, imported(bench, logs))) == {
-        ("n2", "untested", "gpu-count", "health")
+        ("n2", "untested", "gpu-count", "health"),
+        ("n2", "untested", "not-run", "allreduce"),
     }
 
 
@@ -177,3 +178,51 @@ def test_a_run_that_died_at_its_start_is_made_good_by_a_later_one(bench):
     assert accept(bench, first)["named"] == ["n2"]
     verdict = accept(bench, first, imported(bench, [log(["n2"], 400)], day=2), status=0)
     assert verdict["nodes"][1]["model"] == "Made-up GPU"
+
+
+def test_one_short_sweep_does_not_hide_another_nodes_loss_at_large_sizes(bench):
+    logs = each_node(n8={"sizes": SIZES[:3]})
+    small, large = log(["n2"], 400).splitlines(), log(["n2"], 240).splitlines()
+    logs[1] = "\n".join([*small[:-3], *large[-3:], ""])
+    assert found(accept(bench, imported(bench, logs))) == {("n2", "fail", "slow", "allreduce")}
+
+
+@pytest.mark.parametrize(
+    ("rates", "verdict"),
+    [([400, 401, 40], "UNTESTED"), ([200, 180], "FAIL"), ([40, 400, 401], "PASS")],
+)
+def test_repeats_that_differ(bench, rates, verdict):
+    logs = [*each_node()[1:], *(log(["n1"], rate) for rate in rates)]
+    node = accept(bench, imported(bench, logs))["nodes"][0]
+    assert node["verdict"] == verdict
+    assert any(p["grade"] == "warning" for p in node["problems"]) == (40 in rates)
+
+
+def test_a_node_needs_each_kind_of_sweep_that_most_have(bench):
+    logs = [log([host], 400, gpus=4) for host in HOSTS]
+    logs += [log([host], 300, "sendrecv", gpus) for host in HOSTS for gpus in (2, 4)][:-1]
+    assert found(accept(bench, imported(bench, logs))) == {
+        ("n8", "untested", "not-run", "collective")
+    }
+
+
+@pytest.mark.parametrize("retest", [{"gpus": 2}, {"gpus": 4, "wrong": "N/A"}])
+def test_a_weaker_retest_does_not_clear_a_wrong_result(bench, retest):
+    first = imported(bench, [log([host], 400, gpus=4, wrong=int(host == "n2")) for host in HOSTS])
+    later = imported(bench, [log(["n2"], 400, **retest)], day=2)
+    verdict = accept(bench, first, later, options=["--repaired", "n2"])
+    assert ("n2", "untested", "wrong-result", "allreduce") in found(verdict)
+
+
+def test_two_bad_pairs_drain_nobody_where_other_sweeps_show_a_bad_fabric(bench):
+    few = [("n1", "n2"), ("n1", "n3"), ("n2", "n3"), ("n2", "n4"), ("n3", "n4")]
+    logs = [log(pair, 9 if "n1" in pair else 90, "sendrecv") for pair in few]
+    assert "F" in letters(accept(bench, imported(bench, logs)))
+    logs += each_pair(lambda pair: int(pair[1][1]) - int(pair[0][1]) == 1, rate=9)
+    assert "F" not in letters(accept(bench, imported(bench, logs)))
+
+
+def test_doubtful_hosts_and_dates_are_said(bench):
+    report = imported(bench, [log([host], 400) for host in ("localhost", "n1", "n1.site")])
+    said = notes(accept(bench, report, imported(bench, each_node())))
+    assert "localhost" in said and "n1.site" in said and "--when" in said

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from bench import GPUBENCH
 from fleets import Fleet, failure
 from verdicts import accept, found, letters, notes
 
@@ -159,3 +160,21 @@ def test_criteria_come_from_the_nodes_that_passed(bench):
 def test_a_bad_list_of_hosts_is_refused(bench, hosts):
     run = accept(bench, run_on(0, 2), options=["--repaired", hosts], status=2, form="text")
     assert "--repaired: " in run.stderr and "hosts" in run.stderr
+
+
+def test_a_retest_keeps_the_first_runs_labels(bench):
+    first, retest = run_on(0, 4), run_on(1, 2)
+    first["run"]["labels"] = {"ticket": "OPS-12", "image": "old"}
+    retest["run"]["labels"] = {"image": "new"}
+    assert accept(bench, first, retest)["labels"] == {"ticket": "OPS-12", "image": "new"}
+
+
+def test_a_history_names_a_fault_that_no_repair_has_cleared(bench):
+    def history(later, *options):
+        for name, report in ("0.json", run_on(0, 4, xid)), ("1.json", later):
+            (bench.directory / name).write_text(json.dumps(report))
+        return bench.call([GPUBENCH, "report", "0.json", "1.json", *options], 0).prose
+
+    assert "node2 (health xid 0000:28:00.0, on 2026-01-01)" in history(run_on(1, 4))
+    assert "no repair" not in history(run_on(1, 4), "--repaired", "node2")
+    assert "no repair" not in history(with_new_gpu(run_on(1, 4), "GPU-00000003"))

@@ -23,6 +23,15 @@ static int drift_nights(const struct history *history, const struct drift *drift
                                 : drift->measure->last_night);
 }
 
+/* In logs, a test may stand for any of several collectives. */
+static const char *name_measure(const struct measure *measure)
+{
+    return text_starts(measure->label, tests[measure->test].workload) &&
+                   measure->test != TEST_COLLECTIVE
+               ? test_names[measure->test]
+               : measure->label;
+}
+
 static struct description describe_fall(const struct history *history, const struct drift *drift)
 {
     struct description out;
@@ -68,7 +77,7 @@ static void append_drift(const struct history *history, const struct drift *drif
     int alike = 0;
     for (const struct drift *d = drift + 1; d < history->drifts + history->drift_count; d++)
         alike += d->measure == drift->measure && d->track->node == track->node;
-    text_append(out, size, "%s%s", *out ? " " : "", test_names[drift->measure->test]);
+    text_append(out, size, "%s%s", *out ? " " : "", name_measure(drift->measure));
     if (*describe_part(track).text)
         text_append(out, size, " on %s", describe_part(track).text);
     if (*track->uuid)
@@ -103,7 +112,7 @@ static void append_drifts(const struct history *history, const struct history_no
         if (same == drift && count++ < DRIFTS_NAMED)
             append_drift(history, drift, out, size);
         else if (same == drift)
-            text_append(out, size, " %s is down %.1f%%.", test_names[drift->measure->test],
+            text_append(out, size, " %s is down %.1f%%.", name_measure(drift->measure),
                         100 * drift->loss);
     }
 }
@@ -180,7 +189,7 @@ static void note_fleet(struct sheet *sheet, const struct history *history)
     int count = 0;
     for (; count < history->drift_count && !history->drifts[count].track; count++) {
         const struct drift *drift = &history->drifts[count];
-        TEXT_ADD(text, "%s%s (%s) is %s", count ? "; " : "", test_names[drift->measure->test],
+        TEXT_ADD(text, "%s%s (%s) is %s", count ? "; " : "", name_measure(drift->measure),
                  drift->measure->setting, describe_fall(history, drift).text);
     }
     TEXT_ADD(text, ".");
@@ -188,6 +197,28 @@ static void note_fleet(struct sheet *sheet, const struct history *history)
         append_versions(history, &history->drifts[i], text, sizeof text);
     if (count)
         sheet_note(sheet, "The fleet as a whole has become slower: %s", text);
+}
+
+static void note_uncleared(struct sheet *sheet, const struct history *history)
+{
+    char text[MESSAGE_MAX] = "";
+    int count = 0;
+    for (int i = 0; i < history->node_count; i++) {
+        const struct history_node *node = history->nodes[i];
+        if (!node->uncleared || node_is_gone(history, node) ||
+            node_last_night(node)->verdict == VERDICT_FAIL)
+            continue;
+        if (count++ < HOSTS_NAMED)
+            TEXT_ADD(text, "%s%s (%s, on %s)", *text ? "; " : "", node->host, node->uncleared,
+                     date_of_day(node->uncleared_day).text);
+    }
+    if (count > HOSTS_NAMED)
+        TEXT_ADD(text, "; and %d more", count - HOSTS_NAMED);
+    if (count)
+        sheet_note(sheet,
+                   "These had a fault that comes and goes, and no repair is recorded: %s. Once a "
+                   "node is repaired, test it with --repaired HOST.",
+                   text);
 }
 
 static void note_files(struct sheet *sheet, const struct history *history)
@@ -254,6 +285,7 @@ struct sheet history_sheet(const struct history *history)
                           .labels = history->labels};
     add_nodes(&sheet, history);
     conclude(&sheet, history);
+    note_uncleared(&sheet, history);
     note_fleet(&sheet, history);
     note_files(&sheet, history);
     return sheet;

@@ -261,7 +261,8 @@ void render_page(const struct runs *runs, FILE *out)
         sheet_free(&verdict);
     } else {
         put_header(runs, &results, out);
-        html_failures(&results, out);
+        if (!newest->view.imported) /* its maps show failed pairs better, and the table has them */
+            html_failures(&results, out);
     }
     draw_charts(&newest->view, out);
     if (runs->count > 1) {

@@ -265,13 +265,23 @@ struct pair_chart {
     int count;
 };
 
-/* By each chart's slowest link. Charts with none that is 5% slow stay in order of title. */
+static int count_failed(const struct pair_chart *chart)
+{
+    int count = 0;
+    while (count < chart->count && chart->items[count].failed)
+        count++;
+    return count;
+}
+
+/* By each chart's slowest link, and then by how many failed. Charts with none that is 5% slow stay
+ * in order of title. */
 static int worst_first(const void *first, const void *second)
 {
     const struct link *a = ((const struct pair_chart *)first)->items;
     const struct link *b = ((const struct pair_chart *)second)->items;
     const double x = fmin(0.95, a->value / a->median), y = fmin(0.95, b->value / b->median);
-    return x != y ? (x > y) - (x < y) : (a > b) - (a < b);
+    const int keys[] = {ORDER(x, y), count_failed(second) - count_failed(first), ORDER(a, b)};
+    return first_difference(keys, COUNT_OF(keys));
 }
 
 /* The median. But a slow node slows all its pairs, and if those are most, the median of each node's
@@ -287,9 +297,7 @@ static double usual_pair_of_nodes(const struct links *links, const struct link *
             best[ends++] = best[i];
     const double usual = ends ? upper_median(best, ends) : NAN;
     free(best);
-    int failed = 0;
-    while (failed < count - 1 && items[failed].failed)
-        failed++;
+    const int failed = count_failed(&(struct pair_chart){items, count - 1});
     const double middle = items[(failed + count) / 2].value;
     return middle < (1 - SLOW_MARGIN) * usual ? usual : middle;
 }

@@ -220,6 +220,8 @@ static void free_node(void *item)
     for (int i = 0; i < node->night_count; i++)
         free(node->nights[i].why);
     cJSON_Delete(node->latest);
+    words_free(&node->uuids);
+    free(node->uncleared);
     free(node->nights);
     free(node->host);
     free(node);

@@ -35,7 +35,12 @@ struct history_node {
     char *host;
     struct node_night *nights; /* only those on which it was there, so at least one */
     int night_count;
-    cJSON *latest; /* its last night, as an item of an acceptance's "nodes" */
+    cJSON *latest;      /* its last night, as an item of an acceptance's "nodes" */
+    struct words uuids; /* of its GPUs on that night */
+    bool repaired;      /* a night that has been read so far says so */
+    /* Its newest fault of a kind that a good night does not clear, and the day; or NULL. */
+    char *uncleared;
+    int uncleared_day;
     bool drifts;
 };
 

@@ -92,15 +92,27 @@ static void add_pairs_of(const struct fleet *fleet, const struct blame *blame,
     }
 }
 
+void add_unfinished_pair(const struct fleet *fleet, struct failed_result result,
+                         struct pair_list *list)
+{
+    if (test_of(result.row) != TEST_PAIRS)
+        return;
+    struct blame blame = blame_make(fleet, result, true);
+    if (blame_is_between_nodes(&blame))
+        add_pairs_of(fleet, &blame, list);
+    blame_free(&blame);
+}
+
 void add_unfinished_pairs(const struct fleet *fleet, struct pair_set set, struct pair_list *list)
 {
-    for (int i = 0; i < fleet->failure_count; i++) {
-        const struct failed_result result = fleet->failures[i];
-        if (test_of(result.row) != TEST_PAIRS || !pair_set_holds(set, result.report, result.row))
-            continue;
-        struct blame blame = blame_make(fleet, result, true);
-        if (blame_is_between_nodes(&blame))
-            add_pairs_of(fleet, &blame, list);
-        blame_free(&blame);
-    }
+    for (int i = 0; i < fleet->failure_count; i++)
+        if (pair_set_holds(set, fleet->failures[i].report, fleet->failures[i].row))
+            add_unfinished_pair(fleet, fleet->failures[i], list);
+}
+
+enum standing *standings_in_set(const struct fleet *fleet, struct pair_set set,
+                                struct pair_list pairs)
+{
+    return pairs_blame_amid(pairs.items, pairs.count, fleet->node_count,
+                            set.row->imported ? fleet->logged_trouble : 0);
 }

@@ -46,5 +46,11 @@ struct pair_list {
     int count;
 };
 void pair_list_add(struct pair_list *list, struct pair pair);
-/* Adds a bad pair for each of the set that did not finish. */
+/* Adds a bad pair if the result is one of pairs that did not finish. */
+void add_unfinished_pair(const struct fleet *fleet, struct failed_result result,
+                         struct pair_list *list);
+/* The same for each failed result of the set. */
 void add_unfinished_pairs(const struct fleet *fleet, struct pair_set set, struct pair_list *list);
+/* pairs_blame for pairs of that set. The caller frees the array. */
+enum standing *standings_in_set(const struct fleet *fleet, struct pair_set set,
+                                struct pair_list pairs);

@@ -8,6 +8,9 @@
 #include "pure/report/format.h"
 #include "shared/base/statistics.h"
 
+/* Samples that lie this close show that no single round was disturbed. */
+#define STEADY_SPREAD 0.05
+
 /* Sharing a device, spilling, or a detour through the host would make the hardware look slow. */
 static bool shows_hardware(const struct row *row, enum test test, bool on_gpu)
 {
@@ -131,6 +134,8 @@ static void add_each_device(struct fleet *fleet, struct figure figure)
 static void mark_tested(struct node *node, const struct figure *figure)
 {
     node->measured |= TEST_BIT(figure->conditions.test);
+    if (figure->row->imported)
+        node->logged |= TEST_BIT(figure->conditions.test);
     node->tested[figure->conditions.test] = figure->report->when;
 }
 

@@ -91,9 +91,12 @@ struct conditions {
     char path[64];   /* the kind of link that the data took, for people; "" if there is only one */
 };
 
-/* The highest rate of an imported sweep, and that at its largest size. All 0 for other figures. */
+/* What an imported sweep shows beside the figure. All 0 for other figures. */
 struct sweep_shape {
-    double peak, peak_size, last, last_size;
+    double peak, peak_size, last, last_size; /* its highest rate, and that at its largest size */
+    /* Of its repeats at the figure's size. The fastest is infinite if it was measured only once. */
+    double slowest_run, fastest_run;
+    bool validated;
     double missed_size; /* the one at which comparable sweeps are judged, if it lacks that; or 0 */
 };
 
@@ -132,7 +135,8 @@ struct fleet {
     struct figure *unlike_pairs; /* as fast as the slower node, so they only show that both work */
     struct failed_result *failures; /* oldest first; each once, however many files hold it */
     struct stray_pair *strays;      /* see problems.h */
-    struct problem_list problems;   /* that are no one node's */
+    double logged_trouble; /* the share of imported pairs that are bad with no node to blame */
+    struct problem_list problems; /* that are no one node's */
     cJSON *notes, *summaries;
 };
 

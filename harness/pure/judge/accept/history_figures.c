@@ -24,7 +24,7 @@ static struct measure *measure_of(struct history *history, const struct figure *
         TEXT_ADD(setting, ", imported");
     return history_measure(history, (struct measure){.key = key,
                                                      .test = c->test,
-                                                     .label = (char *)figure->row->label,
+                                                     .label = figure_label(figure).text,
                                                      .setting = setting});
 }
 

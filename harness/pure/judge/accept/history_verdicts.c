@@ -183,6 +183,24 @@ static bool wants_cause(const struct night_reader *reader, const struct record *
     return record->item || reader->judged || !goes_on;
 }
 
+/* `item` explains a night on which the node failed. */
+static void keep_uncleared(struct history_node *kept, const cJSON *item, int day)
+{
+    const cJSON *problem = NULL;
+    cJSON_ArrayForEach (problem, json_member(item, "problems")) {
+        const char *uuid = json_text(problem, "uuid");
+        const bool lasts = causes[cause_named(json_text(problem, "cause"))].lasts ||
+                           causes[cause_named(json_text(problem, "root_cause"))].lasts;
+        const bool replaced = *uuid && kept->uuids.count &&
+                              text_index((const char *const *)kept->uuids.items, uuid) < 0;
+        if (json_is(problem, "grade", "fail") && lasts && !replaced && !kept->repaired &&
+            !kept->uncleared) {
+            kept->uncleared = name_problem(problem);
+            kept->uncleared_day = day;
+        }
+    }
+}
+
 static void read_node(struct history *history, struct night_reader *reader, int index)
 {
     const struct node *node = &reader->fleet->nodes[index];
@@ -195,6 +213,12 @@ static void read_node(struct history *history, struct night_reader *reader, int 
             deciding_problem(explanation(reader, node, record, said.verdict), said.verdict));
     else if (said.failed_earlier)
         said.why = name_problem(deciding_problem(record->failure, VERDICT_FAIL));
+    if (said.why && said.verdict == VERDICT_FAIL)
+        keep_uncleared(kept, explanation(reader, node, record, said.verdict),
+                       history->nights[history->night_count - 1].day);
+    kept->repaired |= node->repaired != NULL;
+    for (int i = 0; !kept->latest && i < node->device_count; i++)
+        words_add(&kept->uuids, node->devices[i].uuid);
     if (!kept->latest)
         kept->latest = copy_latest(reader, node, record, said.verdict);
     history_add_verdict(history, kept, said);

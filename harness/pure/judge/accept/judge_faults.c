@@ -39,7 +39,7 @@ static struct problem problem_of(struct failed_result result, struct incident in
         problem.exit_status = STATUS_WRONG;
     }
     if (result.row->status == ROW_TIMEOUT)
-        problem.cause = CAUSE_HANG;
+        problem.cause = incident.failure.cause == CAUSE_CUT_SHORT ? CAUSE_CUT_SHORT : CAUSE_HANG;
     return problem;
 }
 
@@ -62,6 +62,12 @@ static void report_incident(struct fleet *fleet, struct failed_result result, st
                             struct problem problem, const char *what)
 {
     const struct advice advice = failure_advice(problem.root, false);
+    char logged[FAILURE_TEXT_MAX];
+    if (result.row->imported) {
+        TEXT_SET(logged, "%s, at %s: %s%s", result.row->workload, problem.source, what,
+                 *what && what[strlen(what) - 1] == '.' ? "" : ".");
+        what = logged;
+    }
     if (!may_be_nodes_fault(problem.root.cause)) {
         fleet_problem(fleet, node, problem, "%s That does not count against the node: %s. Next: %s",
                       what, advice.meaning, advice.next_step);
@@ -89,7 +95,7 @@ static void blame_node(struct fleet *fleet, struct failed_result result,
     if (spreads && blamed->rank_count > 1) {
         char what[FAILURE_TEXT_MAX];
         TEXT_SET(what, "%s", blamed->incident.what);
-        if (may_be_nodes_fault(blamed->incident.failure.cause))
+        if (!row->imported && may_be_nodes_fault(blamed->incident.failure.cause))
             TEXT_ADD(what, " Any of %d ranks on it may be the cause.", blamed->rank_count);
         report_incident(fleet, result, blamed->node,
                         problem_of(result, blamed->incident, GRADE_FAIL), what);
@@ -115,7 +121,8 @@ static void add_finished_pairs(const struct fleet *fleet, const struct figure *f
                                struct pair_set set, struct pair_list *pairs)
 {
     for (const struct figure *f = figures; f < figures + count; f++) {
-        if (!f->partner || !pair_set_holds(set, f->report, f->row))
+        if (!f->partner || (f->row->imported && !f->at_largest_size) ||
+            !pair_set_holds(set, f->report, f->row))
             continue;
         if (f->node < f->partner || !f->partner->report) /* the partner has the same figure */
             pair_list_add(pairs, (struct pair){.ends = {(int)(f->node - fleet->nodes),
@@ -135,7 +142,7 @@ static void turn_to_run(const struct fleet *fleet, struct run_standings *run,
     add_finished_pairs(fleet, fleet->unlike_pairs, fleet->unlike_count, set, &pairs);
     add_unfinished_pairs(fleet, set, &pairs);
     free(run->by_node);
-    *run = (struct run_standings){set, pairs_blame(pairs.items, pairs.count, fleet->node_count)};
+    *run = (struct run_standings){set, standings_in_set(fleet, set, pairs)};
     free(pairs.items);
 }
 
@@ -172,7 +179,7 @@ static void report_logged_pairs(struct fleet *fleet, struct failed_result result
     struct problem problem = problem_of(result, blamed->incident, grade);
     /* One log may end early for any reason, but not all of one node's and none of the others'. */
     if (grade == GRADE_FAIL && problem.root.cause == CAUSE_CUT_SHORT)
-        problem.root.cause = CAUSE_HANG;
+        problem.cause = problem.root.cause = CAUSE_HANG;
     if (all.unfinished && (first->failure->row == result.row || result.row->status == ROW_WRONG))
         fleet_problem(fleet, blamed->node, problem,
                       "%s on %d GPUs failed with %d of its %d partner%s. With %s: %s. %s",
@@ -196,7 +203,8 @@ static void report_suspect(struct fleet *fleet, const struct blame *blame,
         return;
     }
     name_hosts(blame, hosts, sizeof hosts);
-    TEXT_SET(what, "between %s: %s ", hosts, blamed->incident.what);
+    TEXT_SET(what, "between %s: %s%s ", hosts, blamed->incident.what,
+             result.row->imported ? "." : "");
     if (grade == GRADE_FAIL)
         TEXT_ADD(what, "%s failed with most partners, and they passed with other nodes.",
                  blamed->node->host);
@@ -214,9 +222,9 @@ static void report_network(struct fleet *fleet, const struct blame *blame)
     for (int i = 0; i < blame->count; i++)
         nodes[i] = blame->nodes[i].node;
     name_hosts(blame, hosts, sizeof hosts);
-    TEXT_SET(text, "between %s: %s Each of them worked in another test, so look at the network.",
-             hosts, blame->nodes->incident.what);
-    if (!is_gone_between(nodes, blame->count, &problem)) {
+    TEXT_SET(text, "between %s: %s%s Each of them worked in another test, so look at the network.",
+             hosts, blame->nodes->incident.what, blame->result.row->imported ? "." : "");
+    if (!is_gone_between(fleet, nodes, blame->count, &problem)) {
         const int low = blame->count == 2 && nodes[1] < nodes[0];
         if (blame->count == 2 && problem.test == TEST_PAIRS)
             fleet_add_stray_pair(
@@ -260,7 +268,9 @@ static void judge_failed_result(struct fleet *fleet, struct failed_result result
         blame_node(fleet, result, &excused.nodes[i]);
     if (suspected.count + suspected.replaced + excused.count + excused.replaced == 0)
         fleet_problem(fleet, NULL, problem_of(result, incident_of_result(result.row), GRADE_FAIL),
-                      "%s: %s", result.row->id, result.row->reason);
+                      "%s: %s",
+                      result.row->imported ? json_text(result.row->json, "source") : result.row->id,
+                      result.row->reason);
     blame_free(&suspected);
     blame_free(&excused);
 }

@@ -131,7 +131,7 @@ static enum standing *blame_for(const struct pairing *all, enum bar bar)
     add_unfinished_pairs(all->fleet, all->run, &pairs);
     for (int i = finished; i < pairs.count; i++)
         pairs.items[i].path = UNKNOWN_PATH;
-    enum standing *standings = pairs_blame(pairs.items, pairs.count, all->fleet->node_count);
+    enum standing *standings = standings_in_set(all->fleet, all->run, pairs);
     free(pairs.items);
     return standings;
 }

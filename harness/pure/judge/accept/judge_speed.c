@@ -16,6 +16,8 @@
  * so it counts twice. */
 static bool is_reproduced(const struct subject *subject, double limit)
 {
+    if (subject->best->row->imported)
+        return subject->best->sweep.fastest_run < limit;
     int times = 0;
     for (const struct figure *f = subject->end; f > subject->first && f[-1].value < limit; f--)
         times += f[-1].steady ? 2 : 1;
@@ -46,6 +48,9 @@ static void explain(const struct figure *figure, char *out, size_t size)
                     json_int(facts, "default_power_limit_watts"));
 }
 
+#define UNCOMPARED_REMARK                                                                          \
+    " Nothing comparable was measured, so test it beside a sound node. If it is by design, set a " \
+    "floor in the criteria."
 #define ONCE_REMARK " It was measured only once: measure it again."
 
 /* A built-in floor may not fit the machine's design, so it fails only a part that others outdo.
@@ -58,7 +63,7 @@ static bool report_missed_floor(struct fleet *fleet, const struct subject *subje
     explain(f, remarks, sizeof remarks);
     if (!subject->floor.rule && !is_clearly_short(f, subject->rating.best)) {
         problem.grade = GRADE_UNTESTED;
-        TEXT_ADD(remarks, FLOOR_REMARK);
+        TEXT_ADD(remarks, "%s", subject->rating.others ? FLOOR_REMARK : UNCOMPARED_REMARK);
     } else if (!subject->floor.rule && !is_reproduced(subject, subject->floor.least)) {
         problem.grade = GRADE_UNTESTED;
         TEXT_ADD(remarks, ONCE_REMARK);
@@ -141,6 +146,8 @@ static void judge_subject(struct fleet *fleet, const struct subject *subject)
 void judge_speed(struct fleet *fleet)
 {
     const struct subjects all = subjects_rate(fleet);
+    fleet->logged_trouble = measure_logged_trouble(fleet, all);
+    judge_missing_sweeps(fleet, all);
     for (struct subjects rest = all; rest.count;) {
         const struct subjects like = subjects_take_alike(&rest, conditions_compare_but_path);
         if (like.items->best->conditions.test == TEST_PAIRS)

@@ -6,6 +6,7 @@
 #include "pure/judge/accept/figures.h"
 #include "pure/judge/accept/steps.h"
 #include "pure/report/foreign.h"
+#include "shared/base/text.h"
 
 /* One node's part in a report's runs. */
 struct part {
@@ -96,17 +97,51 @@ void fleet_read_logs(struct fleet *fleet, const struct view *report, unsigned re
     free(parts);
 }
 
-void note_logs(struct fleet *fleet)
+static void note_unchecked(struct fleet *fleet, const struct view *report)
 {
     unsigned validated = 0, all = 0;
-    for (const struct view *r = fleet->reports; r < fleet->reports + fleet->report_count; r++) {
-        for (const struct row *row = r->rows; r->imported && row < r->rows + r->row_count; row++) {
-            const unsigned test = row->status == ROW_OK ? TEST_BIT(test_of(row)) : 0;
-            all |= test;
-            validated |= cJSON_IsTrue(json_member(row->json, "validated")) ? test : 0;
-        }
+    for (const struct row *row = report->rows; row < report->rows + report->row_count; row++) {
+        const unsigned test = row->status == ROW_OK ? TEST_BIT(test_of(row)) : 0;
+        all |= test;
+        validated |= cJSON_IsTrue(json_member(row->json, "validated")) ? test : 0;
     }
     if (all & ~validated)
-        fleet_note(fleet, "The logs' runs did not check whether their results were right, in: %s.",
+        fleet_note(fleet,
+                   "Runs in the logs did not check whether their results were right, in: %s.",
                    tests_list(all & ~validated).text);
+}
+
+/* The launcher decides what a log calls its hosts. */
+static void note_doubtful_names(struct fleet *fleet)
+{
+    const struct node *both = NULL;
+    for (const struct node *node = fleet->nodes; node < fleet->nodes + fleet->node_count; node++) {
+        char name[256];
+        TEXT_SET(name, "%.*s", (int)strcspn(node->host, "."), node->host);
+        const struct node *plain = fleet_node(fleet, name);
+        if (!both && plain && plain != node && (plain->logged_gpus || node->logged_gpus))
+            both = node;
+        if (node->logged_gpus && strcmp(name, "localhost") == 0)
+            fleet_note(fleet, "All logs that call their host %s count as one node's.", node->host);
+    }
+    if (both)
+        fleet_note(fleet,
+                   "Some hosts are named both with and without their domain, as %s is, and so "
+                   "count as two nodes.",
+                   both->host);
+}
+
+void note_logs(struct fleet *fleet)
+{
+    for (const struct view *r = fleet->reports; r < fleet->reports + fleet->report_count; r++) {
+        if (!r->imported)
+            continue;
+        note_unchecked(fleet, r);
+        if (r > fleet->reports && r[-1].imported && strcmp(r[-1].when, r->when) == 0)
+            fleet_note(fleet,
+                       "Several imported reports have the date %s, so they count as one run, and a "
+                       "node's best figure in them counts. If one is later, import it with --when.",
+                       r->when);
+    }
+    note_doubtful_names(fleet);
 }

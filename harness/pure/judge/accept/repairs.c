@@ -64,6 +64,34 @@ static const char *date_of_any_test(const struct node *node)
     return latest;
 }
 
+/* A log repeats a run that failed only if it has its collective on as many GPUs, and after a wrong
+ * result, only if it checked its own. */
+static bool repeats(const struct figure *figure, const struct problem *problem)
+{
+    const struct row *failed = problem->row, *later = figure->row;
+    if (!later->imported)
+        return true;
+    return strcmp(later->workload, failed->workload) == 0 &&
+           (!failed->imported || later->ranks >= failed->ranks || problem->test == TEST_CLUSTER) &&
+           (failed->status != ROW_WRONG || figure->sweep.validated);
+}
+
+static const char *date_repeated(const struct fleet *fleet, const struct node *node,
+                                 const struct problem *problem)
+{
+    const char *tested = node->tested[problem->test], *latest = NULL;
+    if (!problem->row || !(node->logged & TEST_BIT(problem->test)) ||
+        !date_is_before(problem->date, tested))
+        return tested;
+    for (const struct figure *f = fleet->figures; f < fleet->figures + fleet->figure_count; f++) {
+        const bool is_own = f->node ? f->node == node : strcmp(f->report->when, tested) == 0;
+        if (f->conditions.test == problem->test && is_own &&
+            date_is_before(latest, f->report->when) && repeats(f, problem))
+            latest = f->report->when;
+    }
+    return latest;
+}
+
 /* The latest date on which the problem's subject came through its test, or NULL. */
 static const char *date_passed(const struct fleet *fleet, const struct node *node,
                                const struct problem *problem)
@@ -74,7 +102,7 @@ static const char *date_passed(const struct fleet *fleet, const struct node *nod
     if (node && problem->device && problem->device->tested[problem->test])
         return problem->device->tested[problem->test];
     if (node)
-        return node->tested[problem->test];
+        return date_repeated(fleet, node, problem);
     const char *oldest = fleet->node_count ? fleet->nodes->tested[problem->test] : NULL;
     for (int i = 0; i < fleet->node_count; i++)
         if (date_is_before(fleet->nodes[i].tested[problem->test], oldest))
@@ -102,11 +130,12 @@ enum problem_age problem_age(const struct fleet *fleet, const struct node *node,
     return repaired && problem->grade == GRADE_FAIL ? PROBLEM_AWAITS_TEST : PROBLEM_IS_CURRENT;
 }
 
-bool is_gone_between(struct node *const *nodes, int count, const struct problem *problem)
+bool is_gone_between(const struct fleet *fleet, struct node *const *nodes, int count,
+                     const struct problem *problem)
 {
     bool one_was_repaired = false;
     for (int i = 0; i < count; i++) {
-        if (!date_is_before(problem->date, nodes[i]->tested[problem->test]))
+        if (!date_is_before(problem->date, date_repeated(fleet, nodes[i], problem)))
             return false;
         one_was_repaired |= node_was_repaired_after(nodes[i], problem->date);
     }

@@ -19,4 +19,5 @@ enum problem_age {
 enum problem_age problem_age(const struct fleet *fleet, const struct node *node,
                              const struct problem *problem);
 /* The same for a fault between these nodes that none of them is blamed for. */
-bool is_gone_between(struct node *const *nodes, int count, const struct problem *problem);
+bool is_gone_between(const struct fleet *fleet, struct node *const *nodes, int count,
+                     const struct problem *problem);

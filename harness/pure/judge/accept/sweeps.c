@@ -21,7 +21,8 @@ struct point {
     uint64_t hosts; /* the same for the same set of hosts */
     const struct row *row;
     const struct view_group *group; /* NULL if the result has no groups */
-    double value, fastest;          /* the median of its repeats, and the best */
+    double value;                   /* the median of its repeats, or the newest if that is lower */
+    double slowest, fastest;
     int repeats;
 };
 
@@ -55,8 +56,14 @@ static struct point point_of(const struct fleet *fleet, const struct row *row,
                           .group = group,
                           .value = group ? group->value : row->value,
                           .repeats = group ? group->sample_count : row->sample_count};
-    for (int i = 0; i < point.repeats; i++)
-        point.fastest = fmax(point.fastest, (group ? group->samples : row->samples)[i]);
+    const double *samples = group ? group->samples : row->samples;
+    if (point.repeats)
+        point.value = fmin(point.value, samples[point.repeats - 1]);
+    point.slowest = point.value;
+    for (int i = 0; i < point.repeats; i++) {
+        point.slowest = fmin(point.slowest, samples[i]);
+        point.fastest = fmax(point.fastest, samples[i]);
+    }
     for (int i = 0; i < (group ? group->host_count : row->entry_count); i++)
         point.hosts = with_host(point.hosts, fleet, group ? group->hosts[i] : row->entries[i].host);
     return point;
@@ -102,21 +109,36 @@ static double last_size(struct points sweep)
     return sweep.end[-1].row->size;
 }
 
-/* The size at which to compare the sweeps: the largest that all of them reach, if that is large.
- * Otherwise it leaves out the shortest, which are at most a quarter. */
-static double common_size(struct points all)
+/* The sizes at which the sweeps of one kind are compared, in ascending order. */
+struct judged_sizes {
+    double *items;
+    int count;
+};
+
+/* Each size at which a sweep ends and which another reaches too. The shortest sweeps, if they are
+ * few and end below 1 GiB, are left out, so that they do not bring noise to all the others. */
+static struct judged_sizes choose_sizes(struct points all)
 {
-    double *sizes = allocate((size_t)(all.end - all.first), sizeof *sizes);
-    int count = 0;
+    struct judged_sizes sizes = {.items = allocate((size_t)(all.end - all.first), sizeof(double))};
+    int sweeps = 0, next = 0;
     while (all.first < all.end)
-        sizes[count++] = last_size(take_sweep(&all));
-    sort_ascending(sizes, count);
-    int left_out = 0;
-    while (left_out < count / 4 && sizes[left_out] < (double)GIB)
-        left_out++;
-    const double size = count ? sizes[left_out] : 0;
-    free(sizes);
-    return size;
+        sizes.items[sweeps++] = last_size(take_sweep(&all));
+    sort_ascending(sizes.items, sweeps);
+    while (next < sweeps / 4 && sizes.items[next] < (double)GIB)
+        next++;
+    for (; next < sweeps - (sweeps > 1); next++)
+        if (sizes.items[next] >= LEAST_JUDGED_BYTES &&
+            (!sizes.count || sizes.items[next] > sizes.items[sizes.count - 1]))
+            sizes.items[sizes.count++] = sizes.items[next];
+    return sizes;
+}
+
+static bool is_judged(struct judged_sizes sizes, double size)
+{
+    for (int i = 0; i < sizes.count; i++)
+        if (sizes.items[i] == size)
+            return true;
+    return false;
 }
 
 static struct points at_size(struct points sweep, double size)
@@ -146,18 +168,20 @@ static struct sweep_shape shape_of(struct points sweep)
 static void add_figure(struct fleet *fleet, struct figure figure, struct points points)
 {
     const struct point *best = points.end - 1;
-    double fastest = 0;
     int repeats = 0;
     for (const struct point *point = points.first; point < points.end; point++) {
-        fastest = fmax(fastest, point->fastest);
+        figure.sweep.slowest_run = fmax(figure.sweep.slowest_run, point->slowest);
+        figure.sweep.fastest_run = fmax(figure.sweep.fastest_run, point->fastest);
+        figure.sweep.validated |= cJSON_IsTrue(json_member(point->row->json, "validated"));
         repeats += point->repeats;
     }
+    if (repeats < 2)
+        figure.sweep.fastest_run = INFINITY;
     figure.row = best->row;
     figure.conditions = conditions_of(best->row, figure.report->on_gpu);
     figure.hosts = best->row->nodes > 2 ? best->hosts : 0;
     figure.source = json_text(best->group ? best->group->json : best->row->json, "source");
     figure.value = best->value;
-    figure.steady = repeats > 1 && fastest <= (1 + STEADY_SPREAD) * best->value;
     figure.shows_latency = best->row->size < LEAST_JUDGED_BYTES;
     fleet_add_collective(fleet, figure, best->group);
 }
@@ -171,19 +195,24 @@ static bool criteria_name_size(const struct fleet *fleet, const struct row *row)
     return false;
 }
 
+/* Its main figure is that at the largest of the sizes, or if it has none of them, at its end. */
 static void add_sweep(struct fleet *fleet, const struct view *report, struct points sweep,
-                      double size)
+                      struct judged_sizes sizes)
 {
-    struct points judged = at_size(sweep, size);
     struct figure figure = {.report = report, .at_largest_size = true, .sweep = shape_of(sweep)};
-    if (judged.first == judged.end && size >= LEAST_JUDGED_BYTES)
-        figure.sweep.missed_size = size;
-    if (judged.first == judged.end || size < LEAST_JUDGED_BYTES)
-        judged = at_size(sweep, last_size(sweep));
+    const struct point *top = sweep.end;
+    while (top > sweep.first && !is_judged(sizes, top[-1].row->size))
+        top--;
+    if (top == sweep.first && sizes.count)
+        figure.sweep.missed_size = sizes.items[0];
+    const struct points judged =
+        at_size(sweep, top > sweep.first ? top[-1].row->size : last_size(sweep));
     add_figure(fleet, figure, judged);
     for (struct points rest = sweep; rest.first < rest.end;) {
         const struct points next = at_size(rest, rest.first->row->size);
-        if (next.first != judged.first && criteria_name_size(fleet, next.first->row))
+        const struct row *row = next.first->row;
+        if (next.first != judged.first &&
+            (is_judged(sizes, row->size) || criteria_name_size(fleet, row)))
             add_figure(fleet, (struct figure){.report = report}, next);
         rest.first = next.end;
     }
@@ -196,9 +225,10 @@ void fleet_read_sweeps(struct fleet *fleet, const struct view *report)
         if (test_of(families.items[i].rows[0]) == TEST_HEALTH)
             continue;
         const struct points all = collect(fleet, families.items[i]);
-        const double size = common_size(all);
+        const struct judged_sizes sizes = choose_sizes(all);
         for (struct points rest = all; rest.first < rest.end;)
-            add_sweep(fleet, report, take_sweep(&rest), size);
+            add_sweep(fleet, report, take_sweep(&rest), sizes);
+        free(sizes.items);
         free(all.first);
     }
     families_free(&families);

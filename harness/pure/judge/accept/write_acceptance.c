@@ -4,6 +4,7 @@
 #include "pure/judge/accept/figures.h"
 #include "pure/judge/accept/judge.h"
 #include "pure/judge/accept/steps.h"
+#include "pure/report/labels.h"
 #include "shared/base/statistics.h"
 
 /* The worst of several nodes' problems, and the dates of their evidence. */
@@ -98,7 +99,9 @@ static void write_node(cJSON *list, const struct fleet *fleet, const struct node
         json_add_text(out, "slurm_name", json_text(node->facts, "slurm_name"));
     write_outcome(out, outcome);
     json_add_text(out, "model", node_model(node));
-    json_add_count(out, "gpus", node->on_gpu ? node_gpu_count(node) : 0);
+    /* Logs may show more GPUs than any one of their runs had. */
+    const int gpus = node->logged_gpus ? node->device_count : node_gpu_count(node);
+    json_add_count(out, "gpus", node->on_gpu ? gpus : 0);
     tests_write(out, "tests", node_completed_tests(node));
     tests_write(out, "not_tested", tests_not_taken(node));
     tests_write(out, "not_compared", node->uncompared);
@@ -139,14 +142,24 @@ static void write_named(cJSON *parent, const struct fleet *fleet)
     free(all);
 }
 
-/* The labels are the newest run's. */
+/* Those of all the runs, so that a re-test keeps the first run's ticket. The newest value counts.
+ */
+static void write_labels(cJSON *out, const struct fleet *fleet)
+{
+    cJSON *labels = NULL;
+    const cJSON *label = NULL;
+    for (int i = fleet->report_count - 1; i >= 0; i--) {
+        cJSON_ArrayForEach (label, labels_of_report(fleet->reports[i].json)) {
+            labels = labels ? labels : json_add_object(out, "labels");
+            if (label->string && cJSON_IsString(label) && !json_member(labels, label->string))
+                cJSON_AddStringToObject(labels, label->string, label->valuestring);
+        }
+    }
+}
+
 static void write_origins(cJSON *out, const struct fleet *fleet)
 {
     const struct view *end = fleet->reports + fleet->report_count;
-    const cJSON *labels =
-        fleet->report_count ? json_member(json_member(end[-1].json, "run"), "labels") : NULL;
-    if (cJSON_IsObject(labels))
-        cJSON_AddItemToObject(out, "labels", cJSON_Duplicate(labels, true));
     cJSON_AddBoolToObject(json_add_object(out, "terms"), "criteria", fleet->criteria != NULL);
     cJSON *origins = cJSON_AddArrayToObject(out, "origins");
     for (const struct view *report = fleet->reports; report < end; report++)
@@ -181,6 +194,7 @@ cJSON *write_acceptance(struct fleet *fleet)
         write_node(nodes, fleet, &fleet->nodes[i]);
     write_named(out, fleet);
     write_problems(out, fleet, NULL);
+    write_labels(out, fleet);
     write_origins(out, fleet);
     cJSON_AddItemToObject(out, "figures", fleet->summaries);
     cJSON_AddItemToObject(out, "notes", fleet->notes);

@@ -24,6 +24,7 @@ struct tally {
 struct blame {
     const struct pair *pairs;
     int count, ends, path;
+    double least_background;
     struct tally *tallies;
     enum standing *standings;
 };
@@ -97,7 +98,7 @@ static double chance_of(const struct tally *tally, double each)
 static void blame_on_path(const struct blame *blame)
 {
     while (take_worst_ends(blame)) {
-        const double background = weigh_evidence(blame);
+        const double background = fmax(weigh_evidence(blame), blame->least_background);
         int candidates = 0;
         for (int end = 0; end < blame->ends; end++)
             candidates += blame->tallies[end].pairs > 0;
@@ -114,9 +115,10 @@ static void blame_on_path(const struct blame *blame)
     }
 }
 
-enum standing *pairs_blame(const struct pair *pairs, int count, int ends)
+enum standing *pairs_blame_amid(const struct pair *pairs, int count, int ends, double by_chance)
 {
     struct blame blame = {.pairs = pairs,
+                          .least_background = by_chance,
                           .count = count,
                           .ends = ends,
                           .tallies = allocate((size_t)ends, sizeof *blame.tallies),
@@ -129,4 +131,21 @@ enum standing *pairs_blame(const struct pair *pairs, int count, int ends)
         blame_on_path(&blame);
     free(blame.tallies);
     return blame.standings;
+}
+
+enum standing *pairs_blame(const struct pair *pairs, int count, int ends)
+{
+    return pairs_blame_amid(pairs, count, ends, 0);
+}
+
+double pairs_unexplained_share(const struct pair *pairs, int count, int ends)
+{
+    const struct blame blame = {.path = ANY_PATH, .standings = pairs_blame(pairs, count, ends)};
+    struct tally left = {0};
+    for (const struct pair *pair = pairs; pair < pairs + count; pair++) {
+        left.pairs += is_left(&blame, pair);
+        left.bad += is_left(&blame, pair) && pair->bad;
+    }
+    free(blame.standings);
+    return bad_share(&left);
 }

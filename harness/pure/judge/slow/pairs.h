@@ -22,3 +22,7 @@ enum standing {
 /* Gives a new array with the standing of each of the `ends`. The order of ends and of pairs changes
  * nothing. */
 enum standing *pairs_blame(const struct pair *pairs, int count, int ends);
+/* The same, where other evidence shows that at least this share of pairs is bad by chance. */
+enum standing *pairs_blame_amid(const struct pair *pairs, int count, int ends, double by_chance);
+/* The share of bad pairs among those whose ends are both in the clear. */
+double pairs_unexplained_share(const struct pair *pairs, int count, int ends);
