@@ -38,6 +38,7 @@ static cJSON *judge_fleet(struct fleet *fleet, struct terms terms)
     judge_links(fleet);
     judge_network(fleet);
     weigh_proof(fleet);
+    judge_missing_sweeps(fleet);
     judge_coverage(fleet);
     for (int i = 0; i < fleet->report_count; i++)
         if (fleet->reports[i].status == REPORT_INCOMPLETE)

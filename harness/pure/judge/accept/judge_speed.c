@@ -147,7 +147,6 @@ void judge_speed(struct fleet *fleet)
 {
     const struct subjects all = subjects_rate(fleet);
     fleet->logged_trouble = measure_logged_trouble(fleet, all);
-    judge_missing_sweeps(fleet, all);
     for (struct subjects rest = all; rest.count;) {
         const struct subjects like = subjects_take_alike(&rest, conditions_compare_but_path);
         if (like.items->best->conditions.test == TEST_PAIRS)

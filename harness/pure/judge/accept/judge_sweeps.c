@@ -6,6 +6,7 @@
 
 #include "pure/judge/accept/blame.h"
 #include "pure/judge/accept/figures.h"
+#include "pure/judge/accept/steps.h"
 #include "pure/judge/accept/subjects.h"
 #include "pure/report/describe.h"
 #include "shared/base/text.h"
@@ -104,11 +105,10 @@ void judge_sweep(struct fleet *fleet, const struct subject *subject)
                   describe_collapse(f).text, causes[CAUSE_COLLAPSE].next_step);
 }
 
-static int compare_kinds(const struct conditions *a, const struct conditions *b)
+static bool is_same_kind(struct conditions a, struct conditions b)
 {
-    struct conditions at_same_size = *b;
-    at_same_size.size = a->size;
-    return conditions_compare_but_path(a, &at_same_size);
+    b.size = a.size;
+    return conditions_compare_but_path(&a, &b) == 0;
 }
 
 /* Only logs say anything of the node, and it has the figure's model. */
@@ -117,14 +117,14 @@ static bool is_comparable(const struct node *node, const struct figure *f)
     return node->logged_gpus && strcmp(node_model(node), f->conditions.model) == 0;
 }
 
-static void judge_kind(struct fleet *fleet, struct subjects like)
+/* The figures from `example` to `end` are of one kind of sweep. */
+static void judge_kind(struct fleet *fleet, const struct figure *example, const struct figure *end)
 {
-    const struct figure *example = like.items->best;
     const enum test test = example->conditions.test;
     bool *has = allocate((size_t)fleet->node_count, sizeof *has);
     int having = 0, comparable = 0;
-    for (int i = 0; i < like.count; i++)
-        has[like.items[i].best->node - fleet->nodes] = true;
+    for (const struct figure *f = example; f < end; f++)
+        has[f->node - fleet->nodes] = true;
     for (int i = 0; i < fleet->node_count; i++) {
         comparable += is_comparable(&fleet->nodes[i], example);
         having += has[i];
@@ -134,6 +134,7 @@ static void judge_kind(struct fleet *fleet, struct subjects like)
         struct node *node = &fleet->nodes[i];
         /* judge_coverage speaks of a node that lacks the whole test. */
         if (!has[i] && is_comparable(node, example) &&
+            !problems_have(&node->problems, GRADE_FAIL) &&
             node->logged & node->required & TEST_BIT(test))
             fleet_problem(fleet, node, problem,
                           "the logs hold no finished run of %s on %d GPUs with this node, as they "
@@ -143,12 +144,15 @@ static void judge_kind(struct fleet *fleet, struct subjects like)
     free(has);
 }
 
-void judge_missing_sweeps(struct fleet *fleet, struct subjects all)
+void judge_missing_sweeps(struct fleet *fleet)
 {
-    while (all.count) {
-        const struct subjects like = subjects_take_alike(&all, compare_kinds);
-        if (like.items->best->node && like.items->best->row->imported)
-            judge_kind(fleet, like);
+    const struct figure *last = fleet->figures + fleet->figure_count;
+    for (const struct figure *first = fleet->figures, *end = first; first < last; first = end) {
+        bool imported = false;
+        for (; end < last && is_same_kind(first->conditions, end->conditions); end++)
+            imported |= end->row->imported;
+        if (first->node && imported)
+            judge_kind(fleet, first, end);
     }
 }
 

@@ -19,6 +19,7 @@ void judge_rules(struct fleet *fleet);    /* floors of the criteria that no figu
 void judge_links(struct fleet *fleet);    /* single slow links within a node */
 void judge_network(struct fleet *fleet);  /* whether the fabric carried the traffic */
 void weigh_proof(struct fleet *fleet);    /* which of all those problems are a node's own */
+void judge_missing_sweeps(struct fleet *fleet); /* that the logs hold for most other nodes */
 void judge_coverage(struct fleet *fleet); /* required tests that did not run, and lost reports */
 
 /* Gives a report's "acceptance" member. It takes over the fleet's summaries and notes. */

@@ -45,8 +45,6 @@ void judge_pairs(struct fleet *fleet, struct subjects subjects);
 
 /* For a figure of an imported sweep, other than of a pair. */
 void judge_sweep(struct fleet *fleet, const struct subject *subject);
-/* Names the nodes that lack a kind of sweep which most comparable nodes have. */
-void judge_missing_sweeps(struct fleet *fleet, struct subjects all);
 /* For the fleet's logged_trouble. */
 double measure_logged_trouble(const struct fleet *fleet, struct subjects all);
 /* For a figure whose sweep collapses: its problem, with the grade GRADE_FAIL, and a clause. */
