@@ -125,8 +125,6 @@ def measure_speed(folder: Path) -> bool:
         sizes = [path.stat().st_size for path in (folder / layout).rglob("*.json")]
         print(f"{NIGHTS} nights of {NODES} nodes in {len(sizes)} files, {sum(sizes) / 1e9:.2f} GB")
         paths: list[str | Path] = [folder / layout]
-        if layout == "nodes":
-            paths = [*sorted((folder / layout).iterdir())]
         for form in "html", "text", "markdown", "prometheus", "csv", "junit":
             good &= time_report(form, [*paths, "--format", form], folder / "output")
         anew: list[str | Path] = ["--format", "html", "--criteria", folder / "criteria"]

@@ -4,5 +4,5 @@
 #include "pure/judge/accept/fleet.h"
 #include "pure/report/history.h"
 
-void history_read_verdicts(struct history *history, const struct fleet *fleet, struct terms terms);
+void history_read_verdicts(struct history *history, struct fleet *fleet, struct terms terms);
 void history_read_figures(struct history *history, const struct fleet *fleet);

@@ -20,7 +20,7 @@ struct record {
 };
 
 struct night_reader {
-    const struct fleet *fleet;
+    struct fleet *fleet;
     struct terms terms;
     struct record *records; /* by the fleet's nodes */
     cJSON *judged;          /* NULL until it is needed */
@@ -83,19 +83,13 @@ static void read_records(const struct night_reader *reader, const struct view *r
 /* Without the user's criteria, by those that the night's newest run applied. */
 static void judge_night(struct night_reader *reader)
 {
-    const struct fleet *fleet = reader->fleet;
     struct terms terms = reader->terms;
     if (reader->judged)
         return;
-    const cJSON **reports = allocate((size_t)fleet->report_count, sizeof(cJSON *));
-    for (int i = fleet->report_count - 1; i >= 0; i--) {
-        reports[i] = fleet->reports[i].json;
-        if (!terms.criteria)
-            terms.criteria = criteria_of_report(reports[i]);
-    }
-    reader->judged = accept_judge(reports, fleet->report_count, terms);
+    for (int i = reader->fleet->report_count - 1; i >= 0 && !terms.criteria; i--)
+        terms.criteria = criteria_of_report(reader->fleet->reports[i].json);
+    reader->judged = accept_judge_fleet(reader->fleet, terms);
     reader->judged_nodes = json_index_make(json_member(reader->judged, "nodes"), "host");
-    free(reports);
 }
 
 static const cJSON *judged_item(struct night_reader *reader, const struct node *node)
@@ -255,7 +249,7 @@ static void read_cluster(struct night *night, struct night_reader *reader)
     }
 }
 
-void history_read_verdicts(struct history *history, const struct fleet *fleet, struct terms terms)
+void history_read_verdicts(struct history *history, struct fleet *fleet, struct terms terms)
 {
     struct night_reader reader = {.fleet = fleet,
                                   .terms = terms,

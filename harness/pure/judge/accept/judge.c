@@ -86,12 +86,19 @@ static void add_history(cJSON *acceptance, const struct fleet *fleet, struct ter
     }
 }
 
+cJSON *accept_judge_fleet(struct fleet *fleet, struct terms terms)
+{
+    fleet->criteria = terms.criteria;
+    cJSON *acceptance = judge_fleet(fleet, terms);
+    add_history(acceptance, fleet, terms);
+    return acceptance;
+}
+
 cJSON *accept_judge(const cJSON *const *reports, int count, struct terms terms)
 {
     struct fleet fleet;
     fleet_read(&fleet, reports, count, terms);
-    cJSON *acceptance = judge_fleet(&fleet, terms);
-    add_history(acceptance, &fleet, terms);
+    cJSON *acceptance = accept_judge_fleet(&fleet, terms);
     fleet_free(&fleet);
     return acceptance;
 }

@@ -9,6 +9,9 @@ enum { HISTORY_LEAST = 4 }; /* periods of a burn that it takes to see decay */
 /* The reports have passed report_check. Gives a report's "acceptance" member, which the caller
  * deletes. */
 cJSON *accept_judge(const cJSON *const *reports, int count, struct terms terms);
+/* The same for a fleet that fleet_read has read. A fleet can be judged only once. */
+struct fleet;
+cJSON *accept_judge_fleet(struct fleet *fleet, struct terms terms);
 /* What the command exits with. */
 enum status acceptance_status(const cJSON *acceptance);
 
