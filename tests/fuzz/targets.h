@@ -165,8 +165,9 @@ static void fuzz_report(const char *data, size_t size)
     stdout = out;
     print_ranks(json_member(run.report, "ranks"), false);
     print_results(run.report);
-    if (cJSON_IsObject(json_member(run.report, "acceptance")))
-        acceptance_render(json_member(run.report, "acceptance"), FORMAT_TEXT, out);
+    const cJSON *stored = json_member(run.report, "acceptance");
+    for (enum format format = FORMAT_TEXT; cJSON_IsObject(stored) && format < FORMAT_JSON; format++)
+        acceptance_render(stored, format, out);
     stdout = screen;
     fclose(out);
     free(page);
