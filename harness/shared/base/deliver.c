@@ -1,24 +1,30 @@
 #include "shared/base/deliver.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include <errno.h>
+
+static ssize_t pass_on(void *writing, const char *bytes, size_t length)
+{
+    output_append(writing, bytes, length);
+    return (ssize_t)length; /* an error is kept for the finish */
+}
 
 enum status delivery_start(struct delivery *delivery, const char *path)
 {
-    *delivery = (struct delivery){0};
+    *delivery = (struct delivery){.writing = {.output = &delivery->output}};
     TRY(output_open(&delivery->output, *path ? path : "-"));
-    delivery->out = open_memstream(&delivery->text, &delivery->length);
-    return delivery->out ? STATUS_OK : FAIL(STATUS_ENVIRONMENT, "no memory for the output");
+    delivery->out =
+        allocated(fopencookie(&delivery->writing, "w", (cookie_io_functions_t){.write = pass_on}));
+    return STATUS_OK;
 }
 
 enum status delivery_finish(struct delivery *delivery)
 {
-    const bool written = !ferror(delivery->out);
-    const bool whole = fclose(delivery->out) == 0 && written;
-    if (whole && delivery->length && delivery->text[delivery->length - 1] == '\n')
-        delivery->text[delivery->length - 1] = '\0'; /* output_write ends the last line */
-    enum status status = whole ? output_write(&delivery->output, delivery->text, true)
-                               : FAIL(STATUS_ENVIRONMENT, "no memory for the output");
-    free(delivery->text);
-    return status;
+    fclose(delivery->out);
+    return output_end(&delivery->writing, true);
+}
+
+void delivery_cancel(struct delivery *delivery)
+{
+    delivery->writing.error = ECANCELED;
+    delivery_finish(delivery);
 }

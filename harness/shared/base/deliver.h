@@ -1,4 +1,5 @@
-/* Sending a rendering to standard output, or to a file that is replaced whole. */
+/* Sending a rendering to standard output, or to a file that is replaced whole. It is written as it
+ * comes, since it may be larger than memory allows. */
 #pragma once
 
 #include <stdio.h>
@@ -10,10 +11,11 @@
 struct delivery {
     FILE *out; /* what to render into */
     struct output output;
-    char *text;
-    size_t length;
+    struct output_writing writing;
 };
 
-/* An empty path is standard output. Only after success must it be finished. */
+/* An empty path is standard output. Only after success must it be finished or cancelled. */
 enum status delivery_start(struct delivery *delivery, const char *path);
 enum status delivery_finish(struct delivery *delivery);
+/* Leaves the file as it was. */
+void delivery_cancel(struct delivery *delivery);

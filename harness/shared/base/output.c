@@ -71,40 +71,59 @@ enum status output_open(struct output *output, const char *path)
     return STATUS_OK;
 }
 
-static bool write_line(int fd, const char *content)
+static void begin(struct output_writing *writing)
 {
-    return !*content ||
-           (file_write_all(fd, content, strlen(content)) && file_write_all(fd, "\n", 1));
+    const struct output *output = writing->output;
+    struct stat existing;
+    writing->begun = true;
+    if (output->temporary[0]) {
+        writing->fd = create_temporary(output);
+    } else {
+        fflush(stdout);
+        writing->fd = output_is_stdout(output) ? dup(STDOUT_FILENO)
+                                               : open(output->path, O_WRONLY | O_CLOEXEC);
+    }
+    if (writing->fd < 0)
+        writing->error = errno;
+    else if (output->temporary[0] && stat(output->target, &existing) == 0)
+        fchmod(writing->fd, existing.st_mode & 0777);
 }
 
-static enum status write_stream(const struct output *output, const char *content)
+void output_append(struct output_writing *writing, const char *bytes, size_t length)
 {
-    fflush(stdout);
-    int fd =
-        output_is_stdout(output) ? dup(STDOUT_FILENO) : open(output->path, O_WRONLY | O_CLOEXEC);
-    int error = fd >= 0 && write_line(fd, content) ? 0 : errno;
-    if (fd >= 0 && close(fd) != 0 && !error)
+    if (!writing->begun)
+        begin(writing);
+    if (writing->error || !length)
+        return;
+    if (!file_write_all(writing->fd, bytes, length))
+        writing->error = errno;
+    writing->is_in_line = bytes[length - 1] != '\n';
+}
+
+enum status output_end(struct output_writing *writing, bool sync)
+{
+    const struct output *output = writing->output;
+    const bool is_file = output->temporary[0];
+    output_append(writing, "\n", writing->is_in_line ? 1 : 0);
+    int error = writing->error;
+    if (writing->fd < 0)
+        return unwritable(output, error);
+    if (!error && is_file && sync && fsync(writing->fd) != 0)
         error = errno;
+    if (close(writing->fd) != 0 && !error)
+        error = errno;
+    if (!error && is_file && rename(output->temporary, output->target) != 0)
+        error = errno;
+    if (error && is_file)
+        unlink(output->temporary);
     return error ? unwritable(output, error) : STATUS_OK;
 }
 
 enum status output_write(const struct output *output, const char *content, bool final)
 {
-    if (!output->temporary[0])
-        return final ? write_stream(output, content) : STATUS_OK;
-    int fd = create_temporary(output);
-    if (fd < 0)
-        return unwritable(output, errno);
-    struct stat existing;
-    if (stat(output->target, &existing) == 0)
-        fchmod(fd, existing.st_mode & 0777);
-    int error = write_line(fd, content) && (!final || fsync(fd) == 0) ? 0 : errno;
-    if (close(fd) != 0 && !error)
-        error = errno;
-    if (!error && rename(output->temporary, output->target) != 0)
-        error = errno;
-    if (!error)
+    if (!output->temporary[0] && !final)
         return STATUS_OK;
-    unlink(output->temporary);
-    return unwritable(output, error);
+    struct output_writing writing = {.output = output};
+    output_append(&writing, content, strlen(content));
+    return output_end(&writing, final);
 }

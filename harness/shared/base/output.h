@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "shared/base/status.h"
 
@@ -17,6 +18,19 @@ enum status output_open(struct output *output, const char *path);
 
 /* A device or pipe gets only the final content; that is also the only one synced to disk. */
 enum status output_write(const struct output *output, const char *content, bool final);
+
+/* For content that comes in pieces. Start with `output` set, and the rest zero. */
+struct output_writing {
+    const struct output *output;
+    bool begun, is_in_line;
+    int fd;
+    int error; /* the first errno; once it is set, nothing more is written and no file is replaced
+                */
+};
+
+void output_append(struct output_writing *writing, const char *bytes, size_t length);
+/* Ends the last line, and only now replaces the file. */
+enum status output_end(struct output_writing *writing, bool sync);
 
 /* True for "-", /dev/stdout and its other names. */
 bool output_names_stdout(const char *path);
