@@ -110,7 +110,7 @@ def time_report(name: str, words: list[str | Path], output: Path) -> bool:
         _, status, usage = os.wait4(process.pid, 0)
     seconds, peak = time.perf_counter() - start, usage.ru_maxrss * 1024
     print(
-        f"  {name:18} {seconds:5.1f} s, {usage.ru_utime + usage.ru_stime:5.1f} s of CPU, "
+        f"  {name:20} {seconds:5.1f} s, {usage.ru_utime + usage.ru_stime:5.1f} s of CPU, "
         f"{peak / 1e6:4.0f} MB of memory; it wrote {output.stat().st_size / 1e6:.2f} MB",
         flush=True,
     )
@@ -127,6 +127,8 @@ def measure_speed(folder: Path) -> bool:
         paths: list[str | Path] = [folder / layout]
         for form in "html", "text", "markdown", "prometheus", "csv", "junit":
             good &= time_report(form, [*paths, "--format", form], folder / "output")
+        newest: list[str | Path] = ["--format", "prometheus", "--newest"]
+        good &= time_report("prometheus, --newest", paths + newest, folder / "output")
         anew: list[str | Path] = ["--format", "html", "--criteria", folder / "criteria"]
         good &= time_report("html, --criteria", paths + anew, folder / "output")
     return good

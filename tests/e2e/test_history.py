@@ -58,7 +58,7 @@ def test_a_node_that_has_left_is_last_and_has_no_metrics(bench):
     save(bench, recorded(fleet.night(40, absent=["node1"])), 40)
     assert list(strips(show(bench)))[-1] == "node1"
     assert "of 3 nodes, 3 passed, 0 failed." in show(bench).prose
-    assert '"node1"' not in show(bench, "prometheus").stdout
+    assert '"node1"' not in show(bench, "prometheus", "nights", "--newest").stdout
 
 
 def test_the_recorded_verdict_stands_until_criteria_are_given(bench):
@@ -123,6 +123,7 @@ def test_cron_jobs_on_both_sides_of_midnight_are_one_night_and_have_no_limit(ben
     assert "1020 reports of 340 nights" in text.prose
     assert set(strips(text).values()) == {"." * 35}
     assert show(bench, "csv").stdout.count("\n") == 1 + 1020
+    assert show(bench, "prometheus").stdout == show(bench, "prometheus", "nights", "--newest").stdout
 
 
 def test_csv_and_junit_have_the_rows_of_each_report(bench):
@@ -236,12 +237,53 @@ def test_series_stay_the_same_from_night_to_night(bench):
     for night in range(3):
         fleet.report["run"]["labels"] = {"commit": str(night)}
         save(bench, fleet.night(night), night)
-        series.append({s for s in metrics(show(bench, "prometheus")) if "_info{" not in s})
-    assert series[1] == series[2]
-    assert {s for s in series[0] if s.startswith("gpubench_node")} < series[1]
+        found = metrics(show(bench, "prometheus", "nights", "--newest"))
+        series.append({s for s in found if "_info{" not in s})
+    assert series[0] == series[1] == series[2]
+    assert any(s.startswith("gpubench_rank_value{id=") for s in series[0])
     if shutil.which("promtool"):
         checker = bench.spawn(["promtool", "check", "metrics"], stdin=-1)
         bench.finish(checker, 0, show(bench, "prometheus").stdout)
+
+
+def test_prometheus_has_every_reports_series_as_the_first_release_had(bench):
+    expected = {}
+    for night, name in enumerate(["accept/wrong-result", "run/gpu", "accept/slow", "accept/pass"]):
+        report = json.loads((OLD / f"{name}.json").read_text())
+        report["run"]["when"] = time_of(night)
+        path = str(save(bench, report, night).relative_to(bench.directory))
+        alone = metrics(show(bench, "prometheus", path))
+        expected |= {
+            series.replace("{", f'{{report="{path}",', 1): value
+            for series, value in alone.items()
+            if series.startswith(("gpubench_result_", "gpubench_rank_")) and "{" in series
+        }
+    assert sum(s.startswith("gpubench_rank_value") for s in expected) > 10
+    expected |= {s: value for s, value in alone.items() if s.startswith("gpubench_accept_")}
+    assert alone["gpubench_result_passed"] == alone["gpubench_accept_passed"] == 1
+    expected["gpubench_result_passed"] = 0  # for the wrong result of the first night
+    found = metrics(show(bench, "prometheus"))
+    assert found["gpubench_history_passed"] == 1
+    assert {s: found.get(s) for s in expected} == expected
+
+
+def test_a_write_that_fails_partway_leaves_the_old_file(bench):
+    save_nights(bench, small(), 20)
+    (bench.directory / "out").mkdir()
+    (old := bench.directory / "out/all.prom").write_text("old")
+    limited = ["bash", "-c", 'trap "" XFSZ; ulimit -f 20; exec "$@"', "-"]
+    run = bench.call([*limited, GPUBENCH, "report", "nights", "-o", old], 5)
+    assert "File too large" in run.stderr
+    assert list(old.parent.iterdir()) == [old] and old.read_text() == "old"
+
+
+def test_newest_of_plain_runs(bench):
+    newest = save(bench, synthetic_reports.fleet(4, day=9), "a")
+    save(bench, synthetic_reports.fleet(4, day=8), "b")
+    alone = show(bench, "prometheus", newest).stdout
+    assert show(bench, "prometheus", "nights", "--newest").stdout == alone
+    refused = show(bench, "html", "nights", "--newest", status=2)
+    assert "--newest is only for --format prometheus" in refused.stderr
 
 
 def test_hosts_and_labels_stay_text(bench):

@@ -20,6 +20,7 @@
 #include "pure/render/html_report.h"
 #include "pure/render/regression.h"
 #include "pure/render/report_sheets.h"
+#include "pure/render/run_metrics.h"
 #include "pure/render/terminal.h"
 #include "pure/report/saved.h"
 #include "rank/options/arguments.h"
@@ -148,7 +149,7 @@ static void fuzz_report(const char *data, size_t size)
     fflush(out);
     PROMISE(!strstr(page, "<script"));
     render_all_ways(verdict_sheet(&run));
-    render_all_ways(ranks_sheet(&run, 1));
+    render_run_metrics(&twice, out);
 
     const struct compare_options options = {.threshold_percent = 5};
     if (compare_check(&twice, run.report, &options) == STATUS_OK) {

@@ -250,12 +250,32 @@ static void conclude_results(struct sheet *sheet, const struct run *runs, int co
         sheet_conclude(sheet, OUTCOME_SKIPPED, "NOTHING RAN: %s", counts);
 }
 
-static const struct sheet no_results = {
-    .kind = "result", .group_key = "report", .name_key = "id", .columns = result_columns};
+struct sheet no_results(void)
+{
+    return (struct sheet){.kind = "result",
+                          .group_key = "report",
+                          .name_key = "id",
+                          .columns = result_columns,
+                          .outcome = OUTCOME_SKIPPED};
+}
+
+void results_extend(struct sheet *sheet, const struct run *run, const char *group)
+{
+    struct sheet own = no_results();
+    add_results(&own, &run->view, NULL);
+    conclude_results(&own, run, 1);
+    if (sheet->outcome != OUTCOME_FAIL && own.outcome != OUTCOME_SKIPPED)
+        sheet->outcome = own.outcome;
+    sheet_free(&own);
+    const int first = sheet->count;
+    add_results(sheet, &run->view, group);
+    for (int i = first; i < sheet->count; i++)
+        sheet->cases[i].labels = NULL;
+}
 
 struct sheet result_rows(const struct run *run)
 {
-    struct sheet sheet = no_results;
+    struct sheet sheet = no_results();
     add_results(&sheet, &run->view, run->path);
     return sheet;
 }
@@ -263,7 +283,7 @@ struct sheet result_rows(const struct run *run)
 struct sheet results_sheet(const struct run *runs, int count)
 {
     const struct view *newest = &runs[count - 1].view;
-    struct sheet sheet = no_results;
+    struct sheet sheet = no_results();
     for (int i = 0; i < count; i++)
         add_results(&sheet, &runs[i].view, count > 1 ? runs[i].path : NULL);
     if (count == 1)
@@ -302,41 +322,5 @@ struct sheet verdict_sheet(const struct run *run)
     note_command(&sheet, &run->view);
     note_hardware(&sheet, &run->view);
     note_software(&sheet, &run->view);
-    return sheet;
-}
-
-enum { RANK_NUMBER, RANK_HOST, RANK_UUID, RANK_VALUE };
-
-static const struct column rank_columns[] = {
-    [RANK_NUMBER] = {.key = "rank", .kind = COLUMN_TEXT},
-    [RANK_HOST] = {.key = "host", .kind = COLUMN_TEXT},
-    [RANK_UUID] = {.key = "uuid", .kind = COLUMN_TEXT},
-    [RANK_VALUE] = {.key = "value",
-                    .kind = COLUMN_RATE,
-                    .help = "One rank's own rate, by its device's clock."},
-    {0},
-};
-
-static void add_ranks(struct sheet *sheet, const struct row *row, const char *group)
-{
-    for (int i = 0; i < row->entry_count; i++) {
-        const struct view_entry *entry = &row->entries[i];
-        struct sheet_case *added = sheet_add(
-            sheet, (struct case_facts){.group = group, .name = row->id, .unit = row->unit});
-        case_set_text(added, RANK_NUMBER, describe_figure(entry->rank, "").text);
-        case_set_text(added, RANK_HOST, entry->host);
-        case_set_text(added, RANK_UUID, entry->uuid);
-        added->figures[RANK_VALUE] = entry->value;
-    }
-}
-
-struct sheet ranks_sheet(const struct run *runs, int count)
-{
-    struct sheet sheet = {
-        .kind = "rank", .group_key = "report", .name_key = "id", .columns = rank_columns};
-    sheet_conclude(&sheet, OUTCOME_SKIPPED, "Each rank's own rates");
-    for (const struct run *run = runs; run < runs + count; run++)
-        for (int i = 0; i < run->view.row_count; i++)
-            add_ranks(&sheet, &run->view.rows[i], count > 1 ? run->path : NULL);
     return sheet;
 }

@@ -6,11 +6,12 @@
 
 /* A case for each result of the runs. It passes if all was right. */
 struct sheet results_sheet(const struct run *runs, int count);
+/* The cases and the outcome of a results_sheet, a run at a time. It keeps nothing of the run. */
+struct sheet no_results(void);
+void results_extend(struct sheet *sheet, const struct run *run, const char *group);
 /* Only the cases that the run has in the results_sheet of several. */
 struct sheet result_rows(const struct run *run);
 /* Whether the run is from run --baseline or accept, and so has a verdict of its own. */
 bool run_has_verdict(const struct run *run);
 /* That verdict, or else the run's results_sheet. */
 struct sheet verdict_sheet(const struct run *run);
-/* Each rank's own rates, for Prometheus. */
-struct sheet ranks_sheet(const struct run *runs, int count);

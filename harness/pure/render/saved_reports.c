@@ -8,8 +8,8 @@
 #include "pure/render/regression.h"
 #include "pure/render/report_sheets.h"
 #include "pure/render/report_tables.h"
+#include "pure/render/run_metrics.h"
 #include "pure/render/sheet_formats.h"
-#include "pure/render/sheet_prometheus.h"
 #include "pure/render/terminal.h"
 #include "pure/report/labels.h"
 #include "shared/base/log.h"
@@ -61,23 +61,6 @@ static void render_results(const struct runs *runs, enum format format, FILE *ou
     struct sheet results = results_sheet(runs->items, runs->count);
     sheet_render(&results, format, out);
     sheet_free(&results);
-}
-
-void render_run_metrics(const struct runs *runs, FILE *out)
-{
-    render_results(runs, FORMAT_PROMETHEUS, out);
-    struct metric labels = {.name = "gpubench_result_label_info", .help = LABEL_INFO_HELP};
-    for (int i = 0; runs->count > 1 && i < runs->count; i++)
-        metric_put_labels(&labels, runs->items[i].path, labels_of_report(runs->items[i].report),
-                          out);
-    struct sheet ranks = ranks_sheet(runs->items, runs->count);
-    render_prometheus_figures(&ranks, out);
-    sheet_free(&ranks);
-    if (run_has_verdict(runs_newest(runs))) {
-        struct sheet verdict = verdict_sheet(runs_newest(runs));
-        render_prometheus(&verdict, out);
-        sheet_free(&verdict);
-    }
 }
 
 static void render_metrics(const struct runs *runs, FILE *out)

@@ -10,5 +10,3 @@
 void print_reports(const struct runs *runs);
 /* In any format but text and JSON. */
 void render_reports(const struct runs *runs, enum format format, FILE *out);
-/* Its Prometheus text without the nodes' metrics. */
-void render_run_metrics(const struct runs *runs, FILE *out);

@@ -15,8 +15,6 @@ void junit_start(FILE *out);
 void junit_suite(const struct sheet *sheet, FILE *out);
 void junit_end(FILE *out);
 void render_prometheus(const struct sheet *sheet, FILE *out);
-/* Only the metrics of the columns, for a sheet that holds no verdict. */
-void render_prometheus_figures(const struct sheet *sheet, FILE *out);
 
 /* A page is its start, any number of parts, and its end. */
 void html_start(FILE *out, const char *kind);

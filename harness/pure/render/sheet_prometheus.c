@@ -69,7 +69,7 @@ static void put_heading(const struct sheet *sheet, const char *metric, const cha
             help, sheet->kind, metric);
 }
 
-void render_prometheus_figures(const struct sheet *sheet, FILE *out)
+static void put_figures(const struct sheet *sheet, FILE *out)
 {
     for (int i = 0; sheet->columns[i].key; i++) {
         const struct column *column = &sheet->columns[i];
@@ -114,5 +114,5 @@ void render_prometheus(const struct sheet *sheet, FILE *out)
     put_outcomes(sheet, OUTCOME_FAIL, "failed", "1 if it failed, else 0.", out);
     put_outcomes(sheet, OUTCOME_SKIPPED, "skipped", "1 if it neither passed nor failed, else 0.",
                  out);
-    render_prometheus_figures(sheet, out);
+    put_figures(sheet, out);
 }

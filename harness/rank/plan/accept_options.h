@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 
 struct accept_options {
     int format, pair_rounds;
@@ -10,4 +11,5 @@ struct accept_options {
     char failed_nodes[PATH_MAX], node_reports[PATH_MAX];
     char repaired[PATH_MAX]; /* a list of hosts */
     char node[256];          /* of report --node */
+    bool newest;             /* of report --newest */
 };

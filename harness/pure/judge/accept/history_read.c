@@ -46,6 +46,7 @@ int history_count_nights(const struct report_files *files, int enough)
 struct loading {
     const struct report_file *first, *end, *newest;
     struct obstack *pool; /* of the reports */
+    cJSON **loaded;       /* by file; NULL for a damaged one */
     cJSON **reports;
     int count;
     struct words *unread, *others; /* the history's, which only the loading of a night touches */
@@ -56,7 +57,10 @@ static void load_file(struct loading *night, const struct report_file *file)
     cJSON *report = NULL;
     if (report_load(file->path, &report) != STATUS_OK) {
         words_add(night->unread, failure_text());
-    } else if (!speaks_of_nodes(report)) {
+        return;
+    }
+    night->loaded[file - night->first] = report;
+    if (!speaks_of_nodes(report)) {
         words_add(night->others, file->path);
     } else if (file->day == NO_DAY) {
         failure_set("%s: run.when is not a time, so it belongs to no night", file->path);
@@ -71,12 +75,27 @@ static void *load_night(void *context)
 {
     struct loading *night = context;
     night->reports = allocate((size_t)(night->end - night->first), sizeof(cJSON *));
+    night->loaded = allocate((size_t)(night->end - night->first), sizeof(cJSON *));
     night->pool = json_pool_make();
     json_pool_use(night->pool);
     for (const struct report_file *file = night->first; file < night->end; file++)
         load_file(night, file);
     json_pool_use(NULL);
     return NULL;
+}
+
+static void visit_night(const struct loading *night, const struct report_visitor *visitor)
+{
+    for (int i = (int)(night->end - night->first) - 1; i >= 0; i--)
+        if (night->loaded[i])
+            visitor->visit(visitor->context, &night->first[i], night->loaded[i]);
+}
+
+static void unload_night(const struct loading *night)
+{
+    json_pool_free(night->pool);
+    free(night->loaded);
+    free(night->reports);
 }
 
 /* The last night of the files before `end`; it has no files if there are none. */
@@ -139,7 +158,8 @@ static void digest(struct history *history, const struct report_file *newest,
 
 /* The newest night comes first, so that a node's last night is known as such when it is read.
  * Parsing is half of the work, so a second thread loads the next night meanwhile. */
-struct history history_read(const struct report_files *files, struct terms terms)
+struct history history_read(const struct report_files *files, struct terms terms,
+                            const struct report_visitor *visitor)
 {
     struct history history = {.judged_anew = terms.criteria != NULL};
     struct loading next = night_before(&history, files, files->items + files->count);
@@ -151,15 +171,15 @@ struct history history_read(const struct report_files *files, struct terms terms
         const bool is_loading = pthread_create(&loader, NULL, load_night, &next) == 0;
         if (night.newest)
             digest(&history, night.newest, (const cJSON *const *)night.reports, night.count, terms);
-        json_pool_free(night.pool);
-        free(night.reports);
+        if (visitor)
+            visit_night(&night, visitor);
+        unload_night(&night);
         if (is_loading)
             pthread_join(loader, NULL);
         else
             load_night(&next);
     }
-    json_pool_free(next.pool);
-    free(next.reports);
+    unload_night(&next);
     history_finish(&history);
     history_find_drift(&history);
     return history;

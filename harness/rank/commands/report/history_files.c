@@ -6,7 +6,7 @@
 #include "pure/judge/accept/history_read.h"
 #include "pure/render/history.h"
 #include "pure/render/report_sheets.h"
-#include "pure/render/saved_reports.h"
+#include "pure/render/run_metrics.h"
 #include "pure/render/sheet_formats.h"
 #include "pure/render/sheet_prometheus.h"
 #include "shared/base/deliver.h"
@@ -29,7 +29,6 @@ static void write_rows(const struct report_files *files, enum format format, FIL
                        struct words *unread)
 {
     const bool is_csv = format == FORMAT_CSV, labelled = is_csv && any_has_labels(files);
-    __fsetlocking(out, FSETLOCKING_BYCALLER); /* 100 MB may be written a byte at a time */
     if (!is_csv)
         junit_start(out);
     for (int i = 0, written = 0; i < files->count; i++) {
@@ -57,7 +56,7 @@ static void write_rows(const struct report_files *files, enum format format, FIL
 
 /* Where a night is one report, its series are the same every night. Of a file for each node, the
  * newest is any node's, so only the two metrics without labels are kept. */
-static void write_released_metrics(const struct history *history, FILE *out)
+static void write_newest_results(const struct history *history, FILE *out)
 {
     const struct night *night = &history->nights[history->night_count - 1];
     struct lone_run lone;
@@ -72,18 +71,46 @@ static void write_released_metrics(const struct history *history, FILE *out)
                    night_verdict(night) == VERDICT_PASS, out);
 }
 
-static void write_digest(const struct history *history, enum format format, FILE *out)
+static void add_results(void *context, const struct report_file *file, cJSON *report)
 {
+    struct run run = {.path = file->path, .report = report, .view = view_make(report)};
+    run_metrics_add(context, &run);
+    view_free(&run.view);
+}
+
+/* Writes the results of every report, as for any folder, while it reads the history. */
+static struct history write_all_results(const struct report_files *files, struct terms terms,
+                                        FILE *out)
+{
+    struct run_metrics metrics = run_metrics_start(files->count > 1, out);
+    const struct history history =
+        history_read(files, terms, &(struct report_visitor){add_results, &metrics});
+    run_metrics_finish(&metrics);
+    return history;
+}
+
+static struct history write_digest(const struct report_files *files, struct history_request request,
+                                   FILE *out)
+{
+    const enum format format = request.format;
+    const bool has_all_results =
+        format == FORMAT_PROMETHEUS && !request.newest && files->count <= RUNS_MAX;
+    const struct history history = has_all_results ? write_all_results(files, request.terms, out)
+                                                   : history_read(files, request.terms, NULL);
+    if (!history.night_count)
+        return history;
     if (format == FORMAT_HTML) {
-        history_render_page(history, out);
+        history_render_page(&history, out);
     } else if (format == FORMAT_MARKDOWN) {
-        history_render_markdown(history, out);
+        history_render_markdown(&history, out);
     } else if (format == FORMAT_PROMETHEUS) {
-        write_released_metrics(history, out);
-        history_render_metrics(history, out);
+        if (!has_all_results)
+            write_newest_results(&history, out);
+        history_render_metrics(&history, out);
     } else {
-        history_print_text(history, out);
+        history_print_text(&history, out);
     }
+    return history;
 }
 
 static enum status refuse_unread(const struct words *unread)
@@ -96,21 +123,23 @@ static enum status refuse_unread(const struct words *unread)
     return FAIL(STATUS_USAGE, "%d files are left out, and all the others are shown", unread->count);
 }
 
-enum status write_history(const struct report_files *files, struct terms terms, enum format format,
-                          const char *output)
+enum status write_history(const struct report_files *files, struct history_request request)
 {
-    const bool has_rows = format == FORMAT_CSV || format == FORMAT_JUNIT;
-    struct history history = has_rows ? (struct history){0} : history_read(files, terms);
+    const bool has_rows = request.format == FORMAT_CSV || request.format == FORMAT_JUNIT;
+    struct history history = {0};
     struct delivery delivery;
-    enum status status = has_rows || history.night_count
-                             ? delivery_start(&delivery, output)
-                             : FAIL(STATUS_USAGE, "the reports changed while they were being read");
-    if (status == STATUS_OK) {
-        if (has_rows)
-            write_rows(files, format, delivery.out, &history.unread);
-        else
-            write_digest(&history, format, delivery.out);
+    TRY(delivery_start(&delivery, request.output));
+    __fsetlocking(delivery.out, FSETLOCKING_BYCALLER); /* 100 MB may be written a byte at a time */
+    if (has_rows)
+        write_rows(files, request.format, delivery.out, &history.unread);
+    else
+        history = write_digest(files, request, delivery.out);
+    enum status status;
+    if (has_rows || history.night_count) {
         status = delivery_finish(&delivery);
+    } else {
+        delivery_cancel(&delivery);
+        status = FAIL(STATUS_USAGE, "the reports changed while they were being read");
     }
     if (status == STATUS_OK && history.unread.count)
         status = refuse_unread(&history.unread);

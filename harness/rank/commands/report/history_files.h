@@ -5,7 +5,13 @@
 #include "pure/report/report_files.h"
 #include "shared/base/format.h"
 
-/* A file that cannot be read is named and left out. The rest is still written to `output`, and
- * then this fails. */
-enum status write_history(const struct report_files *files, struct terms terms, enum format format,
-                          const char *output);
+struct history_request {
+    struct terms terms;
+    enum format format;
+    bool newest; /* Prometheus gets no results of older nights */
+    const char *output;
+};
+
+/* A file that cannot be read is named and left out. The rest is still written, and then this fails.
+ */
+enum status write_history(const struct report_files *files, struct history_request request);

@@ -5,6 +5,7 @@
 
 #include "pure/judge/accept/history_read.h"
 #include "pure/render/history.h"
+#include "pure/render/run_metrics.h"
 #include "pure/render/saved_reports.h"
 #include "pure/report/saved.h"
 #include "rank/commands/report/history_files.h"
@@ -26,7 +27,7 @@ static enum status write_runs(const struct runs *runs, const struct report_files
     struct delivery delivery;
     TRY(delivery_start(&delivery, path));
     if (format == FORMAT_PROMETHEUS && night) {
-        struct history history = history_read(night, (struct terms){0});
+        struct history history = history_read(night, (struct terms){0}, NULL);
         render_run_metrics(runs, delivery.out);
         history_render_node_metrics(&history, delivery.out);
         history_close(&history);
@@ -37,15 +38,18 @@ static enum status write_runs(const struct runs *runs, const struct report_files
 }
 
 static enum status report_runs(const struct report_files *files, bool of_nodes, enum format format,
-                               const char *output)
+                               const struct options *options)
 {
     char **paths = allocate((size_t)files->count, sizeof *paths);
     for (int i = 0; i < files->count; i++)
         paths[files->items[i].place] = files->items[i].path;
     struct runs runs = {.detailed = format == FORMAT_TEXT || format == FORMAT_PROMETHEUS};
     enum status status = runs_load(paths, files->count, NULL, &runs);
-    if (status == STATUS_OK)
-        status = write_runs(&runs, of_nodes ? files : NULL, format, output);
+    if (status == STATUS_OK) {
+        const struct runs newest = {.count = 1, .items = &runs.items[runs.count - 1]};
+        status = write_runs(options->accept.newest ? &newest : &runs, of_nodes ? files : NULL,
+                            format, options->output);
+    }
     runs_free(&runs);
     free(paths);
     return status;
@@ -78,13 +82,16 @@ static enum status report_listed(const struct report_files *files, const struct 
     cJSON *criteria = NULL;
     if (*accept->criteria || *accept->repaired)
         TRY(check_terms(files, nights, format));
-    else if (nights < (files->count > RUNS_MAX ? 1 : HISTORY_NIGHTS_LEAST))
-        return report_runs(files, nights > 0, format, options->output);
+    else if (nights < (files->count > RUNS_MAX || accept->newest ? 1 : HISTORY_NIGHTS_LEAST))
+        return report_runs(files, nights > 0, format, options);
     if (*accept->criteria)
         TRY(criteria_load(accept->criteria, &criteria));
-    const enum status status =
-        write_history(files, (struct terms){.criteria = criteria, .repaired = accept->repaired},
-                      format, options->output);
+    const struct history_request request = {
+        .terms = {.criteria = criteria, .repaired = accept->repaired},
+        .format = format,
+        .newest = accept->newest,
+        .output = options->output};
+    const enum status status = write_history(files, request);
     cJSON_Delete(criteria);
     return status;
 }
@@ -95,6 +102,9 @@ static enum status report_files(const struct arguments *arguments, int count)
     const char *output = arguments->options.output;
     if (count == 0)
         return FAIL(STATUS_USAGE, "report needs a saved report: gpubench report FILE -o page.html");
+    if (arguments->options.accept.newest &&
+        (format != FORMAT_PROMETHEUS || *arguments->options.accept.node))
+        return FAIL(STATUS_USAGE, "--newest is only for --format prometheus, without --node");
     if (*arguments->options.accept.node)
         return node_sheet_files(arguments, count);
     if (format == FORMAT_JSON || (format == FORMAT_TEXT && *output && !output_names_stdout(output)))
