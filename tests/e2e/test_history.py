@@ -123,7 +123,9 @@ def test_cron_jobs_on_both_sides_of_midnight_are_one_night_and_have_no_limit(ben
     assert "1020 reports of 340 nights" in text.prose
     assert set(strips(text).values()) == {"." * 35}
     assert show(bench, "csv").stdout.count("\n") == 1 + 1020
-    assert show(bench, "prometheus").stdout == show(bench, "prometheus", "nights", "--newest").stdout
+    assert (
+        show(bench, "prometheus").stdout == show(bench, "prometheus", "nights", "--newest").stdout
+    )
 
 
 def test_csv_and_junit_have_the_rows_of_each_report(bench):
