@@ -59,6 +59,8 @@ def test_a_node_that_has_left_is_last_and_has_no_metrics(bench):
     assert list(strips(show(bench)))[-1] == "node1"
     assert "of 3 nodes, 3 passed, 0 failed." in show(bench).prose
     assert '"node1"' not in show(bench, "prometheus", "nights", "--newest").stdout
+    of_node1 = [s for s in metrics(show(bench, "prometheus")) if '"node1"' in s]
+    assert of_node1 and all('report="nights/0.json"' in s for s in of_node1)
 
 
 def test_the_recorded_verdict_stands_until_criteria_are_given(bench):

@@ -226,19 +226,22 @@ static void note_training(struct sheet *sheet, const cJSON *training)
 
 static void conclude_results(struct sheet *sheet, const struct run *runs, int count)
 {
-    const int passed = sheet_count(sheet, OUTCOME_PASS), failed = sheet_count(sheet, OUTCOME_FAIL);
     bool run_failed = false, incomplete = false;
-    int culprits = 0;
+    int culprits = 0, tally[OUTCOME_SKIPPED + 1] = {0};
     for (int i = 0; i < count; i++) {
-        run_failed |= runs[i].view.status == REPORT_FAILED;
-        incomplete |= runs[i].view.status == REPORT_INCOMPLETE;
+        const struct view *view = &runs[i].view;
+        run_failed |= view->status == REPORT_FAILED;
+        incomplete |= view->status == REPORT_INCOMPLETE;
         culprits += cJSON_GetArraySize(json_member(runs[i].report, "culprits"));
+        for (int r = 0; r < view->row_count; r++)
+            tally[outcome_of(&view->rows[r])]++;
     }
+    const int passed = tally[OUTCOME_PASS], failed = tally[OUTCOME_FAIL];
     char counts[160] = "";
     if (culprits)
         TEXT_SET(counts, "%d slow part%s named; ", culprits, text_plural(culprits));
     TEXT_ADD(counts, "%d result%s %s, %d skipped, %d failed", passed, text_plural(passed),
-             describe_measured(&runs[count - 1].view), sheet->count - passed - failed, failed);
+             describe_measured(&runs[count - 1].view), tally[OUTCOME_SKIPPED], failed);
     const cJSON *training = json_member(runs[count - 1].report, "training");
     if (run_failed || failed)
         sheet_conclude(sheet, OUTCOME_FAIL, "FAIL: %s", counts);
@@ -262,7 +265,6 @@ struct sheet no_results(void)
 void results_extend(struct sheet *sheet, const struct run *run, const char *group)
 {
     struct sheet own = no_results();
-    add_results(&own, &run->view, NULL);
     conclude_results(&own, run, 1);
     if (sheet->outcome != OUTCOME_FAIL && own.outcome != OUTCOME_SKIPPED)
         sheet->outcome = own.outcome;
@@ -270,7 +272,7 @@ void results_extend(struct sheet *sheet, const struct run *run, const char *grou
     const int first = sheet->count;
     add_results(sheet, &run->view, group);
     for (int i = first; i < sheet->count; i++)
-        sheet->cases[i].labels = NULL;
+        sheet->cases[i].labels = NULL; /* they are the report's, which may soon be freed */
 }
 
 struct sheet result_rows(const struct run *run)

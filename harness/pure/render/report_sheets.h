@@ -6,7 +6,8 @@
 
 /* A case for each result of the runs. It passes if all was right. */
 struct sheet results_sheet(const struct run *runs, int count);
-/* The cases and the outcome of a results_sheet, a run at a time. It keeps nothing of the run. */
+/* Builds the cases and the outcome of a results_sheet one run at a time, starting from no_results.
+ * The run may be freed afterwards. */
 struct sheet no_results(void);
 void results_extend(struct sheet *sheet, const struct run *run, const char *group);
 /* Only the cases that the run has in the results_sheet of several. */

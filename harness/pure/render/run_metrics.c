@@ -28,8 +28,8 @@ static void put_ranks(struct run_metrics *metrics, const struct row *row, const 
     }
 }
 
-/* A metric's samples must follow each other. So the ranks', which are most of the text, are written
- * at once, and the others wait for the finish. */
+/* A metric's samples must follow each other. gpubench_rank_value is most of the text, so it is
+ * written now; the results are kept for the finish. */
 void run_metrics_add(struct run_metrics *metrics, const struct run *run)
 {
     const char *report = metrics->has_paths ? run->path : "";

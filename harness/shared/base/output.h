@@ -24,8 +24,8 @@ struct output_writing {
     const struct output *output;
     bool begun, is_in_line;
     int fd;
-    int error; /* the first errno; once it is set, nothing more is written and no file is replaced
-                */
+    /* The first errno. Once it is set, nothing more is written and no file is replaced. */
+    int error;
 };
 
 void output_append(struct output_writing *writing, const char *bytes, size_t length);

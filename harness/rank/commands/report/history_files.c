@@ -54,8 +54,8 @@ static void write_rows(const struct report_files *files, enum format format, FIL
         junit_end(out);
 }
 
-/* Where a night is one report, its series are the same every night. Of a file for each node, the
- * newest is any node's, so only the two metrics without labels are kept. */
+/* If the night is one report, writes its metrics. If each node has its own file, no one of them
+ * speaks for the night, so this writes only whether the night passed. */
 static void write_newest_results(const struct history *history, FILE *out)
 {
     const struct night *night = &history->nights[history->night_count - 1];
@@ -129,7 +129,7 @@ enum status write_history(const struct report_files *files, struct history_reque
     struct history history = {0};
     struct delivery delivery;
     TRY(delivery_start(&delivery, request.output));
-    __fsetlocking(delivery.out, FSETLOCKING_BYCALLER); /* 100 MB may be written a byte at a time */
+    __fsetlocking(delivery.out, FSETLOCKING_BYCALLER); /* much is written a byte at a time */
     if (has_rows)
         write_rows(files, request.format, delivery.out, &history.unread);
     else

@@ -12,6 +12,6 @@ struct history_request {
     const char *output;
 };
 
-/* A file that cannot be read is named and left out. The rest is still written, and then this fails.
- */
+/* A file that cannot be read is named and left out. The others are still written, and then the
+ * call fails. */
 enum status write_history(const struct report_files *files, struct history_request request);

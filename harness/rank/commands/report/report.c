@@ -43,12 +43,14 @@ static enum status report_runs(const struct report_files *files, bool of_nodes, 
     char **paths = allocate((size_t)files->count, sizeof *paths);
     for (int i = 0; i < files->count; i++)
         paths[files->items[i].place] = files->items[i].path;
-    struct runs runs = {.detailed = format == FORMAT_TEXT || format == FORMAT_PROMETHEUS};
+    const bool only_newest = options->accept.newest;
+    struct runs runs = {.detailed =
+                            format == FORMAT_TEXT || (format == FORMAT_PROMETHEUS && !only_newest)};
     enum status status = runs_load(paths, files->count, NULL, &runs);
     if (status == STATUS_OK) {
         const struct runs newest = {.count = 1, .items = &runs.items[runs.count - 1]};
-        status = write_runs(options->accept.newest ? &newest : &runs, of_nodes ? files : NULL,
-                            format, options->output);
+        status = write_runs(only_newest ? &newest : &runs, of_nodes ? files : NULL, format,
+                            options->output);
     }
     runs_free(&runs);
     free(paths);
