@@ -60,6 +60,18 @@ struct short_text describe_mode(const struct row *row)
     return out;
 }
 
+struct description describe_devices(const struct view *view, const struct row *row)
+{
+    struct description out;
+    TEXT_SET(out.text, "%d %s%s", row->devices, view->on_gpu ? "GPU" : "core",
+             text_plural(row->devices));
+    if (row->nodes > 1)
+        TEXT_ADD(out.text, " in %d nodes", row->nodes);
+    if (row->ranks > row->devices)
+        TEXT_ADD(out.text, " with %d ranks", row->ranks);
+    return out;
+}
+
 /* Ranks that share a GPU compare equal. An import has one rank for each, often with no address. */
 static int by_gpu(const void *first, const void *second)
 {
@@ -193,11 +205,11 @@ struct short_text describe_difference(struct difference difference)
     return out;
 }
 
-static struct short_text describe_loss(const cJSON *loss)
+struct short_text describe_loss(double loss)
 {
-    struct short_text out = {"NaN or infinite"}; /* which a report has as null */
-    if (cJSON_IsNumber(loss))
-        TEXT_SET(out.text, "%#.5g", cJSON_GetNumberValue(loss));
+    struct short_text out = {"NaN or infinite"};
+    if (!isnan(loss))
+        TEXT_SET(out.text, "%#.5g", loss);
     return out;
 }
 
@@ -207,9 +219,11 @@ struct description describe_losses(const cJSON *training)
     const int count = cJSON_GetArraySize(losses), first = json_int(training, "first_step");
     struct description out = {""};
     if (count > 0)
-        TEXT_SET(out.text, "%s at step %d", describe_loss(losses->child).text, first);
+        TEXT_SET(out.text, "%s at step %d", describe_loss(cJSON_GetNumberValue(losses->child)).text,
+                 first);
     if (count > 1)
         TEXT_ADD(out.text, ", %s at step %lld",
-                 describe_loss(cJSON_GetArrayItem(losses, count - 1)).text, first - 1LL + count);
+                 describe_loss(cJSON_GetNumberValue(cJSON_GetArrayItem(losses, count - 1))).text,
+                 first - 1LL + count);
     return out;
 }

@@ -22,6 +22,8 @@ struct description describe_setting(const struct row *row);
 struct description describe_result(const struct row *row);
 /* "multi", or "mps 25%" with a thread percentage. */
 struct short_text describe_mode(const struct row *row);
+/* "4 GPUs", "16 GPUs in 2 nodes", "2 GPUs with 4 ranks". */
+struct description describe_devices(const struct view *view, const struct row *row);
 /* "8 x NVIDIA H100 80GB HBM3", with " + " between models in order of name; or "the CPU". */
 struct description describe_hardware(const struct view *view);
 /* "Imported from nccl-tests: 539 runs in 272 files."; or "" for a run of our own. */
@@ -29,6 +31,8 @@ struct description describe_origin(const struct view *view);
 /* "measured and validated"; but nothing checks what a user's program computes, and imported results
  * are validated only if their tool did that. */
 const char *describe_measured(const struct view *view);
+/* "5.5458", or "NaN or infinite", which a report has as null. */
+struct short_text describe_loss(double loss);
 /* "5.5458 at step 1, 2.4100 at step 300", from a report's "training"; "" if it took no step. */
 struct description describe_losses(const cJSON *training);
 

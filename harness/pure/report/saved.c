@@ -11,6 +11,7 @@
 #include "pure/report/first_release.h"
 #include "pure/report/foreign.h"
 #include "pure/report/format.h"
+#include "pure/report/training.h"
 #include "pure/report/view.h"
 #include "shared/base/files.h"
 #include "shared/base/index.h"
@@ -190,19 +191,27 @@ static bool is_printable_ascii(const char *text)
     return *text == '\0';
 }
 
+static bool is_named(const cJSON *item, const char *key)
+{
+    return item && item->string && strcmp(item->string, key) == 0;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): at most JSON_DEPTH_MAX deep
-static void make_printable(cJSON *item)
+static void make_printable(cJSON *item, const cJSON *parent)
 {
     if (item->string && !is_printable_ascii(item->string))
         text_make_one_line(item->string);
     if (cJSON_IsString(item) && !is_printable_ascii(item->valuestring)) {
-        if (item->string && strcmp(item->string, "reason") == 0)
+        const bool sample = is_named(item, "sample") || is_named(item, "sample_prompt");
+        if (sample && is_named(parent, "training"))
+            sample_make_printable(item->valuestring);
+        else if (is_named(item, "reason"))
             text_make_printable(item->valuestring);
         else
             text_make_one_line(item->valuestring);
     }
     for (cJSON *child = item->child; child; child = child->next)
-        make_printable(child);
+        make_printable(child, item);
 }
 
 /* Runs are put in order by this text. A tool that rewrote the file may have given it an offset. */
@@ -248,7 +257,7 @@ enum status report_load_among(const char *path, struct job_hosts *known, cJSON *
     }
     free(text);
     TRY(parsed);
-    make_printable(*report);
+    make_printable(*report, NULL);
     make_time_utc(*report);
     const enum status status = report_check(path, *report);
     if (status != STATUS_OK) {

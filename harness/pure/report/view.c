@@ -284,6 +284,20 @@ struct view view_of_ranks(const cJSON *report)
     return view;
 }
 
+/* The train command's one result is labelled by the model's shape. People know its name better. */
+static void label_by_model_name(struct view *view)
+{
+    const char *name = json_text(json_member(view->json, "training"), "model_name");
+    if (!*name || view->row_count != 1)
+        return;
+    char label[160];
+    TEXT_SET(label, "%.20s %.100s", view->rows->workload, name);
+    if (strcmp(view->rows->dtype, "f32") != 0)
+        TEXT_ADD(label, " %s", view->rows->dtype);
+    text_make_one_line(label);
+    view->rows->label = view->model_label = duplicate(label);
+}
+
 struct view view_make(const cJSON *report)
 {
     const cJSON *results = json_member(report, "results"), *result = NULL;
@@ -291,6 +305,7 @@ struct view view_make(const cJSON *report)
     view.rows = room_for(results, sizeof *view.rows);
     cJSON_ArrayForEach (result, results)
         view.rows[view.row_count++] = read_row(result, &view);
+    label_by_model_name(&view);
     read_comparisons(&view);
     read_errors(&view);
     return view;
@@ -315,6 +330,7 @@ void view_free(struct view *view)
     free(view->ranks);
     free(view->by_number);
     free(view->errors);
+    free(view->model_label);
     *view = (struct view){0};
 }
 

@@ -82,7 +82,7 @@ extern const char *const row_status_names[];
 struct row {
     const cJSON *json;
     const char *id;
-    const char *label; /* or if it has none, the workload */
+    const char *label; /* or if it has none, the workload; with the model's own name, if any */
     const char *workload, *variant, *dtype, *mode, *transport, *unit;
     double size; /* in bytes */
     int ranks, gpus, cores, nodes, streams;
@@ -140,6 +140,7 @@ struct view {
     /* A node's own report has only some of the job's ranks, so numbers may have gaps. */
     int rank_begin, rank_end;           /* the lowest number, and one more than the highest */
     const struct view_rank **by_number; /* for view_rank_numbered */
+    char *model_label;                  /* that a row may point to */
 };
 
 /* Takes time in proportion to n log n. */
