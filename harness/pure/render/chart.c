@@ -9,7 +9,7 @@
 #include "shared/base/text.h"
 
 enum { WIDTH = 320, HEIGHT = 180, LEFT = 44, RIGHT = 304, TOP = 10, BOTTOM = 148 };
-enum { COLOURS = 8, MODE_COLOURS = 3, CHARACTER_WIDTH = 6 };
+enum { MODE_COLOURS = 3, CHARACTER_WIDTH = 6 };
 /* Beyond this ratio the smallest values would lie on the axis. */
 #define LINEAR_RANGE 20.0
 
@@ -60,12 +60,7 @@ int colour_of_mode(const char *name)
     return text_index((const char *const[]){"multi", "single", "mps", NULL}, name);
 }
 
-struct axis {
-    double low, high, from, to; /* the values at its ends, and where those are */
-    bool logarithmic;
-};
-
-static double place(const struct axis *axis, double value)
+double axis_place(const struct axis *axis, double value)
 {
     const double part = axis->logarithmic ? log(value / axis->low) / log(axis->high / axis->low)
                                           : (value - axis->low) / (axis->high - axis->low);
@@ -94,27 +89,58 @@ struct short_text tick_label(double value)
     return out;
 }
 
+bool axis_is_logarithmic(double least, double most)
+{
+    return least > 0 && most / least > LINEAR_RANGE;
+}
+
+static void draw_grid_line(FILE *out, struct plot_area area, const struct axis *y, double value)
+{
+    const double at = axis_place(y, value);
+    fprintf(out, "<path class=\"grid\" d=\"M%d %.1fH%d\"/>", area.left, at, area.right);
+    put_svg_text(out, area.left - 7, at + 4, "end", tick_label(value).text);
+}
+
+static struct axis draw_logarithmic_y_axis(FILE *out, struct plot_area area, double least,
+                                           double most)
+{
+    struct axis y = {.from = area.bottom, .to = area.top, .logarithmic = true};
+    y.low = pow(10, floor(log10(least)));
+    const double step = pow(10, ceil(log10(most / y.low) / 6));
+    const int steps = (int)ceil(log(most / y.low) / log(step));
+    y.high = y.low * pow(step, steps);
+    for (int i = 0; i <= steps; i++)
+        draw_grid_line(out, area, &y, y.low * pow(step, i));
+    return y;
+}
+
+static struct axis draw_linear_y_axis(FILE *out, struct plot_area area, double least, double most)
+{
+    const double step = linear_step(most - least), first = floor(least / step);
+    const int steps = (int)(ceil(most / step) - first);
+    const struct axis y = {
+        .low = step * first, .high = step * (first + steps), .from = area.bottom, .to = area.top};
+    for (int i = 0; i <= steps; i++)
+        draw_grid_line(out, area, &y, step * (first + i));
+    return y;
+}
+
 static struct axis draw_y_axis(FILE *out, double least, double most)
 {
-    struct axis y = {.from = BOTTOM, .to = TOP, .logarithmic = most / least > LINEAR_RANGE};
-    double step = 0;
-    int steps = 0;
-    if (y.logarithmic) {
-        y.low = pow(10, floor(log10(least)));
-        step = pow(10, ceil(log10(most / y.low) / 6));
-        steps = (int)ceil(log(most / y.low) / log(step));
-        y.high = y.low * pow(step, steps);
-    } else {
-        step = linear_step(most);
-        steps = (int)ceil(most / step);
-        y.high = step * steps;
-    }
-    for (int i = 0; i <= steps; i++) {
-        const double value = y.logarithmic ? y.low * pow(step, i) : step * i, at = place(&y, value);
-        fprintf(out, "<path class=\"grid\" d=\"M%d %.1fH%d\"/>", LEFT, at, RIGHT);
-        put_svg_text(out, LEFT - 7, at + 4, "end", tick_label(value).text);
-    }
-    return y;
+    const struct plot_area area = {.left = LEFT, .right = RIGHT, .top = TOP, .bottom = BOTTOM};
+    if (axis_is_logarithmic(least, most))
+        return draw_logarithmic_y_axis(out, area, least, most);
+    return draw_linear_y_axis(out, area, 0, most);
+}
+
+struct axis draw_close_y_axis(FILE *out, struct plot_area area, double least, double most)
+{
+    if (axis_is_logarithmic(least, most))
+        return draw_logarithmic_y_axis(out, area, least, most);
+    /* Equal values, or nearly equal ones, still need labels that differ. */
+    const double least_range = fmax(0.01 * fabs(most), 1e-6);
+    const double margin = fmax(0, least_range - (most - least)) / 2;
+    return draw_linear_y_axis(out, area, least - margin, most + margin);
 }
 
 static int by_x(const void *first, const void *second)
@@ -143,7 +169,7 @@ static struct axis draw_x_axis(FILE *out, struct section section, const struct d
     const double last_middle = fmin(RIGHT, WIDTH - half_width(last));
     double taken = -INFINITY;
     for (const struct dot *dot = sorted; dot < last; dot++) {
-        const double at = place(&x, dot->x);
+        const double at = axis_place(&x, dot->x);
         if (at - half_width(dot) < taken || at + half_width(dot) > last_middle - half_width(last))
             continue;
         put_svg_text(out, at, BOTTOM + 16, "middle", dot->at.text);
@@ -181,14 +207,14 @@ static void draw_series(FILE *out, const struct axis *x, const struct axis *y,
 {
     fputs("><polyline points=\"", out);
     for (int i = 0; i < count; i++)
-        fprintf(out, "%.1f,%.1f ", place(x, dots[i].x), place(y, dots[i].y));
+        fprintf(out, "%.1f,%.1f ", axis_place(x, dots[i].x), axis_place(y, dots[i].y));
     fputs("\"/>\n", out);
     for (int i = 0; i < count && strcmp(dots->series, SERIES_IDEAL) != 0; i++) {
         char tip[512];
         TEXT_SET(tip, "%s, %s: %s", dots->series, dots[i].at.text,
                  describe_figure(dots[i].y, dots[i].unit).text);
-        fprintf(out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%d\"><title>", place(x, dots[i].x),
-                place(y, dots[i].y), count > 40 ? 2 : 3);
+        fprintf(out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%d\"><title>", axis_place(x, dots[i].x),
+                axis_place(y, dots[i].y), count > 40 ? 2 : 3);
         put_markup(out, tip);
         fputs("</title></circle>\n", out);
     }
@@ -211,7 +237,8 @@ static void draw_chart(FILE *out, struct section section, struct chart chart)
             first_other = MODE_COLOURS;
     }
     char unit[128];
-    TEXT_SET(unit, "%s%s", chart.dots->unit, most / least > LINEAR_RANGE ? ", logarithmic" : "");
+    TEXT_SET(unit, "%s%s", chart.dots->unit,
+             axis_is_logarithmic(least, most) ? ", logarithmic" : "");
     figure_start(out, chart.dots->chart, unit, WIDTH, HEIGHT);
     const struct axis y = draw_y_axis(out, least, most);
     const struct axis x = draw_x_axis(out, section, chart.dots, chart.count);

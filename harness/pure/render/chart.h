@@ -41,6 +41,24 @@ struct section {
  * there is none. */
 void draw_lines(FILE *out, struct section section, struct dots *dots);
 
+/* The palette has the CSS variables --s0 to --s7. */
+enum { COLOURS = 8 };
+
+/* Where the data goes in a figure. */
+struct plot_area {
+    int left, right, top, bottom;
+};
+
+struct axis {
+    double low, high, from, to; /* the values at its ends, and where those are */
+    bool logarithmic;
+};
+double axis_place(const struct axis *axis, double value);
+/* Whether a y axis for these values is. */
+bool axis_is_logarithmic(double least, double most);
+/* Draws the grid and its labels closely around the values, which need not be above zero. */
+struct axis draw_close_y_axis(FILE *out, struct plot_area area, double least, double most);
+
 struct bar {
     struct short_text name, remark;
     double value;

@@ -18,6 +18,7 @@ struct point {
     const struct row *row;
     double share;
     struct range range; /* the shares that its rounds and the baseline's allow */
+    bool noisy;         /* it or its baseline is */
     enum grade grade;
 };
 
@@ -49,11 +50,11 @@ static struct point point_of(const struct view *view, const struct row *row)
         .row = row,
         .share = share,
         .range = {.low = scale * own.low / theirs.high, .high = scale * own.high / theirs.low}};
-    const bool noisy = fmax(row_variation(row), row_variation(base)) > LARGEST_QUIET_NOISE;
+    point.noisy = fmax(row_variation(row), row_variation(base)) > LARGEST_QUIET_NOISE;
     /* Sharing a GPU, a smaller part that fits the cache, and more links can all pass the ideal. */
     const bool may_pass_ideal =
         (view->on_gpu && row->ranks > row->devices) || row->strong || row->collective;
-    if (noisy && point.range.low < GOOD_SHARE && point.range.high >= GOOD_SHARE)
+    if (point.noisy && point.range.low < GOOD_SHARE && point.range.high >= GOOD_SHARE)
         point.grade = NOISY;
     else if (share > IMPLAUSIBLE_SHARE && !may_pass_ideal)
         point.grade = IMPLAUSIBLE;
@@ -62,30 +63,17 @@ static struct point point_of(const struct view *view, const struct row *row)
     return point;
 }
 
-/* "4 GPUs", "16 GPUs in 2 nodes", "2 GPUs with 4 ranks". */
-static struct description hardware_of(const struct view *view, const struct row *row)
-{
-    struct description out;
-    TEXT_SET(out.text, "%d %s%s", row->devices, view->on_gpu ? "GPU" : "core",
-             text_plural(row->devices));
-    if (row->nodes > 1)
-        TEXT_ADD(out.text, " in %d nodes", row->nodes);
-    if (row->ranks > row->devices)
-        TEXT_ADD(out.text, " with %d ranks", row->ranks);
-    return out;
-}
-
 /* "4 GPUs give 3.9 times the rate of 1 GPU (98% efficiency)". */
 static struct description figures_of(const struct view *view, struct point point)
 {
     const struct row *row = point.row, *base = row->by_scale.base;
-    struct description out = hardware_of(view, row);
+    struct description out = describe_devices(view, row);
     if (row->collective)
         TEXT_ADD(out.text, " keep %.0f%% of the bus bandwidth of %s", 100 * point.share,
-                 hardware_of(view, base).text);
+                 describe_devices(view, base).text);
     else
         TEXT_ADD(out.text, " give %.1f times the rate of %s (%.0f%% efficiency)",
-                 row->value / base->value, hardware_of(view, base).text, 100 * point.share);
+                 row->value / base->value, describe_devices(view, base).text, 100 * point.share);
     return out;
 }
 
@@ -125,7 +113,7 @@ static void add_what_is_clear(const struct view *view, const struct curve *curve
         text_append(text, SENTENCE_MAX, " scales well: %s.", figures_of(view, widest).text);
     } else if (curve->last_good.row) {
         text_append(text, SENTENCE_MAX, " scales well up to %s.",
-                    hardware_of(view, curve->last_good.row).text);
+                    describe_devices(view, curve->last_good.row).text);
         if (poor.row)
             text_append(text, SENTENCE_MAX, " Then it stops: %s.", figures_of(view, poor).text);
     } else {
@@ -134,16 +122,16 @@ static void add_what_is_clear(const struct view *view, const struct curve *curve
     if (widest.grade == POOR && widest.row != poor.row)
         text_append(text, SENTENCE_MAX,
                     widest.row->collective ? " %s keep %.0f%%." : " %s have %.0f%% efficiency.",
-                    hardware_of(view, widest.row).text, 100 * widest.share);
+                    describe_devices(view, widest.row).text, 100 * widest.share);
     if (curve->dip.row)
         text_append(text, SENTENCE_MAX, " It dips to %.0f%% on %s.", 100 * curve->dip.share,
-                    hardware_of(view, curve->dip.row).text);
+                    describe_devices(view, curve->dip.row).text);
 }
 
 static void add_what_is_unclear(const struct view *view, struct point point, char *text)
 {
     text_append(text, SENTENCE_MAX, " too noisy to tell how it scales to %s",
-                hardware_of(view, point.row).text);
+                describe_devices(view, point.row).text);
     if (point.grade == IMPLAUSIBLE)
         text_append(text, SENTENCE_MAX,
                     ". More hardware cannot explain %.0f%% efficiency: something slowed the "
@@ -153,6 +141,11 @@ static void add_what_is_unclear(const struct view *view, struct point point, cha
         text_append(text, SENTENCE_MAX, " (anywhere from %.0f%% to %.0f%% %s).",
                     100 * point.range.low, 100 * point.range.high,
                     point.row->collective ? "of its bus bandwidth" : "efficiency");
+}
+
+static bool loss_may_be_noise(struct point point)
+{
+    return point.noisy && point.range.low < 1 && point.range.high >= 1;
 }
 
 static void conclude_workload(const struct view *view, struct family family,
@@ -169,11 +162,13 @@ static void conclude_workload(const struct view *view, struct family family,
         TEXT_ADD(text, " in mode %s", describe_mode(base).text);
     if (partly_clear)
         add_what_is_clear(view, &curve, text);
-    if (curve.widest.grade == NOISY || curve.widest.grade == IMPLAUSIBLE) {
+    const bool unclear = curve.widest.grade == NOISY || curve.widest.grade == IMPLAUSIBLE;
+    if (unclear) {
         TEXT_ADD(text, "%s", partly_clear ? " The machine was" : ": the machine was");
         add_what_is_unclear(view, curve.widest, text);
     }
     conclusions_add(out, TOPIC_SCALING, "%s", text);
+    conclude_lost_time(view, curve.widest.row, unclear || loss_may_be_noise(curve.widest), out);
 }
 
 void conclude_scaling(const struct view *view, struct conclusions *out)

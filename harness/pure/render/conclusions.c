@@ -6,6 +6,7 @@
 
 #include "pure/report/describe.h"
 #include "pure/report/differences.h"
+#include "pure/report/lost_time.h"
 #include "shared/base/text.h"
 
 void conclusions_add(struct conclusions *conclusions, const char *topic, const char *format, ...)
@@ -96,6 +97,20 @@ static void conclude_short_run(const struct view *view, struct conclusions *out)
     }
 }
 
+static void conclude_reliability(const struct view *view, struct conclusions *out)
+{
+    conclude_noise(view, " For firmer answers, stop other work or raise --time.", out);
+    conclude_short_run(view, out);
+}
+
+static bool scales_training(const struct view *view)
+{
+    for (const struct row *row = view->rows; row < view->rows + view->row_count; row++)
+        if (row_has_lost_time(row))
+            return true;
+    return false;
+}
+
 static void conclude_remarks(const struct view *view, struct conclusions *out)
 {
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++)
@@ -141,8 +156,11 @@ struct conclusions conclusions_draw(const struct view *view)
         return out;
     }
     conclude_gaps(view, &out);
-    conclude_noise(view, " For firmer answers, stop other work or raise --time.", &out);
-    conclude_short_run(view, &out);
+    const bool study = is_training_study(view); /* it opens with its answer */
+    if (!study)
+        conclude_reliability(view, &out);
+    else if (!scales_training(view))
+        conclude_training_rate(view, &out);
     struct conclusions slow = {0};
     conclude_slow_parts(view, &slow);
     conclude_scaling(view, &out);
@@ -150,6 +168,8 @@ struct conclusions conclusions_draw(const struct view *view)
         conclusions_add(&out, TOPIC_SCALING,
                         "These figures are set by the slow parts named below, since all ranks wait "
                         "for the slowest. Fix those and measure again.");
+    if (study)
+        conclude_reliability(view, &out);
     conclude_modes(view, &out);
     conclude_mps(view, &out);
     conclude_limits(view, &out);

@@ -23,6 +23,11 @@ void conclusions_free(struct conclusions *conclusions);
 void conclusions_add(struct conclusions *conclusions, const char *topic, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void conclude_scaling(const struct view *view, struct conclusions *out);
+/* Follows conclude_scaling's sentence about the row, if that is one of training. */
+void conclude_lost_time(const struct view *view, const struct row *row, bool too_noisy,
+                        struct conclusions *out);
+/* For a study of training that has no scaling to tell of. */
+void conclude_training_rate(const struct view *view, struct conclusions *out);
 void conclude_modes(const struct view *view, struct conclusions *out);
 void conclude_mps(const struct view *view, struct conclusions *out);
 void conclude_limits(const struct view *view, struct conclusions *out);

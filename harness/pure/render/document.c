@@ -7,6 +7,7 @@
 
 #include "pure/render/sheet_formats.h"
 #include "pure/report/describe.h"
+#include "pure/report/training.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 
@@ -340,6 +341,34 @@ void document_command(struct document *d, const char *command)
     else /* in Markdown an indented line is code, and nothing in it can end that */
         fprintf(d->out, "    %s\n", line);
     free(line);
+}
+
+static void put_verbatim_html(FILE *out, char *text)
+{
+    fputs("<pre>\n", out); /* a browser drops the first line feed */
+    while (text) {
+        put_markup(out, strsep(&text, "\t"));
+        fputs(text ? "\t" : "</pre>\n", out);
+    }
+}
+
+void document_verbatim(struct document *d, const char *name, const char *text)
+{
+    char *clean = duplicate(text);
+    sample_make_printable(clean);
+    if (d->format == FORMAT_TEXT) {
+        start_block(d, BLOCK_NONE);
+        fprintf(d->out, "----- %s -----\n%s\n----- end -----\n", name, clean);
+    } else if (d->format == FORMAT_HTML) {
+        document_text(d, "%s:", name);
+        put_verbatim_html(d->out, clean);
+    } else {
+        document_text(d, "%s:", name);
+        fputc('\n', d->out);
+        for (char *rest = clean; rest;) /* indented, as a command is */
+            fprintf(d->out, "    %s\n", strsep(&rest, "\n"));
+    }
+    free(clean);
 }
 
 void document_signature(struct document *d)

@@ -40,6 +40,9 @@ void document_fact(struct document *d, const char *name, const char *format, ...
     DOCUMENT_FORMAT(3);
 /* One line for a shell, which is never broken where a copy would show it. */
 void document_command(struct document *d, const char *command);
+/* A text under its name, with its own lines and tabs. Plain text neither wraps nor indents it, so
+ * that it can be copied. */
+void document_verbatim(struct document *d, const char *name, const char *text);
 /* Lines to fill in by hand. HTML only. */
 void document_signature(struct document *d);
 

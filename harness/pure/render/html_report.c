@@ -8,8 +8,10 @@
 #include "pure/render/chart.h"
 #include "pure/render/fleet_page.h"
 #include "pure/render/heat.h"
+#include "pure/render/loss_chart.h"
 #include "pure/render/report_sheets.h"
 #include "pure/render/sheet_formats.h"
+#include "pure/render/training_page.h"
 #include "pure/report/describe.h"
 #include "pure/report/differences.h"
 #include "pure/report/gpus.h"
@@ -264,6 +266,8 @@ void render_page(const struct runs *runs, FILE *out)
         if (!newest->view.imported) /* its maps show failed pairs better, and the table has them */
             html_failures(&results, out);
     }
+    draw_losses(runs, out);
+    training_page(&newest->view, FORMAT_HTML, out);
     draw_charts(&newest->view, out);
     if (runs->count > 1) {
         draw_trends(runs, out);

@@ -8,6 +8,7 @@
 #include "pure/render/conclusions.h"
 #include "pure/render/regression.h"
 #include "pure/render/sheet_formats.h"
+#include "pure/render/training_words.h"
 #include "pure/report/dates.h"
 #include "pure/report/describe.h"
 #include "pure/report/labels.h"
@@ -207,11 +208,10 @@ static void note_training(struct sheet *sheet, const cJSON *training)
 {
     const cJSON *step = json_member(training, "step"),
                 *straggler = json_member(training, "straggler");
-    const struct description losses = describe_losses(training);
-    if (*losses.text)
-        sheet_note(sheet, "Loss: %s.", losses.text);
-    if (!isnan(json_number(training, "eval_loss")))
-        sheet_note(sheet, "The evaluation loss is %#.5g.", json_number(training, "eval_loss"));
+    struct conclusions summary = training_summary(training);
+    for (int i = 0; i < summary.count; i++)
+        sheet_note(sheet, "%s: %s", summary.items[i].topic, summary.items[i].text);
+    conclusions_free(&summary);
     if (!isnan(json_number(step, "compute_seconds")))
         sheet_note(sheet,
                    "A step is %.3g s of computing, %.3g s of communication and %.3g s of waiting.",

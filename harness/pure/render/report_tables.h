@@ -8,6 +8,7 @@ void print_result_tables(const struct view *view);
 void print_device_tables(const struct view *view);
 void print_collective_tables(const struct view *view);
 void print_training_tables(const struct view *view);
+void print_training_sample(const struct view *view);
 void print_program_table(const struct view *view);
 
 /* Everything, as print_results prints it. */

@@ -4,6 +4,7 @@
 
 #include "pure/render/acceptance.h"
 #include "pure/render/html_report.h"
+#include "pure/render/loss_columns.h"
 #include "pure/render/node_metrics.h"
 #include "pure/render/regression.h"
 #include "pure/render/report_sheets.h"
@@ -11,6 +12,7 @@
 #include "pure/render/run_metrics.h"
 #include "pure/render/sheet_formats.h"
 #include "pure/render/terminal.h"
+#include "pure/render/training_page.h"
 #include "pure/report/labels.h"
 #include "shared/base/log.h"
 
@@ -47,6 +49,7 @@ static void render_verdicts(const struct runs *runs, enum format format, FILE *o
         if (format == FORMAT_MARKDOWN) {
             fputs(i ? "\n" : "", out);
             render_markdown(&sheets[i], out);
+            training_page(&run->view, format, out);
         }
     }
     if (format == FORMAT_JUNIT)
@@ -59,6 +62,7 @@ static void render_verdicts(const struct runs *runs, enum format format, FILE *o
 static void render_results(const struct runs *runs, enum format format, FILE *out)
 {
     struct sheet results = results_sheet(runs->items, runs->count);
+    add_loss_columns(&results, runs);
     sheet_render(&results, format, out);
     sheet_free(&results);
 }

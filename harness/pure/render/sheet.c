@@ -85,9 +85,11 @@ void sheet_free(struct sheet *sheet)
             free(texts[j]);
         for (int j = 0; j < SHEET_COLUMNS_MAX; j++)
             free(row->texts[j]);
+        words_free(&row->csv_cells);
     }
     for (int i = 0; i < sheet->note_count; i++)
         free(sheet->notes[i]);
+    words_free(&sheet->csv_keys);
     free(sheet->notes);
     free(sheet->cases);
     free(sheet->headline);

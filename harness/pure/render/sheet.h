@@ -6,6 +6,7 @@
 
 #include "shared/base/format.h"
 #include "shared/base/json.h"
+#include "shared/base/words.h"
 
 enum case_outcome { OUTCOME_PASS, OUTCOME_FAIL, OUTCOME_SKIPPED };
 
@@ -36,6 +37,7 @@ struct sheet_case {
     const cJSON *labels;            /* of its own run, in a sheet of several; or NULL */
     char *texts[SHEET_COLUMNS_MAX]; /* by column; NULL and NaN are empty cells */
     double figures[SHEET_COLUMNS_MAX];
+    struct words csv_cells; /* by the sheet's csv_keys; it may end early */
 };
 
 /* Start with kind, group_key, name_key and columns set, and the rest zero. */
@@ -52,6 +54,7 @@ struct sheet {
     int note_count, count;
     char **notes;
     struct sheet_case *cases;
+    struct words csv_keys; /* of columns that only CSV has, after all others */
 };
 
 /* All of these copy their texts, and take NULL for "". */

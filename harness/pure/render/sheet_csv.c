@@ -1,5 +1,5 @@
 /* A row for each case, quoted as RFC 4180 says. The columns do not depend on the data, except
- * that labels add theirs at the end. */
+ * that labels and then the sheet's csv_keys add theirs at the end. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,7 +45,10 @@ void csv_heading(const struct sheet *sheet, bool labelled, FILE *out)
     for (const struct column *column = sheet->columns; column->key; column++)
         fprintf(out, "%s,", column->key);
     fputs(labelled ? "message,labels" : "message", out);
-    fputs(labelled && sheet->baselines ? ",baseline_labels\n" : "\n", out);
+    fputs(labelled && sheet->baselines ? ",baseline_labels" : "", out);
+    for (int i = 0; i < sheet->csv_keys.count; i++)
+        fprintf(out, ",%s", sheet->csv_keys.items[i]);
+    fputc('\n', out);
 }
 
 void csv_rows(const struct sheet *sheet, bool labelled, FILE *out)
@@ -70,6 +73,10 @@ void csv_rows(const struct sheet *sheet, bool labelled, FILE *out)
             put_labels(out, row->labels ? row->labels : sheet->labels);
         if (labelled && sheet->baselines)
             put_labels(out, labels_of_newest(sheet->baselines));
+        for (int i = 0; i < sheet->csv_keys.count; i++) {
+            fputc(',', out);
+            put_text(out, i < row->csv_cells.count ? row->csv_cells.items[i] : "");
+        }
         fputc('\n', out);
     }
 }

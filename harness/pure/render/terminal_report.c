@@ -136,6 +136,7 @@ void print_view(const struct view *view)
     print_device_tables(view);
     print_collective_tables(view);
     print_training_tables(view);
+    print_training_sample(view);
     print_program_table(view);
     print_footnotes(view);
     print_conclusions(view);

@@ -4,8 +4,10 @@
 #include "pure/render/conclusions.h"
 #include "pure/render/report_tables.h"
 #include "pure/render/terminal.h"
+#include "pure/render/training_words.h"
 #include "pure/report/describe.h"
 #include "pure/report/families.h"
+#include "pure/report/lost_time.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 
@@ -17,9 +19,8 @@ static void key_of_model(const struct row *row, char *key, size_t size)
 
 static void add_row(struct table *table, const struct row *row)
 {
-    static const char *const parts[] = {"compute_seconds", "communication_seconds",
-                                        "waiting_seconds"};
-    const cJSON *result = row->json, *straggler = json_member(result, "straggler");
+    const cJSON *result = row->json;
+    const struct description straggler = describe_straggler(row);
     table_add_row(table);
     table_add_cell(table, "%s", describe_mode(row).text);
     table_add_cell(table, "%d", row->ranks);
@@ -30,15 +31,12 @@ static void add_row(struct table *table, const struct row *row)
         table_add_cell(table, "unknown");
     else
         table_add_cell(table, "%.1f%%", 100 * json_number(result, "mfu"));
-    for (int i = 0; i < COUNT_OF(parts); i++)
-        table_add_cell(table, "%.2f", 1e3 * json_number(json_member(result, "step"), parts[i]));
+    for (int part = 0; part < LOST_UNEXPLAINED; part++)
+        table_add_cell(table, "%.2f", 1e3 * step_part_seconds(row, part));
     if (row->streams > 1)
         table_add_cell(table, "%d", row->streams);
-    if (cJSON_IsObject(straggler))
-        table_add_remark(table, "straggler: rank %d on %s%s%s computes %.2fx as long as the others",
-                         json_int(straggler, "rank"), json_text(straggler, "host"),
-                         *json_text(straggler, "pci") ? ", GPU " : "", json_text(straggler, "pci"),
-                         json_number(straggler, "ratio"));
+    if (*straggler.text)
+        table_add_remark(table, "straggler: %s", straggler.text);
 }
 
 static void print_steps(const struct view *view, struct family model)
@@ -68,11 +66,13 @@ static void print_summary(const cJSON *training)
     const int count = cJSON_GetArraySize(json_member(training, "loss")),
               first = json_int(training, "first_step");
     putchar('\n');
-    if (count > 0)
-        printf("Loss: %s.\n", describe_losses(training).text);
-    if (!isnan(json_number(training, "eval_loss")))
-        printf("Evaluation loss: %#.5g over %.0f tokens.\n", json_number(training, "eval_loss"),
-               json_number(training, "eval_tokens"));
+    struct conclusions summary = training_summary(training);
+    for (int i = 0; i < summary.count; i++) {
+        char lead[32];
+        TEXT_SET(lead, "%s: ", summary.items[i].topic);
+        print_wrapped(stdout, lead, "%s", summary.items[i].text);
+    }
+    conclusions_free(&summary);
     if (*json_text(training, "stopped_by"))
         print_wrapped(stdout, "", "Stopped by %s after step %d of %d.",
                       json_text(training, "stopped_by"), first + count - 1,
@@ -80,6 +80,13 @@ static void print_summary(const cJSON *training)
     if (!isnan(json_number(training, "checkpoint_step")))
         print_wrapped(stdout, "Checkpoint: ", "%s, at step %d.", json_text(training, "checkpoint"),
                       json_int(training, "checkpoint_step"));
+}
+
+void print_training_sample(const struct view *view)
+{
+    struct document d = document_open(FORMAT_TEXT, stdout);
+    training_sample(json_member(view->json, "training"), &d);
+    document_close(&d);
 }
 
 void print_training_tables(const struct view *view)
@@ -101,5 +108,6 @@ void print_training(const cJSON *report)
     for (int i = 0; i < attention.count; i++)
         print_wrapped(stdout, "Attention: ", "%s", attention.items[i].text);
     conclusions_free(&attention);
+    print_training_sample(&view);
     view_free(&view);
 }

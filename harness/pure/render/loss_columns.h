@@ -1,0 +1,9 @@
+/* The loss curves in CSV. They are further columns of the result's row, because scripts take each
+ * row for a result. */
+#pragma once
+
+#include "pure/render/sheet.h"
+#include "pure/report/runs.h"
+
+/* `results` is the results_sheet of these runs. Adds nothing if none has a loss. */
+void add_loss_columns(struct sheet *results, const struct runs *runs);
