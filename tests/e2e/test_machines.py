@@ -32,7 +32,7 @@ def test_a_sound_machine_passes_doctor_and_is_not_drained(bench, name):
     assert {finding["cause"] for finding in findings} <= {"memlock"}
     run = accept(bench, machine(name), "memory,h2d")
     assert letters(run.report["acceptance"]) == ("U" if name == "cloud-vm" else "P")
-    assert f"`{name}`" in (ROOT / "docs/machines.md").read_text()
+    assert f"`{name}`" in (ROOT / "docs/simulator.md").read_text()
 
 
 @pytest.mark.parametrize(
