@@ -68,6 +68,8 @@ if(GPUBENCH_TESTS)
     add_subdirectory(tests/gpusim)
   endif()
   add_subdirectory(tests/unit)
+  add_executable(tokenize tests/tokenize.c)
+  target_link_libraries(tokenize PRIVATE shared-gpt2)
   if(CMAKE_C_FLAGS MATCHES "fuzzer-no-link") # as scripts/checks/fuzz sets them
     add_executable(fuzz tests/fuzz/main.c)
     target_link_libraries(fuzz PRIVATE rank-side -fsanitize=fuzzer)

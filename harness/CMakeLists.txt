@@ -19,7 +19,7 @@ endfunction()
 # Shared by all programs.
 folder(shared/base LINKS PkgConfig::CJSON)
 folder(shared/machine)
-folder(shared/gpt2)
+folder(shared/gpt2 LINKS PkgConfig::PCRE2)
 folder(shared/protocol USES shared/machine shared/gpt2)
 folder(shared/program LINKS PkgConfig::PCRE2)
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 from bench import BUILD, GPUBENCH, ROOT, mpirun, namespaces, simulator, wait_until
+from training import SHAPE, contents, losses, start, train
 
-SHAPE = "--model tiny --layers 2 --width 16 --heads 2 --context 12 --bucket-size 1K"
 SMALL = f"{SHAPE} --data text --batch 4 --learning-rate 0.01"
 TEXT = (ROOT / "docs/architecture.md").read_bytes()
 
@@ -22,24 +22,6 @@ TEXT = (ROOT / "docs/architecture.md").read_bytes()
 @pytest.fixture(autouse=True)
 def text(bench):
     (bench.directory / "text").write_bytes(TEXT)
-
-
-def start(bench, options, under=()):
-    ranks = [] if "--np" in options or "mpirun" in under else ["--np", 1]
-    words = [GPUBENCH, "train", "-o", bench.report_path, *ranks, *options.split()]
-    return bench.spawn([*under, *words])
-
-
-def train(bench, options, under=(), status=0):
-    return bench.finish(start(bench, options, under), status)
-
-
-def losses(run):
-    return run.report["training"]["loss"]
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
 
 
 def header(path):

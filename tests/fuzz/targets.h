@@ -29,6 +29,8 @@
 #include "shared/base/files.h"
 #include "shared/base/json_syntax.h"
 #include "shared/base/text.h"
+#include "shared/gpt2/text_file.h"
+#include "shared/gpt2/tokens.h"
 #include "shared/machine/visible.h"
 
 #define PROMISE(condition)                                                                         \
@@ -296,6 +298,83 @@ static void fuzz_switches(const char *data, size_t size)
     free(text);
 }
 
+/* In blocks of any size, the file has the same tokens, and they spell it. */
+static void tokenise_both_ways(struct tokenizer *t, const char *data, size_t size, bool counts)
+{
+    struct datafile file;
+    struct token_list whole = {0}, joined = {0};
+    if (datafile_open(&file, as_file(data, size)) != STATUS_OK)
+        return;
+    const enum status status = text_file_encode(&file, t, 0, size, &whole);
+    if (counts ? passes(status) : status == STATUS_OK) {
+        const size_t block = 1 + size % 13 + size / 16;
+        for (size_t first = 0; first < size; first += block)
+            PROMISE(text_file_encode(&file, t, first, first + block, &joined) == STATUS_OK);
+        PROMISE(joined.count == whole.count);
+        size_t at = size >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+        for (size_t i = 0; i < whole.count; i++) {
+            const struct spelling token = t->spellings[whole.ids[i]];
+            PROMISE(joined.ids[i] == whole.ids[i]);
+            PROMISE(!counts || memcmp(data + at, token.bytes, token.length) == 0);
+            at += token.length;
+        }
+        PROMISE(!counts || at == size);
+    }
+    token_list_free(&whole);
+    token_list_free(&joined);
+    datafile_close(&file);
+}
+
+static void fuzz_text(const char *data, size_t size)
+{
+    static struct tokenizer_files files;
+    static struct tokenizer tokenizer;
+    if (!tokenizer.size) {
+        files.texts[TOKENIZER_JSON] = read_seed("tokenizer");
+        PROMISE(tokenizer_open(&tokenizer, &files) == STATUS_OK);
+    }
+    tokenise_both_ways(&tokenizer, data, size, true);
+}
+
+/* The text as a whole tokenizer, and as each of the files that may stand beside another. */
+static void fuzz_tokenizer(const char *data, size_t size)
+{
+    static const char text[] = "the  theme's <|endoftext|><a b> 12\n";
+    char *input = strndup(data, size);
+    for (int file = 0; file < TOKENIZER_CHAT_TEMPLATE; file++) {
+        struct tokenizer_files files = {
+            .texts = {
+                [TOKENIZER_VOCAB] = "{\"t\": 0, \"h\": 1, \"th\": 2}", [TOKENIZER_MERGES] = "t h"}};
+        struct tokenizer tokenizer;
+        files.texts[file] = input;
+        if (passes(tokenizer_open(&tokenizer, &files)))
+            tokenise_both_ways(&tokenizer, text, strlen(text), false);
+        tokenizer_close(&tokenizer);
+    }
+    free(input);
+}
+
+/* Whatever passes as a file of tokens has all those that its layout promises. */
+static void fuzz_tokens(const char *data, size_t size)
+{
+    static const char npy_start[] = "\x93NUMPY\x01\0\x40\0"; /* no seed can hold its NULs */
+    const size_t added = size > 0 && data[0] == '{' ? sizeof npy_start - 1 : 0;
+    char *bytes = allocate(added + size + 1, 1);
+    memcpy(mempcpy(bytes, npy_start, added), data, size);
+    struct tokens tokens = {0};
+    const bool opened = datafile_open(&tokens.file, as_file(bytes, added + size)) == STATUS_OK;
+    for (enum token_format format = 0; opened && token_format_names[format]; format++) {
+        const struct token_layout *layout = &tokens.layout;
+        if (!passes(token_layout_find(&tokens.file, format, size % 2, &tokens.layout)) ||
+            layout->source == SOURCE_TEXT)
+            continue;
+        PROMISE(layout->start + layout->count * layout->bytes_each == added + size);
+        passes(tokens_check(&tokens, 0, layout->count, VOCABULARY_MAX));
+    }
+    tokens_close(&tokens);
+    free(bytes);
+}
+
 /* Each has a file of its name in seeds/. */
 static const struct target {
     const char *name;
@@ -312,4 +391,7 @@ static const struct target {
                {"google-benchmark", fuzz_import},
                {"nvbench", fuzz_import},
                {"topology-conf", fuzz_switches},
-               {"ibnetdiscover", fuzz_switches}};
+               {"ibnetdiscover", fuzz_switches},
+               {"tokenizer", fuzz_tokenizer},
+               {"text", fuzz_text},
+               {"token-file", fuzz_tokens}};

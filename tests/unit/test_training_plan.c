@@ -60,7 +60,7 @@ TEST(the_peak_is_in_tokens_and_only_for_known_gpus)
 
 TEST(batches_reach_every_start_and_no_further)
 {
-    const struct tokens tokens = {.file.size = 13, .count = 13};
+    const struct tokens tokens = {.file.size = 13, .layout.count = 13};
     int seen[3] = {0}, differing = 0;
     for (int step = 0; step < 300; step++) {
         const uint64_t first = tokens_pick(&tokens, 10, 0, step, 0);

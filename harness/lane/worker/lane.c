@@ -172,6 +172,7 @@ static enum status carry_out(struct lane *lane, const struct order *order, struc
     case PHASE_RESUME:
     case PHASE_SAVE:
     case PHASE_EVALUATE:
+    case PHASE_PREDICT:
         return job->operations->handle_order(job, order, reply);
     case PHASE_RELEASE:
         job_close(job);

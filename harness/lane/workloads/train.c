@@ -300,12 +300,16 @@ static enum status train_handle_order(struct job *job, const struct order *order
     struct trainer *t = job->state;
     switch (order->phase) {
     case PHASE_OPEN_DATA:
-        return tokens_open(&t->data, order->path, t->task.format, t->task.shape.context);
+        return tokens_open(&t->data, order->path, order->layout);
     case PHASE_LOAD_WEIGHTS:
     case PHASE_RESUME:
         return trainer_load(t, order->path, order->phase == PHASE_RESUME);
     case PHASE_EVALUATE:
-        return trainer_evaluate(t, order->path, &reply->figures.loss_sum);
+        return trainer_evaluate(t, order->path, order->layout, &reply->figures.loss_sum);
+    case PHASE_PREDICT:
+        return job->task.position == 0
+                   ? trainer_predict(t, &order->recent, &reply->figures.next_token)
+                   : STATUS_OK;
     case PHASE_SAVE:
         return job->task.position == 0 ? save(t, order->path, reply) : STATUS_OK;
     case PHASE_VALIDATE:

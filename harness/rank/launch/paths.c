@@ -64,6 +64,7 @@ static enum status list_inputs(const struct arguments *arguments, struct uses *u
     add_input(uses, "--data", o->train.data);
     add_input(uses, "--eval", o->train.eval);
     add(uses, "--init", o->train.init, false, CHECKPOINT_FILES_PATTERN);
+    add(uses, "--tokenizer", o->train.tokenizer, false, TOKENIZER_FILES_PATTERN);
     /* A run's report may go into the folder of its baselines, and is then not one of them. */
     if (o->compare.baseline[0])
         TRY(report_walk((char *[]){(char *)o->compare.baseline}, 1, o->output, add_report, uses));

@@ -38,7 +38,8 @@ enum option_kind {
     OPTION_MEMORY_LIMIT,
     OPTION_PATH,
     OPTION_TEXT,    /* one line, in a field of `most` bytes */
-    OPTION_PATTERN, /* the same, and a regular expression with a group */
+    OPTION_PROSE,   /* the same, but kept as typed, with its line feeds */
+    OPTION_PATTERN, /* as OPTION_TEXT, and a regular expression with a group */
     OPTION_HOSTS,   /* the same, and a list of hosts */
     OPTION_LABEL,   /* KEY=VALUE; each use adds one */
     OPTION_DEVICES,

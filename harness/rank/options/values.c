@@ -198,7 +198,8 @@ static enum status parse_text(const struct option_entry *entry, const char *text
         metric_close(metric);
         return STATUS_OK;
     }
-    text_make_one_line(field);
+    if (entry->kind != OPTION_PROSE)
+        text_make_one_line(field);
     return STATUS_OK;
 }
 
@@ -243,6 +244,7 @@ enum status option_set(const struct option_entry *entry, const char *text, struc
             return FAIL(STATUS_USAGE, "the path is too long");
         return STATUS_OK;
     case OPTION_TEXT:
+    case OPTION_PROSE:
     case OPTION_PATTERN:
         return parse_text(entry, text, field);
     case OPTION_HOSTS:

@@ -49,6 +49,7 @@ const char *phase_name(enum phase phase)
         [PHASE_RESUME] = "loading the checkpoint",
         [PHASE_SAVE] = "saving",
         [PHASE_EVALUATE] = "evaluation",
+        [PHASE_PREDICT] = "sampling",
         [PHASE_RELEASE] = "release",
         [PHASE_SHUTDOWN] = "shutdown",
     };

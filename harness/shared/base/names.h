@@ -28,6 +28,7 @@ enum phase {
     PHASE_RESUME,
     PHASE_SAVE,
     PHASE_EVALUATE,
+    PHASE_PREDICT, /* the first lane gives the next token of a text */
     PHASE_RELEASE,
     PHASE_SHUTDOWN,
     PHASE_COUNT

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "shared/base/status.h"
@@ -152,8 +153,8 @@ void text_ranges(char *out, size_t size, const int *numbers, int count)
     }
 }
 
-/* The length of the well-formed UTF-8 sequence at s, or 0. */
-static int sequence_length(const unsigned char *s)
+/* How many bytes the character at s should have, or 0 if none begins so. */
+static int announced_length(const unsigned char *s)
 {
     if (s[0] < 0x80)
         return 1;
@@ -164,13 +165,38 @@ static int sequence_length(const unsigned char *s)
     const bool beyond_unicode = s[0] == 0xf4 && s[1] > 0x8f;
     if (overlong || surrogate || beyond_unicode)
         return 0;
-    int length = 2;
-    if (s[0] >= 0xe0)
-        length = s[0] >= 0xf0 ? 4 : 3;
-    for (int i = 1; i < length; i++)
-        if ((s[i] & 0xc0) != 0x80)
-            return 0;
+    if (s[0] < 0xe0)
+        return 2;
+    return s[0] < 0xf0 ? 3 : 4;
+}
+
+/* How many of them it has; at least 1. */
+static int present_length(const unsigned char *s)
+{
+    int length = 1;
+    while (length < announced_length(s) && (s[length] & 0xc0) == 0x80)
+        length++;
     return length;
+}
+
+/* The length of the well-formed UTF-8 sequence at s, or 0. */
+static int sequence_length(const unsigned char *s)
+{
+    const int length = announced_length(s);
+    return length == 1 || present_length(s) == length ? length : 0;
+}
+
+char *text_from_bytes(const char *bytes, size_t length)
+{
+    static const char replacement[] = "\xef\xbf\xbd";
+    unsigned char *in = memcpy(allocate(length + 1, 1), bytes, length);
+    char *text = allocate(length * strlen(replacement) + 1, 1), *out = text;
+    for (size_t at = 0; at < length; at += (size_t)present_length(in + at)) {
+        const size_t whole = in[at] ? (size_t)sequence_length(in + at) : 0;
+        out = whole ? mempcpy(out, in + at, whole) : stpcpy(out, replacement);
+    }
+    free(in);
+    return text;
 }
 
 void text_make_utf8(char *text)

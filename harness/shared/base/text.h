@@ -44,8 +44,11 @@ void text_ranges(char *out, size_t size, const int *numbers, int count);
 
 /* Replaces bytes that are not UTF-8 with '?', so that the text may go into JSON. */
 void text_make_utf8(char *text);
-/* The same for control characters and those that change the direction of text, so that it may be
- * shown. Keeps line feeds. */
+/* A new string of UTF-8, with U+FFFD for each NUL and each broken character, as Python and Rust
+ * count those. */
+char *text_from_bytes(const char *bytes, size_t length);
+/* As text_make_utf8, also for control characters and those that change the direction of text, so
+ * that it may be shown. Keeps line feeds. */
 void text_make_printable(char *text);
 /* The same, and line feeds become blanks, so that the text cannot pass for lines of our own. */
 void text_make_one_line(char *text);

@@ -20,6 +20,7 @@ struct progress_mark {
     uint64_t bucket_bytes;
     enum token_format format;
     bool in_f32;
+    struct lineage lineage;
 };
 
 struct checkpoint {
@@ -40,6 +41,8 @@ enum status checkpoint_read(const struct checkpoint *checkpoint, int set,
 
 /* STATUS_USAGE if a new run that saved there would replace something. */
 enum status checkpoint_check_vacant(const char *directory);
+/* Adds a file of text, whole or not at all. */
+enum status checkpoint_write_text(const char *directory, const char *name, const char *text);
 /* After a failure, the folder's checkpoint is as it was. */
 enum status checkpoint_write(const char *directory, const struct progress_mark *mark,
                              tensor_source *source, void *context);

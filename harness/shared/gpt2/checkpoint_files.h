@@ -5,7 +5,11 @@
 #define MODEL_FILE "model.safetensors"
 #define OPTIMIZER_FILE_FORMAT "optimizer-%d.safetensors"
 #define OPTIMIZER_PATTERN "optimizer-+([0-9]).safetensors"
-#define CHECKPOINT_FILES_PATTERN "@(" CONFIG_FILE "|" MODEL_FILE "|" OPTIMIZER_PATTERN ")"
+#define TOKENIZER_FILES_PATTERN                                                                    \
+    "@(tokenizer.json|vocab.json|merges.txt|tokenizer_config.json|special_tokens_map.json|"        \
+    "added_tokens.json|chat_template.jinja)"
+#define CHECKPOINT_FILES_PATTERN                                                                   \
+    "@(" CONFIG_FILE "|" MODEL_FILE "|" OPTIMIZER_PATTERN "|" TOKENIZER_FILES_PATTERN ")"
 #define PARTIAL_PREFIX ".gpubench-partial-"
 #define NOTHING_TO_RESUME "%s holds no checkpoint to resume; to start, leave --resume out"
 #define VERSION_KEY "gpubench_checkpoint"

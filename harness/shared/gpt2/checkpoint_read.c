@@ -8,6 +8,7 @@
 #include "shared/base/units.h"
 #include "shared/gpt2/checkpoint.h"
 #include "shared/gpt2/checkpoint_files.h"
+#include "shared/gpt2/model_folder.h"
 
 static enum status read_dimensions(const cJSON *config, struct gpt_shape *shape)
 {
@@ -106,6 +107,8 @@ static enum status read_mark(struct checkpoint *c)
     c->mark.bucket_bytes = (uint64_t)bucket;
     c->mark.format = format < 0 ? TOKENS_AUTO : (enum token_format)format;
     c->mark.in_f32 = json_is(model->metadata, "dtype", "f32");
+    c->mark.lineage.has_tokenizer = json_member(model->metadata, "tokenizer") != NULL;
+    TEXT_SET(c->mark.lineage.name, "%s", json_text(model->metadata, "model-name"));
     c->mark.step = (int)step;
     c->mark.shape.context = (int)context;
     c->mark.data_tokens = (uint64_t)tokens;
@@ -147,6 +150,7 @@ enum status checkpoint_open(struct checkpoint *c, const char *directory, bool to
     TEXT_SET(path, "%s/" MODEL_FILE, directory);
     if (to_resume && access(path, F_OK) != 0)
         return FAIL(STATUS_USAGE, NOTHING_TO_RESUME, directory);
+    TRY(model_folder_check_weights(directory));
     TRY(safetensors_open(&c->model, path));
     TRY(read_config(directory, &c->mark.shape));
     c->prefix = json_member(c->model.header, "wte.weight") ? "" : set_prefixes[SET_WEIGHTS];

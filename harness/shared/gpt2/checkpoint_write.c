@@ -34,8 +34,17 @@ enum status checkpoint_check_vacant(const char *directory)
     return STATUS_OK;
 }
 
-static void print_config(FILE *out, struct gpt_shape s)
+static double end_of_text(const struct progress_mark *mark)
 {
+    if (mark->lineage.has_tokenizer)
+        return mark->lineage.end_of_text < 0 ? NAN : (double)mark->lineage.end_of_text;
+    return mark->shape.vocabulary >= GPT2_VOCABULARY ? GPT2_VOCABULARY - 1 : NAN;
+}
+
+/* The caller frees it. */
+static char *config_text(const struct progress_mark *mark)
+{
+    const struct gpt_shape s = mark->shape;
     static const char *const dropouts[] = {"attn_pdrop", "embd_pdrop", "resid_pdrop"};
     static const char *const special_tokens[] = {"bos_token_id", "eos_token_id"};
     const int dimensions[] = {s.layers, s.width, s.heads, s.vocabulary, s.positions};
@@ -46,13 +55,15 @@ static void print_config(FILE *out, struct gpt_shape s)
     for (int i = 0; i < COUNT_OF(dropouts); i++)
         cJSON_AddRawToObject(config, dropouts[i], "0.0");
     for (int i = 0; i < COUNT_OF(special_tokens); i++)
-        json_add_figure(config, special_tokens[i],
-                        s.vocabulary >= GPT2_VOCABULARY ? GPT2_VOCABULARY - 1 : NAN);
+        cJSON_AddNumberToObject(config, special_tokens[i], end_of_text(mark));
     json_add_count(config, VERSION_KEY, CHECKPOINT_VERSION);
-    char *text = cJSON_Print(config);
-    fprintf(out, "%s\n", text);
-    cJSON_free(text);
+    char *text = NULL;
+    size_t length = 0;
+    FILE *out = allocated(open_memstream(&text, &length));
+    json_write(config, out);
+    fclose(out);
     cJSON_Delete(config);
+    return text;
 }
 
 static void add_number(cJSON *metadata, const char *key, double value)
@@ -75,15 +86,19 @@ static cJSON *describe(const struct progress_mark *mark)
     add_number(metadata, "bucket-size", (double)mark->bucket_bytes);
     json_add_text(metadata, "data-format", token_format_names[mark->format]);
     json_add_text(metadata, "dtype", mark->in_f32 ? "f32" : "bf16");
+    if (mark->lineage.name[0])
+        json_add_text(metadata, "model-name", mark->lineage.name);
+    if (mark->lineage.has_tokenizer)
+        json_add_text(metadata, "tokenizer", "yes");
     for (const struct recipe_field *field = recipe_fields; field->name; field++)
         add_number(metadata, field->name, *recipe_value(&mark->recipe, field));
     return metadata;
 }
 
 /* Writes a file under a temporary name, syncs it and renames it. With metadata the file holds the
- * sets of tensors, and without it the configuration. */
+ * sets of tensors, and without it the text. */
 static enum status publish(int folder, const char *name, const struct tensor_sets *sets,
-                           cJSON *metadata)
+                           cJSON *metadata, const char *text)
 {
     char partial[64];
     TEXT_SET(partial, PARTIAL_PREFIX "%d", (int)getpid());
@@ -95,7 +110,7 @@ static enum status publish(int folder, const char *name, const struct tensor_set
     if (metadata)
         status = safetensors_write(out, sets, metadata);
     else
-        print_config(out, sets->shape);
+        fputs(text, out);
     if (status == STATUS_OK &&
         (fflush(out) != 0 || ferror(out) || fsync(fd) != 0 ||
          renameat(folder, partial, folder, name) != 0 || (fsync(folder) != 0 && errno != EINVAL)))
@@ -120,17 +135,21 @@ static enum status write_files(DIR *folder, const struct progress_mark *mark,
     char optimizer[64];
     TEXT_SET(optimizer, OPTIMIZER_FILE_FORMAT, mark->step);
     remove_matching(folder, PARTIAL_PREFIX "*", "");
-    if (faccessat(fd, MODEL_FILE, F_OK, 0) != 0)
-        TRY(publish(fd, CONFIG_FILE, &sets, NULL));
+    if (faccessat(fd, MODEL_FILE, F_OK, 0) != 0) {
+        char *config = config_text(mark);
+        const enum status status = publish(fd, CONFIG_FILE, NULL, NULL, config);
+        free(config);
+        TRY(status);
+    }
 
     sets.first_set = SET_MEANS;
     sets.prefixes = set_prefixes + SET_MEANS;
-    TRY(publish(fd, optimizer, &sets, metadata));
+    TRY(publish(fd, optimizer, &sets, metadata, NULL));
     json_add_text(metadata, "optimizer-checksum", json_text(metadata, "checksum"));
 
     sets.first_set = SET_WEIGHTS;
     sets.prefixes = (const char *const[]){set_prefixes[SET_WEIGHTS], NULL};
-    return publish(fd, MODEL_FILE, &sets, metadata);
+    return publish(fd, MODEL_FILE, &sets, metadata, NULL);
 }
 
 /* Removes every optimiser file but that of the model on the disk, which after a failure is the old
@@ -147,6 +166,17 @@ static void remove_orphans(DIR *folder, const char *directory)
         remove_matching(folder, OPTIMIZER_PATTERN, text);
     }
     safetensors_close(&model);
+}
+
+enum status checkpoint_write_text(const char *directory, const char *name, const char *text)
+{
+    DIR *folder = opendir(directory);
+    if (!folder)
+        return FAIL(STATUS_ENVIRONMENT, "%s", strerror(errno));
+    remove_matching(folder, PARTIAL_PREFIX "*", "");
+    const enum status status = publish(dirfd(folder), name, NULL, NULL, text);
+    closedir(folder);
+    return status;
 }
 
 enum status checkpoint_write(const char *directory, const struct progress_mark *mark,

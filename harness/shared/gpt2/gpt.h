@@ -57,7 +57,7 @@ static inline double *recipe_value(const struct recipe *recipe, const struct rec
 /* Steps count from 0. */
 double recipe_learning_rate(const struct recipe *recipe, int step);
 
-enum token_format { TOKENS_AUTO, TOKENS_BYTES, TOKENS_U16 };
+enum token_format { TOKENS_AUTO, TOKENS_BYTES, TOKENS_U16, TOKENS_U32, TOKENS_TEXT };
 extern const char *const token_format_names[];
 
 enum attention_path { ATTENTION_AUTO, ATTENTION_FUSED, ATTENTION_UNFUSED };
@@ -74,12 +74,20 @@ struct why_not {
 /* Why fused attention cannot serve this model, or "" if it can. */
 struct why_not gpt_why_not_fused(struct gpt_shape shape, enum dtype dtype);
 
+/* What a checkpoint records of where its model and its tokens come from. */
+struct lineage {
+    char name[128]; /* of the model that --init gave, or "" */
+    bool has_tokenizer;
+    int end_of_text; /* with a tokenizer: its token for that, or -1 */
+};
+
 /* Everything that a lane needs in order to train, but for its files. */
 struct train_task {
     struct gpt_shape shape;
     struct recipe recipe;
     int micro_batch; /* sequences in one pass; divides the lane's share of the batch */
     enum token_format format;
+    struct lineage lineage;
     uint64_t bucket_bytes;
     enum attention_path attention;
     bool users_recipe; /* true for the train command, whose settings can give NaN on sound GPUs */

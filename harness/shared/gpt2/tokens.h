@@ -1,19 +1,16 @@
-/* Training data: a file's bytes, its 16-bit tokens, or with no file, generated tokens. */
+/* Training data: a file's tokens or bytes, or with no file, generated tokens. */
 #pragma once
 
-#include "shared/gpt2/datafile.h"
-#include "shared/gpt2/gpt.h"
+#include "shared/gpt2/token_layout.h"
 
 /* Zeroed, it generates. */
 struct tokens {
     struct datafile file;
-    uint64_t start, count; /* the first token's byte, and how many there are */
-    int bytes_each;
+    struct token_layout layout;
 };
 
-/* STATUS_USAGE unless it holds a whole sequence and the token after. It must be closed anyway. */
-enum status tokens_open(struct tokens *tokens, const char *path, enum token_format format,
-                        int context);
+/* It must be closed even after a failure. */
+enum status tokens_open(struct tokens *tokens, const char *path, struct token_layout layout);
 void tokens_close(struct tokens *tokens);
 
 /* False if no such file could hold a token outside the vocabulary. */
@@ -25,7 +22,7 @@ enum status tokens_check(const struct tokens *tokens, uint64_t first, uint64_t e
 uint64_t tokens_pick(const struct tokens *tokens, int context, uint64_t seed, int step,
                      int sequence);
 /* How many whole sequences lie end to end, each with the token after it. */
-uint64_t tokens_windows(const struct tokens *tokens, int context);
+uint64_t tokens_windows(struct token_layout layout, int context);
 /* Copies a sequence and the token after it to every `stride`th place of `out`. */
 enum status tokens_read(const struct tokens *tokens, struct gpt_shape shape, uint64_t first,
                         int32_t *out, int stride);

@@ -7,6 +7,7 @@
 
 #include "shared/base/failure.h"
 #include "shared/base/names.h"
+#include "shared/gpt2/token_layout.h"
 #include "shared/machine/probe.h"
 #include "shared/protocol/bit_errors.h"
 #include "shared/protocol/handles.h"
@@ -94,6 +95,12 @@ struct float_range {
     uint64_t offset, count;
 };
 
+/* The end of a text that is to be continued. */
+struct recent_tokens {
+    int count;
+    int32_t tokens[1024];
+};
+
 struct order {
     enum phase phase;
     struct lane_setup setup; /* PHASE_START */
@@ -107,7 +114,11 @@ struct order {
     struct comm_id id;          /* answers REPLY_WANT_ID */
     struct window window;       /* answers REPLY_WANT_COLLECTIVE; its end, REPLY_WANT_SUM too */
     struct latencies latencies; /* the same, in PHASE_LATENCY */
-    char path[PATH_MAX];
+    struct token_layout layout; /* PHASE_OPEN_DATA, PHASE_EVALUATE */
+    union {
+        char path[PATH_MAX];
+        struct recent_tokens recent; /* PHASE_PREDICT */
+    };
 };
 
 /* What a lane has to show for an order. */
@@ -122,6 +133,7 @@ struct figures {
     struct telemetry telemetry;
     struct sums sums; /* PHASE_VALIDATE */
     double loss_sum;  /* PHASE_EVALUATE */
+    int next_token;   /* PHASE_PREDICT, from the first lane */
     bool unsaved;     /* PHASE_SAVE; the text says why */
 };
 

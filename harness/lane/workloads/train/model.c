@@ -328,16 +328,15 @@ static enum status layer_backward(const struct model *model, int layer)
 
 /* normed (N, C), the tokens' embeddings (V, C), logits (N, V)
  * logits = normed embeddings' */
-static enum status logits_forward(const struct model *model)
+static struct multiplication logits_product(const struct model *model)
 {
     const uint64_t width = model->shape.width, classes = gpt_padded_vocabulary(model->shape);
-    const struct multiplication product = {
+    return (struct multiplication){
         .shape = {.m = token_count(model), .n = classes, .k = width},
         .a = {.data = model_store(model, STORE_NORMED, 2 * model->shape.layers), .lead = width},
         .b = {.data = weight(model, 0, PART_TOKENS), .lead = width, .transposed = true},
         .c = {.data = model->stores[STORE_LOGITS], .lead = classes},
     };
-    return multiply(model, product);
 }
 
 /* d_logits (N, V), embeddings (V, C), d_normed (N, C), which goes to D_BRANCH
@@ -362,22 +361,49 @@ static enum status after_layer(const struct model *model, uint64_t finished)
     return model->after_layer ? model->after_layer(model->context, finished) : STATUS_OK;
 }
 
-/* tokens (T + 1, B): the first T rows are the inputs, and the last T the targets. losses (T, B) */
-enum status model_forward(struct model *model, const int32_t *tokens, float scale, float *losses)
+/* From the tokens to the last NORMED (N, C). */
+static enum status layers_forward(const struct model *model, const int32_t *tokens)
 {
     const struct gpt_shape s = model->shape;
-    const uint64_t count = token_count(model);
     int32_t *inputs = model->stores[STORE_TOKENS];
-    const int32_t *targets = inputs + model->sequences;
-    TRY(stream_upload(model->stream, inputs, tokens, (count + model->sequences) * sizeof *tokens));
+    TRY(stream_upload(model->stream, inputs, tokens,
+                      (token_count(model) + model->sequences) * sizeof *tokens));
     TRY(LAUNCH(kernel_embed, model->queue, rows_of(model, s.width), model->stores[STORE_RESIDUAL],
                inputs, weight(model, 0, PART_TOKENS), weight(model, 0, PART_POSITIONS)));
     for (int layer = 0; layer < s.layers; layer++) {
         TRY(layer_forward(model, layer));
         TRY(after_layer(model, gpt_weight_count(s)));
     }
-    TRY(norm_forward(model, 2 * s.layers));
-    TRY(logits_forward(model));
+    return norm_forward(model, 2 * s.layers);
+}
+
+/* They are made in f32, since in bf16 the best two would often be equal. The gradients, which are
+ * zeros between steps, lend the room. */
+enum status model_logits(struct model *model, const int32_t *tokens, int row, float *logits)
+{
+    const char *normed = model_store(model, STORE_NORMED, 2 * model->shape.layers);
+    float *room = model->stores[STORE_GRADIENTS];
+    struct multiplication product = logits_product(model);
+    product.operands = model->dtype;
+    product.result = DTYPE_F32;
+    product.shape.m = 1;
+    product.a.data = normed + row * product.a.lead * dtype_bytes(model->dtype);
+    product.c.data = room;
+    TRY(layers_forward(model, tokens));
+    TRY(blas_multiply(model->blas, &product));
+    TRY(stream_download(model->stream, logits, room, model->shape.vocabulary * sizeof *logits));
+    TRY(stream_set(model->stream, room, 0, product.shape.n * sizeof *room));
+    return stream_wait(model->stream);
+}
+
+/* tokens (T + 1, B): the first T rows are the inputs, and the last T the targets. losses (T, B) */
+enum status model_forward(struct model *model, const int32_t *tokens, float scale, float *losses)
+{
+    const struct gpt_shape s = model->shape;
+    const uint64_t count = token_count(model);
+    const int32_t *targets = (int32_t *)model->stores[STORE_TOKENS] + model->sequences;
+    TRY(layers_forward(model, tokens));
+    TRY(multiply(model, logits_product(model)));
     TRY(LAUNCH(kernel_cross_entropy, model->queue, rows_of(model, gpt_padded_vocabulary(s)),
                s.vocabulary, model->stores[STORE_LOGITS], targets, scale,
                model->stores[STORE_LOSSES]));

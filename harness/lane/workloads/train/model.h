@@ -41,6 +41,8 @@ enum status model_adopt_weights(struct model *model);
  * The backward pass then adds `scale` times the gradient of the losses' sum. */
 enum status model_forward(struct model *model, const int32_t *tokens, float scale, float *losses);
 enum status model_backward(struct model *model);
+/* tokens as above, and logits (V) of that one of the N rows, both on the host. This one waits. */
+enum status model_logits(struct model *model, const int32_t *tokens, int row, float *logits);
 
 static inline void *model_store(const struct model *model, enum store store, int copy)
 {

@@ -60,10 +60,11 @@ enum status trainer_save(struct trainer *t, const char *directory)
     const struct progress_mark mark = {.shape = t->task.shape,
                                        .recipe = t->task.recipe,
                                        .step = t->step,
-                                       .data_tokens = t->data.count,
+                                       .data_tokens = t->data.layout.count,
                                        .micro_batch = t->task.micro_batch,
                                        .bucket_bytes = t->task.bucket_bytes,
                                        .format = t->task.format,
+                                       .lineage = t->task.lineage,
                                        .in_f32 = t->model.dtype == DTYPE_F32};
     return checkpoint_write(directory, &mark, fetch, t);
 }

@@ -213,38 +213,3 @@ enum status trainer_step(struct trainer *t, double *blocked_seconds)
                               .seconds = clock_seconds() - start};
     return STATUS_OK;
 }
-
-static enum status sum_windows(struct trainer *t, const struct tokens *file, double *sum)
-{
-    const struct gpt_shape shape = t->task.shape;
-    const int width = t->task.micro_batch;
-    const uint64_t windows = tokens_windows(file, shape.context), ranks = t->replicas.ranks;
-    const uint64_t end = windows * (t->replicas.rank + 1) / ranks;
-    for (uint64_t first = windows * t->replicas.rank / ranks; first < end; first += width) {
-        /* In a last pass that is not full, the other places keep their earlier tokens. */
-        const int used = end - first < (uint64_t)width ? (int)(end - first) : width;
-        for (int i = 0; i < used; i++)
-            TRY(tokens_read(file, shape, (first + i) * shape.context, t->tokens + i, width));
-        TRY(model_forward(&t->model, t->tokens, 0, t->losses));
-        TRY(stream_wait(t->model.stream));
-        for (uint64_t row = 0; row < pass_rows(t); row++)
-            *sum += row % width < (uint64_t)used ? t->losses[row] : 0;
-    }
-    if (isfinite(*sum))
-        return STATUS_OK;
-    /* Each replica evaluates other tokens, so the others' losses say nothing about this GPU. */
-    failure_set("the evaluation loss is NaN or infinite");
-    failure_attach((struct failure){.cause = CAUSE_BLEW_UP});
-    return STATUS_WRONG;
-}
-
-enum status trainer_evaluate(struct trainer *t, const char *path, double *loss_sum)
-{
-    struct tokens file;
-    enum status status = tokens_open(&file, path, t->task.format, t->task.shape.context);
-    *loss_sum = 0;
-    if (status == STATUS_OK)
-        status = sum_windows(t, &file, loss_sum);
-    tokens_close(&file);
-    return status;
-}

@@ -56,7 +56,10 @@ enum status trainer_check(struct trainer *trainer, struct step_split *split,
                           struct step_losses *losses);
 
 /* The sum of the losses over this replica's share of the file's windows. */
-enum status trainer_evaluate(struct trainer *trainer, const char *path, double *loss_sum);
+enum status trainer_evaluate(struct trainer *trainer, const char *path, struct token_layout layout,
+                             double *loss_sum);
+/* The likeliest token after these, which are at most a context. Not collective. */
+enum status trainer_predict(struct trainer *trainer, const struct recent_tokens *recent, int *next);
 enum status trainer_load(struct trainer *trainer, const char *directory, bool to_resume);
 enum status trainer_save(struct trainer *trainer, const char *directory);
 

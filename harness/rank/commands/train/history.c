@@ -19,6 +19,12 @@ void history_add_chunk(struct history *h, double tokens, double seconds)
     h->chunks[h->chunk_count++] = (struct chunk){.tokens = tokens, .seconds = seconds};
 }
 
+void history_add_evaluation(struct history *h, int step, double loss)
+{
+    h->evaluations = grow_array(h->evaluations, h->evaluation_count, sizeof *h->evaluations);
+    h->evaluations[h->evaluation_count++] = (struct evaluation){.step = step, .loss = loss};
+}
+
 void history_make_samples(const struct history *h, struct result *result)
 {
     const int64_t chunks = h->chunk_count, rounds = chunks >= ROUNDS ? ROUNDS : 1;
@@ -46,6 +52,57 @@ static cJSON *loss_item(double loss)
     return isfinite(loss) ? cJSON_CreateNumber(strtod(text, NULL)) : cJSON_CreateNull();
 }
 
+static void add_file(cJSON *files, const struct data *data)
+{
+    if (!data->path)
+        return;
+    cJSON *out = json_add_object(files, NULL);
+    json_add_text(out, "use", data->use);
+    json_add_text(out, "path", data->path);
+    json_add_text(out, "format", token_layout_words(data->layout).format);
+    json_add_text(out, "read_as", data->read_as);
+    json_add_count(out, "bytes", (long long)data->bytes);
+    json_add_count(out, "tokens", (long long)data->layout.count);
+}
+
+static void add_inputs(const struct inputs *inputs, cJSON *out)
+{
+    const struct language *language = &inputs->language;
+    json_add_text(out, "model_name", inputs->task.lineage.name);
+    json_add_text(out, "tokenizer", language->has_tokenizer ? language->files.folder : NULL);
+    cJSON *files = cJSON_AddArrayToObject(out, "files");
+    add_file(files, &inputs->data);
+    add_file(files, &inputs->eval);
+}
+
+static void add_evaluations(const struct history *h, cJSON *out)
+{
+    const int every = h->options->eval_every;
+    cJSON_AddItemToObject(out, "eval_every",
+                          every ? cJSON_CreateNumber(every) : cJSON_CreateNull());
+    cJSON *list = cJSON_AddArrayToObject(out, "evaluations");
+    for (int i = 0; i < h->evaluation_count; i++) {
+        cJSON *entry = json_add_object(list, NULL);
+        json_add_count(entry, "step", h->evaluations[i].step);
+        cJSON_AddItemToObject(entry, "loss", loss_item(h->evaluations[i].loss));
+    }
+}
+
+static void add_sample(const struct history *h, cJSON *out)
+{
+    json_add_text(out, "sample_prompt", h->options->sample);
+    if (!h->sampled) {
+        cJSON_AddNullToObject(out, "sample");
+        return;
+    }
+    char *text = language_decode(&h->inputs->language, h->sample.ids, h->sample.count);
+    cJSON_AddStringToObject(out, "sample", text);
+    free(text);
+    cJSON *ids = cJSON_AddArrayToObject(out, "sample_ids");
+    for (size_t i = 0; i < h->sample.count; i++)
+        json_add_count(ids, NULL, h->sample.ids[i]);
+}
+
 void history_report(const struct history *h, const struct measurement *m, cJSON *report)
 {
     static const char *const copied[] = {"mfu", "step", "straggler", "attention"};
@@ -56,6 +113,7 @@ void history_report(const struct history *h, const struct measurement *m, cJSON 
     workload_at(m->workload)->add_settings(&task, out);
     json_add_text(out, "data", h->options->data);
     json_add_text(out, "init", h->options->init);
+    add_inputs(h->inputs, out);
     json_add_count(out, "seed", (long long)recipe->seed);
     cJSON_AddNumberToObject(out, "learning_rate", recipe->learning_rate);
     json_add_count(out, "warmup_steps", (long long)recipe->warmup_steps);
@@ -78,6 +136,8 @@ void history_report(const struct history *h, const struct measurement *m, cJSON 
     json_add_text(out, "eval", h->options->eval);
     json_add_count(out, "eval_tokens", (long long)h->inputs->eval_tokens);
     cJSON_AddItemToObject(out, "eval_loss", loss_item(h->eval_loss));
+    add_evaluations(h, out);
+    add_sample(h, out);
     cJSON *losses = cJSON_AddArrayToObject(out, "loss");
     for (int i = 0; i < h->loss_count; i++)
         cJSON_AddItemToArray(losses, loss_item(h->losses[i]));
@@ -87,4 +147,6 @@ void history_free(struct history *h)
 {
     free(h->losses);
     free(h->chunks);
+    free(h->evaluations);
+    token_list_free(&h->sample);
 }

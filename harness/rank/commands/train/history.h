@@ -13,13 +13,21 @@ struct history {
         double tokens, seconds;
     } * chunks;
     int chunk_count;
-    double eval_loss;       /* NaN until there is one */
+    struct evaluation {
+        int step;
+        double loss;
+    } * evaluations;
+    int evaluation_count;
+    struct token_list sample; /* the continuation alone */
+    bool sampled;
+    double eval_loss;       /* after the last step; NaN until there is one */
     int checkpoint_step;    /* -1 until there is one */
     const char *stopped_by; /* a signal's name, or NULL */
 };
 
 void history_add_losses(struct history *history, const struct step_losses *losses);
 void history_add_chunk(struct history *history, double tokens, double seconds);
+void history_add_evaluation(struct history *history, int step, double loss);
 /* Makes the result's samples anew. However long the run, there are at most a few dozen. */
 void history_make_samples(const struct history *history, struct result *result);
 /* Adds "training". */

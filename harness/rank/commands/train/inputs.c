@@ -1,15 +1,13 @@
 #include "rank/commands/train/inputs.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-
+#include "rank/commands/train/agree.h"
 #include "rank/plan/training.h"
 #include "shared/base/text.h"
 #include "shared/gpt2/checkpoint.h"
-#include "shared/gpt2/tokens.h"
+#include "shared/gpt2/model_folder.h"
 
 #define FINE_TUNING_SHARE 0.1
-enum { DEFAULT_STEPS = 300, PIECE_ITEMS = 1 << 23 };
+enum { DEFAULT_STEPS = 300 };
 
 enum status inputs_check_options(const struct train_options *o)
 {
@@ -21,6 +19,10 @@ enum status inputs_check_options(const struct train_options *o)
     if (!o->checkpoint[0] && (o->resume || o->checkpoint_every))
         return FAIL(STATUS_USAGE, "--%s needs --checkpoint DIR",
                     o->resume ? "resume" : "checkpoint-every");
+    if (o->eval_every && !o->eval[0])
+        return FAIL(STATUS_USAGE, "--eval-every needs --eval FILE");
+    if (o->sample_tokens && !o->sample[0])
+        return FAIL(STATUS_USAGE, "--sample-tokens needs --sample TEXT");
     return STATUS_OK;
 }
 
@@ -34,15 +36,7 @@ static bool is_given(const struct arguments *arguments, const char *name)
     return given;
 }
 
-/* Says which node lacks a file that the first one has. */
-static enum status agree(const struct cluster *cluster, enum status status)
-{
-    if (status != STATUS_OK && cluster->leader != 0)
-        failure_set("on %s: %s", cluster->host, failure_text());
-    return cluster_agree(cluster, status);
-}
-
-static void warn_of_change(struct job_start *start, const char *what, double before, double now)
+void inputs_warn_of_change(struct job_start *start, const char *what, double before, double now)
 {
     char text[256];
     TEXT_SET(text, "%s was %.15g when the checkpoint was saved, and is now %.15g", what, before,
@@ -82,8 +76,8 @@ static struct recipe settle_recipe(struct job_start *start, struct gpt_shape sha
         if (is_given(&start->arguments, field->name))
             *recipe_value(&recipe, field) = *recipe_value(&given, field);
         if (saved && strcmp(field->name, "steps") != 0)
-            warn_of_change(start, option, *recipe_value(saved, field),
-                           *recipe_value(&recipe, field));
+            inputs_warn_of_change(start, option, *recipe_value(saved, field),
+                                  *recipe_value(&recipe, field));
     }
     return recipe;
 }
@@ -95,8 +89,6 @@ static void adopt_habits(struct job_start *start, const struct progress_mark *sa
     const struct layout *layout = &start->setup.spread;
     if (!is_given(&start->arguments, "bucket-size") && saved->bucket_bytes)
         o->bucket_bytes = saved->bucket_bytes;
-    if (!is_given(&start->arguments, "data-format"))
-        o->format = (int)saved->format;
     if (!is_given(&start->arguments, "dtype") && saved->in_f32)
         o->dtype = text_index(train_dtype_names, "f32");
     if (!o->micro_batch && layout->backend == BACKEND_CPU && saved->micro_batch &&
@@ -104,32 +96,99 @@ static void adopt_habits(struct job_start *start, const struct progress_mark *sa
         o->micro_batch = saved->micro_batch;
 }
 
-static const char *saved_folder(const struct train_options *o)
+const char *inputs_saved_folder(const struct train_options *o)
 {
     if (o->resume)
         return o->checkpoint;
     return o->init[0] ? o->init : NULL;
 }
 
-enum status inputs_resolve(struct job_start *start, struct inputs *inputs)
+static enum status read_mark(const struct train_options *o, struct progress_mark *mark)
+{
+    const char *folder = inputs_saved_folder(o);
+    struct checkpoint checkpoint = {0};
+    if (o->tokenizer[0])
+        TRY(model_folder_check("--tokenizer", o->tokenizer));
+    if (folder && !o->resume)
+        TRY(model_folder_check("--init", folder));
+    const enum status status = folder ? checkpoint_open(&checkpoint, folder, o->resume) : STATUS_OK;
+    *mark = checkpoint.mark;
+    checkpoint_close(&checkpoint);
+    return status;
+}
+
+/* A resumed run reads the same data as it did before. The first release had no tokenizer, and took
+ * files for bytes that are now read in other ways, or refused. */
+static enum status keep_reading(struct job_start *start, const struct progress_mark *saved,
+                                struct inputs *inputs)
+{
+    struct train_options *o = &start->arguments.options.train;
+    if (!is_given(&start->arguments, "data-format"))
+        o->format = (int)saved->format;
+    inputs->keeps_layout =
+        !saved->lineage.has_tokenizer && !o->tokenizer[0] && o->format == (int)saved->format &&
+        data_layout_of_count(o->data, saved->format, saved->data_tokens, &inputs->kept_layout);
+    return agree_on(&start->cluster, o->data, inputs->keeps_layout);
+}
+
+static enum status settle_language(struct job_start *start, const struct progress_mark *saved,
+                                   struct inputs *inputs)
 {
     const struct train_options *o = &start->arguments.options.train;
-    const char *folder = saved_folder(o);
-    struct checkpoint checkpoint = {0};
+    struct language *language = &inputs->language;
+    if (o->resume)
+        TRY(keep_reading(start, saved, inputs));
+    if (o->format == TOKENS_BYTES && o->tokenizer[0])
+        return FAIL(STATUS_USAGE, "--tokenizer has no use with --data-format bytes%s",
+                    saved->format == TOKENS_BYTES ? ", which the checkpoint has" : "");
+    if (o->format == TOKENS_BYTES ||
+        (inputs->keeps_layout && inputs->kept_layout.source == SOURCE_BYTES))
+        return STATUS_OK;
+    TRY(language_choose(start, inputs_saved_folder(o), language));
+    if (language->has_tokenizer)
+        return STATUS_OK;
+    if (saved->lineage.has_tokenizer)
+        return FAIL(STATUS_USAGE,
+                    "the checkpoint in %s was saved with a tokenizer, whose files are gone; name a "
+                    "folder that has them with --tokenizer",
+                    o->checkpoint);
+    if (o->format == TOKENS_TEXT)
+        return FAIL(STATUS_USAGE, "--data-format text needs a tokenizer: add --tokenizer FOLDER");
+    return STATUS_OK;
+}
+
+static struct lineage lineage_of(const struct train_options *o, const struct progress_mark *saved,
+                                 const struct language *language)
+{
+    struct lineage lineage = {.has_tokenizer = language->has_tokenizer && !language->problem[0],
+                              .end_of_text = language_end_of_text(language)};
+    if (o->resume)
+        TEXT_SET(lineage.name, "%s", saved->lineage.name);
+    else if (o->init[0])
+        model_folder_name(o->init, lineage.name, sizeof lineage.name);
+    return lineage;
+}
+
+enum status inputs_resolve(struct job_start *start, struct inputs *inputs)
+{
+    struct train_options *o = &start->arguments.options.train;
+    const char *folder = inputs_saved_folder(o);
+    struct progress_mark mark = {0};
     inputs->identity = folder ? checkpoint_identity(folder) : 0;
-    const enum status opened = folder ? checkpoint_open(&checkpoint, folder, o->resume) : STATUS_OK;
-    const struct progress_mark mark = checkpoint.mark;
-    checkpoint_close(&checkpoint);
-    TRY(agree(&start->cluster, opened));
+    TRY(agree(&start->cluster, read_mark(o, &mark)));
     struct progress_mark first = mark;
     MPI_Bcast(&first, sizeof first, MPI_BYTE, 0, MPI_COMM_WORLD);
     TRY(agree(&start->cluster,
               first.step == mark.step && memcmp(&first.shape, &mark.shape, sizeof mark.shape) == 0
                   ? STATUS_OK
                   : FAIL(STATUS_USAGE, "%s is not the checkpoint that rank 0 has there", folder)));
+    TRY(settle_language(start, &mark, inputs));
 
     struct train_task *task = &inputs->task;
+    if (!folder && !o->shape.vocabulary) /* without a tokenizer it stays 0, for --model's */
+        o->shape.vocabulary = inputs->language.tokenizer.size;
     TRY(training_shape(o, start->setup.spread.backend, folder ? &mark.shape : NULL, &task->shape));
+    task->lineage = lineage_of(o, &mark, &inputs->language);
     task->recipe = settle_recipe(start, task->shape, o->resume ? &mark.recipe : NULL);
     task->users_recipe = true;
     if (o->resume)
@@ -139,7 +198,7 @@ enum status inputs_resolve(struct job_start *start, struct inputs *inputs)
     inputs->first_step = mark.step;
     inputs->saved_tokens = mark.data_tokens;
     if (o->resume)
-        warn_of_change(start, "--context", mark.shape.context, task->shape.context);
+        inputs_warn_of_change(start, "--context", mark.shape.context, task->shape.context);
     if (task->recipe.steps > mark.step && !o->data[0])
         return FAIL(STATUS_USAGE,
                     "there is nothing to train on: name a file with --data, or measure "
@@ -155,7 +214,7 @@ enum status inputs_resolve(struct job_start *start, struct inputs *inputs)
 
 enum status inputs_confirm(const struct job_start *start, const struct inputs *inputs)
 {
-    const char *folder = saved_folder(&start->arguments.options.train);
+    const char *folder = inputs_saved_folder(&start->arguments.options.train);
     enum status status = STATUS_OK;
     if (folder && checkpoint_identity(folder) != inputs->identity)
         status = FAIL(STATUS_ENVIRONMENT,
@@ -165,86 +224,9 @@ enum status inputs_confirm(const struct job_start *start, const struct inputs *i
     return agree(&start->cluster, status);
 }
 
-struct scan {
-    const struct tokens *tokens;
-    int vocabulary;
-    const struct safetensors *tensors;
-    uint64_t checksum;
-};
-
-/* The ranks take pieces in turn, and meet after each so that a slow disk is not taken for a hang.
- */
-static enum status share_out(const struct cluster *cluster, uint64_t count, struct scan *scan)
+void inputs_free(struct inputs *inputs)
 {
-    for (uint64_t round = 0; round < count; round += (uint64_t)cluster->size * PIECE_ITEMS) {
-        const uint64_t first = round + (uint64_t)cluster->rank * PIECE_ITEMS;
-        const uint64_t end = first + PIECE_ITEMS < count ? first + PIECE_ITEMS : count;
-        enum status status = STATUS_OK;
-        if (first < end && scan->tokens)
-            status = tokens_check(scan->tokens, first, end, scan->vocabulary);
-        else if (first < end)
-            status = safetensors_add_checksum(scan->tensors, first, end, &scan->checksum);
-        TRY(agree(cluster, status));
-    }
-    return STATUS_OK;
-}
-
-static enum status scan_tokens(const struct cluster *cluster, const struct train_task *task,
-                               const char *path, struct tokens *tokens)
-{
-    TRY(agree(cluster, tokens_open(tokens, path, task->format, task->shape.context)));
-    uint64_t count = tokens->count;
-    MPI_Bcast(&count, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD);
-    TRY(agree(cluster, count == tokens->count
-                           ? STATUS_OK
-                           : FAIL(STATUS_USAGE, "%s is not as long as rank 0's", path)));
-    return tokens_can_exceed(tokens, task->shape.vocabulary)
-               ? share_out(cluster, count,
-                           &(struct scan){.tokens = tokens, .vocabulary = task->shape.vocabulary})
-               : STATUS_OK;
-}
-
-static enum status scan_tensors(const struct cluster *cluster, const struct safetensors *file)
-{
-    struct scan scan = {.tensors = file};
-    /* Other programs' files have no checksum. */
-    uint64_t words = checkpoint_is_ours(file) ? safetensors_words(file) : 0;
-    MPI_Allreduce(MPI_IN_PLACE, &words, 1, MPI_UINT64_T, MPI_MIN, MPI_COMM_WORLD);
-    TRY(share_out(cluster, words, &scan));
-    MPI_Allreduce(MPI_IN_PLACE, &scan.checksum, 1, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
-    return agree(cluster,
-                 words && scan.checksum != strtoull(json_text(file->metadata, "checksum"), NULL, 16)
-                     ? FAIL(STATUS_USAGE, "%s is damaged: its tensors do not match their checksum",
-                            file->file.path)
-                     : STATUS_OK);
-}
-
-static enum status scan_checkpoint(const struct cluster *cluster, const struct train_options *o,
-                                   struct checkpoint *checkpoint)
-{
-    TRY(agree(cluster, checkpoint_open(checkpoint, saved_folder(o), o->resume)));
-    TRY(scan_tensors(cluster, &checkpoint->model));
-    return o->resume ? scan_tensors(cluster, &checkpoint->optimizer) : STATUS_OK;
-}
-
-enum status inputs_scan(struct job_start *start, struct inputs *inputs)
-{
-    const struct train_options *o = &start->arguments.options.train;
-    const int context = inputs->task.shape.context;
-    struct tokens data = {0}, eval = {0};
-    struct checkpoint checkpoint = {0};
-    enum status status =
-        o->data[0] ? scan_tokens(&start->cluster, &inputs->task, o->data, &data) : STATUS_OK;
-    if (status == STATUS_OK && o->eval[0])
-        status = scan_tokens(&start->cluster, &inputs->task, o->eval, &eval);
-    if (status == STATUS_OK && saved_folder(o))
-        status = scan_checkpoint(&start->cluster, o, &checkpoint);
-    if (status == STATUS_OK && o->data[0] && inputs->saved_tokens)
-        warn_of_change(start, "the number of tokens in --data", (double)inputs->saved_tokens,
-                       (double)data.count);
-    inputs->eval_tokens = eval.count ? tokens_windows(&eval, context) * context : 0;
-    tokens_close(&data);
-    tokens_close(&eval);
-    checkpoint_close(&checkpoint);
-    return status;
+    language_free(&inputs->language);
+    token_list_free(&inputs->prompt);
+    guard_stop(&inputs->scratch);
 }

@@ -14,7 +14,7 @@
 #define REPORT_SECONDS 10.0
 /* A checkpoint's last write and its sync may be this slow without being a hang. */
 #define DISK_BYTES_PER_SECOND 2e7
-enum { CHECKPOINT_STEPS = 1000, CHECKPOINT_BYTES_PER_WEIGHT = 12 };
+enum { CHECKPOINT_STEPS = 1000, CHECKPOINT_BYTES_PER_WEIGHT = 12, SAMPLE_TOKENS = 32 };
 
 volatile sig_atomic_t loop_stop_signal;
 
@@ -38,12 +38,19 @@ static bool order_on_file(struct loop *l, enum phase phase, const char *path, do
     return driver_order(&l->driver, order);
 }
 
+static bool order_on_data(struct loop *l, enum phase phase, const struct data *data)
+{
+    struct order order = {.phase = phase, .layout = data->layout};
+    TEXT_SET(order.path, "%s", data->tokens_path);
+    return driver_order(&l->driver, order);
+}
+
 static bool start(struct loop *l)
 {
     const struct train_options *o = l->options;
     if (!driver_open(&l->driver, &l->runner->session, l->m))
         return false;
-    if (o->data[0] && !order_on_file(l, PHASE_OPEN_DATA, o->data, 0))
+    if (o->data[0] && !order_on_data(l, PHASE_OPEN_DATA, &l->history->inputs->data))
         return false;
     if (o->resume && !order_on_file(l, PHASE_RESUME, o->checkpoint, 0))
         return false;
@@ -69,6 +76,8 @@ static int chunk_steps(const struct loop *l)
     steps = fmin(fmin(steps, STEPS_KEPT), l->m->train.recipe.steps - l->step);
     if (l->options->checkpoint[0])
         steps = fmin(steps, checkpoint_steps(l) - l->step % checkpoint_steps(l));
+    if (l->options->eval_every)
+        steps = fmin(steps, l->options->eval_every - l->step % l->options->eval_every);
     return (int)steps;
 }
 
@@ -132,6 +141,13 @@ static void say_unsaved(struct loop *l, const char *cause)
     json_add_text(l->runner->record.notes, NULL, text);
 }
 
+/* Rank 0's part of a save. The tokenizer comes first, so that no model lies there without it. */
+static enum status prepare_folder(struct loop *l)
+{
+    TRY(folder_keep(l->options->checkpoint, l->lock_fd));
+    return tokenizer_files_write(&l->history->inputs->language.files, l->options->checkpoint);
+}
+
 /* False if a lane failed. Training goes on after a full disk, which may have room later. */
 static bool save(struct loop *l)
 {
@@ -140,7 +156,7 @@ static bool save(struct loop *l)
     if (!folder[0] || l->step == l->tried_step)
         return true;
     l->tried_step = l->step;
-    const enum status kept = l->root ? folder_keep(folder, l->lock_fd) : STATUS_OK;
+    const enum status kept = l->root ? prepare_folder(l) : STATUS_OK;
     if (cluster_agree(&l->runner->start->cluster, kept) != STATUS_OK) {
         if (l->root)
             say_unsaved(l, failure_text());
@@ -171,12 +187,49 @@ static bool asked_to_stop(struct loop *l)
 
 static bool evaluate(struct loop *l)
 {
-    if (!order_on_file(l, PHASE_EVALUATE, l->options->eval, 0))
-        return false;
+    const bool done = order_on_data(l, PHASE_EVALUATE, &l->history->inputs->eval);
     double sum = 0;
     for (int i = 0; i < l->m->lanes; i++)
         sum += l->driver.answers[i].loss_sum;
-    l->history->eval_loss = sum / (double)l->history->inputs->eval_tokens;
+    const double loss = done ? sum / (double)l->history->inputs->eval_tokens : NAN;
+    if (done || l->driver.fault.outcome == RESULT_WRONG)
+        history_add_evaluation(l->history, l->step, loss);
+    if (l->step >= l->m->train.recipe.steps)
+        l->history->eval_loss = loss;
+    if (done && l->root && l->options->eval_every)
+        log_message("step %d: evaluation loss %.4f", l->step, loss);
+    return done;
+}
+
+static bool evaluation_is_due(const struct loop *l)
+{
+    const int every = l->options->eval_every;
+    return every && l->step % every == 0;
+}
+
+/* Greedy: each token is the likeliest one after the last of those before it. */
+static bool sample(struct loop *l)
+{
+    const struct inputs *inputs = l->history->inputs;
+    const struct token_list *prompt = &inputs->prompt;
+    struct token_list *more = &l->history->sample;
+    const size_t wanted = l->options->sample_tokens ? l->options->sample_tokens : SAMPLE_TOKENS;
+    while (more->count < wanted) {
+        if (asked_to_stop(l))
+            return true;
+        struct order order = {.phase = PHASE_PREDICT};
+        const size_t all = prompt->count + more->count;
+        const size_t seen = smaller(l->m->train.shape.context, COUNT_OF(order.recent.tokens));
+        for (size_t i = all - smaller(all, seen); i < all; i++)
+            order.recent.tokens[order.recent.count++] =
+                i < prompt->count ? prompt->ids[i] : more->ids[i - prompt->count];
+        if (!driver_order(&l->driver, order))
+            return false;
+        if (l->driver.answers[0].next_token == language_end_of_text(&inputs->language))
+            break;
+        token_list_add(more, l->driver.answers[0].next_token);
+    }
+    l->history->sampled = true;
     return true;
 }
 
@@ -185,12 +238,17 @@ static bool train(struct loop *l)
     if (!start(l))
         return false;
     l->result->mps_evidence = l->runner->session.mps_evidence;
-    while (l->step < l->m->train.recipe.steps && !asked_to_stop(l))
+    while (l->step < l->m->train.recipe.steps && !asked_to_stop(l)) {
+        if (evaluation_is_due(l) && !evaluate(l))
+            return false;
         if (!run_chunk(l) || (l->step % checkpoint_steps(l) == 0 && !save(l)))
             return false;
+    }
     if (!save(l))
         return false;
     if (l->options->eval[0] && !l->history->stopped_by && !evaluate(l))
+        return false;
+    if (l->options->sample[0] && !l->history->stopped_by && !sample(l))
         return false;
     return driver_release(&l->driver);
 }

@@ -1,5 +1,8 @@
 /* gpubench train: inputs, plan, chunks of steps, report. */
 #include "rank/commands/train/train.h"
+
+#include <inttypes.h>
+
 #include "pure/render/terminal.h"
 #include "rank/commands/train/folder.h"
 #include "rank/commands/train/loop.h"
@@ -39,10 +42,21 @@ static void print(struct runner *runner, const cJSON *report)
     print_training(report);
 }
 
-static void announce(const struct measurement *m)
+static void announce_file(const struct data *data)
 {
-    char name[GPT_NAME_MAX];
-    gpt_name(m->train.shape, name, sizeof name);
+    if (data->path)
+        log_message("--%s %s: %" PRIu64 " tokens, read as %s", data->use, data->path,
+                    data->layout.count, data->read_as);
+}
+
+static void announce(const struct measurement *m, const struct inputs *inputs)
+{
+    char name[sizeof m->train.lineage.name];
+    TEXT_SET(name, "%s", m->train.lineage.name);
+    if (!name[0])
+        gpt_name(m->train.shape, name, sizeof name);
+    announce_file(&inputs->data);
+    announce_file(&inputs->eval);
     log_message("%s, %.4g M parameters, %s; %.0f sequence%s of %d tokens a step, %d at a time%s%s",
                 name, 1e-6 * (double)gpt_parameters(m->train.shape), dtype_names[m->dtype],
                 m->train.recipe.batch, text_plural((int)m->train.recipe.batch),
@@ -71,7 +85,7 @@ static enum status train_stages(struct training *t, struct job_start *start)
         .options = &options->train, .inputs = &t->inputs, .eval_loss = NAN, .checkpoint_step = -1};
     TRY(runner_begin(runner));
     if (root)
-        announce(runner->plan.items);
+        announce(runner->plan.items, &t->inputs);
     if (saves) { /* a second one ends the process at once */
         stop_on(SIGTERM, (int)SA_RESETHAND);
         stop_on(SIGINT, (int)SA_RESETHAND);
@@ -87,6 +101,7 @@ static enum status train_job(struct job_start *start)
     const enum status status = train_stages(&t, start);
     runner_close(&t.runner);
     history_free(&t.history);
+    inputs_free(&t.inputs);
     file_close(&t.lock_fd);
     return status;
 }
