@@ -38,9 +38,11 @@ def random_text(dice: random.Random, parts: int) -> str:
     def part() -> str:
         kind, text = dice.random(), dice.choice(TEXTS)
         if kind < 0.55:
-            return dice.choice(TRICKY) * dice.choice([1, 1, 1, 2, 3])
+            return str(dice.choice(TRICKY) * dice.choice([1, 1, 1, 2, 3]))
         if kind < 0.7:
-            return dice.choice(CHARACTERS[: dice.choice([0x250, 0x3100, 0x20000, 0x110000])])
+            return CHARACTERS[
+                dice.randrange(dice.choice([0x250, 0x3100, 0x20000, len(CHARACTERS)]))
+            ]
         start = dice.randrange(len(text))
         return str(text[start : start + dice.randint(1, 30)])
 
@@ -98,7 +100,7 @@ def check_every_character() -> bool:
 
 
 def gpt2_folders() -> list[str]:
-    """The published tokenizer in both forms, as transformers saves it today, and with more tokens."""
+    """The published tokenizer in both forms, as saved again today, and with more tokens."""
     hub = Path(snapshot_download("distilbert/distilgpt2", allow_patterns=["*.json", "*.txt"]))
     for folder, names in ("one-file", "tokenizer.json"), ("two-files", "vocab.json merges.txt"):
         Path(folder).mkdir()

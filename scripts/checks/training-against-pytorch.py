@@ -19,11 +19,12 @@ from typing import Any
 import torch
 from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
-from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel, logging
+from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel, logging, pipeline
 
 ROOT = Path(__file__).resolve().parents[2]
 GPUBENCH = Path(os.environ.get("GPUBENCH_BUILD", ROOT / "build")).resolve() / "gpubench"
 TEXT = "".join(page.read_text() for page in sorted((ROOT / "docs").glob("*.md")))
+PROMPTS = ["The cluster is", "ROMEO:\n", "这个节点很", "Thanks for reading!", TEXT[:400]]
 LIMIT = 1e-4
 differences: list[float] = []
 
@@ -114,6 +115,29 @@ def check_evaluation(name: str, folder: object, tokens: list[int], context: int)
     note(f"{name}: evaluation loss {ours:.6f} against {theirs:.6f}", abs(ours - theirs))
 
 
+def check_text(folder: str) -> None:
+    """From text to a sample, and through a checkpoint back to Hugging Face."""
+    tokenizer, model = AutoTokenizer.from_pretrained(folder), load(folder)
+    Path("book.txt").write_text(TEXT[:3000])
+    ours = train("--init", folder, "--steps=0", "--eval=book.txt", "--context=256")["eval_loss"]
+    with torch.no_grad():
+        theirs = loss_of(model, tokenizer(TEXT[:3000]).input_ids, 256).item()
+    note(f"distilgpt2: loss on text {ours:.6f} against {theirs:.6f}", abs(ours - theirs))
+
+    for prompt in PROMPTS:
+        given = tokenizer(prompt, return_tensors="pt")
+        made = model.generate(**given, max_new_tokens=32, do_sample=False)
+        wanted = tokenizer.decode(made[0, given.input_ids.shape[1] :], skip_special_tokens=True)
+        sample = train("--init", folder, "--steps=0", "--sample", prompt)["sample"]
+        note(f"distilgpt2: sample after {prompt[:28]!r}", sample != wanted)
+
+    tuning = ["--data=book.txt", "--context=64", "--batch=2", "--steps=3", "--checkpoint=tuned"]
+    sample = train("--init", folder, *tuning, "--sample", PROMPTS[0])["sample"]
+    write = pipeline("text-generation", "tuned", device="cpu")
+    (made,) = write(PROMPTS[0], max_new_tokens=32, do_sample=False)
+    note("tuned: sample, from a pipeline", made["generated_text"] != PROMPTS[0] + sample)
+
+
 def check_all() -> None:
     raw = list(TEXT.encode())
     Path("text").write_text(TEXT)
@@ -132,6 +156,7 @@ def check_all() -> None:
     tokens = AutoTokenizer.from_pretrained("distilbert/distilgpt2")(TEXT[:12000]).input_ids
     check_evaluation("distilgpt2", folder, tokens[:2100], 1024)
     check_gradients("distilgpt2", folder, tokens[:257])
+    check_text(folder)
 
 
 if __name__ == "__main__":

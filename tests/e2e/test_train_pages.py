@@ -5,6 +5,7 @@ The reports are made up. No figure here was measured.
 
 import csv
 import io
+import json
 import re
 
 import pytest
@@ -235,3 +236,19 @@ def test_the_lost_time_is_split_only_as_far_as_the_run_can_tell(bench, made, wor
     shown = prose(bench, made)
     assert words in shown
     assert not ("cannot tell" in shown and "ms is lost" in shown)
+
+
+def test_the_curves_alone_have_a_row_for_each_step(bench):
+    path = bench.directory / "=a,b.json"
+    path.write_text(json.dumps(trained([5.5, None, 4.25], [(0, 5.75), (2, 5), (3, 4.5)])))
+    rows = bench.call([GPUBENCH, "report", "--curves", path.name]).stdout
+    assert [*csv.reader(io.StringIO(rows))] == [
+        ["report", "step", "loss", "eval_loss"],
+        ["'=a,b.json", "0", "", "5.75"],
+        ["'=a,b.json", "1", "5.5", ""],
+        ["'=a,b.json", "2", "nan", "5"],
+        ["'=a,b.json", "3", "4.25", "4.5"],
+    ]
+    path.write_text(json.dumps(report([measured(1, 8, 100, (100, 0, 0))])))
+    refused = bench.call([GPUBENCH, "report", "--curves", path.name], 2)
+    assert "needs a report of gpubench train" in refused.stderr

@@ -110,7 +110,7 @@ def test_evaluations_on_the_way_change_nothing_and_equal_those_of_shorter_runs(b
 
 def test_the_sample_recites_what_the_model_has_learnt(bench):
     """The line is longer than the context, so the window has to move."""
-    line = "Node\tseven:\nслабый 这个 link, 3.14 GB/s"
+    line = "Node\tseven:\nhôte 这个 link, 3.14 GB/s"
     (bench.directory / "line.txt").write_bytes(f"{line}{END_OF_TEXT}".encode() * 9)
     prompt, rest = line[:12], line[12:]
     ids = tokenize(bench, "tok", rest)

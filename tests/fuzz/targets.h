@@ -19,9 +19,11 @@
 #include "pure/judge/regression/compare.h"
 #include "pure/render/acceptance.h"
 #include "pure/render/html_report.h"
+#include "pure/render/loss_columns.h"
 #include "pure/render/regression.h"
 #include "pure/render/report_sheets.h"
 #include "pure/render/run_metrics.h"
+#include "pure/render/saved_reports.h"
 #include "pure/render/terminal.h"
 #include "pure/report/saved.h"
 #include "rank/options/arguments.h"
@@ -153,6 +155,11 @@ static void fuzz_report(const char *data, size_t size)
     PROMISE(!strstr(page, "<script"));
     render_all_ways(verdict_sheet(&run));
     render_run_metrics(&twice, out);
+    if (json_member(run.report, "training")) {
+        render_reports(&twice, FORMAT_MARKDOWN, out);
+        render_reports(&twice, FORMAT_CSV, out);
+        render_loss_rows(&twice, out);
+    }
 
     const struct compare_options options = {.threshold_percent = 5};
     if (compare_check(&twice, run.report, &options) == STATUS_OK) {
@@ -381,6 +388,7 @@ static const struct target {
     void (*take)(const char *data, size_t size);
 } targets[] = {{"json", fuzz_json},
                {"report", fuzz_report},
+               {"train-report", fuzz_report},
                {"config", fuzz_config},
                {"options", fuzz_options},
                {"sizes", fuzz_sizes},

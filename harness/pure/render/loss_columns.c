@@ -1,7 +1,10 @@
 #include "pure/render/loss_columns.h"
 
+#include <limits.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
+#include "pure/render/sheet_formats.h"
 #include "pure/report/training.h"
 #include "shared/base/text.h"
 
@@ -51,4 +54,38 @@ void add_loss_columns(struct sheet *results, const struct runs *runs)
 {
     add_curve(results, runs, "eval_curve", training_evaluations);
     add_curve(results, runs, "loss_curve", training_losses);
+}
+
+static long long step_at(struct loss_curve curve, int index)
+{
+    return index < curve.count ? curve.points[index].step : LLONG_MAX;
+}
+
+static void put_rows(const struct run *run, FILE *out)
+{
+    const cJSON *training = json_member(run->report, "training");
+    const struct loss_curve curves[] = {training_losses(training), training_evaluations(training)};
+    int next[COUNT_OF(curves)] = {0};
+    char *path = printable_copy(run->path);
+    while (next[0] < curves[0].count || next[1] < curves[1].count) {
+        const long long step = MIN(step_at(curves[0], next[0]), step_at(curves[1], next[1]));
+        csv_put_text(out, path);
+        fprintf(out, ",%lld", step);
+        for (int i = 0; i < COUNT_OF(curves); i++) {
+            fputc(',', out);
+            if (step_at(curves[i], next[i]) == step)
+                fprintf(out, "%.9g", curves[i].points[next[i]++].loss);
+        }
+        fputc('\n', out);
+    }
+    for (int i = 0; i < COUNT_OF(curves); i++)
+        free(curves[i].points);
+    free(path);
+}
+
+void render_loss_rows(const struct runs *runs, FILE *out)
+{
+    fputs("report,step,loss,eval_loss\n", out);
+    for (int i = 0; i < runs->count; i++)
+        put_rows(&runs->items[i], out);
 }

@@ -1,5 +1,5 @@
-/* The loss curves in CSV. They are further columns of the result's row, because scripts take each
- * row for a result. */
+/* The loss curves in CSV. Among results they are further columns of the run's row, because scripts
+ * take each row for a result. */
 #pragma once
 
 #include "pure/render/sheet.h"
@@ -7,3 +7,5 @@
 
 /* `results` is the results_sheet of these runs. Adds nothing if none has a loss. */
 void add_loss_columns(struct sheet *results, const struct runs *runs);
+/* A table of nothing else, with a row for each step. */
+void render_loss_rows(const struct runs *runs, FILE *out);

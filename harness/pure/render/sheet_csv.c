@@ -7,7 +7,7 @@
 #include "pure/render/sheet_formats.h"
 #include "pure/report/labels.h"
 
-static void put_text(FILE *out, const char *text)
+void csv_put_text(FILE *out, const char *text)
 {
     /* A spreadsheet would take these for the start of a formula. */
     const char first = text[strspn(text, " \n")];
@@ -29,7 +29,7 @@ static void put_labels(FILE *out, const cJSON *labels)
     if (!labels)
         return;
     char *text = labels_describe(labels), *printable = printable_copy(text);
-    put_text(out, printable);
+    csv_put_text(out, printable);
     free(printable);
     free(text);
 }
@@ -58,24 +58,24 @@ void csv_rows(const struct sheet *sheet, bool labelled, FILE *out)
         const char *fixed[] = {row->group, row->name, outcome_names[row->outcome], row->verdict,
                                row->unit};
         for (int i = 0; i < COUNT_OF(fixed); i++) {
-            put_text(out, fixed[i]);
+            csv_put_text(out, fixed[i]);
             fputc(',', out);
         }
         for (int i = 0; sheet->columns[i].key; i++) {
             if (row->texts[i])
-                put_text(out, row->texts[i]);
+                csv_put_text(out, row->texts[i]);
             else if (isfinite(row->figures[i]))
                 fprintf(out, "%.15g", row->figures[i]);
             fputc(',', out);
         }
-        put_text(out, row->message);
+        csv_put_text(out, row->message);
         if (labelled)
             put_labels(out, row->labels ? row->labels : sheet->labels);
         if (labelled && sheet->baselines)
             put_labels(out, labels_of_newest(sheet->baselines));
         for (int i = 0; i < sheet->csv_keys.count; i++) {
             fputc(',', out);
-            put_text(out, i < row->csv_cells.count ? row->csv_cells.items[i] : "");
+            csv_put_text(out, i < row->csv_cells.count ? row->csv_cells.items[i] : "");
         }
         fputc('\n', out);
     }

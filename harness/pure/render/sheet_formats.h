@@ -48,3 +48,5 @@ void put_markdown(FILE *out, const char *text);
 void put_markup(FILE *out, const char *text);
 /* Valid UTF-8 with no control character but the line feed. The caller frees it. */
 char *printable_copy(const char *text);
+/* One cell of printable text, without its comma. */
+void csv_put_text(FILE *out, const char *text);

@@ -23,4 +23,5 @@ struct train_options {
     char data[PATH_MAX], eval[PATH_MAX], init[PATH_MAX], tokenizer[PATH_MAX], checkpoint[PATH_MAX];
     char sample[PROMPT_BYTES_MAX];
     bool resume;
+    bool curves; /* of report --curves */
 };

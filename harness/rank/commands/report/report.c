@@ -5,6 +5,7 @@
 
 #include "pure/judge/accept/history_read.h"
 #include "pure/render/history.h"
+#include "pure/render/loss_columns.h"
 #include "pure/render/run_metrics.h"
 #include "pure/render/saved_reports.h"
 #include "pure/report/saved.h"
@@ -98,6 +99,33 @@ static enum status report_listed(const struct report_files *files, const struct 
     return status;
 }
 
+static enum status write_curves(const struct runs *runs, const char *path)
+{
+    struct delivery delivery;
+    bool trained = false;
+    for (int i = 0; i < runs->count; i++)
+        trained |= json_member(runs->items[i].report, "training") != NULL;
+    if (!trained)
+        return FAIL(STATUS_USAGE, "--curves needs a report of gpubench train, and there is none");
+    TRY(delivery_start(&delivery, path));
+    render_loss_rows(runs, delivery.out);
+    return delivery_finish(&delivery);
+}
+
+static enum status report_curves(const struct arguments *arguments, int count, enum format format)
+{
+    const struct accept_options *accept = &arguments->options.accept;
+    if ((format != FORMAT_CSV && format != FORMAT_TEXT) || *accept->node || *accept->criteria ||
+        *accept->repaired)
+        return FAIL(STATUS_USAGE, "--curves writes CSV, and takes no option but -o");
+    struct runs runs = {0};
+    enum status status = runs_load(arguments->rest, count, NULL, &runs);
+    if (status == STATUS_OK)
+        status = write_curves(&runs, arguments->options.output);
+    runs_free(&runs);
+    return status;
+}
+
 static enum status report_files(const struct arguments *arguments, int count)
 {
     const enum format format = chosen_format(arguments);
@@ -107,6 +135,8 @@ static enum status report_files(const struct arguments *arguments, int count)
     if (arguments->options.accept.newest &&
         (format != FORMAT_PROMETHEUS || *arguments->options.accept.node))
         return FAIL(STATUS_USAGE, "--newest is only for --format prometheus, without --node");
+    if (arguments->options.train.curves)
+        return report_curves(arguments, count, format);
     if (*arguments->options.accept.node)
         return node_sheet_files(arguments, count);
     if (format == FORMAT_JSON || (format == FORMAT_TEXT && *output && !output_names_stdout(output)))
