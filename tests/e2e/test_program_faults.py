@@ -127,11 +127,24 @@ def test_an_interrupted_run_ends_its_copies_safely(bench, number):
         assert "terminated" in log.read_text()
 
 
-def test_a_helper_that_dies_takes_its_copy_along(bench):
-    process = bench.start([*ONE, *shell("echo $PPID >pid; mv pid helper; exec sleep 600")])
-    wait_until((bench.directory / "helper").exists, "the copy")
-    os.kill(int((bench.directory / "helper").read_text()), signal.SIGKILL)
-    assert "gpubench-helper, which runs it, died" in bench.finish(process, 4).result()["reason"]
+def test_a_helper_that_dies_takes_its_copy_and_every_descendant_along(bench):
+    script = "setsid sleep 600 & (sleep 600 &); kill -9 $PPID; sleep 600"
+    with_own_child = ["sh", "-c", 'sleep 999 >/dev/null 2>&1 & exec "$@"', "sh"]
+    run = bench.run([*ONE, *shell(script)], with_own_child, status=4)
+    (spared,) = bench.processes("sleep 999")
+    os.kill(spared, signal.SIGKILL)
+    assert "gpubench-helper, which runs it, died" in run.result()["reason"]
+    assert "what killed or stopped the helper" in run.stderr and not bench.processes("sleep 600")
+
+
+def test_a_dead_helpers_mps_client_loses_its_gpu_work_before_it_is_killed(bench):
+    with site_daemon(bench) as log:
+        process = start_hung_mps_client(bench)
+        wait_until(lambda: log.exists() and log.read_text().count("code 0") == 2, "the copy")
+        (helper,) = bench.processes("gpubench-helper copy")
+        os.kill(helper, signal.SIGKILL)
+        bench.finish(process, 4)
+        assert "terminated" in log.read_text() and not bench.processes("vector-add")
 
 
 def test_an_mps_server_that_goes_away_fails_the_result(bench):

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -10,6 +11,7 @@
 #include "rank/cluster/watchdog.h"
 #include "rank/placement/copy_place.h"
 #include "rank/plan/program.h"
+#include "rank/program/orphans.h"
 #include "shared/base/clock.h"
 #include "shared/base/files.h"
 #include "shared/base/socket.h"
@@ -121,9 +123,29 @@ static void receive(struct helper *helper, double deadline, void *message, size_
     if (in_time && socket_receive(helper->socket, message, bytes, NULL))
         return;
     file_close(&helper->socket);
-    *reply = (struct copy_reply){.ending = in_time ? COPY_FAILED : COPY_TIMED_OUT};
+    *reply =
+        (struct copy_reply){.ending = in_time ? COPY_FAILED : COPY_TIMED_OUT, .helper_lost = true};
     TEXT_SET(reply->what, "was lost: gpubench-helper, which runs it, %s",
              in_time ? "died" : "does not answer");
+}
+
+/* False if one of them may have left its copy's processes behind. */
+static bool end_helpers(struct helper *helpers, struct helper *end)
+{
+    for (struct helper *h = helpers; h < end; h++) {
+        file_close(&h->socket);
+        if (h->pid)
+            kill(h->pid, SIGCONT); /* so that a stopped one can end its copy in order */
+    }
+    const double deadline = clock_seconds() + WORKER_DRAIN_SECONDS;
+    bool in_order = true;
+    for (struct helper *h = helpers; h < end; h++) {
+        int wait_status = 0;
+        if (h->pid &&
+            (!process_end(h->pid, deadline - clock_seconds(), &wait_status) || wait_status != 0))
+            in_order = false;
+    }
+    return in_order;
 }
 
 /* Only the copies of one node share a clock. */
@@ -148,6 +170,7 @@ struct copy_reply *copies_run(const struct program *program, const struct measur
     struct cluster cluster = *program->session->cluster;
     cluster.patience_seconds += allowed;
     watchdog_expect(cluster.patience_seconds);
+    orphans_adopt();
     struct copy_reply *replies = allocate((size_t)m->lanes, sizeof *replies);
     struct helper *helpers = allocate((size_t)m->lanes, sizeof *helpers), *end = helpers;
     for (int i = 0; i < m->lanes; i++) {
@@ -163,7 +186,7 @@ struct copy_reply *copies_run(const struct program *program, const struct measur
     }
 
     char go = 0;
-    double deadline = clock_seconds() + HELPER_SECONDS;
+    const double deadline = clock_seconds() + HELPER_SECONDS;
     for (struct helper *h = helpers; h < end; h++)
         receive(h, deadline, &go, 1, &replies[h->position]);
     cluster_combine(&cluster, 0, clock_seconds()); /* so that nobody spins for long */
@@ -175,12 +198,9 @@ struct copy_reply *copies_run(const struct program *program, const struct measur
         receive(h, start + allowed, &replies[h->position], sizeof *replies, &replies[h->position]);
     cluster_combine(&cluster, 0, start + request.expected_seconds);
 
-    for (struct helper *h = helpers; h < end; h++)
-        file_close(&h->socket);
-    deadline = clock_seconds() + WORKER_DRAIN_SECONDS;
-    for (struct helper *h = helpers; h < end; h++)
-        if (h->pid)
-            process_end(h->pid, deadline - clock_seconds(), &(int){0});
+    if (!end_helpers(helpers, end))
+        orphans_end(m->mode == MODE_MPS ? program->mps_pipes : NULL);
+    orphans_stop_adopting();
     free(helpers);
     cluster_merge(&cluster, replies, (size_t)m->lanes * sizeof *replies);
     count_from_first_start(m, replies);

@@ -80,7 +80,10 @@ struct fault copies_fault(const struct trial *t, const struct copy_reply *replie
     if (fault.count > 1)
         TEXT_ADD(fault.text, " %d of the copies failed.", fault.count);
     TEXT_ADD(fault.text, "%s", replies[first].output);
-    if (ending == COPY_TIMED_OUT)
+    if (replies[first].helper_lost)
+        TEXT_ADD(fault.text, "\nNext: find out what killed or stopped the helper; sudo dmesg shows "
+                             "whether the host ran out of memory.");
+    else if (ending == COPY_TIMED_OUT)
         TEXT_ADD(fault.text, "\nNext: if it only needs longer, raise --timeout.");
     else if (m->mode != MODE_SINGLE && m->lanes > 1 && works_alone(t))
         TEXT_ADD(fault.text, "\nNext: one copy works, so check that copies do not need the same "

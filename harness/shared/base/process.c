@@ -279,15 +279,32 @@ int process_children(pid_t parent, pid_t **children)
     return count;
 }
 
+static bool is_among(pid_t pid, const pid_t *pids, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (pids[i] == pid)
+            return true;
+    return false;
+}
+
 void process_end_children(double seconds)
+{
+    process_end_other_children(seconds, NULL, 0);
+}
+
+void process_end_other_children(double seconds, const pid_t *spared, int spared_count)
 {
     const double kill_at = clock_seconds() + seconds, give_up_at = kill_at + 2;
     while (clock_seconds() < give_up_at) {
         pid_t *children = NULL;
-        const int count = process_children(getpid(), &children);
-        for (int i = count; i-- > 0;)
+        int count = 0;
+        for (int i = process_children(getpid(), &children); i-- > 0;) {
+            if (is_among(children[i], spared, spared_count))
+                continue;
+            count++;
             if (waitpid(children[i], NULL, WNOHANG) == 0 && clock_seconds() >= kill_at)
                 kill(children[i], SIGKILL);
+        }
         free(children);
         if (count == 0)
             return;

@@ -78,6 +78,7 @@ void user_name(uid_t user, char *out, size_t size);
 /* For a subreaper, whose children include its descendants' orphans: waits for them all,
  * and kills those that are left after `seconds`. */
 void process_end_children(double seconds);
+void process_end_other_children(double seconds, const pid_t *spared, int spared_count);
 
 bool program_on_path(const char *name, char *path, size_t size);
 /* The real path of this program, or with a name, of that file beside it. */

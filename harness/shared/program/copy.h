@@ -47,6 +47,7 @@ struct gpu_use {
 
 struct copy_reply {
     enum copy_ending ending;
+    bool helper_lost;  /* set by the rank: the program is not at fault */
     double start, end; /* on the node's clock */
     double printed;    /* by --metric */
     uint64_t host_bytes;
