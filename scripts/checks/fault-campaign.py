@@ -1,194 +1,163 @@
 #!/usr/bin/env python3
-"""fault-campaign.py [RUNS [FIRST_SEED]]: breaks seeded runs on the simulated GPU at random moments.
+"""Breaks seeded jobs on the simulated GPU at random moments.
 
-Each must end in time with the right status, leave a valid report or none, and leave nothing running
-or lying about. Prints a table, and each failure with its seed; exits 1 if there was one. Needs
-root, for the small file systems that it fills, and python3-jsonschema."""
+Each must end in time with the right status, leave a valid report or none, claim nothing that it did
+not do, and leave nothing running or lying about. Prints each failure with its seed, then a table;
+exits 1 if there was a failure. Needs root, for the small file systems that it fills, and
+python3-jsonschema."""
 
+import argparse
 import contextlib
-import json
 import os
 import random
-import signal
 import subprocess
 import sys
-import tempfile
 import time
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import jsonschema  # type: ignore[import-untyped]
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "lib"))
+from campaign import accept, program, run, train
+from campaign.faults import strike
+from campaign.job import NO_FAULT, CheckError, Ending, Job, collect, new_home, start, wait
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("GPUBENCH_BUILD", ROOT / "build"))
-SCHEMA = json.loads((ROOT / "docs/report.schema.json").read_text())
-TIMEOUT = 4
-# The slowest ending is a rank's watchdog while a daemon starts or stops.
-DEADLINE = TIMEOUT + 75
-CLEANUP = 20
-OPTIONS = f"--workloads vecadd,allreduce --size 64K --ranks 2 --time 0.2 --timeout {TIMEOUT}"
-
-# What the command line of each kind of process holds.
-TARGETS = {
-    "a worker": "gpubench-worker-cuda\0lanes",
-    "a rank": "/gpubench\0--workloads",
-    "mpirun": "mpirun\0--oversubscribe",
-    "the MPS daemon": "nvidia-cuda-mps-control\0-",
+# The jobs of one kind have the same faults, and take turns from round to round.
+KINDS = {
+    "run": run.JOBS,
+    "accept": accept.JOBS,
+    "train": train.JOBS,
+    "program": program.JOBS,
+    "against": program.AGAINST_JOBS,
 }
-FAULTS = [f"{how} {who}" for who in TARGETS for how in ("kill", "stop")]
-FAULTS += ["fill the report's disk", "fill the temporary disk", "fill /dev/shm"]
 
-# The run gets a /dev/shm of its own, and small disks that the campaign can see.
-PRIVATE_SHM = 'mount --bind "$0" /dev/shm && exec "$@"'
+
+@dataclass
+class Reference:
+    """An undisturbed run of a job."""
+
+    job: Job
+    ending: Ending
+    seconds: float
 
 
 @dataclass
 class Outcome:
+    kind: str
     seed: int
     fault: str
     hit: bool = False
     status: int | None = None
-    seconds: float = 0
-    problem: str = ""
+    seconds: float = 0  # from the fault to the job's end
+    failed: bool = False
 
 
-def processes(tag: str, command: str = "") -> list[int]:
-    found = []
-    for entry in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            words = (entry / "cmdline").read_text(errors="replace")
-            ours = f"CAMPAIGN={tag}\0".encode() in (entry / "environ").read_bytes()
-            # mpirun's command line holds its ranks' too.
-            launcher = "mpirun\0" in words and command == TARGETS["a rank"]
-            if ours and command in words and not launcher:
-                found.append(int(entry.name))
-    return sorted(found)
+def log_tail(home: Path) -> str:
+    return (home / "log").read_text(errors="replace")[-1500:]
 
 
-def send(pid: int, number: int) -> None:
-    with contextlib.suppress(ProcessLookupError):
-        os.kill(pid, number)
-
-
-def fill(disk: Path) -> None:
-    with contextlib.suppress(OSError), open(disk / "filler", "wb", buffering=0) as filler:
-        while filler.write(bytes(1 << 20)):
-            pass
-
-
-def strike(job: "subprocess.Popen[bytes]", fault: str, home: Path, dice: random.Random) -> int:
-    """Gives the process that was hit, -1 for a disk, or 0 if the run ended first."""
-    how, what = fault.split(" ", 1)
-    time.sleep(dice.uniform(0.05, 3.5))
-    if how == "fill":
-        fill(home / ("out" if "report" in what else "tmp" if "temporary" in what else "shm"))
-        return -1 if job.poll() is None else 0
-    while job.poll() is None:
-        if found := processes(home.name, TARGETS[what]):
-            victim = dice.choice(found)
-            send(victim, signal.SIGKILL if how == "kill" else signal.SIGSTOP)
-            return victim
-        time.sleep(0.02)
-    return 0
-
-
-def judge(outcome: Outcome, home: Path, log: str) -> str:
-    path = home / "out/report.json"
-    report = json.loads(path.read_text()) if path.exists() else None
-    if report:
-        jsonschema.validate(report, SCHEMA)
-    state = report["status"] if report else "incomplete"
-    statuses = {result["status"] for result in report["results"]} if report else set()
-    status, fault = outcome.status, outcome.fault
-    if "wrong" in statuses or status == 3:
-        return "a wrong result"
-    if status == 0 and state != "ok":
-        return f"status 0 with a report that is {state}"
-    if not outcome.hit or fault == "stop mpirun":
-        return "" if status == 0 or (outcome.hit and status == 4) else f"status {status} unharmed"
-    if fault in ("kill a rank", "kill mpirun") or fault.startswith("fill"):
-        # The status may be the launcher's, and a full disk can keep MPI itself from starting.
-        return "" if status != 4 or "gpubench: " in log else "status 4 without a word"
-    if fault == "stop a rank" and state != "failed":
-        return "" if status == 4 or (status == 0 and state == "ok") else f"status {status}"
-    if (status, state) == (4, "failed"):
-        return "" if "gpubench: rank" in log else "nobody was named"
-    # A worker that had already finished, or a daemon that the run could do without.
-    return "" if status == 0 else f"status {status} with a report that is {state}"
-
-
-def leftovers(home: Path) -> list[str]:
-    files = [*home.glob("tmp/gpubench-run-*"), *home.glob("out/.gpubench-*")]
-    return [*map(str, processes(home.name)), *(f.name for f in files)]
-
-
-def disturb(outcome: Outcome, home: Path) -> None:
-    dice = random.Random(outcome.seed)
-    environment = os.environ | {"CAMPAIGN": home.name, "TMPDIR": str(home / "tmp")}
-    environment |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-    environment |= {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader", "PMIX_MCA_gds": "hash"}
-    words = ["unshare", "-m", "sh", "-c", PRIVATE_SHM, f"{home}/shm"]
-    words += [f"{ROOT}/tests/gpusim/run", "--gpus", "2", "--", "mpirun", "--oversubscribe"]
-    words += ["-np", "2", f"{BUILD}/gpubench", *OPTIONS.split(), "-o", f"{home}/out/report.json"]
-    with open(home / "log", "wb") as log:
-        job = subprocess.Popen(
-            words, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-        )
-    victim = strike(job, outcome.fault, home, dice)
-    outcome.hit, start = victim != 0, time.monotonic()
-    if outcome.fault == "stop mpirun" and victim:  # only whoever stopped it can let it end
-        time.sleep(2 * TIMEOUT)
-        send(victim, signal.SIGCONT)
+def take_reference(job: Job, home: Path) -> Reference:
+    job.prepare(home)
+    began = time.monotonic()
     try:
-        outcome.status = job.wait(DEADLINE)
-        outcome.seconds = time.monotonic() - start
-        end = time.monotonic() + CLEANUP
-        while (left := leftovers(home)) and time.monotonic() < end:
-            time.sleep(0.2)
-        said = (home / "log").read_text(errors="replace")
-        outcome.problem = f"left behind: {left}" if left else judge(outcome, home, said)
-    except (subprocess.TimeoutExpired, ValueError, jsonschema.ValidationError) as error:
-        outcome.problem = f"{type(error).__name__}: {str(error)[-200:]}"
-    for pid in processes(home.name):
-        send(pid, signal.SIGKILL)
-    job.wait()
+        status = wait(start(home, job.options))
+        seconds = time.monotonic() - began
+        ending = collect(home, NO_FAULT, status)
+        job.check(job, ending, ending)
+    except CheckError as error:
+        sys.exit(f"gpubench {job.options}, undisturbed: {error}\n{log_tail(home)}")
+    return Reference(job, ending, seconds)
 
 
-def one_run(seed: int) -> Outcome:
-    outcome = Outcome(seed, FAULTS[seed % len(FAULTS)])
-    with tempfile.TemporaryDirectory(dir="/tmp") as name, contextlib.ExitStack() as mounts:
-        home = Path(name)
-        for disk, size in ("out", "1m"), ("tmp", "32m"), ("shm", "32m"):
-            (home / disk).mkdir()
-            subprocess.run(
-                ["mount", "-t", "tmpfs", "-o", f"size={size}", "none", home / disk], check=True
-            )
-            mounts.callback(subprocess.run, ["umount", "-l", str(home / disk)])
-        disturb(outcome, home)
-        if outcome.problem:
-            tail = (home / "log").read_text(errors="replace")[-1200:]
-            print(f"seed {seed}, {outcome.fault}: {outcome.problem}\n{tail}\n", flush=True)
-    return outcome
+def disturb(outcome: Outcome, reference: Reference, home: Path, earlier: int) -> None:
+    dice, job = random.Random(f"{outcome.kind} {outcome.seed}"), reference.job
+    job.prepare(home)
+    process = start(home, job.options)
+    time.sleep(dice.uniform(0.05, reference.seconds) / earlier)
+    outcome.hit = strike(process, outcome.fault, home, dice)
+    struck = time.monotonic()
+    outcome.status = wait(process)
+    outcome.seconds = time.monotonic() - struck
+    ending = collect(home, outcome.fault if outcome.hit else NO_FAULT, outcome.status)
+    job.check(job, ending, reference.ending)
+
+
+def one_run(outcome: Outcome, references: list[Reference]) -> None:
+    turn = outcome.seed // len(references[0].job.faults)
+    for earlier in 1, 2, 4:  # a job that ends before it is hit gets its fault sooner
+        with new_home() as home:
+            try:
+                disturb(outcome, references[turn % len(references)], home, earlier)
+            except (CheckError, ValueError, subprocess.TimeoutExpired) as error:
+                outcome.failed = True
+                which = f"{outcome.kind}, seed {outcome.seed}, {outcome.fault}"
+                print(f"{which}: {error}\n{log_tail(home)}\n", flush=True)
+        if outcome.hit or outcome.failed:
+            return
+
+
+def statuses(outcomes: list[Outcome]) -> str:
+    """Of the runs that were hit."""
+    seen = sorted({o.status for o in outcomes if o.hit and o.status is not None})
+    failures = sum(o.failed for o in outcomes)
+    return ", ".join(map(str, seen)) + (f" (**{failures} failed**)" if failures else "")
+
+
+def print_table(outcomes: list[Outcome]) -> None:
+    columns = {kind: [o for o in outcomes if o.kind == kind] for kind in KINDS}
+    columns = {kind: own for kind, own in columns.items() if own}
+    rows = {"Exit statuses after": [f"`{kind}`" for kind in columns]}
+    rows["---"] = ["---"] * len(columns)
+    for fault in dict.fromkeys(o.fault for o in outcomes):
+        rows[fault] = [statuses([o for o in own if o.fault == fault]) for own in columns.values()]
+    rows["**Runs**"] = [str(len(own)) for own in columns.values()]
+    rows["**Hit**"] = [str(sum(o.hit for o in own)) for own in columns.values()]
+    rows["**Slowest end, s**"] = [f"{max(o.seconds for o in own):.0f}" for own in columns.values()]
+    rows["**Failures**"] = [str(sum(o.failed for o in own)) for own in columns.values()]
+    for name, cells in rows.items():
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("kinds", nargs="*", metavar="KIND", help=f"of {', '.join(KINDS)} (default: all)")
+    add("--rounds", type=int, default=4, help="how often each fault is tried (default: 4)")
+    add("--first-seed", type=int, default=0, help="(default: 0)")
+    add("--fault", default="", help="take only the seeds whose fault has these words")
+    add("--parallel", type=int, default=3, help="runs at a time (default: 3)")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.kinds) - set(KINDS):
+        parser.error(f"no such kind of job: {', '.join(sorted(unknown))}")
+    if arguments.rounds < 1 or arguments.parallel < 1:
+        parser.error("--rounds and --parallel must be at least 1")
+    if os.geteuid():
+        parser.error("it needs root, to mount small file systems")
+    return arguments
+
+
+def plan(arguments: argparse.Namespace) -> list[Outcome]:
+    outcomes = []
+    for kind in arguments.kinds or KINDS:
+        faults, first = KINDS[kind][0].faults, arguments.first_seed
+        for seed in range(first, first + arguments.rounds * len(faults)):
+            outcomes.append(Outcome(kind, seed, faults[seed % len(faults)]))
+    return [outcome for outcome in outcomes if arguments.fault in outcome.fault]
 
 
 def main() -> int:
-    if len(sys.argv) > 3 or not all(word.isdigit() for word in sys.argv[1:]) or os.geteuid():
-        sys.exit(__doc__)
-    runs, first = [*map(int, sys.argv[1:]), *[264, 0][len(sys.argv) - 1 :]]
-    with ThreadPoolExecutor(2 * (os.cpu_count() or 1)) as pool:
-        outcomes = list(pool.map(one_run, range(first, first + runs)))
-    by_fault = defaultdict(list)
-    for outcome in outcomes:
-        by_fault[outcome.fault].append(outcome)
-    print("| Fault | Runs | Hit | Exit statuses | Slowest end, s | Failures |")
-    for fault, own in by_fault.items():
-        statuses = ", ".join(sorted({str(o.status) for o in own}))
-        slowest, failures = max(o.seconds for o in own), sum(bool(o.problem) for o in own)
-        hit = sum(o.hit for o in own)
-        print(f"| {fault} | {len(own)} | {hit} | {statuses} | {slowest:.0f} | {failures} |")
-    return int(any(outcome.problem for outcome in outcomes))
+    arguments = parse_arguments()
+    outcomes = plan(arguments)
+    if not outcomes:
+        sys.exit(f"no fault of these jobs has the words '{arguments.fault}'")
+    with contextlib.ExitStack() as homes, ThreadPoolExecutor(arguments.parallel) as pool:
+        references = {
+            kind: [take_reference(job, homes.enter_context(new_home())) for job in KINDS[kind]]
+            for kind in dict.fromkeys(outcome.kind for outcome in outcomes)
+        }
+        list(pool.map(lambda outcome: one_run(outcome, references[outcome.kind]), outcomes))
+    print_table(outcomes)
+    return int(any(outcome.failed for outcome in outcomes))
 
 
 if __name__ == "__main__":
