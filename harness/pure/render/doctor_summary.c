@@ -5,6 +5,7 @@
 #include "pure/render/not_checked.h"
 #include "pure/render/terminal.h"
 #include "shared/base/log.h"
+#include "shared/base/name_list.h"
 #include "shared/base/text.h"
 
 enum { HOSTS_NAMED = 8, NODES_LISTED = 16 };
@@ -34,16 +35,12 @@ struct hosts_text {
 
 static struct hosts_text describe_hosts(const cJSON *hosts, int nodes)
 {
-    const int count = cJSON_GetArraySize(hosts);
     const cJSON *host = NULL;
     struct hosts_text where = {""};
-    int named = 0;
+    struct name_list list = NAME_LIST(where.text, HOSTS_NAMED);
     cJSON_ArrayForEach (host, hosts)
-        if (named++ < HOSTS_NAMED)
-            TEXT_ADD(where.text, "%s%s", named > 1 ? ", " : "", host->valuestring);
-    if (count > HOSTS_NAMED)
-        TEXT_ADD(where.text, " and %d more", count - HOSTS_NAMED);
-    if (count == nodes && nodes > 1)
+        name_list_add(&list, "%s", host->valuestring);
+    if (name_list_end(&list) == nodes && nodes > 1)
         TEXT_SET(where.text, "all %d nodes", nodes);
     return where;
 }

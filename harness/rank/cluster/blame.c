@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shared/base/name_list.h"
 #include "shared/base/text.h"
 #include "shared/machine/system.h"
 
@@ -95,18 +96,15 @@ static void add_partners(const struct measurement *m, struct fault *fault, int c
 static int name_hosts(const struct fault *fault, char *out, size_t size)
 {
     const struct lane *previous = NULL;
-    int count = 0;
+    struct name_list hosts = {.out = out, .size = size, .most = LANES_NAMED};
     for (int i = 0; i < fault->count; i++) {
         const struct lane *lane = &fault->layout->lanes[fault->blamed[i].position];
         if (previous && lanes_share_node(lane, previous))
             continue;
         previous = lane;
-        if (++count <= LANES_NAMED)
-            text_append(out, size, "%s%s", count > 1 ? ", " : "", lane->node.host);
+        name_list_add(&hosts, "%s", lane->node.host);
     }
-    if (count > LANES_NAMED)
-        text_append(out, size, " and %d more", count - LANES_NAMED);
-    return count;
+    return name_list_end(&hosts);
 }
 
 static void explain_cuda_code(struct fault *fault)

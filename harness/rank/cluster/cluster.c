@@ -9,6 +9,7 @@
 #include "rank/cluster/roll_call.h"
 #include "rank/cluster/watchdog.h"
 #include "shared/base/clock.h"
+#include "shared/base/name_list.h"
 #include "shared/base/streams.h"
 #include "shared/base/text.h"
 #include "shared/machine/launcher.h"
@@ -204,7 +205,7 @@ static void fold(struct host_text *all, int count, int first,
     enum { HOSTS_NAMED = 4 };
     char text[FAILURE_TEXT_MAX], folded[2 * FAILURE_TEXT_MAX] = "on ";
     const char *latest = "";
-    int hosts = 0;
+    struct name_list hosts = NAME_LIST(folded, HOSTS_NAMED);
     bool other_hosts = false;
     TEXT_SET(text, "%s", all[first].text);
     for (int i = 0; i < count; i++) {
@@ -212,12 +213,11 @@ static void fold(struct host_text *all, int count, int first,
         if (strcmp(all[i].text, text) != 0)
             continue;
         all[i].text[0] = '\0';
-        if (strcmp(all[i].host, latest) != 0 && hosts++ < HOSTS_NAMED)
-            TEXT_ADD(folded, "%s%s", hosts > 1 ? ", " : "", all[i].host);
+        if (strcmp(all[i].host, latest) != 0)
+            name_list_add(&hosts, "%s", all[i].host);
         latest = all[i].host;
     }
-    if (hosts > HOSTS_NAMED)
-        TEXT_ADD(folded, " and %d more", hosts - HOSTS_NAMED);
+    name_list_end(&hosts);
     TEXT_ADD(folded, ": %s", text);
     take(context, other_hosts ? folded : text);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "rank/cluster/watchdog.h"
+#include "shared/base/name_list.h"
 #include "shared/base/text.h"
 #include "shared/machine/launcher.h"
 
@@ -111,14 +112,11 @@ static void give_up(void)
 static void name_absent(void)
 {
     char text[1024] = "";
-    int absent = 0;
-    for (int rank = 1; rank < roll.size; rank++) {
-        if (!is_present(rank) && absent++ < RANKS_NAMED)
-            TEXT_ADD(text, "%srank %d on %s", absent > 1 ? ", " : "", rank, roll.hosts[rank]);
-    }
-    if (absent > RANKS_NAMED)
-        TEXT_ADD(text, " and %d more", absent - RANKS_NAMED);
-    watchdog_name_absent(absent ? text : NULL);
+    struct name_list absent = NAME_LIST(text, RANKS_NAMED);
+    for (int rank = 1; rank < roll.size; rank++)
+        if (!is_present(rank))
+            name_list_add(&absent, "rank %d on %s", rank, roll.hosts[rank]);
+    watchdog_name_absent(name_list_end(&absent) ? text : NULL);
 }
 
 void roll_call_take(void)

@@ -5,6 +5,7 @@
 #include "pure/judge/accept/blame.h"
 #include "pure/judge/accept/repairs.h"
 #include "pure/judge/accept/steps.h"
+#include "shared/base/name_list.h"
 #include "shared/base/text.h"
 #include "shared/base/units.h"
 
@@ -138,10 +139,10 @@ static enum standing standing_of(const struct fleet *fleet, const struct run_sta
 
 static void name_hosts(const struct blame *blame, char *out, size_t size)
 {
-    for (int i = 0; i < blame->count && i < HOSTS_NAMED; i++)
-        text_append(out, size, "%s%s", i ? ", " : "", blame->nodes[i].node->host);
-    if (blame->count > HOSTS_NAMED)
-        text_append(out, size, " and %d more", blame->count - HOSTS_NAMED);
+    struct name_list list = {.out = out, .size = size, .most = HOSTS_NAMED};
+    for (int i = 0; i < blame->count; i++)
+        name_list_add(&list, "%s", blame->nodes[i].node->host);
+    name_list_end(&list);
 }
 
 /* Logs have a result for each pair that failed. The node gets one problem for them all, from its

@@ -4,6 +4,7 @@
 #include "pure/judge/accept/blame.h"
 #include "pure/judge/accept/steps.h"
 #include "pure/report/describe.h"
+#include "shared/base/name_list.h"
 #include "shared/base/text.h"
 
 enum { HOSTS_NAMED = 4 };
@@ -36,16 +37,15 @@ static struct description describe_side(const struct fleet *fleet, const cJSON *
     struct description out = {""};
     const cJSON *host = NULL;
     const char *leaf = NULL;
-    int count = 0;
+    struct name_list list = NAME_LIST(out.text, HOSTS_NAMED);
     cJSON_ArrayForEach (host, hosts) {
         const struct node *node = node_of(fleet, host);
         const cJSON *facts = node ? node->facts : NULL;
         leaf = !leaf || json_is(facts, "leaf", leaf) ? json_text(facts, "leaf") : "";
-        if (node && ++count <= HOSTS_NAMED)
-            TEXT_ADD(out.text, "%s%s", count > 1 ? ", " : "", node->host);
+        if (node)
+            name_list_add(&list, "%s", node->host);
     }
-    if (count > HOSTS_NAMED)
-        TEXT_ADD(out.text, " and %d more", count - HOSTS_NAMED);
+    name_list_end(&list);
     if (leaf && *leaf)
         TEXT_ADD(out.text, " (under switch %s)", leaf);
     return out;

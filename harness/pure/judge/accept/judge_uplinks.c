@@ -7,6 +7,7 @@
 #include "pure/judge/accept/blame.h"
 #include "pure/judge/accept/crossings.h"
 #include "pure/judge/accept/steps.h"
+#include "shared/base/name_list.h"
 #include "shared/base/statistics.h"
 #include "shared/base/text.h"
 
@@ -152,19 +153,16 @@ static struct description describe_outcome(const struct crossing *example)
 /* Adds the switches that are marked to the problem, and lists them. Gives how many there are. */
 static int take_named(struct run *run, struct problem *problem, char *list, size_t size)
 {
-    int count = 0;
+    struct name_list names = {.out = list, .size = size, .most = SWITCHES_NAMED};
     for (struct leaf_switch *s = run->switches; s < run->switches + run->count; s++) {
         if (!s->is_named)
             continue;
         problem_add_switch(run->fleet, problem, s->name);
-        if (++count <= SWITCHES_NAMED)
-            text_append(list, size, "%s%s", count > 1 ? ", " : "", s->name);
+        name_list_add(&names, "%s", s->name);
         s->is_named = false;
         s->is_settled = true;
     }
-    if (count > SWITCHES_NAMED)
-        text_append(list, size, " and %d more", count - SWITCHES_NAMED);
-    return count;
+    return name_list_end(&names);
 }
 
 /* Switches that met only each other cannot be told apart, so they are named together. */

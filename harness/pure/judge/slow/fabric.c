@@ -5,6 +5,7 @@
 
 #include "pure/judge/slow/culprits.h"
 #include "shared/base/causes.h"
+#include "shared/base/name_list.h"
 #include "shared/base/text.h"
 #include "shared/base/units.h"
 
@@ -27,17 +28,13 @@ static void add_finding(cJSON *findings, enum cause cause, cJSON *hosts, const c
 {
     char text[1024] = "on ";
     const cJSON *host = NULL;
-    int count = 0;
+    struct name_list list = NAME_LIST(text, HOSTS_NAMED);
     cJSON_ArrayForEach (host, hosts)
-        if (count++ < HOSTS_NAMED)
-            TEXT_ADD(text, "%s%s", count > 1 ? ", " : "",
-                     cJSON_IsString(host) ? host->valuestring : "");
-    if (count == 0) {
+        name_list_add(&list, "%s", cJSON_IsString(host) ? host->valuestring : "");
+    if (name_list_end(&list) == 0) {
         cJSON_Delete(hosts);
         return;
     }
-    if (count > HOSTS_NAMED)
-        TEXT_ADD(text, " and %d more", count - HOSTS_NAMED);
     TEXT_ADD(text, ": %s", what);
     cJSON *out = json_add_object(findings, NULL);
     json_add_text(out, "cause", causes[cause].name);
