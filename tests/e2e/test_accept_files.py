@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 import pytest
 from bench import GPUBENCH, mpirun
 from fleets import UNLISTED, Fleet
-from verdicts import accept, found, gpu, notes, only
+from histories import recorded
+from verdicts import accept, found, gpu, letters, notes, only
 
 
 def test_written_criteria_pass_their_run_and_fail_a_worse_one(bench):
@@ -28,6 +29,54 @@ def test_written_criteria_pass_their_run_and_fail_a_worse_one(bench):
     assert (
         only(accept(bench, Fleet(1, 1).run(), criteria={"model": ["A", "B"]}))["cause"] == "model"
     )
+
+
+def run_with(criteria, nodes=2, day=1):
+    fleet = Fleet(nodes)
+    fleet.report["run"]["when"] = f"2026-01-{day:02}T00:00:00Z"
+    fleet.report["accept"] |= {"tests": ["health", "memory"], "criteria": criteria}
+    fleet.run()
+    return fleet
+
+
+def test_saved_reports_are_judged_by_the_criteria_of_their_runs(bench):
+    strict = {"floors": [{"test": "memory", "min": 1e9}]}
+    first = run_with(strict)
+    for reports in (
+        [first.report],
+        first.node_reports(),
+        [first.report, run_with(None, 2, 2).report],
+    ):
+        verdict = accept(bench, *reports, status=1)
+        assert letters(verdict) == "FF" and "run of 2026-01-01T00:00:00Z applied" in notes(verdict)
+    assert "not by the other criteria" in notes(accept(bench, first.report, criteria={}, status=0))
+
+    # As in the run itself, a floor does not require a test that --tests left out.
+    mild = {"floors": [{"test": "matmul", "min": 1}], "tolerate": ["sockets"]}
+    writing = ["--write-criteria", "new.json"]
+    accept(bench, first.report, run_with(mild, 2, 2).report, options=writing, status=0)
+    assert json.loads((bench.directory / "new.json").read_text())["tolerate"] == ["sockets"]
+    mixed = accept(bench, first.report, run_with(mild, 1, 2).report)
+    assert "node1 and node2 were tested with different ones" in notes(mixed)
+
+
+def test_a_verdict_that_is_better_than_the_saved_one_warns_in_every_format(bench):
+    fleet = run_with(None)  # the first release did not save its criteria
+    report = recorded(fleet.report, node2="FAIL")
+    assert [node.get("saved_verdict") for node in accept(bench, report)["nodes"]] == [None, "FAIL"]
+    for form in "text", "markdown", "html", "csv", "junit", "prometheus":
+        run = accept(bench, report, form=form, status=0)
+        words = "better than saved" if form == "prometheus" else "which is FAIL for node2"
+        assert words in " ".join(run.stdout.split()), form
+        assert ("FAIL for node2" in run.stderr) == (form != "text")
+
+    own = fleet.node_reports()
+    own[1]["accept"] = own[1]["accept"] | {"verdict": "FAIL"}
+    assert accept(bench, *own)["nodes"][1]["saved_verdict"] == "FAIL"
+    report = recorded(fleet.report)
+    assert "Warning" not in accept(bench, report, form="text").stdout
+    report["acceptance"]["verdict"] = "FAIL"
+    assert "FAIL for the cluster" in accept(bench, report, form="text").prose
 
 
 def test_a_pasted_name_means_what_it_looks_like(bench):

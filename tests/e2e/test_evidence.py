@@ -187,6 +187,8 @@ def test_the_sheet_judges_as_the_run_did_unless_it_is_told_otherwise(bench):
     run = sheet(bench, "node1", report)
     assert "FAIL: node1" in run.stdout
     assert json.loads(shlex.split(commands(run)[0])[2]) == {"floors": [{"test": "d2h", "min": 90}]}
+    retested = sheet(bench, "node1", report, fleet(3, day=2).run())
+    assert "FAIL: node1" in retested.stdout and "--criteria" in commands(retested)[0]
     (bench.directory / "site").write_text("{}")
     assert "PASS: node1" in sheet(bench, "node1", report, options=["--criteria", "site"]).stdout
 

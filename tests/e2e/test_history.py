@@ -72,6 +72,9 @@ def test_the_recorded_verdict_stands_until_criteria_are_given(bench):
     (bench.directory / "site").write_text('{"gpus_per_node": 2}')
     anew = show(bench, "text", "nights", "--criteria", "site")
     assert strips(anew)["node2"] == "FF." and "judged anew" in anew.prose
+    assert "make 1 verdict better than the runs recorded" in anew.prose
+    gauges = metrics(show(bench, "prometheus", "nights", "--criteria", "site"))
+    assert gauges["gpubench_history_improved_verdicts"] == 1
     refused = show(bench, "csv", "nights", "--criteria", "site", status=2)
     assert "as they were saved" in refused.stderr
 

@@ -91,6 +91,20 @@ static void write_node_message(const cJSON *node, char *out, size_t size)
     text_append(out, size, "%s", coverage);
 }
 
+/* As a case too, because CSV and Prometheus have no notes. */
+static void add_saved_warning(struct sheet *sheet, const cJSON *acceptance)
+{
+    const struct saved_warning warning = verdict_saved_warning(acceptance);
+    if (!*warning.text)
+        return;
+    sheet_note(sheet, "%s", warning.text);
+    sheet_add(sheet, (struct case_facts){.outcome = OUTCOME_PASS,
+                                         .group = "",
+                                         .name = "better than saved",
+                                         .verdict = "warning",
+                                         .message = warning.text});
+}
+
 struct sheet acceptance_sheet(const cJSON *acceptance)
 {
     struct sheet sheet = {.kind = "accept",
@@ -104,6 +118,7 @@ struct sheet acceptance_sheet(const cJSON *acceptance)
     char coverage[COVERAGE_TEXT_MAX];
     sheet_conclude(&sheet, outcome_of_verdict(json_text(acceptance, "verdict")), "%s",
                    verdict_headline(acceptance).text);
+    add_saved_warning(&sheet, acceptance);
     if (*dates.text)
         sheet_note(&sheet, "%s", dates.text);
     if (*origins.text)

@@ -217,6 +217,9 @@ void acceptance_print(const cJSON *acceptance, FILE *out)
     print_problems(problems, json_text(acceptance, "when"), out);
     fputc('\n', out);
     print_origins(acceptance, out);
+    const struct saved_warning warning = verdict_saved_warning(acceptance);
+    if (*warning.text)
+        print_wrapped(out, "", "%s", warning.text);
     const struct description dates = verdict_dates(acceptance);
     print_wrapped(out, "", "%s%s%s", dates.text, *dates.text ? "\n" : "",
                   verdict_headline(acceptance).text);

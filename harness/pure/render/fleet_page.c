@@ -103,6 +103,9 @@ void fleet_page_body(const cJSON *acceptance, enum format format, FILE *out)
     document_title(&d,
                    format == FORMAT_HTML ? "gpubench accept: acceptance record" : "gpubench accept",
                    outcome_of_verdict(json_text(acceptance, "verdict")), headline.text);
+    const struct saved_warning warning = verdict_saved_warning(acceptance);
+    if (*warning.text)
+        document_text(&d, "%s", warning.text);
     document_fact(&d, "Date", "%s", *dates.text ? dates.text : "not recorded");
     add_hosts_with(&d, nodes, "FAIL", "Failed");
     add_hosts_with(&d, nodes, "UNTESTED", "Not fully tested");

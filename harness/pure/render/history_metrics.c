@@ -80,10 +80,14 @@ void history_render_metrics(const struct history *history, FILE *out)
                             .help = "1 if all that ran on the newest night passed, else 0."};
     struct metric unread = {.name = "gpubench_history_unread_files",
                             .help = "How many files could not be used."};
+    struct metric improved = {.name = "gpubench_history_improved_verdicts",
+                              .help = "How many recorded verdicts --criteria made better."};
     struct metric labels = {.name = "gpubench_history_label_info", .help = LABEL_INFO_HELP};
     metric_put(&passed, NULL,
                night_verdict(&history->nights[history->night_count - 1]) == VERDICT_PASS, out);
     metric_put(&unread, NULL, history->unread.count, out);
+    if (history->judged_anew)
+        metric_put(&improved, NULL, history->improved_count, out);
     metric_put_labels(&labels, NULL, history->labels, out);
     history_render_node_metrics(history, out);
     put_nodes(history, out);

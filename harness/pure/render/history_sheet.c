@@ -233,6 +233,11 @@ static void note_files(struct sheet *sheet, const struct history *history)
                text_plural(files), nights, text_plural(nights), history_date(history, 0).text,
                history_date(history, history->night_count - 1).text,
                history->judged_anew ? " Each night is judged anew by your criteria." : "");
+    if (history->improved_count)
+        sheet_note(sheet,
+                   "Warning: your criteria make %d verdict%s better than the runs recorded. Leave "
+                   "out --criteria to see the recorded ones.",
+                   history->improved_count, text_plural(history->improved_count));
     for (int i = 0; i < unread->count && i < FILES_NAMED; i++)
         sheet_note(sheet, "Left out: %s", unread->items[i]);
     if (unread->count > FILES_NAMED)

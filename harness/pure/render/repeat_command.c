@@ -162,10 +162,21 @@ static void add_options(struct words *words, const struct repeat *r)
     }
 }
 
+/* The node's newest run may have had none, where an earlier one had. */
+static const cJSON *applied_criteria(const struct node_evidence *e)
+{
+    const char *date = json_text(json_member(e->acceptance, "terms"), "criteria_of_run");
+    const cJSON *criteria = e->criteria;
+    for (int i = 0; i < e->count && *date && !criteria; i++)
+        if (strcmp(report_date(e->reports[i]), date) == 0)
+            criteria = json_member(json_member(e->reports[i], "accept"), "criteria");
+    return criteria;
+}
+
 /* The criteria without what cannot matter to the problem, as JSON; or NULL if that leaves none. */
 static char *brief_criteria(const struct repeat *r)
 {
-    cJSON *criteria = cJSON_Duplicate(r->evidence->criteria, true);
+    cJSON *criteria = cJSON_Duplicate(applied_criteria(r->evidence), true);
     cJSON *floors = json_member(criteria, "floors");
     for (cJSON *rule = floors ? floors->child : NULL, *next = NULL; rule; rule = next) {
         next = rule->next;

@@ -9,6 +9,7 @@
 #include "pure/report/tests.h"
 #include "shared/base/causes.h"
 #include "shared/base/index.h"
+#include "shared/base/name_list.h"
 #include "shared/base/text.h"
 
 static const enum case_outcome worst_first[] = {OUTCOME_FAIL, OUTCOME_SKIPPED, OUTCOME_PASS};
@@ -55,6 +56,28 @@ struct description verdict_origins(const cJSON *acceptance)
     if (count > 1)
         TEXT_SET(out.text, "%d reports were imported. The newest: ", count);
     TEXT_ADD(out.text, "%s", newest ? newest : "");
+    return out;
+}
+
+struct saved_warning verdict_saved_warning(const cJSON *acceptance)
+{
+    enum { HOSTS_NAMED = 8 };
+    struct saved_warning out = {""};
+    char saved[640] = "";
+    struct name_list list = NAME_LIST(saved, HOSTS_NAMED);
+    const cJSON *node = NULL;
+    cJSON_ArrayForEach (node, json_member(acceptance, "nodes"))
+        if (*json_text(node, "saved_verdict"))
+            name_list_add(&list, "%s for %s", json_text(node, "saved_verdict"),
+                          json_text(node, "host"));
+    if (name_list_end(&list) == 0 && *json_text(acceptance, "saved_verdict"))
+        TEXT_SET(saved, "%s for the cluster", json_text(acceptance, "saved_verdict"));
+    if (*saved)
+        TEXT_SET(out.text,
+                 "Warning: this verdict is better than the saved one, which is %s. The criteria, "
+                 "the options, the set of reports or gpubench's rules differ from the run's. "
+                 "gpubench report FILE shows the saved verdict.",
+                 saved);
     return out;
 }
 

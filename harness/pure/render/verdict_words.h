@@ -12,6 +12,11 @@ struct description verdict_headline(const cJSON *acceptance);
 struct description verdict_dates(const cJSON *judged);
 /* The tools whose logs it rests on, or "". */
 struct description verdict_origins(const cJSON *acceptance);
+/* A warning if the verdict is better than the one that is saved in its reports, or "". */
+struct saved_warning {
+    char text[1024];
+};
+struct saved_warning verdict_saved_warning(const cJSON *acceptance);
 /* Adds the facts that say how it was reached: its labels, criteria and origins. */
 void add_verdict_terms(struct document *d, const cJSON *acceptance);
 /* "2026-01-31 02:00 UTC". A text that is no date stays as it is. */

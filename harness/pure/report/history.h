@@ -94,6 +94,8 @@ struct history {
     void *node_tree;
     cJSON *labels;       /* of the newest run, or NULL */
     bool judged_anew;    /* by the user's criteria */
+    int improved_count;  /* of nodes' verdicts, over all nights, that this made better than recorded
+                          */
     struct words unread; /* a message for each file that could not be used */
     struct words others; /* the paths of reports that say nothing about nodes */
 };

@@ -9,7 +9,7 @@ enum { CRITERIA_VERSION = 1 };
 
 /* What the user says, beside the reports. All zeros is nothing. */
 struct terms {
-    const cJSON *criteria; /* they have passed criteria_check; or NULL */
+    const cJSON *criteria; /* they have passed criteria_check; NULL for the reports' own */
     unsigned required;     /* a set of tests, or 0 for those that the reports set out to take */
     const char *repaired;  /* the hosts of --repaired; NULL or "" for none */
 };

@@ -80,15 +80,11 @@ static void read_records(const struct night_reader *reader, const struct view *r
     }
 }
 
-/* Without the user's criteria, by those that the night's newest run applied. */
 static void judge_night(struct night_reader *reader)
 {
-    struct terms terms = reader->terms;
     if (reader->judged)
         return;
-    for (int i = reader->fleet->report_count - 1; i >= 0 && !terms.criteria; i--)
-        terms.criteria = criteria_of_report(reader->fleet->reports[i].json);
-    reader->judged = accept_judge_fleet(reader->fleet, terms);
+    reader->judged = accept_judge_fleet(reader->fleet, reader->terms);
     reader->judged_nodes = json_index_make(json_member(reader->judged, "nodes"), "host");
 }
 
@@ -201,6 +197,7 @@ static void read_node(struct history *history, struct night_reader *reader, int 
     const struct record *record = &reader->records[index];
     struct history_node *kept = history_node(history, node->host);
     struct node_night said = {.verdict = decide(reader, node, record)};
+    history->improved_count += said.verdict < record->verdict;
     said.failed_earlier = !reader->terms.criteria && record->failed && said.verdict != VERDICT_FAIL;
     if (said.verdict != VERDICT_PASS && wants_cause(reader, record, kept, said.verdict))
         said.why = name_problem(

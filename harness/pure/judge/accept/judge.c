@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "pure/judge/accept/floors.h"
+#include "pure/judge/accept/saved_terms.h"
 #include "pure/judge/accept/steps.h"
 
 /* A quick test within a node is required wherever the criteria set a floor for it. */
@@ -18,9 +19,34 @@ static void require_tests_with_rules(struct fleet *fleet)
     }
 }
 
+/* Without the user's criteria, those that the runs applied hold. Gives the date of such a run if
+ * they do, or NULL. */
+static const char *choose_criteria(struct fleet *fleet, const cJSON *given)
+{
+    const struct saved_criteria saved = saved_criteria_of(fleet);
+    fleet->criteria = given ? given : saved.criteria;
+    if (!given && saved.criteria)
+        fleet_note(
+            fleet,
+            "Judged by the criteria that the run of %s applied. --criteria FILE replaces them.",
+            saved.date);
+    else if (!given && saved.hosts[0])
+        fleet_note(fleet,
+                   "No criteria were applied, because %s and %s were tested with different ones. "
+                   "Choose with --criteria FILE.",
+                   saved.hosts[0], saved.hosts[1]);
+    else if (saved.hosts[0] || (saved.criteria && !cJSON_Compare(given, saved.criteria, true)))
+        fleet_note(
+            fleet,
+            "Judged by --criteria, and not by the other criteria that are saved in the reports.");
+    return given ? NULL : saved.date;
+}
+
 static cJSON *judge_fleet(struct fleet *fleet, struct terms terms)
 {
-    if (!terms.required)
+    const char *criteria_date = choose_criteria(fleet, terms.criteria);
+    /* A run's own criteria require no test that its --tests left out. */
+    if (!terms.required && terms.criteria)
         require_tests_with_rules(fleet);
     note_scope(fleet);
     note_logs(fleet);
@@ -51,7 +77,10 @@ static cJSON *judge_fleet(struct fleet *fleet, struct terms terms)
         if (fleet->reports[i].status == REPORT_INCOMPLETE)
             fleet_note(fleet, "The run of %s was cut short, or has not ended yet.",
                        fleet->reports[i].when);
-    return write_acceptance(fleet);
+    cJSON *acceptance = write_acceptance(fleet);
+    if (criteria_date)
+        json_add_text(json_member(acceptance, "terms"), "criteria_of_run", criteria_date);
+    return acceptance;
 }
 
 /* The reports from `first` on that are of its run. */
@@ -95,7 +124,6 @@ static void add_history(cJSON *acceptance, const struct fleet *fleet, struct ter
 
 cJSON *accept_judge_fleet(struct fleet *fleet, struct terms terms)
 {
-    fleet->criteria = terms.criteria;
     cJSON *acceptance = judge_fleet(fleet, terms);
     add_history(acceptance, fleet, terms);
     return acceptance;
@@ -106,6 +134,7 @@ cJSON *accept_judge(const cJSON *const *reports, int count, struct terms terms)
     struct fleet fleet;
     fleet_read(&fleet, reports, count, terms);
     cJSON *acceptance = accept_judge_fleet(&fleet, terms);
+    write_saved_verdicts(acceptance, &fleet);
     fleet_free(&fleet);
     return acceptance;
 }

@@ -19,7 +19,7 @@ enum status acceptance_status(const cJSON *acceptance);
 int count_fabric_ports(const cJSON *facts);
 
 /* Criteria that the nodes which passed meet with room to spare; the caller deletes them. The
- * reports are those that the verdict is on. What the `applied` criteria allowed is kept; they may
- * be NULL. */
+ * reports are those that the verdict is on. What the `applied` criteria allowed is kept; NULL
+ * stands for the reports' own. */
 cJSON *criteria_from(const cJSON *acceptance, const cJSON *const *reports, int count,
                      const cJSON *applied);

@@ -1,6 +1,7 @@
 /* What was not tested: a node passes only if every required test ran on it. */
 #include <string.h>
 
+#include "pure/judge/accept/saved_terms.h"
 #include "pure/judge/accept/steps.h"
 #include "shared/base/text.h"
 
@@ -29,16 +30,6 @@ static void name_missed_devices(struct fleet *fleet, struct node *node, enum tes
         else
             fleet_problem(fleet, node, not_run(test, d), "%s did not run on it.", test_names[test]);
     }
-}
-
-/* The verdict that it got in its own run, or "". */
-static const char *verdict_in_run(const struct node *node)
-{
-    const cJSON *report = node->report->json, *judged = NULL;
-    cJSON_ArrayForEach (judged, json_member(json_member(report, "acceptance"), "nodes"))
-        if (json_is(judged, "host", node->host))
-            return json_text(judged, "verdict");
-    return json_text(json_member(report, "accept"), "verdict");
 }
 
 /* One problem for all the tests that no report gives a reason for. */

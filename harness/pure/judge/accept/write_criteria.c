@@ -4,6 +4,7 @@
 
 #include "pure/judge/accept/judge.h"
 #include "pure/judge/accept/ports.h"
+#include "pure/judge/accept/saved_terms.h"
 #include "pure/judge/accept/subjects.h"
 #include "shared/base/text.h"
 
@@ -137,6 +138,8 @@ cJSON *criteria_from(const cJSON *acceptance, const cJSON *const *reports, int c
     static const char *const allowances[] = {"tolerate", "counters", "outlier_percent"};
     struct fleet fleet;
     fleet_read(&fleet, reports, count, (struct terms){0});
+    if (!applied)
+        applied = saved_criteria_of(&fleet).criteria;
     cJSON *criteria = cJSON_CreateObject(), *versions = cJSON_CreateObject();
     json_add_count(criteria, "schema_version", CRITERIA_VERSION);
     bool *passed = find_passed(&fleet, acceptance);

@@ -4,6 +4,7 @@
 
 #include "pure/judge/accept/judge.h"
 #include "pure/render/acceptance.h"
+#include "pure/render/verdict_words.h"
 #include "pure/report/report_set.h"
 #include "pure/report/saved.h"
 #include "rank/commands/accept/accept.h"
@@ -172,12 +173,16 @@ static enum status judge_saved(struct job_start *start, const struct inputs *inp
                                 .repaired = options->accept.repaired};
     cJSON *acceptance = accept_judge(reports, inputs->reports.count, terms);
     labels_write(&options->labels, acceptance);
-    const enum format format = options->accept.format;
+    const enum format given = options->accept.format;
+    const enum format format = given ? given : format_of_path(options->output, given);
     streams_survive_failure(); /* a closed stdout must not cost the other files */
-    enum status status = deliver(
-        options->output, format ? format : format_of_path(options->output, format), acceptance);
+    enum status status = deliver(options->output, format, acceptance);
     if (status != STATUS_OK)
         log_message("%s", failure_text());
+    const struct saved_warning warning = verdict_saved_warning(acceptance);
+    const bool in_file = options->output[0] && !output_names_stdout(options->output);
+    if (*warning.text && (format != FORMAT_TEXT || in_file)) /* where no person may read it */
+        log_message("%s", warning.text);
     status = conclude(inputs, acceptance, reports, inputs->reports.count, status);
     start->explained = true;
     cJSON_Delete(acceptance);
