@@ -3,10 +3,11 @@
 import csv
 import io
 import json
+import os
 from xml.etree import ElementTree
 
 import pytest
-from bench import GPUBENCH, mpirun
+from bench import BUILD, GPUBENCH, ROOT, mpirun
 from fleets import UNLISTED, Fleet
 from histories import recorded
 from verdicts import accept, found, gpu, letters, notes, only
@@ -77,6 +78,20 @@ def test_a_verdict_that_is_better_than_the_saved_one_warns_in_every_format(bench
     assert "Warning" not in accept(bench, report, form="text").stdout
     report["acceptance"]["verdict"] = "FAIL"
     assert "FAIL for the cluster" in accept(bench, report, form="text").prose
+
+
+def test_the_batch_script_drains_by_the_criteria_after_mpi_has_died(bench):
+    fleet = run_with({"versions": {"driver": "580.65.06"}})
+    fleet.node("node2")["versions"]["driver"] = "570.1"
+    for number, report in enumerate(fleet.node_reports()):
+        (bench.directory / f"own-{number}.json").write_text(json.dumps(report))
+    srun = bench.directory / "srun"
+    srun.write_text("#!/bin/sh\ncp own-*.json accept-7/nodes\nexit 9\n")
+    srun.chmod(0o755)
+    env = {"SLURM_JOB_ID": "7", "PATH": f"{bench.directory}:{BUILD}:{os.environ['PATH']}"}
+    options = "--criteria site.json --burn 1m --format csv --backend=cuda".split()
+    run = bench.call(["bash", ROOT / "examples/slurm/accept.sbatch", *options], 9, env)
+    assert run.stdout.startswith("host,check,") and run.stdout.endswith("nodename=node2\n")
 
 
 def test_a_pasted_name_means_what_it_looks_like(bench):
