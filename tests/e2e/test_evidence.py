@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 
 import pytest
 from bench import GPUBENCH, ROOT
-from fleets import Fleet
+from fleets import Fleet, failure
 from verdicts import accept
 
 OLD = ROOT / "tests/data/release-4b29bf0"
@@ -191,6 +191,21 @@ def test_the_sheet_judges_as_the_run_did_unless_it_is_told_otherwise(bench):
     assert "FAIL: node1" in retested.stdout and "--criteria" in commands(retested)[0]
     (bench.directory / "site").write_text("{}")
     assert "PASS: node1" in sheet(bench, "node1", report, options=["--criteria", "site"]).stdout
+
+
+def test_a_test_that_began_is_not_called_untested(bench):
+    made = fleet(1)
+    made.report["accept"]["tests"] = ["health", "memory", "matmul"]
+    made.measure_gpus("memory")["per_rank"].pop()
+    made.measure_gpus("matmul").update(failure("wrong", "1 element is wrong", made.lanes[:1]))
+    (node,) = accept(bench, made.report)["nodes"]
+    assert node["partly_tested"] == ["memory"] and {"memory", "matmul"} < set(node["not_tested"])
+    text = accept(bench, made.report, form="text").prose
+    assert "Not completed: memory, matmul. Not tested: patterns," in text
+    own = sheet(bench, "node1", made.report).prose
+    assert "Not completed memory, matmul Not tested patterns," in own
+    page = accept(bench, made.report, form="markdown").stdout
+    assert "not completed" in page and "Not tested on any node: patterns," in page
 
 
 def test_a_nodes_own_file_is_no_better_than_its_run_and_a_missing_one_is_untested(bench):

@@ -135,7 +135,8 @@ void fleet_add_repairs(struct document *d, const cJSON *const *nodes)
 }
 
 struct coverage {
-    int passed[TEST_COUNT], faulty[TEST_COUNT], missed[TEST_COUNT], uncompared[TEST_COUNT];
+    int passed[TEST_COUNT], faulty[TEST_COUNT], uncompared[TEST_COUNT];
+    int begun[TEST_COUNT], missed[TEST_COUNT];
 };
 
 /* The tests in which the node has a problem that counts. One that did not run is no such test. */
@@ -157,11 +158,13 @@ static void count_coverage(struct coverage *all, const cJSON *node, unsigned of_
 {
     const unsigned faulty = tests_with_problems(node) | of_cluster;
     const unsigned passed = tests_read(json_member(node, "tests")) & ~faulty;
-    const unsigned missed = tests_read(json_member(node, "not_tested")) & ~faulty;
+    const unsigned begun = tests_not_completed(node) & ~faulty;
+    const unsigned missed = tests_not_begun(node) & ~faulty;
     const unsigned uncompared = tests_read(json_member(node, "not_compared")) & passed;
     for (int test = 0; test < TEST_COUNT; test++) {
         all->passed[test] += (passed & ~uncompared & TEST_BIT(test)) != 0;
         all->faulty[test] += (faulty & TEST_BIT(test)) != 0;
+        all->begun[test] += (begun & TEST_BIT(test)) != 0;
         all->missed[test] += (missed & TEST_BIT(test)) != 0;
         all->uncompared[test] += (uncompared & TEST_BIT(test)) != 0;
     }
@@ -173,6 +176,7 @@ void fleet_add_coverage(struct document *d, const cJSON *acceptance, const cJSON
                                                   {"covers", TABLE_LABEL},
                                                   {"nodes passed"},
                                                   {"with a problem"},
+                                                  {"not completed"},
                                                   {"not tested"},
                                                   {"ran, but nothing to compare with"},
                                                   {0}};
@@ -184,9 +188,9 @@ void fleet_add_coverage(struct document *d, const cJSON *acceptance, const cJSON
     document_heading(d, "What was tested");
     document_table(d, columns);
     for (int test = 0; test < TEST_COUNT; test++) {
-        const int counts[] = {all.passed[test], all.faulty[test], all.missed[test],
+        const int counts[] = {all.passed[test], all.faulty[test], all.begun[test], all.missed[test],
                               all.uncompared[test]};
-        if (!all.passed[test] && !all.faulty[test] && !all.uncompared[test]) {
+        if (!all.passed[test] && !all.faulty[test] && !all.begun[test] && !all.uncompared[test]) {
             absent |= TEST_BIT(test) & ~TEST_BIT(TEST_COLLECTIVE);
             continue;
         }

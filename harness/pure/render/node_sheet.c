@@ -78,19 +78,12 @@ static void add_tests(struct document *d, const char *name, unsigned set)
 static void add_coverage(struct document *d, const struct node_evidence *e)
 {
     const unsigned done = tests_read(json_member(e->node, "tests"));
-    const unsigned missed = tests_read(json_member(e->node, "not_tested"));
+    const unsigned begun = tests_not_completed(e->node);
     const unsigned optional = TEST_BIT(TEST_TRAIN) | TEST_BIT(TEST_BURN);
-    unsigned broken = 0;
-    const cJSON *problem = NULL;
-    cJSON_ArrayForEach (problem, json_member(e->node, "problems")) {
-        const int test = text_index(test_names, json_text(problem, "test"));
-        if (test >= 0 && *json_text(problem, "result"))
-            broken |= TEST_BIT(test) & ~done;
-    }
     document_heading(d, "What was tested");
     add_tests(d, "Ran", done);
-    add_tests(d, "Did not finish", broken);
-    add_tests(d, "Not tested", (missed | (optional & ~done)) & ~broken);
+    add_tests(d, "Not completed", begun);
+    add_tests(d, "Not tested", tests_not_begun(e->node) | (optional & ~done & ~begun));
     add_tests(d, "Not compared", tests_read(json_member(e->node, "not_compared")));
     document_fact(d, "Not checked", "%s", not_checked_describe(e->node).text);
 }

@@ -137,9 +137,34 @@ const char *hardware_caveat(const cJSON *acceptance)
     return imported ? "; a log shows only the GPUs that its run used" : "";
 }
 
-static void append_tests(const cJSON *node, const char *key, const char *lead, char *out)
+static unsigned test_of_item(const cJSON *item)
 {
-    const unsigned set = tests_read(json_member(node, key));
+    const int test = text_index(test_names, json_text(item, "test"));
+    return test < 0 ? 0 : TEST_BIT(test);
+}
+
+unsigned tests_not_completed(const cJSON *node)
+{
+    unsigned begun = tests_read(json_member(node, "partly_tested"));
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, json_member(node, "figures"))
+        begun |= test_of_item(item);
+    cJSON_ArrayForEach (item, json_member(node, "problems")) {
+        const enum cause cause = cause_named(json_text(item, "cause"));
+        if (*json_text(item, "result") || cause == CAUSE_WRONG_RESULT || cause == CAUSE_CRASH ||
+            cause == CAUSE_HANG)
+            begun |= test_of_item(item);
+    }
+    return begun & ~tests_read(json_member(node, "tests"));
+}
+
+unsigned tests_not_begun(const cJSON *node)
+{
+    return tests_read(json_member(node, "not_tested")) & ~tests_not_completed(node);
+}
+
+static void append_tests(unsigned set, const char *lead, char *out)
+{
     if (set)
         text_append(out, COVERAGE_TEXT_MAX, "%s%s: %s.", *out ? " " : "", lead,
                     tests_list(set).text);
@@ -148,9 +173,10 @@ static void append_tests(const cJSON *node, const char *key, const char *lead, c
 void node_coverage(const cJSON *node, char out[COVERAGE_TEXT_MAX])
 {
     out[0] = '\0';
-    append_tests(node, "tests", "Tested", out);
-    append_tests(node, "not_tested", "Not tested", out);
-    append_tests(node, "not_compared", "Nothing to compare with", out);
+    append_tests(tests_read(json_member(node, "tests")), "Tested", out);
+    append_tests(tests_not_completed(node), "Not completed", out);
+    append_tests(tests_not_begun(node), "Not tested", out);
+    append_tests(tests_read(json_member(node, "not_compared")), "Nothing to compare with", out);
     const struct not_checked_text unchecked = not_checked_describe(node);
     if (*unchecked.text)
         text_append(out, COVERAGE_TEXT_MAX, "%sNot checked: %s.", *out ? " " : "", unchecked.text);

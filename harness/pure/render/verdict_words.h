@@ -27,6 +27,10 @@ struct description dates_for_people(const cJSON *object);
 struct description node_hardware(const cJSON *node);
 /* What is to follow that, or "". */
 const char *hardware_caveat(const cJSON *acceptance);
+/* Sets of tests that the node did not come through: those that ran on only some of its GPUs or
+ * ended in a fault, and those that never began. */
+unsigned tests_not_completed(const cJSON *node);
+unsigned tests_not_begun(const cJSON *node);
 /* What the node's verdict rests on, and what it leaves open. */
 void node_coverage(const cJSON *node, char out[COVERAGE_TEXT_MAX]);
 /* Failed, untested and passed nodes, each in the order of "named". Ends with NULL; the caller frees

@@ -55,6 +55,14 @@ static unsigned tests_not_taken(const struct node *node)
            ~node_completed_tests(node);
 }
 
+static unsigned tests_on_some_devices(const struct node *node)
+{
+    unsigned set = 0;
+    for (int i = 0; i < node->device_count; i++)
+        set |= node->devices[i].measured;
+    return set & ~node_completed_tests(node);
+}
+
 static void write_scores(cJSON *parent, const struct node *node)
 {
     cJSON *list = cJSON_AddArrayToObject(parent, "figures");
@@ -115,6 +123,7 @@ static void write_node(cJSON *list, const struct fleet *fleet, const struct node
     json_add_count(out, "gpus", node->on_gpu ? gpus : 0);
     tests_write(out, "tests", node_completed_tests(node));
     tests_write(out, "not_tested", tests_not_taken(node));
+    tests_write(out, "partly_tested", tests_on_some_devices(node));
     tests_write(out, "not_compared", node->uncompared);
     write_not_checked(out, node);
     json_add_text(out, "chassis_serial", json_text(node->facts, "chassis_serial"));
