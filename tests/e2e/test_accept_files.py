@@ -94,6 +94,27 @@ def test_the_batch_script_drains_by_the_criteria_after_mpi_has_died(bench):
     assert run.stdout.startswith("host,check,") and run.stdout.endswith("nodename=node2\n")
 
 
+def test_a_gpu_is_named_once_and_rows_of_two_runs_differ(bench):
+    first, retest = Fleet(4), Fleet(2)
+    retest.report["run"]["when"] = "2026-01-02T00:00:00Z"
+    pci = gpu(first.node("node4"))["pci"]
+    first.node("node4")["findings"] = [
+        {
+            "severity": "error",
+            "cause": cause,
+            "pci": pci,
+            "evidence": f"GPU {pci}{rest}",
+            "fix": "x",
+        }
+        for cause, rest in [("wrong-result", ": in a kernel"), ("row-remap-pending", " has a row")]
+    ]
+    reports = first.run(), retest.run()
+    for form in "markdown", "csv", "text":
+        shown = accept(bench, *reports, form=form).prose
+        assert "in a kernel" in shown and "it has a row" in shown and f"{pci}: in" not in shown
+    assert "cluster allreduce, 2 nodes" in shown and "cluster allreduce, 4 nodes" in shown
+
+
 def test_a_pasted_name_means_what_it_looks_like(bench):
     pasted = UNLISTED.replace(" ", "\u00a0") + " "
     assert "\u00a0" in pasted

@@ -56,7 +56,7 @@ static void add_problems(struct sheet *sheet, const char *host, const cJSON *pro
         const struct description device = problem_device(problem);
         name_check(problems, problem, name, sizeof name);
         TEXT_SET(message, "%s%s%s", device.text, *device.text ? ": " : "",
-                 json_text(problem, "text"));
+                 problem_text_after_device(problem).text);
         if (*json_text(problem, "caveat"))
             TEXT_ADD(message, " (%s)", json_text(problem, "caveat"));
         const enum case_outcome outcome = outcome_of_verdict(json_text(problem, "grade"));

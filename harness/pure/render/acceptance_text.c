@@ -12,7 +12,39 @@
 
 enum { VERDICT_WIDTH = 10, HOSTS_TEXT_MAX = 4096 };
 
-static void add_figure(struct table *table, const cJSON *figure)
+static bool read_alike(const cJSON *a, const cJSON *b)
+{
+    return json_agree(a, b, "model") && json_agree(a, b, "test") && json_agree(a, b, "label") &&
+           json_agree(a, b, "path");
+}
+
+/* What tells the figure from others that would read the same, as after a re-test on fewer nodes:
+ * ", 4 nodes", ", 8 GPUs", or "". */
+static struct short_text distinction(const cJSON *figures, const cJSON *figure)
+{
+    const cJSON *other = NULL;
+    bool by_nodes = false, by_gpus = false, by_threads = false;
+    cJSON_ArrayForEach (other, figures) {
+        if (!read_alike(figure, other))
+            continue;
+        by_nodes |= !json_agree(figure, other, "nodes");
+        by_gpus |= json_agree(figure, other, "nodes") && !json_agree(figure, other, "gpus");
+        by_threads |= !json_agree(figure, other, "threads");
+    }
+    struct short_text out = {""};
+    const int nodes = json_int(figure, "nodes"), gpus = json_int(figure, "gpus"),
+              threads = json_int(figure, "threads");
+    if (by_nodes)
+        TEXT_ADD(out.text, ", %d node%s", nodes, text_plural(nodes));
+    if (by_gpus)
+        TEXT_ADD(out.text, ", %d %s%s", gpus, json_is(figure, "model", "CPU") ? "rank" : "GPU",
+                 text_plural(gpus));
+    if (by_threads)
+        TEXT_ADD(out.text, ", %d thread%s", threads, text_plural(threads));
+    return out;
+}
+
+static void add_figure(struct table *table, const cJSON *figures, const cJSON *figure)
 {
     table_add_row(table);
     /* The labels of logs are long, and name the collective already. */
@@ -21,7 +53,8 @@ static void add_figure(struct table *table, const cJSON *figure)
         json_member(figure, "imported") && test >= 0 && tests[test].scope == SCOPE_NODE;
     table_add_cell(table, "%s", brief ? "in node" : json_text(figure, "test"));
     const char *path = json_text(figure, "path");
-    table_add_cell(table, "%s%s%s", json_text(figure, "label"), *path ? ", " : "", path);
+    table_add_cell(table, "%s%s%s%s", json_text(figure, "label"), distinction(figures, figure).text,
+                   *path ? ", " : "", path);
     table_add_cell(table, "%d", json_int(figure, "count"));
     table_add_figure(table, json_number(figure, "lowest"));
     table_add_figure(table, json_number(figure, "median"));
@@ -42,7 +75,7 @@ static void print_figures(const cJSON *figures, FILE *out)
     const cJSON *figure = NULL;
     cJSON_ArrayForEach (figure, figures) {
         const char *model = json_text(figure, "model");
-        add_figure(&table, figure);
+        add_figure(&table, figures, figure);
         if (!figure->next || !json_is(figure->next, "model", model))
             table_print(&table, model, out);
     }
@@ -54,7 +87,7 @@ static void print_problem(const cJSON *problem, const char *lead, const char *da
     const struct description device = problem_device(problem);
     print_wrapped(out, "  ", "%s%s, %s:%s%s", lead, json_text(problem, "test"),
                   json_text(problem, "cause"), *device.text ? "\n" : "", device.text);
-    print_wrapped(out, "    ", "%s", json_text(problem, "text"));
+    print_wrapped(out, "    ", "%s", problem_text_after_device(problem).text);
     if (*json_text(problem, "caveat"))
         print_wrapped(out, "    ", "%s", json_text(problem, "caveat"));
     if (*json_text(problem, "when") && !json_is(problem, "when", date))

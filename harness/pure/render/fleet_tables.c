@@ -67,7 +67,9 @@ static void add_problem(struct document *d, const struct tallied *row, const cha
     const cJSON *problem = row->item;
     const struct description part =
         *json_text(problem, "port") ? (struct description){""} : problem_part(problem);
-    const char *text = json_text(problem, "text"), *caveat = json_text(problem, "caveat");
+    const struct problem_text shorter = problem_text_after_device(problem);
+    const char *text = *part.text ? shorter.text : json_text(problem, "text");
+    const char *caveat = json_text(problem, "caveat");
     const char *gap = *text && text[strlen(text) - 1] == '.' ? " " : ". ";
     char *hosts = names_in_brief(&row->hosts, HOSTS_NAMED);
     document_cell(d, "%s", problem_verdict(problem));

@@ -242,6 +242,22 @@ struct description problem_part(const cJSON *problem)
     return out;
 }
 
+struct problem_text problem_text_after_device(const cJSON *problem)
+{
+    struct problem_text out;
+    char name[64];
+    const char *text = json_text(problem, "text"), *pci = json_text(problem, "pci");
+    TEXT_SET(name, "GPU %s", pci);
+    const char *rest = *pci && text_starts(text, name) ? text + strlen(name) : "";
+    if (text_starts(rest, ": "))
+        TEXT_SET(out.text, "%s", rest + 2);
+    else if (text_starts(rest, " "))
+        TEXT_SET(out.text, "it%s", rest);
+    else
+        TEXT_SET(out.text, "%s", text);
+    return out;
+}
+
 struct description problem_name(const cJSON *problem)
 {
     struct description out;

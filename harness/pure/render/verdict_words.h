@@ -3,6 +3,7 @@
 
 #include "pure/render/document.h"
 #include "pure/report/describe.h"
+#include "shared/base/status.h"
 
 enum { COVERAGE_TEXT_MAX = 1024 };
 
@@ -41,6 +42,11 @@ const cJSON **nodes_worst_first(const cJSON *acceptance);
 struct description problem_device(const cJSON *problem);
 /* The same with the GPU's serial, or "port mlx5_0:1". */
 struct description problem_part(const cJSON *problem);
+/* Its text, for where problem_device has just named the GPU: doctor's findings name it too. */
+struct problem_text {
+    char text[2 * FAILURE_TEXT_MAX];
+};
+struct problem_text problem_text_after_device(const cJSON *problem);
 /* "memory: it is slower than comparable GPUs or nodes (slow)". */
 struct description problem_name(const cJSON *problem);
 /* "FAIL", "UNTESTED" or "warning". */

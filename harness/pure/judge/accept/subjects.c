@@ -119,6 +119,8 @@ static void summarise(struct fleet *fleet, struct subjects like)
     json_add_count(out, "size", (long long)fmin(conditions->size, 0x1p53));
     if (conditions->gpus)
         json_add_count(out, "gpus", conditions->gpus);
+    if (tests[conditions->test].scope == SCOPE_CLUSTER)
+        json_add_count(out, "nodes", like.items->best->row->nodes);
     if (like.items->best->numa_node)
         json_add_count(out, "threads", conditions->cpu_threads);
     if (like.items->best->row->imported)
