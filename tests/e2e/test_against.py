@@ -84,6 +84,15 @@ def test_an_interval_that_holds_the_threshold_is_never_the_same(bench):
     assert result["verdict"] == "inconclusive" and result["smallest_visible"] > 0.15
 
 
+def test_a_noisy_gain_says_that_a_slow_down_is_ruled_out(bench):
+    count = f"$(grep -cx $PWD {bench.directory}/log)"
+    two_folders(bench, f"echo rate $(({count} == 3 ? 97 : 121))", "echo rate 100")
+    run = bench.run(["--against", "base", *RATE, "--", "./bench"])
+    assert judged(run)["verdict"] == "inconclusive" and "was clear" not in run.prose
+    assert "PASS: 1 inconclusive (a slow-down of more than 5% is ruled out)" in run.prose
+    assert "was ruled out after 7 pairs" in run.prose
+
+
 def test_a_printed_time_is_shown_as_printed_and_doubted_if_the_clock_differs(bench):
     two_folders(bench, "sleep 0.1; echo rate 50", "echo rate 51")
     options = ["--against", "base", *RATE, "--unit", "ms", "--lower-is-better", "--", "./bench"]

@@ -18,6 +18,17 @@ static int count_with(const cJSON *results, const char *verdict)
     return count;
 }
 
+/* True if no inconclusive result's interval reaches beyond the threshold of a slow-down. */
+static bool doubts_are_harmless(const cJSON *results, double threshold)
+{
+    const cJSON *result = NULL;
+    cJSON_ArrayForEach (result, results)
+        if (json_is(result, "verdict", "inconclusive") &&
+            !(json_number(result, "low") >= -threshold))
+            return false;
+    return true;
+}
+
 /* Why the comparison fails whatever its results say; or NULL. */
 static const char *flaw_of(const struct view *current, bool compared)
 {
@@ -34,6 +45,7 @@ void compare_add_summary(cJSON *answer, const struct view *current, bool compare
     static const char *const verdicts[] = {"wrong",  "missing", "slower", "inconclusive",
                                            "faster", "same",    "new",    "unmatched"};
     const cJSON *results = json_member(answer, "results"), *result = NULL;
+    const double threshold = json_number(answer, "threshold");
     bool failed = flaw;
     cJSON_ArrayForEach (result, results)
         failed |= cJSON_IsTrue(json_member(result, "failed"));
@@ -45,6 +57,9 @@ void compare_add_summary(cJSON *answer, const struct view *current, bool compare
         const int count = count_with(results, verdicts[i]);
         if (count)
             TEXT_ADD(text, "%s %d %s", listed++ ? "," : "", count, verdicts[i]);
+        if (count && strcmp(verdicts[i], "inconclusive") == 0 &&
+            doubts_are_harmless(results, threshold))
+            TEXT_ADD(text, " (a slow-down of more than %g%% is ruled out)", 100 * threshold);
     }
     json_add_text(answer, "verdict", failed ? "fail" : "pass");
     json_add_text(answer, "summary", text);

@@ -95,10 +95,19 @@ static void add_pairs(cJSON *out, const struct row *row, int comparisons,
     free(against);
 
     char text[640];
-    TEXT_SET(text, "%s: %s after %d pairs of runs.", describe_result(row).text,
-             clear ? "the answer was clear" : "noise still left the answer open", count);
+    TEXT_SET(text, "%s: ", describe_result(row).text);
     if (!clear)
-        TEXT_ADD(text, " For a firmer answer, raise --time.");
+        TEXT_ADD(text,
+                 "noise still left the answer open after %d pairs of runs. For a firmer answer, "
+                 "raise --time.",
+                 count);
+    else if (json_is(out, "verdict", "inconclusive"))
+        TEXT_ADD(text,
+                 "a slow-down of more than %g%% was ruled out after %d pairs of runs. Noise leaves "
+                 "open only whether it is faster.",
+                 options->threshold_percent, count);
+    else
+        TEXT_ADD(text, "the answer was clear after %d pairs of runs.", count);
     json_add_text(notes, NULL, text);
     note_printed(row, change, baseline, notes);
 }
