@@ -71,6 +71,7 @@ def test_the_best_gpus_are_idle_roomy_and_close_together(bench, tmp_path):
 
     refusal = bench.call([*lease(under, "--gpus", 2), "true"], status=5).stderr
     assert "is in use by pid" in refusal and f"is leased to pid {pair.pid}" in refusal
+    assert "too few GPUs are free for --gpus 2" in refusal
     assert "never be met" in bench.call([*lease(under, "--gpus", 6, "--wait"), "true"], 5).stderr
     leases = bench.call([*under, GPUBENCH, "map", "--json"]).json["leases"]
     assert [entry["pid"] for entry in leases] == [roomy.pid, pair.pid, pair.pid]

@@ -63,6 +63,18 @@ TEST(a_hang_blames_those_that_have_not_arrived)
           {LANE_WORKING, .silent_seconds = 1});
 }
 
+TEST(a_hang_of_one_of_two_ranks_without_nccl_reads_well)
+{
+    struct layout layout = make_layout(2, 2, 2, false);
+    const struct measurement m = {
+        .extent.bytes = MIB, .layout = &layout, .lanes = 2, .transport = TRANSPORT_MPI};
+    struct fault fault = blame(&m, PHASE_CONNECT, (struct lane_status[2]){DONE, STUCK}, 2);
+    assert_contains(fault.text, "(connect)");
+    assert_contains(fault.text, "The other rank had arrived");
+    free(fault.blamed);
+    free(layout.lanes);
+}
+
 TEST(a_stopped_process_explains_a_stuck_collective)
 {
     CHECK(RESULT_TIMEOUT, "1", "is stopped", STUCK, {LANE_WORKING, .stopped = true}, STUCK, STUCK);
@@ -117,6 +129,7 @@ int main(void)
         cmocka_unit_test(in_one_process_the_thread_that_faulted_is_blamed),
         cmocka_unit_test(the_cause_comes_from_the_lane_whatever_its_message_says),
         cmocka_unit_test(a_hang_blames_those_that_have_not_arrived),
+        cmocka_unit_test(a_hang_of_one_of_two_ranks_without_nccl_reads_well),
         cmocka_unit_test(a_stopped_process_explains_a_stuck_collective),
         cmocka_unit_test(an_error_that_a_peer_may_have_caused_makes_suspects_of_its_group),
     };

@@ -136,7 +136,7 @@ static enum status carry_out(struct lane *lane, const struct order *order, struc
 {
     struct job *job = &lane->job;
     if (order->phase > PHASE_PREPARE && order->phase < PHASE_RELEASE && !job->operations)
-        return FAIL(STATUS_FAULT, "the lane has no task");
+        return FAIL(STATUS_FAULT, "the worker has no task for this rank");
     switch (order->phase) {
     case PHASE_START:
         cpus_bind(&order->setup.cpus, order->setup.numa_node);

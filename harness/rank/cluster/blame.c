@@ -125,8 +125,10 @@ static void say_how_sure(const struct measurement *m, struct fault *fault, int a
                  "A sound rank gets this error too when its peer fails, so any of %d ranks may be "
                  "the cause. ",
                  fault->count);
-    else if (hung && arrived > 0)
-        TEXT_ADD(fault->text, "The other %d rank%s had arrived. ", arrived, text_plural(arrived));
+    else if (hung && arrived == 1)
+        TEXT_ADD(fault->text, "The other rank had arrived. ");
+    else if (hung && arrived > 1)
+        TEXT_ADD(fault->text, "The other %d ranks had arrived. ", arrived);
     else if (hung && fault->count > 1 && m->transport && fault->phase != PHASE_START)
         TEXT_ADD(fault->text, "A collective waits for all, so any one of them may be the cause%s. ",
                  transport_is_nccl(m->transport) ? "; NCCL_DEBUG=INFO shows more" : "");
@@ -188,6 +190,14 @@ static void name_lanes(struct fault *fault, int most)
     }
 }
 
+/* A report keeps the phase's own name, but without NCCL that name would mislead a reader. */
+static const char *phase_for_people(const struct measurement *m, enum phase phase)
+{
+    if (phase != PHASE_CONNECT || transport_is_nccl(m->transport))
+        return phase_name(phase);
+    return m->transport ? "connect" : "the first operation";
+}
+
 struct fault blame(const struct measurement *m, enum phase phase, const struct lane_status *lanes,
                    int count)
 {
@@ -211,7 +221,7 @@ struct fault blame(const struct measurement *m, enum phase phase, const struct l
     fault.blamed = allocate((size_t)count, sizeof *fault.blamed);
     char label[96], where[192];
     measurement_label(m, label, sizeof label);
-    TEXT_SET(where, "%s (%s), mode %s", label, phase_name(phase), mode_names[m->mode]);
+    TEXT_SET(where, "%s (%s), mode %s", label, phase_for_people(m, phase), mode_names[m->mode]);
     for (int i = 0; i < count; i++) {
         if (evidence_of(&lanes[i], longest) != strongest)
             continue;

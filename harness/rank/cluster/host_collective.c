@@ -60,7 +60,7 @@ static void open_copy(struct lane_link *lane, const struct task *task, struct ro
         /* The other ranks are waiting in MPI, so take part, and fail afterwards. */
         lane->state = LANE_FAILED;
         lane->reply.status = STATUS_FAULT;
-        TEXT_SET(lane->reply.text, "the rank cannot map the lane's data: %s", strerror(errno));
+        TEXT_SET(lane->reply.text, "the rank cannot map its worker's data: %s", strerror(errno));
     }
     if (room->bytes != copy->bytes) {
         free(room->memory);

@@ -29,7 +29,8 @@ void host_sums_map(struct host_sums *sums, int index, struct lane_link *lane)
     }
     lane->state = LANE_FAILED;
     lane->reply.status = STATUS_FAULT;
-    TEXT_SET(lane->reply.text, "the rank cannot map the lane's shared memory: %s", strerror(errno));
+    TEXT_SET(lane->reply.text, "the rank cannot map its worker's shared memory: %s",
+             strerror(errno));
 }
 
 unsigned host_sums_meet(MPI_Comm ranks, unsigned flags)

@@ -274,9 +274,9 @@ enum status lease_take(struct lease_request request, hwloc_topology_t topology,
         const double grace_seconds = request.wait ? QUIET_SECONDS : EARLIER_JOBS_SECONDS;
         const bool must_wait = !attempt.queued_behind || clock_seconds() - start > grace_seconds;
         if (must_wait && !request.wait)
-            return FAIL(STATUS_ENVIRONMENT, "%d GPU%s not free; --wait queues for %s:%s",
-                        request.gpus, request.gpus == 1 ? " is" : "s are",
-                        request.gpus == 1 ? "one" : "them", attempt.states);
+            return FAIL(STATUS_ENVIRONMENT,
+                        "too few GPUs are free for --gpus %d; --wait queues for %s:%s",
+                        request.gpus, request.gpus == 1 ? "one" : "them", attempt.states);
         if (must_wait && !said)
             log_message("waiting for %d GPU%s:%s", request.gpus, text_plural(request.gpus),
                         attempt.states);

@@ -62,7 +62,8 @@ static void check_ranks(struct measurement *m)
              m->layout->count > 1 ? "ask for them with --ranks"
                                   : "start more, with --np 2 or mpirun");
     else if (measurement_runs_in_ranks(m) && one_process && m->usage.most_on_device == 1)
-        SKIP(m, "these ranks are lanes of one MPI process, so MPI would carry nothing");
+        SKIP(m,
+             "one MPI process drives all these GPUs (--gpus-per-rank), so MPI would carry nothing");
 }
 
 static bool splits_an_mpi_rank(const struct measurement *m)
