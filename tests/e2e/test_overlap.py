@@ -81,7 +81,7 @@ def test_one_of_two_gpus_is_judged_against_the_other_and_not_their_mean(bench):
 def test_share_says_that_it_leaves_it_out_and_what_to_use(bench):
     run = bench.run(f"{MULTI} --share 2", simulator(2))
     assert "--np N --devices 0" in run.report["warnings"][0]
-    assert "ask for them with --ranks" in run.result()["reason"]
+    assert "--np 2 --devices 0" in run.result()["reason"]
     packed = bench.run(f"{MULTI} --np 2 --devices 0", simulator(2)).result()
     assert (packed["status"], packed["ranks"], packed["gpus"]) == ("ok", 2, 1)
 

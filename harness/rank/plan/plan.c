@@ -305,6 +305,16 @@ static void add_given_grid(struct plan *plan)
     add_grid(plan, grid);
 }
 
+/* --share packs no workload that needs two ranks, so only its result on one rank is planned. */
+static void check_left_out_by_share(const struct options *options, struct measurement *m)
+{
+    if (options->share.count && !m->skip[0] && m->lanes == 1 &&
+        workload_at(m->workload)->needs_two_ranks)
+        TEXT_SET(m->skip,
+                 "--share leaves out workloads that need two ranks; to run this one on a single "
+                 "GPU, use --np 2 --devices 0");
+}
+
 static int compare_workers(const struct measurement *a, const struct measurement *b)
 {
     const int keys[][2] = {
@@ -376,8 +386,10 @@ enum status plan_make(const struct options *options, const struct layout *spread
     plan_sort(plan);
     plan_expand_collectives(plan);
     TRY(plan_check_length(plan));
-    for (int i = 0; i < plan->count; i++)
+    for (int i = 0; i < plan->count; i++) {
+        check_left_out_by_share(plan->options, &plan->items[i]);
         plan_check_feasible(&plan->items[i], true);
+    }
     return plan_choose_sizes(plan);
 }
 
