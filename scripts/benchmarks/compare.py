@@ -23,7 +23,9 @@ from synthetic_reports import Json, fleet, noisy, save
 
 BUILD = Path(os.environ.get("GPUBENCH_BUILD", Path(__file__).resolve().parents[2] / "build"))
 GPUBENCH = BUILD / "gpubench"
-OPTIONS = "--backend cpu --np 1 --workloads vecadd,matmul --size 1M --shape 256 --modes multi"
+OPTIONS = "--backend cpu --np 1 --modes multi"
+KERNELS = "--workloads vecadd,matmul --size 1M --shape 256"
+WORK = {"kernels": KERNELS, "training": "--workloads train --batch 2"}
 SECONDS = ["--time", "1.8", "--settle", "0"]  # long enough to outlast a neighbour's busy spell
 CORE = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
 # Goes by its own CPU time, so it takes its share whatever the scheduler's weights are.
@@ -53,8 +55,8 @@ def gpubench(*words: str | Path, under: tuple[str, ...] = ()) -> str:
     return done.stdout
 
 
-def measure(path: Path, *more: str | Path) -> Path:
-    gpubench(*OPTIONS.split(), *SECONDS, "-o", path, *more, under=tuple(CORE))
+def measure(path: Path, *more: str | Path, work: str = "kernels") -> Path:
+    gpubench(*OPTIONS.split(), *WORK[work].split(), *SECONDS, "-o", path, *more, under=tuple(CORE))
     return path
 
 
@@ -73,28 +75,35 @@ def row(what: str, one: int, three: int, total: int, low: float, high: float) ->
     return low * total - 1e-9 <= three <= high * total + 1e-9
 
 
-def real_rows(scratch: Path, pairs: int) -> tuple[list[bool], str]:
+def real_rows(scratch: Path, pairs: int, work: str) -> tuple[list[bool], str]:
     """Each run is set against the unchanged runs just before it."""
-    plain = [measure(scratch / f"plain{i}.json") for i in range(3)]
+    plain = [measure(scratch / f"{work}-plain{i}.json", work=work) for i in range(3)]
     same: dict[int, list[Json]] = {1: [], 3: []}
     slow: dict[int, list[Json]] = {1: [], 3: []}
     for i in range(pairs):
         with slowed():
-            hindered = measure(scratch / f"slow{i}.json")
-        plain.append(measure(scratch / f"plain{i + 3}.json"))
+            hindered = measure(scratch / f"{work}-slow{i}.json", work=work)
+        plain.append(measure(scratch / f"{work}-plain{i + 3}.json", work=work))
         for count in (1, 3):
             same[count].append(compare(*plain[-count - 1 :]))
             slow[count].append(compare(*plain[-count - 1 : -1], hindered))
     met = [
-        row("Real, unchanged", failures(same[1]), failures(same[3]), pairs, 0, 0.05),
-        row("Real, 30% of the core taken", failures(slow[1]), failures(slow[3]), pairs, 0.95, 1),
+        row(f"Real {work}, unchanged", failures(same[1]), failures(same[3]), pairs, 0, 0.05),
+        row(
+            f"Real {work}, 30% of the core taken",
+            failures(slow[1]),
+            failures(slow[3]),
+            pairs,
+            0.95,
+            1,
+        ),
     ]
     host = json.loads(plain[0].read_text())["run"]["first_host"]
     loss = -statistics.median(r["change"] for answer in slow[3] for r in answer["results"])
     one, three = (statistics.median(a["smallest_visible"] for a in same[n]) for n in (1, 3))
     return met, (
-        f"The real runs were on {host['cpus']} CPUs ({host['cpu']}). Their median slow-down was "
-        f"{loss:.0%}.\nThe smallest visible slow-down was typically {one:.0%} with one baseline "
+        f"The runs of {work} were on {host['cpus']} CPUs ({host['cpu']}). Their median slow-down "
+        f"was {loss:.0%}.\nThe smallest visible slow-down was typically {one:.0%} with one baseline "
         f"and {three:.0%} with three."
     )
 
@@ -156,7 +165,7 @@ def cost_rows(scratch: Path) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=20, help="of real runs; 12 s each")
+    parser.add_argument("--pairs", type=int, default=20, help="of real runs; 16 s each")
     parser.add_argument("--trials", type=int, default=1000, help="on made-up reports")
     parser.add_argument("--gate", action="store_true", help="add run --baseline; 70 s a pair")
     parser.add_argument("--keep", type=Path, help="a folder to leave the reports in")
@@ -167,11 +176,12 @@ def main() -> int:
         print(
             "| Failed comparisons | One baseline | Three | Target with three |\n|---|---|---|---|"
         )
-        met, remark = real_rows(scratch, options.pairs) if options.pairs else ([], "")
+        real = [real_rows(scratch, options.pairs, work) for work in WORK if options.pairs]
+        met = [each for rows, _ in real for each in rows]
         met += gate_rows(scratch, options.pairs) if options.gate else []
         for results, noise, loss in [(3, 0.01, 0.08), (45, 0.01, 0.08), (45, 0.06, 0)]:
             met.append(synthetic_row(scratch, options.trials, results, noise, loss))
-        print(f"\n{remark}")
+        print("", *(remark for _, remark in real), sep="\n")
         met.append(cost_rows(scratch))
     return int(not all(met))
 

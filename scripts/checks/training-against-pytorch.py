@@ -26,7 +26,9 @@ GPUBENCH = Path(os.environ.get("GPUBENCH_BUILD", ROOT / "build")).resolve() / "g
 TEXT = "".join(page.read_text() for page in sorted((ROOT / "docs").glob("*.md")))
 PROMPTS = ["The cluster is", "ROMEO:\n", "这个节点很", "Thanks for reading!", TEXT[:400]]
 LIMIT = 1e-4
-differences: list[float] = []
+# Some text makes a trained model's gradients so sensitive that no f32 code is within that limit.
+TIMES_PYTORCHS_ERROR = 4
+verdicts: list[bool] = []
 
 
 def train(*words: object) -> dict[str, Any]:
@@ -37,9 +39,9 @@ def train(*words: object) -> dict[str, Any]:
     return dict(json.loads(done.stdout)["training"])
 
 
-def note(what: str, difference: float) -> None:
-    differences.append(difference)
-    print(f"{what:58}{difference:9.1e}  {'ok' if difference <= LIMIT else 'TOO FAR'}", flush=True)
+def note(what: str, difference: float, limit: float = LIMIT) -> None:
+    verdicts.append(difference <= limit)
+    print(f"{what:66}{difference:9.1e}  {'ok' if verdicts[-1] else 'TOO FAR'}", flush=True)
 
 
 def load(folder: object) -> Any:
@@ -69,19 +71,25 @@ def worst(ours: dict[str, Any], theirs: dict[str, Any]) -> float:
     return float(torch.stack(errors).max())
 
 
+def gradients_of(model: Any, tokens: list[int]) -> tuple[float, dict[str, Any]]:
+    loss = loss_of(model, tokens, len(tokens) - 1)
+    loss.backward()
+    return loss.item(), {key: weight.grad for key, weight in model.transformer.named_parameters()}
+
+
 def check_gradients(name: str, folder: object, tokens: list[int]) -> None:
     """A file of one sequence fixes the batch. After one step, Adam's mean is a tenth of the
     gradient."""
     context = len(tokens) - 1
     options = ["--init", folder, "--data", write_tokens("one.bin", tokens), "--context", context]
     run = train(*options, "--batch=2", "--steps=1", "--clip=0", "--checkpoint", f"{name}-1")
-    model = load(folder)
-    loss = loss_of(model, tokens, context)
-    loss.backward()
+    loss, exact = gradients_of(load(folder).double(), tokens)
+    theirs = worst(gradients_of(load(folder), tokens)[1], exact)
     state = load_file(f"{name}-1/optimizer-1.safetensors")
-    theirs = {key: weight.grad for key, weight in model.transformer.named_parameters()}
-    note(f"{name}: loss", abs(run["loss"][0] - loss.item()))
-    note(f"{name}: gradients", worst({k: 10 * state[f"exp_avg.{k}"] for k in theirs}, theirs))
+    ours = worst({key: 10 * state[f"exp_avg.{key}"] for key in exact}, exact)
+    note(f"{name}: loss", abs(run["loss"][0] - loss))
+    what = f"{name}: gradients against f64 (PyTorch's f32: {theirs:.1e})"
+    note(what, ours, max(LIMIT, TIMES_PYTORCHS_ERROR * theirs))
 
 
 def check_updates(folder: str, tokens: list[int], steps: int = 10, peak: float = 1e-4) -> None:
@@ -156,6 +164,7 @@ def check_all() -> None:
     tokens = AutoTokenizer.from_pretrained("distilbert/distilgpt2")(TEXT[:12000]).input_ids
     check_evaluation("distilgpt2", folder, tokens[:2100], 1024)
     check_gradients("distilgpt2", folder, tokens[:257])
+    check_gradients("distilgpt2-later", folder, tokens[1000:1257])
     check_text(folder)
 
 
@@ -165,4 +174,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         check_all()
-    sys.exit(not all(difference <= LIMIT for difference in differences))
+    sys.exit(not all(verdicts))

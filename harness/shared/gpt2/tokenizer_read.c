@@ -28,20 +28,25 @@ static const char plain_config[] = "{\"add_prefix_space\": false, \"split_specia
 static const char plain_added_token[] =
     "{\"lstrip\": false, \"rstrip\": false, \"single_word\": false}";
 
+static enum status check_setting(const cJSON *given, const cJSON *wanted, const char *section)
+{
+    const cJSON *value = json_member(given, wanted->string);
+    char text[32] = "";
+    if (!value || cJSON_IsNull(value) || cJSON_Compare(value, wanted, true))
+        return STATUS_OK;
+    cJSON_PrintPreallocated((cJSON *)wanted, text, sizeof text, false);
+    return FAIL(STATUS_USAGE, "it is not GPT-2's byte-level BPE, in which %s%s%s is %s", section,
+                *section ? "." : "", wanted->string, text);
+}
+
 static enum status check_settings(const cJSON *given, const cJSON *plain)
 {
-    const cJSON *wanted = NULL;
+    const cJSON *wanted = NULL, *inner = NULL;
     cJSON_ArrayForEach (wanted, plain) {
-        const cJSON *value = json_member(given, wanted->string);
-        char text[32] = "";
-        if (cJSON_IsObject(wanted)) {
-            TRY(check_settings(value, wanted));
-        } else if (value && !cJSON_IsNull(value) && !cJSON_Compare(value, wanted, true)) {
-            cJSON_PrintPreallocated((cJSON *)wanted, text, sizeof text, false);
-            return FAIL(STATUS_USAGE, "it is not GPT-2's byte-level BPE, in which %s%s%s is %s",
-                        plain->string ? plain->string : "", plain->string ? "." : "",
-                        wanted->string, text);
-        }
+        if (!cJSON_IsObject(wanted))
+            TRY(check_setting(given, wanted, ""));
+        cJSON_ArrayForEach (inner, wanted)
+            TRY(check_setting(json_member(given, wanted->string), inner, wanted->string));
     }
     return STATUS_OK;
 }

@@ -39,19 +39,24 @@ struct piece {
 static enum status read_widened(const struct tokens *t, uint64_t first, struct piece *piece)
 {
     const uint64_t each = (uint64_t)t->layout.bytes_each;
+    const int count = piece->count;
     union {
         uint8_t u8[PIECE_TOKENS];
         uint16_t u16[PIECE_TOKENS];
         uint32_t u32[PIECE_TOKENS];
-    } narrow;
-    TRY(datafile_read(&t->file, t->layout.start + each * first, each * piece->count,
-                      each == 8 ? (void *)piece->tokens : &narrow));
-    for (int i = 0; each == 1 && i < piece->count; i++)
-        piece->tokens[i] = narrow.u8[i];
-    for (int i = 0; each == 2 && i < piece->count; i++)
-        piece->tokens[i] = narrow.u16[i];
-    for (int i = 0; each == 4 && i < piece->count; i++)
-        piece->tokens[i] = narrow.u32[i];
+        uint64_t u64[PIECE_TOKENS];
+    } stored;
+    TRY(datafile_read(&t->file, t->layout.start + each * first, each * count, &stored));
+    for (int i = 0; i < count; i++) {
+        if (each == 1)
+            piece->tokens[i] = stored.u8[i];
+        else if (each == 2)
+            piece->tokens[i] = stored.u16[i];
+        else if (each == 4)
+            piece->tokens[i] = stored.u32[i];
+        else
+            piece->tokens[i] = stored.u64[i];
+    }
     return STATUS_OK;
 }
 
