@@ -2,6 +2,8 @@
  * its first pass to its last. */
 #include "kernels/cpu/packs.h"
 
+enum { SUM_PART = 64 * PACK };
+
 struct attention_work {
     struct scores scores;
     float *data;
@@ -25,8 +27,13 @@ INLINED float softmax_row(float *row, int count, int end, float scale, float tot
     for (int c = 0; c < last; c += PACK)
         largest = pack_larger(AT(row + c), largest);
     const float top = pack_max(largest);
-    for (int c = 0; c <= last; c += PACK)
-        sums += AT(row + c) = pack_exp((AT(row + c) - top) * scale);
+    /* In parts: added one by one to a sum near 1, a vocabulary's many tiny terms would be lost. */
+    for (int first = 0; first <= last; first += SUM_PART) {
+        pack part = {0};
+        for (int c = first; c <= last && c < first + SUM_PART; c += PACK)
+            part += AT(row + c) = pack_exp((AT(row + c) - top) * scale);
+        sums += part;
+    }
     const float sum = pack_sum(sums), factor = total / sum;
     for (int c = 0; c <= last; c += PACK)
         AT(row + c) *= factor;

@@ -3,6 +3,7 @@
 #include "check.h"
 #include "gpt_reference.h"
 #include "kernels/optimizer.h"
+#include "kernels/transformer.h"
 #include "lane/workloads/train/trainer.h"
 
 enum { EVERY_PART = -1 };
@@ -252,6 +253,29 @@ TEST(a_nan_is_reported_with_its_step_and_changes_no_weight)
     trainer_close(&t);
 }
 
+/* A trained model is sure of one token. The others' shares are each too small to change a sum of 1.
+ */
+TEST(the_loss_counts_a_whole_vocabulary_of_unlikely_tokens)
+{
+    enum { CLASSES = 50257, WIDTH = 50304, GAP = 17 };
+    struct row {
+        float logits[WIDTH], loss;
+        int32_t target;
+    } *row = allocate(1, sizeof *row), *on_device = NULL;
+    const struct rows one = {.dtype = DTYPE_F32, .count = 1, .width = WIDTH, .sequences = 1};
+    row->logits[0] = GAP;
+    assert_ok(device_allocate(device, sizeof *row, (void **)&on_device));
+    assert_ok(stream_upload(streams[0], on_device, row, sizeof *row));
+    assert_int_equal(kernel_cross_entropy(stream_queue(streams[0]), one, CLASSES, on_device->logits,
+                                          &on_device->target, 1, &on_device->loss),
+                     0);
+    assert_ok(stream_download(streams[0], row, on_device, sizeof *row));
+    assert_ok(stream_wait(streams[0]));
+    assert_true(fabs(row->loss - log1p((CLASSES - 1) * exp(-GAP))) < 2e-5);
+    device_free(on_device);
+    free(row);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -261,6 +285,7 @@ int main(void)
         cmocka_unit_test(so_do_those_with_fused_attention),
         cmocka_unit_test(a_step_is_adamw_with_clipping_and_a_schedule),
         cmocka_unit_test(accumulating_gives_the_same_gradient),
+        cmocka_unit_test(the_loss_counts_a_whole_vocabulary_of_unlikely_tokens),
         cmocka_unit_test(a_nan_is_reported_with_its_step_and_changes_no_weight),
     };
     return cmocka_run_group_tests(tests, open_device, close_device);
