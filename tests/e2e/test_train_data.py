@@ -113,6 +113,25 @@ def test_one_text_gives_one_loss_in_every_form(bench):
         assert read == [(use, name, kind, len(data), count) for use in ("data", "eval")]
 
 
+def test_tokens_with_no_header_can_be_evaluated_on_text(bench):
+    (bench.directory / "32").write_bytes(packed("I"))
+    (bench.directory / "val").write_text(SAMPLE["cases"][0]["text"])
+    run = train(bench, f"{OPTIONS} --data 32 --data-format u32 --eval val")
+    assert [file["format"] for file in run.report["training"]["files"]] == ["u32", "text"]
+
+
+def test_doubtful_files_get_a_warning(bench):
+    (bench.directory / "train.tok").write_bytes(packed("H"))
+    said = train(bench, f"{SHAPE} --backend cpu --steps 1 --data story.txt --data train.tok").stderr
+    assert "only the last counts: train.tok" in said
+    assert "train.tok is read as bytes, but is not UTF-8 text" in said
+
+
+def test_a_tokenizer_that_lacks_the_end_of_text_gets_it_as_in_transformers(bench):
+    folder = write_folder(bench.directory / "own", {"vocab.json": {"a": 0}, "merges.txt": ""})
+    assert tokenize(bench, folder, f"a{END_OF_TEXT}") == [0, 1]
+
+
 def test_ranks_and_unequal_nodes_share_the_tokenising(bench):
     copies = 3_500_000 // len(STORY.encode())  # four blocks
     (bench.directory / "long.txt").write_bytes(STORY.encode() * copies)
@@ -150,13 +169,15 @@ BAD_FILES = [
     ("a.bin", packed("H", STORY_IDS[:100]), "--data-format u32", "holds 16-bit tokens"),
     ("a.bin", packed("q"), "--data-format u32", "holds 64-bit tokens"),
     ("a.bin", ENGLISH.encode(), "", "holds text, not 16-bit tokens; use --data-format text"),
+    ("a.bin", bytes(i * i % 67 for i in range(600)), "", "holds 8-bit tokens"),
+    ("a.bin", llmc(20240520, 1, packed("H")) * 2, "", "longer than its header says"),
     ("a.bin", llmc(20240801, 7, packed("H")), "", "truncated or damaged"),
     ("a.txt.gz", gzip.compress(STORY.encode(), mtime=0), "", "compressed; unpack it with gunzip"),
     ("a.bin", lzma.compress(packed("H")), "", "compressed; unpack it with unxz"),
     ("a", bz2.compress(STORY.encode()), "", "compressed; unpack it with bunzip2"),
     ("a.npz", zipped(), "", "zip archive"),
     ("a.txt", f"{ENGLISH}café ".encode("cp1252"), "", f"0xe9 at offset {len(ENGLISH) + 3}"),
-    ("a.txt", f"{ENGLISH}这".encode()[:-1], "", "is not UTF-8 text"),
+    ("a.txt", f"{ENGLISH}这".encode()[:-1], "", "it may be cut short"),
     ("a.txt", STORY.encode("utf-16"), "", "is UTF-16"),
     ("a.txt", ENGLISH.encode("utf-16-le"), "", "full of NUL bytes"),
     ("a.npy", npy("<f4", packed("f")), "", "not of integers"),

@@ -198,6 +198,8 @@ def test_a_weak_study_opens_with_where_the_time_goes(bench):
     ]
     assert Page(render(bench, "html", made)).texts("li")[:4] == [f"Scaling: {s}" for s in sentences]
     assert "Conclusions Scaling: " + " ".join(sentences) in prose(bench, made)
+    assert "set by the slow parts" not in prose(bench, made)
+    assert "SLOW: In train l6-w768 on 4 ranks in mode multi, rank 2" in prose(bench, made)
     row = "| multi | 4 | 4 | 32 | 200000 | 62% | 160.0 | 100.0 | 10.0 | 30.0 | 18.0 | 2.0 |"
     assert row in render(bench, "markdown", made)
 
@@ -235,6 +237,7 @@ def test_a_weak_study_opens_with_where_the_time_goes(bench):
 def test_the_lost_time_is_split_only_as_far_as_the_run_can_tell(bench, made, words):
     shown = prose(bench, made)
     assert words in shown
+    assert "SLOW" not in shown and "set by the slow parts" not in shown
     assert not ("cannot tell" in shown and "ms is lost" in shown)
 
 
@@ -252,3 +255,9 @@ def test_the_curves_alone_have_a_row_for_each_step(bench):
     path.write_text(json.dumps(report([measured(1, 8, 100, (100, 0, 0))])))
     refused = bench.call([GPUBENCH, "report", "--curves", path.name], 2)
     assert "needs a report of gpubench train" in refused.stderr
+
+
+def test_a_loss_that_doubles_gets_a_warning(bench):
+    assert "Try a lower --learning-rate" in prose(bench, trained([4, 4], [(0, 4), (2, 40)]))
+    assert "Try a lower --learning-rate" in render(bench, "markdown", trained([4, 40]))
+    assert "Try a lower" not in prose(bench, trained([4, 7], [(0, 4), (2, 5)]))

@@ -80,6 +80,25 @@ def test_bytes_can_be_forced_and_are_never_silent(bench):
     assert "the model has no tokenizer" in refusal(bench, "--init base --steps 0 --sample a")
 
 
+def test_a_checkpoint_of_tokens_warns_of_bytes_and_takes_a_tokenizer_later(bench):
+    (bench.directory / "plain.txt").write_text("plain text " * 9)
+    made = train(bench, f"{NEW} --vocab {len(VOCAB)} --data story.bin --steps 1 --checkpoint m")
+    assert "the checkpoint will have no tokenizer" in made.stderr
+    resume = "--backend cpu --checkpoint m --resume --steps 0 --eval plain.txt"
+    assert "plain.txt is read as bytes" in train(bench, resume).stderr
+    train(bench, f"{resume} --tokenizer tok")
+    assert training(bench, resume)["files"][0]["format"] == "text"
+
+
+def test_the_config_names_the_tokenizers_special_tokens_that_the_model_has(bench):
+    roles = {"pad_token": "!", "eos_token": "<|stop|>"}
+    write_folder(bench.directory / "tok", {"tokenizer_config.json": roles})
+    training(bench, f"{NEW} --tokenizer tok --vocab {len(VOCAB)} --steps 0 --checkpoint m")
+    config = json.loads((bench.directory / "m/config.json").read_text())
+    ids = [config[f"{role}_token_id"] for role in ("bos", "eos", "pad")]
+    assert ids == [VOCAB[END_OF_TEXT], None, VOCAB["!"]]
+
+
 def test_what_is_given_in_place_of_a_folder_is_explained(bench):
     write_folder(bench.directory / "shards", {"model.safetensors.index.json": {}})
     write_folder(bench.directory / "torch", {"pytorch_model.bin": "PK"})

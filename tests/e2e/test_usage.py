@@ -17,6 +17,7 @@ CPU = f"--backend cpu {VECADD} --modes multi"
     [
         ("--stremas 4", "did you mean --streams?"),
         ("--prompt hello", "unknown option --prompt (see"),
+        ("--init gpt2", "it belongs to gpubench train"),
         ("--data book.txt", "it belongs to gpubench train"),
         ("-np 4", "did you mean --np?"),
         ("--size", "needs a value"),

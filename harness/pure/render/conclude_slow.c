@@ -5,6 +5,7 @@
 
 #include "pure/judge/slow/culprits.h"
 #include "pure/render/conclusions.h"
+#include "pure/render/training_words.h"
 #include "pure/report/describe.h"
 #include "pure/report/differences.h"
 #include "pure/report/gpus.h"
@@ -152,18 +153,17 @@ static void conclude_stragglers(const struct view *view, struct conclusions *out
     double most = 1;
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
         const double ratio = json_number(json_member(row->json, "straggler"), "ratio");
-        if (row->ranks <= row->devices && ratio > most + row_variation(row)) {
+        if (row->ranks <= row->devices && row_variation(row) <= LARGEST_QUIET_NOISE &&
+            ratio > most + row_variation(row)) {
             most = ratio;
             worst = row;
         }
     }
     if (!worst)
         return;
-    const cJSON *straggler = json_member(worst->json, "straggler");
-    conclusions_add(out, TOPIC_SLOW,
-                    "In %s, rank %d on %s computes %s than the others, who wait for it.",
-                    worst->label, json_int(straggler, "rank"), json_text(straggler, "host"),
-                    describe_ratio(1 / most).text);
+    conclusions_add(out, TOPIC_SLOW, "In %s on %d ranks in mode %s, %s, who wait for it.",
+                    worst->label, worst->ranks, describe_mode(worst).text,
+                    describe_straggler(worst).text);
 }
 
 static void conclude_shared_links(const struct view *view, struct conclusions *out)

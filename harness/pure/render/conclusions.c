@@ -164,7 +164,8 @@ struct conclusions conclusions_draw(const struct view *view)
     struct conclusions slow = {0};
     conclude_slow_parts(view, &slow);
     conclude_scaling(view, &out);
-    if (has_topic(&out, TOPIC_SCALING) && has_topic(&slow, TOPIC_SLOW))
+    /* A study has measured how much of the lost time is spent waiting. */
+    if (!study && has_topic(&out, TOPIC_SCALING) && has_topic(&slow, TOPIC_SLOW))
         conclusions_add(&out, TOPIC_SCALING,
                         "These figures are set by the slow parts named below, since all ranks wait "
                         "for the slowest. Fix those and measure again.");

@@ -52,6 +52,22 @@ static void add_evaluations(const cJSON *training, struct conclusions *out)
                         json_number(training, "eval_loss"), json_number(training, "eval_tokens"));
 }
 
+/* Batches differ, so only a loss that ends far above its start counts. */
+static void add_divergence(const cJSON *training, struct conclusions *out)
+{
+    const struct loss_curve curves[] = {training_losses(training), training_evaluations(training)};
+    bool rose = false;
+    for (int i = 0; i < COUNT_OF(curves); i++) {
+        const struct loss_point *points = curves[i].points;
+        rose |= curves[i].count > 1 && points[curves[i].count - 1].loss > 2 * points[0].loss + 1;
+        free(curves[i].points);
+    }
+    if (rose)
+        conclusions_add(out, "Warning",
+                        "The loss more than doubled, so the model has become worse. Try a lower "
+                        "--learning-rate, or fewer --steps.");
+}
+
 struct conclusions training_summary(const cJSON *training)
 {
     struct conclusions out = {0};
@@ -61,6 +77,7 @@ struct conclusions training_summary(const cJSON *training)
     if (*losses.text)
         conclusions_add(&out, "Loss", "%s.", losses.text);
     add_evaluations(training, &out);
+    add_divergence(training, &out);
     for (int i = 0; i < out.count; i++) /* a live report's paths have not been cleaned */
         text_make_one_line(out.items[i].text);
     return out;

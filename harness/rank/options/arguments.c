@@ -45,9 +45,13 @@ static struct suggestion hint(enum command command, const char *name, const char
         if (takes(command, entry))
             names[count++] = entry->name;
     struct suggestion out = text_suggest(names, name, before, after);
-    for (enum command other = 0; other < COMMAND_COUNT && !out.text[0]; other++)
-        if (option_named(other, name))
-            TEXT_SET(out.text, "; it belongs to gpubench %s", commands[other].name);
+    for (enum command other = 0; other < COMMAND_COUNT; other++) {
+        if (option_named(other, name)) { /* as --mode and --modes show, both may be of use */
+            const struct suggestion near = out;
+            TEXT_SET(out.text, "; it belongs to gpubench %s%s", commands[other].name, near.text);
+            break;
+        }
+    }
     return out;
 }
 
@@ -107,6 +111,7 @@ static enum status parse_option(struct arguments *arguments, char ***words)
     if (!value)
         return FAIL(STATUS_USAGE, "--%s needs a value: --%s %s", entry->name, entry->name,
                     entry->placeholder);
+    arguments->repeated[entry - option_table] = arguments->given[entry - option_table] != NULL;
     if (set_given(arguments, entry, value) != STATUS_OK)
         return FAIL(STATUS_USAGE, "--%s: %s", entry->name, failure_text());
     return STATUS_OK;
@@ -134,6 +139,11 @@ static enum status parse_words(struct arguments *arguments, char **words)
         } else if (takes_operand(arguments)) {
             *operand++ = *words++;
             arguments->options_ended |= arguments->command == COMMAND_EXEC;
+        } else if (arguments->command == COMMAND_TRAIN) {
+            return FAIL(STATUS_USAGE,
+                        "unexpected argument '%s'; --data and --eval take one file each, and a "
+                        "--sample with spaces needs quotes",
+                        *words);
         } else {
             return FAIL(
                 STATUS_USAGE,

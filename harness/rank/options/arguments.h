@@ -74,6 +74,7 @@ struct arguments {
     enum command command;
     struct options options;
     char *given[OPTIONS_MAX];      /* as typed, by index in the table; NULL if absent */
+    bool repeated[OPTIONS_MAX];    /* on the command line, where the last value counts */
     bool from_config[OPTIONS_MAX]; /* by the same index: true if --config gave it */
     char **rest;                   /* the operands, or the user's command; ends with NULL */
     bool options_ended;            /* by --, or for exec, by its command */

@@ -43,7 +43,8 @@ static enum status check_plain(const cJSON *config)
         char text[64] = "";
         cJSON_PrintPreallocated(wanted, text, sizeof text, false);
         if (status == STATUS_OK && given && !synonym && !cJSON_Compare(given, wanted, true))
-            status = FAIL(STATUS_USAGE, "the model is not plain GPT-2, whose %s is %s", key, text);
+            status =
+                FAIL(STATUS_USAGE, "gpubench trains only plain GPT-2: %s must be %s", key, text);
     }
     cJSON_Delete(plain);
     return status;

@@ -34,11 +34,13 @@ enum status checkpoint_check_vacant(const char *directory)
     return STATUS_OK;
 }
 
-static double end_of_text(const struct progress_mark *mark)
+/* NaN if the model has none. Without a tokenizer, a model that has room for GPT-2's gets those. */
+static double role_token(const struct progress_mark *mark, enum token_role role)
 {
+    int token = role == ROLE_PADDING ? -1 : GPT2_VOCABULARY - 1;
     if (mark->lineage.has_tokenizer)
-        return mark->lineage.end_of_text < 0 ? NAN : (double)mark->lineage.end_of_text;
-    return mark->shape.vocabulary >= GPT2_VOCABULARY ? GPT2_VOCABULARY - 1 : NAN;
+        token = mark->lineage.role_tokens[role];
+    return token >= 0 && token < mark->shape.vocabulary ? (double)token : NAN;
 }
 
 /* The caller frees it. */
@@ -46,7 +48,6 @@ static char *config_text(const struct progress_mark *mark)
 {
     const struct gpt_shape s = mark->shape;
     static const char *const dropouts[] = {"attn_pdrop", "embd_pdrop", "resid_pdrop"};
-    static const char *const special_tokens[] = {"bos_token_id", "eos_token_id"};
     const int dimensions[] = {s.layers, s.width, s.heads, s.vocabulary, s.positions};
     cJSON *config = cJSON_Parse(PLAIN_GPT2);
     json_add_text(cJSON_AddArrayToObject(config, "architectures"), NULL, "GPT2LMHeadModel");
@@ -54,8 +55,10 @@ static char *config_text(const struct progress_mark *mark)
         json_add_count(config, dimension_keys[i], dimensions[i]);
     for (int i = 0; i < COUNT_OF(dropouts); i++)
         cJSON_AddRawToObject(config, dropouts[i], "0.0");
-    for (int i = 0; i < COUNT_OF(special_tokens); i++)
-        cJSON_AddNumberToObject(config, special_tokens[i], end_of_text(mark));
+    cJSON_AddNumberToObject(config, "bos_token_id", role_token(mark, ROLE_BEGIN));
+    cJSON_AddNumberToObject(config, "eos_token_id", role_token(mark, ROLE_END));
+    if (!isnan(role_token(mark, ROLE_PADDING)))
+        cJSON_AddNumberToObject(config, "pad_token_id", role_token(mark, ROLE_PADDING));
     json_add_count(config, VERSION_KEY, CHECKPOINT_VERSION);
     char *text = NULL;
     size_t length = 0;

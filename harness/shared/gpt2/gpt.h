@@ -74,11 +74,14 @@ struct why_not {
 /* Why fused attention cannot serve this model, or "" if it can. */
 struct why_not gpt_why_not_fused(struct gpt_shape shape, enum dtype dtype);
 
+/* The special tokens that a model's configuration names. */
+enum token_role { ROLE_BEGIN, ROLE_END, ROLE_PADDING, ROLE_COUNT };
+
 /* What a checkpoint records of where its model and its tokens come from. */
 struct lineage {
     char name[128]; /* of the model that --init gave, or "" */
     bool has_tokenizer;
-    int end_of_text; /* with a tokenizer: its token for that, or -1 */
+    int role_tokens[ROLE_COUNT]; /* the tokenizer's, or -1 */
 };
 
 /* Everything that a lane needs in order to train, but for its files. */

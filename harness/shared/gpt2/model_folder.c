@@ -35,9 +35,11 @@ enum status model_folder_check(const char *option, const char *path)
     }
     if (!S_ISDIR(info.st_mode))
         return FAIL(STATUS_USAGE, "%s: %s is a file; name the folder that it is in", option, path);
-    if (has(path, "snapshots") && !has(path, CONFIG_FILE))
+    if ((has(path, "snapshots") ||
+         fnmatch("*" CACHE_PREFIX "*/snapshots?(/)", path, FNM_EXTMATCH) == 0) &&
+        !has(path, CONFIG_FILE))
         return FAIL(STATUS_USAGE,
-                    "%s: %s is an entry of Hugging Face's cache; name a folder in its snapshots/",
+                    "%s: %s is a part of Hugging Face's cache; name a folder in its snapshots/",
                     option, path);
     return STATUS_OK;
 }

@@ -43,9 +43,11 @@ static enum status read_excerpt(const struct datafile *file, struct tokenizer *t
         return STATUS_OK;
     return FAIL(STATUS_USAGE,
                 "%s is not UTF-8 text, which the tokenizer needs: it has the byte 0x%02x at offset "
-                "%" PRIu64 ". Convert it, as with iconv -f WINDOWS-1252 -t UTF-8; or if it holds "
-                "tokens, name their width with --data-format",
-                file->path, (unsigned char)x->text[x->length], x->offset + x->length);
+                "%" PRIu64 "%s.\nTo convert another encoding: iconv -f ENCODING -t UTF-8\n"
+                "To drop broken characters: iconv -c -f UTF-8 -t UTF-8\n"
+                "If it holds tokens with no header: --data-format u16 or u32",
+                file->path, (unsigned char)x->text[x->length], x->offset + x->length,
+                rest < CHARACTER_BYTES_MAX ? ", at its very end, so it may be cut short" : "");
 }
 
 /* The first cut from `place` on, as an offset in the file. It can be relied on if it is among the

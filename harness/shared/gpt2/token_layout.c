@@ -80,11 +80,18 @@ static int width_of(enum token_format format)
 static enum status check_header(const struct datafile *file, enum token_format format,
                                 struct token_layout layout)
 {
-    if (file->size != layout.start + layout.count * (uint64_t)layout.bytes_each)
+    const uint64_t promised = layout.start + layout.count * (uint64_t)layout.bytes_each;
+    if (file->size < promised)
         return FAIL(STATUS_USAGE,
                     "%s is truncated or damaged: its header promises %" PRIu64
-                    " tokens, and it has %" PRIu64 " bytes",
-                    file->path, layout.count, file->size);
+                    " bytes, and it has %" PRIu64,
+                    file->path, promised, file->size);
+    if (file->size > promised)
+        return FAIL(STATUS_USAGE,
+                    "%s is longer than its header says: %" PRIu64 " bytes, not %" PRIu64
+                    ". Files with headers cannot be joined end to end; join their tokens with "
+                    "numpy.concatenate, and save those once",
+                    file->path, file->size, promised);
     if (format == TOKENS_TEXT)
         return FAIL(STATUS_USAGE, "%s holds %s, not text; leave --data-format out", file->path,
                     token_layout_words(layout).description);
@@ -117,6 +124,23 @@ static bool is_plain_text(const struct head *head)
         if (head->bytes[i] < ' ' && (head->bytes[i] < '\t' || head->bytes[i] > '\r'))
             return false;
     return head->size >= ENOUGH_BYTES && strpbrk((const char *)head->bytes, " \n");
+}
+
+/* Of many different 16-bit tokens above 255, half have a lower byte of 128 or more. */
+static bool is_of_8_bits(const struct head *head)
+{
+    enum { ENOUGH_VALUES = 24 };
+    bool seen[2][128] = {0};
+    int lowers = 0, uppers = 0;
+    for (size_t at = 0; at + 2 <= head->size; at += 2) {
+        const unsigned char lower = head->bytes[at], upper = head->bytes[at + 1];
+        if (lower >= 128 || upper >= 128)
+            return false;
+        lowers += !seen[0][lower];
+        uppers += !seen[1][upper];
+        seen[0][lower] = seen[1][upper] = true;
+    }
+    return lowers >= ENOUGH_VALUES && uppers >= ENOUGH_VALUES;
 }
 
 /* Read as 32 bits, a pair of 16-bit tokens is beyond most vocabularies. */
@@ -152,6 +176,9 @@ static enum status check_bare(const struct head *head, int bytes_each, bool has_
     if (bytes_each == 2 && upper_halves_are_empty(head, 4))
         return FAIL(STATUS_USAGE, "%s holds 32-bit tokens, not 16-bit ones; use --data-format u32",
                     path);
+    if (is_of_8_bits(head))
+        return FAIL(STATUS_USAGE, "%s holds 8-bit tokens, not %d-bit ones; use --data-format bytes",
+                    path, 8 * bytes_each);
     if (bytes_each == 4 && is_of_16_bits(head))
         return FAIL(STATUS_USAGE,
                     "%s holds 16-bit tokens, not 32-bit ones, or it is truncated; use "
@@ -160,19 +187,24 @@ static enum status check_bare(const struct head *head, int bytes_each, bool has_
     return STATUS_OK;
 }
 
-/* Without a byte-order mark, English in UTF-16 is valid UTF-8: every other byte is a NUL. */
-static enum status check_text(const struct head *head)
+static size_t count_zeros(const struct head *head)
 {
     size_t zeros = 0;
     for (size_t i = 0; i < head->size; i++)
         zeros += head->bytes[i] == 0;
+    return zeros;
+}
+
+/* Without a byte-order mark, English in UTF-16 is valid UTF-8: every other byte is a NUL. */
+static enum status check_text(const struct head *head)
+{
     const char *text = (const char *)head->bytes;
     if (text_starts(text, "\xff\xfe") || text_starts(text, "\xfe\xff"))
         return FAIL(STATUS_USAGE,
                     "%s is UTF-16, and the tokenizer needs UTF-8; convert it with iconv -f UTF-16 "
                     "-t UTF-8",
                     head->file->path);
-    if (zeros > head->size / 4)
+    if (count_zeros(head) > head->size / 4)
         return FAIL(STATUS_USAGE,
                     "%s is not UTF-8 text, which the tokenizer needs: it is full of NUL bytes. If "
                     "it is UTF-16, convert it with iconv; if it holds tokens, name their width "
@@ -181,11 +213,16 @@ static enum status check_text(const struct head *head)
     return STATUS_OK;
 }
 
-struct token_layout token_layout_by_name(const struct datafile *file, enum token_format format)
+static bool is_named_bin(const struct datafile *file)
 {
     const char *extension = strrchr(file->path, '.');
-    const bool is_bin = extension && strcmp(extension, ".bin") == 0;
-    if (format == TOKENS_U16 || format == TOKENS_U32 || (format == TOKENS_AUTO && is_bin))
+    return extension && strcmp(extension, ".bin") == 0;
+}
+
+struct token_layout token_layout_by_name(const struct datafile *file, enum token_format format)
+{
+    if (format == TOKENS_U16 || format == TOKENS_U32 ||
+        (format == TOKENS_AUTO && is_named_bin(file)))
         return (struct token_layout){.source = SOURCE_BARE,
                                      .count = file->size / (uint64_t)width_of(format),
                                      .bytes_each = width_of(format)};
@@ -206,10 +243,14 @@ enum status token_layout_find(const struct datafile *file, enum token_format for
         return FAIL(STATUS_USAGE, "%s is a NumPy file, but %s", file->path, failure_text());
     if (layout->start)
         return check_header(file, format, *layout);
-    if (layout->source == SOURCE_BARE)
+    /* One format covers both of a run's files, and the other one may be the tokens. */
+    const bool stays_text = has_tokenizer && !is_named_bin(file) && is_plain_text(&head);
+    if (layout->source == SOURCE_BARE && !stays_text)
         return check_bare(&head, layout->bytes_each, has_tokenizer);
-    if (!has_tokenizer)
+    if (!has_tokenizer) {
+        layout->is_binary = count_zeros(&head) > head.size / 100;
         return STATUS_OK;
+    }
     *layout = (struct token_layout){.source = SOURCE_TEXT};
     return check_text(&head);
 }

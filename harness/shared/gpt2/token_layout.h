@@ -12,6 +12,7 @@ struct token_layout {
     uint64_t start, count;    /* the first token's byte, and how many there are */
     int bytes_each;
     bool is_signed;
+    bool is_binary; /* it was taken for bytes, but is no text, so it may be tokens */
 };
 
 /* STATUS_USAGE if the file is damaged, or plainly not what it would be read as. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "shared/gpt2/bpe.h"
+#include "shared/gpt2/gpt.h"
 #include "shared/gpt2/splitter.h"
 #include "shared/gpt2/tokenizer_files.h"
 
@@ -16,8 +17,8 @@ struct spelling {
 
 /* Zeroed, it is closed. */
 struct tokenizer {
-    int size;        /* its highest id, plus one */
-    int end_of_text; /* or NO_TOKEN */
+    int size;                    /* its highest id, plus one */
+    int role_tokens[ROLE_COUNT]; /* or NO_TOKEN */
     struct spelling *spellings;
     int32_t byte_tokens[256]; /* NO_TOKEN where it has none */
     struct bpe *bpe;

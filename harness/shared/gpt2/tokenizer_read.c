@@ -5,7 +5,6 @@
 
 #include "shared/base/index.h"
 #include "shared/base/text.h"
-#include "shared/gpt2/gpt.h"
 #include "shared/gpt2/tokenizer.h"
 
 #define END_OF_TEXT "<|endoftext|>"
@@ -269,26 +268,31 @@ static const cJSON *find_role(struct reading *r, const char *role)
     return json_member(r->trees[r->at], role);
 }
 
+/* As transformers does, this adds <|endoftext|> even to a tokenizer that lacks it, unless the files
+ * give its roles to other tokens. */
 static enum status read_special_tokens(struct reading *r)
 {
-    static const char *const roles[] = {"bos_token", "eos_token", "unk_token", "sep_token",
-                                        "pad_token", "cls_token", "mask_token"};
+    static const struct {
+        const char *key, *usual;
+        enum token_role role; /* ROLE_COUNT for none */
+    } roles[] = {{"bos_token", END_OF_TEXT, ROLE_BEGIN}, {"eos_token", END_OF_TEXT, ROLE_END},
+                 {"unk_token", END_OF_TEXT, ROLE_COUNT}, {"sep_token", "", ROLE_COUNT},
+                 {"pad_token", "", ROLE_PADDING},        {"cls_token", "", ROLE_COUNT},
+                 {"mask_token", "", ROLE_COUNT}};
     static const char *const lists[] = {"additional_special_tokens", "extra_special_tokens"};
-    enum { END_OF_TEXT_ROLES = 3 }; /* unless the files say otherwise, it has the first three */
     const cJSON *token = NULL;
     for (int i = 0; i < COUNT_OF(roles); i++) {
-        if ((token = find_role(r, roles[i])))
-            TRY(add_described(r, token, NAN));
-        else if (i < END_OF_TEXT_ROLES && id_of(r, END_OF_TEXT) != NO_TOKEN)
-            TRY(add_token(r, END_OF_TEXT, NAN));
+        token = find_role(r, roles[i].key);
+        TRY(token ? add_described(r, token, NAN) : add_token(r, roles[i].usual, NAN));
+        if (roles[i].role < ROLE_COUNT)
+            r->tokenizer->role_tokens[roles[i].role] =
+                added_id(r->tokenizer, token ? content_of(token) : roles[i].usual);
     }
     for (int i = 0; i < COUNT_OF(lists); i++) {
         const cJSON *list = find_role(r, lists[i]);
         cJSON_ArrayForEach (token, list)
             TRY(add_described(r, token, NAN));
     }
-    token = find_role(r, "eos_token");
-    r->tokenizer->end_of_text = added_id(r->tokenizer, token ? content_of(token) : END_OF_TEXT);
     return STATUS_OK;
 }
 
@@ -344,7 +348,7 @@ static enum status read_files(struct reading *r)
 enum status tokenizer_open(struct tokenizer *t, const struct tokenizer_files *files)
 {
     struct reading reading = {.tokenizer = t, .files = files};
-    *t = (struct tokenizer){.end_of_text = NO_TOKEN};
+    *t = (struct tokenizer){0};
     for (int i = 0; i < COUNT_OF(t->byte_tokens); i++)
         t->byte_tokens[i] = NO_TOKEN;
     const enum status status = read_files(&reading);

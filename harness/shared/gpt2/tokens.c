@@ -24,10 +24,10 @@ static enum status outside(const struct tokens *t, uint64_t token, uint64_t inde
         return FAIL(STATUS_USAGE, "%s has the negative token -%" PRIu64 " at index %" PRIu64,
                     t->file.path, sign - (token - sign), index);
     return FAIL(STATUS_USAGE,
-                "%s has token %" PRIu64 " at index %" PRIu64 ", outside the vocabulary of %d; "
-                "choose a --model or --vocab that has it%s",
+                "%s has token %" PRIu64 " at index %" PRIu64 ", outside the vocabulary of %d. Use "
+                "tokens that were made for this model%s; or for a new model, a larger --vocab",
                 t->file.path, token, index, vocabulary,
-                t->layout.source == SOURCE_BARE ? ", or another --data-format" : "");
+                t->layout.source == SOURCE_BARE ? ", and check --data-format" : "");
 }
 
 /* The tokens from `first` up to `end`, or as many as fit. */

@@ -53,10 +53,13 @@ static enum status encode_block(struct tokenising *t, uint64_t first)
     TRY(text_file_encode(t->text, &language->tokenizer, first, first + BLOCK_BYTES, &t->block));
     for (size_t i = 0; i < t->block.count; i++)
         if (t->block.ids[i] >= vocabulary)
-            return FAIL(STATUS_USAGE,
-                        "the tokenizer in %s does not fit the model: it gives token %d for %s, and "
-                        "the model's vocabulary is %d",
-                        language->files.folder, t->block.ids[i], t->data->path, vocabulary);
+            return FAIL(
+                STATUS_USAGE,
+                "the tokenizer in %s does not fit the model: it gives token %d for %s, and "
+                "the model's vocabulary is %d. Use the model's own tokenizer, or enlarge the "
+                "model: a saved one with resize_token_embeddings in transformers, a new one "
+                "with --vocab",
+                language->files.folder, t->block.ids[i], t->data->path, vocabulary);
     return STATUS_OK;
 }
 

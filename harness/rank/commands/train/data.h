@@ -15,6 +15,13 @@ struct data {
     struct token_layout layout;
 };
 
+enum { BYTE_VALUES = 256 };
+
+static inline bool data_is_bytes(const struct data *data)
+{
+    return data->path && data->layout.source == SOURCE_BYTES;
+}
+
 struct data_reader {
     struct job_start *start;
     struct language *language;

@@ -160,8 +160,8 @@ static enum status settle_language(struct job_start *start, const struct progres
 static struct lineage lineage_of(const struct train_options *o, const struct progress_mark *saved,
                                  const struct language *language)
 {
-    struct lineage lineage = {.has_tokenizer = language->has_tokenizer && !language->problem[0],
-                              .end_of_text = language_end_of_text(language)};
+    struct lineage lineage = {.has_tokenizer = language->has_tokenizer && !language->problem[0]};
+    memcpy(lineage.role_tokens, language->tokenizer.role_tokens, sizeof lineage.role_tokens);
     if (o->resume)
         TEXT_SET(lineage.name, "%s", saved->lineage.name);
     else if (o->init[0])

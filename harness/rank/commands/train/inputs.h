@@ -34,4 +34,6 @@ enum status inputs_confirm(const struct job_start *start, const struct inputs *i
 /* These are not collective. The first gives the folder that the weights come from, or NULL. */
 const char *inputs_saved_folder(const struct train_options *options);
 void inputs_warn_of_change(struct job_start *start, const char *what, double before, double now);
+/* For rank 0: warns of what can run, but probably is not what the user meant. */
+void inputs_warn_of_doubts(struct job_start *start, const struct inputs *inputs);
 void inputs_free(struct inputs *inputs);

@@ -96,5 +96,5 @@ char *language_decode(const struct language *l, const int32_t *tokens, size_t co
 
 int language_end_of_text(const struct language *l)
 {
-    return l->has_tokenizer ? l->tokenizer.end_of_text : NO_TOKEN;
+    return l->has_tokenizer ? l->tokenizer.role_tokens[ROLE_END] : NO_TOKEN;
 }

@@ -7,9 +7,7 @@
 #include "shared/gpt2/checkpoint.h"
 #include "shared/gpt2/tokens.h"
 
-enum { PIECE_ITEMS = 1 << 23, BYTE_VALUES = 256 };
-/* A model's vocabulary may be its tokenizer's, padded to a round number. */
-enum { VOCABULARY_PADDING_MAX = 1024 };
+enum { PIECE_ITEMS = 1 << 23 };
 
 struct scan {
     const struct tokens *tokens;
@@ -77,16 +75,11 @@ static enum status scan_checkpoint(const struct cluster *cluster, const struct t
     return o->resume ? scan_tensors(cluster, &checkpoint->optimizer) : STATUS_OK;
 }
 
-static bool is_bytes(const struct data *data)
-{
-    return data->path && data->layout.source == SOURCE_BYTES;
-}
-
 static enum status encode_prompt(const struct train_options *o, struct inputs *inputs)
 {
     const int vocabulary = inputs->task.shape.vocabulary;
     const bool knows_bytes =
-        vocabulary <= BYTE_VALUES || o->format == TOKENS_BYTES || is_bytes(&inputs->data);
+        vocabulary <= BYTE_VALUES || o->format == TOKENS_BYTES || data_is_bytes(&inputs->data);
     if (!inputs->language.has_tokenizer && !knows_bytes)
         return FAIL(STATUS_USAGE, "the model has no tokenizer: add --tokenizer FOLDER, or if it "
                                   "was trained on bytes, --data-format bytes");
@@ -96,36 +89,6 @@ static enum status encode_prompt(const struct train_options *o, struct inputs *i
             return FAIL(STATUS_USAGE, "it has token %d, outside the vocabulary of %d",
                         inputs->prompt.ids[i], vocabulary);
     return STATUS_OK;
-}
-
-/* What can run, but probably is not what the user meant. */
-static void warn_of_mismatches(struct job_start *start, const struct inputs *inputs)
-{
-    const struct train_options *o = &start->arguments.options.train;
-    const struct language *language = &inputs->language;
-    const struct data *bytes = is_bytes(&inputs->data) ? &inputs->data : &inputs->eval;
-    const int vocabulary = inputs->task.shape.vocabulary;
-    const bool inits = o->init[0] && !o->resume, guessed = o->format == TOKENS_AUTO;
-    const bool mixed = inputs->data.path && inputs->eval.path &&
-                       is_bytes(&inputs->data) != is_bytes(&inputs->eval);
-    char text[FAILURE_TEXT_MAX] = "";
-    if ((inits || mixed) && guessed && is_bytes(bytes) && vocabulary > BYTE_VALUES)
-        TEXT_SET(text,
-                 "there is no tokenizer, so %s is read as bytes. The model has %d tokens, and its "
-                 "loss on bytes means nothing unless it learns from bytes alone. Add --tokenizer "
-                 "FOLDER, or if bytes are meant, --data-format bytes",
-                 bytes->path, vocabulary);
-    else if (inits && o->tokenizer[0] &&
-             abs(language->tokenizer.size - vocabulary) > VOCABULARY_PADDING_MAX)
-        TEXT_SET(text,
-                 "the tokenizer in %s has %d tokens, and the model %d; is it the model's own?",
-                 language->files.folder, language->tokenizer.size, vocabulary);
-    else if (!language->has_tokenizer && o->checkpoint[0] && inputs->data.path &&
-             !is_bytes(&inputs->data) && vocabulary > BYTE_VALUES)
-        TEXT_SET(text, "the checkpoint will have no tokenizer, so Hugging Face cannot encode text "
-                       "for it; to include one, add --tokenizer FOLDER");
-    if (text[0])
-        setup_warn(&start->setup, text);
 }
 
 enum status inputs_scan(struct job_start *start, struct inputs *inputs)
@@ -156,7 +119,7 @@ enum status inputs_scan(struct job_start *start, struct inputs *inputs)
         inputs_warn_of_change(start, "the number of tokens in --data", (double)inputs->saved_tokens,
                               (double)inputs->data.layout.count);
     if (root)
-        warn_of_mismatches(start, inputs);
+        inputs_warn_of_doubts(start, inputs);
     if (o->eval[0])
         inputs->eval_tokens = tokens_windows(inputs->eval.layout, context) * context;
     return STATUS_OK;

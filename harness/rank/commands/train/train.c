@@ -65,6 +65,14 @@ static void announce(const struct measurement *m, const struct inputs *inputs)
                 m->transport ? transport_names[m->transport] : "");
 }
 
+static enum status add_tokenizer(const struct training *t, const char *folder)
+{
+    if (tokenizer_files_write(&t->inputs.language.files, folder) != STATUS_OK)
+        return FAIL(STATUS_ENVIRONMENT, "cannot save the tokenizer in %s: %s", folder,
+                    failure_text());
+    return STATUS_OK;
+}
+
 static enum status train_stages(struct training *t, struct job_start *start)
 {
     const struct options *options = &start->arguments.options;
@@ -81,6 +89,8 @@ static enum status train_stages(struct training *t, struct job_start *start)
     TRY(inputs_scan(start, &t->inputs));
     TRY(cluster_agree(cluster, root && saves && !resumes ? folder_take_new(folder, &t->lock_fd)
                                                          : STATUS_OK));
+    if (resumes) /* --tokenizer adds its files at once, since there may be no step left to save */
+        TRY(cluster_agree(cluster, root ? add_tokenizer(t, folder) : STATUS_OK));
     t->history = (struct history){
         .options = &options->train, .inputs = &t->inputs, .eval_loss = NAN, .checkpoint_step = -1};
     TRY(runner_begin(runner));
