@@ -103,8 +103,8 @@ def real_rows(scratch: Path, pairs: int, work: str) -> tuple[list[bool], str]:
     one, three = (statistics.median(a["smallest_visible"] for a in same[n]) for n in (1, 3))
     return met, (
         f"The runs of {work} were on {host['cpus']} CPUs ({host['cpu']}). Their median slow-down "
-        f"was {loss:.0%}.\nThe smallest visible slow-down was typically {one:.0%} with one baseline "
-        f"and {three:.0%} with three."
+        f"was {loss:.0%}.\nThe smallest visible slow-down was typically {one:.0%} with one "
+        f"baseline and {three:.0%} with three."
     )
 
 
