@@ -127,7 +127,8 @@ def on_hosts(scratch: Path, hosts: int) -> tuple[int, float, float, float, int]:
     )
     seconds, results = time.monotonic() - start, len(json.loads(report.read_text())["results"])
     megabytes = int(peak.read_text().split()[-1]) * 1024 / 1e6
-    return results, seconds, megabytes, report.stat().st_size / 1e3, len(table.splitlines())
+    lines = len(table.split("Conclusions")[0].splitlines())  # those depend on the noise
+    return results, seconds, megabytes, report.stat().st_size / 1e3, lines
 
 
 def scale(scratch: Path) -> bool:
