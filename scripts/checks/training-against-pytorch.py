@@ -26,8 +26,6 @@ GPUBENCH = Path(os.environ.get("GPUBENCH_BUILD", ROOT / "build")).resolve() / "g
 TEXT = "".join(page.read_text() for page in sorted((ROOT / "docs").glob("*.md")))
 PROMPTS = ["The cluster is", "ROMEO:\n", "这个节点很", "Thanks for reading!", TEXT[:400]]
 LIMIT = 1e-4
-# Some text makes a trained model's gradients so sensitive that no f32 code is within that limit.
-TIMES_PYTORCHS_ERROR = 4
 verdicts: list[bool] = []
 
 
@@ -89,7 +87,7 @@ def check_gradients(name: str, folder: object, tokens: list[int]) -> None:
     ours = worst({key: 10 * state[f"exp_avg.{key}"] for key in exact}, exact)
     note(f"{name}: loss", abs(run["loss"][0] - loss))
     what = f"{name}: gradients against f64 (PyTorch's f32: {theirs:.1e})"
-    note(what, ours, max(LIMIT, TIMES_PYTORCHS_ERROR * theirs))
+    note(what, ours, max(LIMIT, theirs))  # a trained model's gradients are sensitive in any f32
 
 
 def check_updates(folder: str, tokens: list[int], steps: int = 10, peak: float = 1e-4) -> None:
