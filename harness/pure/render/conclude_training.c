@@ -51,7 +51,6 @@ static void add_parts(struct lost_time lost, int sign, const char *lead, char *t
             break;
         text_append(text, SENTENCE_MAX, "%s %s ms %s", count ? "," : lead,
                     describe_milliseconds(seconds, lost.step_seconds).text,
-
                     sign > 0 ? losses[most] : gains[most]);
         lost.seconds[most] = 0;
     }

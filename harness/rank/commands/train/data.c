@@ -129,7 +129,8 @@ static enum status prepare(const struct data_reader *reader, const struct token_
     const enum token_format format = reader->start->arguments.options.train.format;
     const int context = reader->shape.context;
     TRY(agree(cluster, datafile_open(file, data->path)));
-    TRY(agree_on(cluster, data->path, data->bytes = file->size));
+    data->bytes = file->size;
+    TRY(agree_on(cluster, data->path, data->bytes));
     if (known)
         data->layout = *known;
     else

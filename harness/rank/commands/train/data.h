@@ -29,8 +29,8 @@ struct data_reader {
     struct guard *scratch; /* removes the temporary files; started when the first is needed */
 };
 
-/* Not collective. The layout in which the file gives that many tokens as it stands, if there is
- * one. A checkpoint that counted as many was trained on it so, whatever the file looks like. */
+/* Not collective. True if reading the file with no checks, as bytes or as tokens with no header,
+ * gives `count` tokens. A checkpoint that saved this count has read the file in that layout. */
 bool data_layout_of_count(const char *path, enum token_format format, uint64_t count,
                           struct token_layout *layout);
 /* Collective. The caller has set `use` and `path`. With a `known` layout, nothing is detected. */

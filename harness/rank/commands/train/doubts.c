@@ -1,4 +1,4 @@
-/* inputs_warn_of_doubts(). The first release ran all of these, so none is refused. */
+/* Warnings about inputs that are probably a mistake. Each can also be meant, so none is refused. */
 #include "rank/commands/train/inputs.h"
 #include "shared/base/text.h"
 
