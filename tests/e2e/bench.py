@@ -191,8 +191,8 @@ class Bench:
 
         wait_until(arrived, f"a result with {settings}")
 
-    def snapshot(self, word=""):
-        """The live processes that this test started whose command line holds the word.
+    def every_process(self):
+        """The live processes that this test started, by process id.
 
         A process can end at any moment, so all that a test needs of it is read here, at once.
         """
@@ -203,27 +203,36 @@ class Bench:
                 if not any(self.tag in setting for setting in settings):
                     continue
                 command = (entry / "cmdline").read_text(errors="replace").replace("\0", " ")
-                if word not in command:
-                    continue
                 after_name = (entry / "stat").read_bytes().rpartition(b")")[2]
                 pid, parent = int(entry.name), int(after_name.split()[1])
                 environment = dict(s.split("=", 1) for s in settings if "=" in s)
                 found[pid] = Process(pid, parent, command, environment)
         return found
 
+    def snapshot(self, word=""):
+        """The test's processes whose command line holds the word.
+
+        A child looks like its parent until it calls exec, so such a child is left out.
+        """
+        found = {pid: p for pid, p in self.every_process().items() if word in p.command}
+        return {
+            pid: process
+            for pid, process in found.items()
+            if process.parent not in found or found[process.parent].command != process.command
+        }
+
     def processes(self, word=""):
         """The command lines of snapshot(), by process id."""
         return {pid: process.command for pid, process in self.snapshot(word).items()}
 
     def ranks(self, word):
-        """Open MPI's ranks by number. A rank's child looks like the rank until it calls exec."""
-        rank = "OMPI_COMM_WORLD_RANK"
-        found = {pid: p for pid, p in self.snapshot(word).items() if rank in p.environment}
-        return {int(p.environment[rank]): p for p in found.values() if p.parent not in found}
+        """Open MPI's ranks by number."""
+        rank, found = "OMPI_COMM_WORLD_RANK", self.snapshot(word).values()
+        return {int(p.environment[rank]): p for p in found if rank in p.environment}
 
     def leftovers(self):
         files = [*self.temporary.glob("gpubench-run-*"), *self.directory.rglob(".gpubench-*")]
-        return [*self.processes().values(), *files]
+        return [*(process.command for process in self.every_process().values()), *files]
 
     def kept_logs(self):
         return list(self.temporary.glob("gpubench-mps-logs-*"))
@@ -233,7 +242,7 @@ class Bench:
         deadline = time.monotonic() + 20
         while (left := self.leftovers()) and time.monotonic() < deadline:
             time.sleep(0.05)
-        for pid in self.processes():
+        for pid in self.every_process():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         return left
