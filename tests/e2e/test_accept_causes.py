@@ -1,6 +1,10 @@
 """accept drains a node only for its own faults, and goes by causes, not by messages."""
 
+import contextlib
 import json
+import os
+import signal
+import time
 
 import pytest
 from bench import GPUBENCH, SCHEMA, mpirun, simulator
@@ -57,6 +61,31 @@ def test_only_a_nodes_own_fault_drains_it(bench, fault, verdict, cause, party):
     for saved in report, as_first_release(report):
         assert accept(bench, saved, options=FAILED_NODES, status=1) == live
         assert drained(bench) == hosts
+
+
+@pytest.mark.parametrize(
+    ("victim", "faults", "how"),
+    [
+        ("worker-cuda probe", ["hang-init"], "SIGKILL"),
+        ("helper survey", ["hang-nvml"], "SIGSTOP"),
+        ("worker-cuda check", ["hang:1"], "SIGTERM"),
+        (" 1:1", [], "SIGKILL"),  # the worker of rank 1
+        (" 1:1", [], "SIGSTOP"),
+    ],
+)
+def test_a_worker_that_is_killed_or_stopped_from_outside_drains_no_node(bench, victim, faults, how):
+    """The faults only keep a short-lived victim there until the signal comes."""
+    words = [GPUBENCH, "accept", "-o", bench.report_path, *FAILED_NODES, "--tests", "memory"]
+    words += "--time 1.5 --size 64K --timeout 5".split()
+    process = bench.spawn([*simulator(2, *faults), *mpirun(2), *words])
+    while process.poll() is None:
+        for pid in bench.processes(victim):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, getattr(signal, how))
+        time.sleep(0.1)
+    (node,) = bench.finish(process, 4).report["acceptance"]["nodes"]
+    assert (node["verdict"], drained(bench)) == ("UNTESTED", [])
+    assert "signalled" in {p.get("root_cause", p["cause"]) for p in node["problems"]}
 
 
 def crash_in_matmul(fleet, blamed, **cause):

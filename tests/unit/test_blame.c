@@ -57,6 +57,26 @@ TEST(in_one_process_the_thread_that_faulted_is_blamed)
     CHECK(RESULT_CRASHED, "1", "signal 11", {LANE_LOST}, {LANE_CRASHED, .signal = 11}, DONE, DONE);
 }
 
+TEST(only_the_lanes_of_one_process_share_its_ending)
+{
+    const struct lane_status lanes[] = {
+        {LANE_LOST, .failure.cause = CAUSE_SIGNALLED, .text = "was killed"},
+        {LANE_LOST},
+        {LANE_LOST},
+        DONE};
+    struct layout layout = make_layout(2, 2, 2, false);
+    for (int single = 0; single < 2; single++) {
+        const struct measurement m = {
+            .layout = &layout, .lanes = 4, .mode = single ? MODE_SINGLE : MODE_MULTI};
+        struct fault fault = blame(&m, PHASE_MEASURE, lanes, 4);
+        assert_int_equal(fault.blamed[0].failure.cause, CAUSE_SIGNALLED);
+        assert_int_equal(fault.blamed[1].failure.cause, single ? CAUSE_SIGNALLED : CAUSE_CRASH);
+        assert_int_equal(fault.blamed[2].failure.cause, CAUSE_CRASH);
+        free(fault.blamed);
+    }
+    free(layout.lanes);
+}
+
 TEST(a_hang_blames_those_that_have_not_arrived)
 {
     CHECK(RESULT_TIMEOUT, "2", "The other 2 ranks had arrived", DONE, {LANE_ASKING}, STUCK,
@@ -127,6 +147,7 @@ int main(void)
         cmocka_unit_test(peers_of_a_dead_lane_are_not_blamed),
         cmocka_unit_test(the_next_step_is_that_of_the_cause),
         cmocka_unit_test(in_one_process_the_thread_that_faulted_is_blamed),
+        cmocka_unit_test(only_the_lanes_of_one_process_share_its_ending),
         cmocka_unit_test(the_cause_comes_from_the_lane_whatever_its_message_says),
         cmocka_unit_test(a_hang_blames_those_that_have_not_arrived),
         cmocka_unit_test(a_hang_of_one_of_two_ranks_without_nccl_reads_well),

@@ -44,17 +44,17 @@ static enum result_status outcome_of(enum evidence evidence)
 static struct failure failure_of(const struct lane_status *lane, enum evidence evidence)
 {
     if (evidence <= STOPPED)
-        return (struct failure){.cause = CAUSE_HANG};
+        return (struct failure){.cause = evidence == STOPPED ? CAUSE_SIGNALLED : CAUSE_HANG};
     if (evidence == WRONG && !lane->failure.cause)
         return (struct failure){.cause = CAUSE_WRONG_RESULT};
-    if (evidence == CRASH || evidence == LOST || !lane->failure.cause)
+    if (evidence == CRASH || !lane->failure.cause)
         return (struct failure){.cause = CAUSE_CRASH};
     return lane->failure;
 }
 
-/* `ending` is how a lost worker ended, and `where` the work and its phase. */
-static void describe(const struct lane_status *lane, enum evidence evidence, const char *ending,
-                     const char *where, char *out, size_t size)
+/* `where` is the work and its phase. */
+static void describe(const struct lane_status *lane, enum evidence evidence, const char *where,
+                     char *out, size_t size)
 {
     if (evidence == REFUSAL)
         text_format(out, size, "%s", lane->text);
@@ -62,7 +62,7 @@ static void describe(const struct lane_status *lane, enum evidence evidence, con
         text_format(out, size, "the worker crashed with signal %d (%s) in %s.", lane->signal,
                     strsignal(lane->signal), where);
     else if (evidence == LOST)
-        text_format(out, size, "the worker %s in %s.", *ending ? ending : "died", where);
+        text_format(out, size, "the worker %s in %s.", *lane->text ? lane->text : "died", where);
     else if (evidence <= STOPPED)
         text_format(out, size, "no progress for %.0f s in %s%s.", lane->silent_seconds, where,
                     evidence == STOPPED ? "; the worker's process is stopped" : "");
@@ -146,7 +146,7 @@ static void say_next_step(const struct measurement *m, struct fault *fault, bool
                  "Each task is confined to its own GPU, which breaks NCCL's peer access; the GPUs "
                  "may be sound. Next: %s.",
                  advice.next_step);
-    else if (fault->failure.cause == CAUSE_BLEW_UP)
+    else if (fault->failure.cause == CAUSE_BLEW_UP || fault->failure.cause == CAUSE_SIGNALLED)
         TEXT_ADD(fault->text, "This does not show a hardware fault: %s. Next: %s.", advice.meaning,
                  advice.next_step);
     else if (may_be_a_peer && nodes > 1)
@@ -198,17 +198,26 @@ static const char *phase_for_people(const struct measurement *m, enum phase phas
     return m->transport ? "connect" : "the first operation";
 }
 
+/* Only the rank that started a worker learns how it ended, and in mode single that worker has all
+ * the lanes of its node. Gives the lane that knows, or else the lost lane itself. */
+static const struct lane_status *witness(const struct measurement *m,
+                                         const struct lane_status *lanes, int count, int lost)
+{
+    const struct lane *places = m->layout->lanes;
+    for (int i = 0; m->mode == MODE_SINGLE && !*lanes[lost].text && i < count; i++)
+        if (lanes[i].state == LANE_LOST && *lanes[i].text &&
+            lanes_share_node(&places[i], &places[lost]))
+            return &lanes[i];
+    return &lanes[lost];
+}
+
 struct fault blame(const struct measurement *m, enum phase phase, const struct lane_status *lanes,
                    int count)
 {
     double longest = 0;
-    const char *ending = ""; /* only the rank that started a worker learns how it ended */
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count; i++)
         if (lanes[i].state == LANE_WORKING && lanes[i].silent_seconds > longest)
             longest = lanes[i].silent_seconds;
-        if (lanes[i].state == LANE_LOST && !*ending)
-            ending = lanes[i].text;
-    }
     enum evidence strongest = NONE;
     int arrived = 0;
     for (int i = 0; i < count; i++) {
@@ -226,10 +235,11 @@ struct fault blame(const struct measurement *m, enum phase phase, const struct l
         if (evidence_of(&lanes[i], longest) != strongest)
             continue;
         struct blamed_lane *blamed = &fault.blamed[fault.count++];
+        const struct lane_status *told =
+            strongest == LOST ? witness(m, lanes, count, i) : &lanes[i];
         blamed->position = i;
-        blamed->failure = failure_of(&lanes[i], strongest);
-        describe(&lanes[i], strongest, lanes[i].text[0] ? lanes[i].text : ending, where,
-                 blamed->what, sizeof blamed->what);
+        blamed->failure = failure_of(told, strongest);
+        describe(told, strongest, where, blamed->what, sizeof blamed->what);
     }
     if (strongest != CRASH && strongest != LOST)
         fault.status = lanes[fault.blamed[0].position].status;

@@ -237,11 +237,10 @@ struct fault exchange_blame(const struct exchange *x, enum phase phase)
     for (int i = 0; i < own_lanes(x); i++) {
         const struct lane_link *lane = &x->workers->lanes[i];
         struct lane_status *own = &all[lane->position];
-        struct process_info info;
         own->state = lane->state;
         own->silent_seconds = clock_seconds() - lane->since;
         own->arrived = lane->reply.kind == REPLY_ALIVE && lane->reply.arrived;
-        own->stopped = lane->pid && process_inspect(lane->pid, &info) && info.state == 'T';
+        own->stopped = workers_lane_is_stopped(x->workers, lane);
         if (lane->state >= LANE_DONE) {
             own->status = lane->reply.status;
             own->failure = lane->reply.failure;

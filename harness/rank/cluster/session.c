@@ -98,16 +98,15 @@ static bool stop_workers(struct session *session, bool orderly)
         orderly = false;
     }
     const struct cluster cluster = patient(session);
-    int position = 0;
-    const enum status closed = workers_close(workers, orderly, &position);
+    struct failed_worker failed = {0};
+    const enum status closed = workers_close(workers, orderly, &failed);
     if (cluster_agree(&cluster, closed) == STATUS_OK)
         return orderly;
     /* The message is that of the first rank that failed, so take that rank's lane. */
     int first[] = {closed == STATUS_OK, cluster.rank};
     MPI_Allreduce(MPI_IN_PLACE, first, 1, MPI_2INT, MPI_MINLOC, MPI_COMM_WORLD);
-    MPI_Bcast(&position, 1, MPI_INT, first[1], MPI_COMM_WORLD);
-    take_error(session, failure_text(), &started.layout->lanes[position],
-               (struct failure){.cause = CAUSE_CRASH});
+    MPI_Bcast(&failed, sizeof failed, MPI_BYTE, first[1], MPI_COMM_WORLD);
+    take_error(session, failure_text(), &started.layout->lanes[failed.position], failed.failure);
     return false;
 }
 

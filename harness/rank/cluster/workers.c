@@ -70,6 +70,12 @@ static struct worker_process *worker_of(const struct workers *workers, const str
     return NULL;
 }
 
+bool workers_lane_is_stopped(const struct workers *workers, const struct lane_link *lane)
+{
+    const struct worker_process *worker = worker_of(workers, lane); /* it may not have connected */
+    return process_is_stopped(worker ? worker->pid : lane->pid);
+}
+
 static bool has_ended(struct worker_process *worker, double seconds)
 {
     if (worker && !worker->ended)
@@ -77,13 +83,22 @@ static bool has_ended(struct worker_process *worker, double seconds)
     return worker && worker->ended;
 }
 
+static struct failure failure_of_end(int wait_status, bool timed_out)
+{
+    return (struct failure){.cause = process_was_signalled(wait_status, timed_out) ? CAUSE_SIGNALLED
+                                                                                   : CAUSE_CRASH};
+}
+
 static void lose(const struct workers *workers, struct lane_link *lane)
 {
     struct worker_process *worker = worker_of(workers, lane);
     lane->state = LANE_LOST;
     lane->reply.text[0] = '\0';
-    if (has_ended(worker, EXIT_SECONDS))
-        process_describe_end(worker->wait_status, lane->reply.text, sizeof lane->reply.text);
+    lane->reply.failure = (struct failure){0};
+    if (!has_ended(worker, EXIT_SECONDS))
+        return;
+    process_describe_end(worker->wait_status, lane->reply.text, sizeof lane->reply.text);
+    lane->reply.failure = failure_of_end(worker->wait_status, false);
 }
 
 static void receive(const struct workers *workers, struct lane_link *lane)
@@ -128,7 +143,7 @@ void workers_listen(struct workers *workers, double seconds)
         accept_lane(workers);
 }
 
-enum status workers_close(struct workers *workers, bool orderly, int *failed_position)
+enum status workers_close(struct workers *workers, bool orderly, struct failed_worker *failed)
 {
     for (int i = 0; i < workers->lane_count; i++) {
         file_close(&workers->lanes[i].link);
@@ -142,12 +157,15 @@ enum status workers_close(struct workers *workers, bool orderly, int *failed_pos
     for (struct worker_process *w = workers->processes;
          w < workers->processes + workers->worker_count; w++) {
         char who[256], how[80] = "hung";
-        if (w->ended || process_end(w->pid, deadline - clock_seconds(), &w->wait_status))
+        const bool hung =
+            !w->ended && !process_end(w->pid, deadline - clock_seconds(), &w->wait_status);
+        const struct failure failure = failure_of_end(w->wait_status, hung);
+        if (!hung || failure.cause == CAUSE_SIGNALLED)
             process_describe_end(w->wait_status, how, sizeof how);
         lane_describe(&workers->like->layout->lanes[w->first_position], who, sizeof who);
         if (orderly && w->wait_status != 0) {
             status = FAIL(STATUS_FAULT, "%s: the worker %s in shutdown", who, how);
-            *failed_position = w->first_position;
+            *failed = (struct failed_worker){.position = w->first_position, .failure = failure};
         }
     }
     free(workers->lanes);

@@ -58,9 +58,16 @@ void workers_spawn(struct workers *workers, int end);
 void workers_send(struct lane_link *lane);
 /* Takes what the lanes have sent, waiting up to `seconds` for the first of it. */
 void workers_listen(struct workers *workers, double seconds);
+bool workers_lane_is_stopped(const struct workers *workers, const struct lane_link *lane);
+
+struct failed_worker {
+    int position; /* of its first lane */
+    struct failure failure;
+};
+
 /* Closes the links and waits for the workers. With `orderly`, fails if one did not end well, and
- * gives the position of its first lane. */
-enum status workers_close(struct workers *workers, bool orderly, int *failed_position);
+ * says which. */
+enum status workers_close(struct workers *workers, bool orderly, struct failed_worker *failed);
 
 /* The UUIDs of a node's GPUs, the first `own` lanes' first. Returns how many there are. */
 int workers_device_list(const struct layout *layout, const struct lane *on_node,

@@ -55,11 +55,15 @@ static bool may_only_start_slowly(const struct discovery *d)
 static void check_helpers(const struct discovery *d, struct findings *findings)
 {
     const char *detail = d->probed.detail;
-    if (d->probed.end == HELPER_HUNG && may_only_start_slowly(d)) {
+    if (d->probed.signalled) {
+        ERROR(without_code(CAUSE_SIGNALLED), "the worker that lists the GPUs %s", detail);
+    } else if (d->probed.end == HELPER_HUNG && may_only_start_slowly(d)) {
         ERROR(without_code(CAUSE_SLOW_START), "CUDA did not start, and persistence mode is off: %s",
               detail);
     } else if (d->probed.end == HELPER_HUNG) {
         ERROR(without_code(CAUSE_DRIVER_HANG), "CUDA hangs in start-up: %s", detail);
+    } else if (d->surveyed.signalled) {
+        ERROR(without_code(CAUSE_SIGNALLED), "the helper that asks NVML %s", d->surveyed.detail);
     } else if (d->surveyed.end == HELPER_HUNG) {
         ERROR(without_code(CAUSE_DRIVER_HANG), "NVML hangs in start-up: %s", d->surveyed.detail);
     } else if (d->probed.end == HELPER_CRASHED) {

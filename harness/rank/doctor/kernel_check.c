@@ -122,7 +122,10 @@ static void report_other_failure(const struct trial *t, struct findings *finding
 static void report_failure(const struct trial *t, struct findings *findings)
 {
     const char *pci = t->gpu->pci;
-    if (t->helper.end == HELPER_HUNG)
+    if (t->helper.signalled)
+        findings_add(findings, SEVERITY_ERROR, without_code(CAUSE_SIGNALLED), pci,
+                     "GPU %s: the worker that runs a small kernel %s", pci, t->helper.detail);
+    else if (t->helper.end == HELPER_HUNG)
         findings_add(findings, SEVERITY_ERROR, without_code(CAUSE_GPU_HANG), pci,
                      "GPU %s: a small kernel hangs: %s", pci, t->helper.detail);
     else if (t->helper.end != HELPER_REPLIED)

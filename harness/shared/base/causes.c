@@ -211,6 +211,12 @@ const struct cause_row causes[CAUSE_COUNT] = {
                    .next_step = "sudo nvidia-smi -mig 0  turns it off; sudo nvidia-smi mig -cgi "
                                 "PROFILE -C  makes an instance",
                    .on_host = true},
+    [CAUSE_SIGNALLED] =
+        {.name = "signalled",
+         .party = PARTY_JOB,
+         .meaning = "a signal from outside ended or stopped a worker, as the OOM killer's does",
+         .next_step = "run it again; if dmesg shows that memory ran out, give the job more",
+         .exit_status = STATUS_FAULT},
 
     /* The user's own work. */
     [CAUSE_BLEW_UP] = {.name = "blew-up",

@@ -46,6 +46,7 @@ enum cause {
     CAUSE_MPS,
     CAUSE_MPS_OTHER_USER,
     CAUSE_MIG,
+    CAUSE_SIGNALLED,
     /* The user's own work. */
     CAUSE_BLEW_UP,
     CAUSE_PROGRAM_FAILED,

@@ -123,14 +123,28 @@ bool process_end(pid_t pid, double seconds, int *wait_status)
 {
     if (process_wait(pid, seconds, wait_status))
         return true;
+    const bool stopped = process_is_stopped(pid);
     kill(-pid, SIGKILL);
     process_wait(pid, 1, wait_status); /* a process stuck in a driver may never die */
+    if (stopped)
+        *wait_status = W_STOPCODE(SIGSTOP);
     return false;
+}
+
+bool process_was_signalled(int wait_status, bool timed_out)
+{
+    static const int from_outside[] = {SIGKILL, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGXCPU};
+    for (int i = 0; !timed_out && i < COUNT_OF(from_outside); i++)
+        if (WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == from_outside[i])
+            return true;
+    return WIFSTOPPED(wait_status);
 }
 
 void process_describe_end(int wait_status, char *out, size_t size)
 {
-    if (WIFSIGNALED(wait_status))
+    if (WIFSTOPPED(wait_status))
+        text_format(out, size, "was stopped by a signal");
+    else if (WIFSIGNALED(wait_status))
         text_format(out, size, "was killed by signal %d (%s)", WTERMSIG(wait_status),
                     strsignal(WTERMSIG(wait_status)));
     else
@@ -196,6 +210,12 @@ bool process_inspect(pid_t pid, struct process_info *info)
     TEXT_SET(line, "/proc/%d", (int)pid);
     info->user = stat(line, &directory) == 0 ? directory.st_uid : 0;
     return true;
+}
+
+bool process_is_stopped(pid_t pid)
+{
+    struct process_info info;
+    return process_inspect(pid, &info) && info.state == 'T';
 }
 
 bool process_descends_from(pid_t pid, pid_t ancestor)

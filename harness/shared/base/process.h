@@ -38,8 +38,12 @@ void process_die_with_parent(void);
 
 /* Waits up to `seconds` for a child to end; true if it did. */
 bool process_wait(pid_t pid, double seconds, int *wait_status);
-/* Waits as above, then kills the child's process group. True if it ended by itself. */
+/* Waits as above, then kills the child's process group. True if it ended by itself. If it had
+ * been stopped, `wait_status` says that. */
 bool process_end(pid_t pid, double seconds, int *wait_status);
+/* True if it was killed or stopped from outside: by a user, a scheduler, a limit or the OOM killer.
+ * `timed_out` says that process_end killed it. */
+bool process_was_signalled(int wait_status, bool timed_out);
 /* "exited with status 1", "was killed by signal 9 (Killed)". */
 void process_describe_end(int wait_status, char *out, size_t size);
 
@@ -64,6 +68,7 @@ bool process_inspect(pid_t pid, struct process_info *info);
 /* A variable as the process was started with it; false if it had none, or we may not look. */
 bool process_variable(pid_t pid, const char *name, char *value, size_t size);
 /* True if `ancestor` is its parent, or its parent's, and so on. */
+bool process_is_stopped(pid_t pid);
 bool process_descends_from(pid_t pid, pid_t ancestor);
 /* What it does with the signal. Blocking counts as handling: a thread may be waiting for it. */
 enum signal_response { SIGNAL_DEFAULT, SIGNAL_HANDLED, SIGNAL_IGNORED };

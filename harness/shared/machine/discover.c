@@ -52,6 +52,10 @@ struct helper_result run_helper(const char *const *argv, const struct environmen
         TEXT_SET(helper.detail, "%s", failure_text());
     } else if (pread(fd, reply, bytes, 0) == (ssize_t)bytes) {
         helper.end = HELPER_REPLIED;
+    } else if (process_was_signalled(result.wait_status, result.timed_out)) {
+        helper.end = result.timed_out ? HELPER_HUNG : HELPER_CRASHED;
+        helper.signalled = true;
+        process_describe_end(result.wait_status, helper.detail, sizeof helper.detail);
     } else if (result.timed_out) {
         helper.end = HELPER_HUNG;
         TEXT_SET(helper.detail, "no answer in %g s", seconds);

@@ -20,6 +20,7 @@ enum helper_end {
 /* How a helper process ended. The detail is a missing library's name, or the cause of a crash. */
 struct helper_result {
     enum helper_end end;
+    bool signalled; /* it seems to have crashed or hung, but was killed or stopped from outside */
     char detail[512];
 };
 

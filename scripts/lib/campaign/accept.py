@@ -8,9 +8,6 @@ from pathlib import Path
 from campaign.faults import COMMON, kill_and_stop
 from campaign.job import BUILD, DEADLINE_SECONDS, Ending, Job, Json, load_report, require
 
-# gpubench cannot tell these from a faulty GPU. No other fault may fail the node.
-FAILING_CAUSES = {"kill a worker": {"crash"}, "stop a worker": {"hang"}}
-
 
 def passed_tests(report: Json) -> set[str]:
     """The results that are ok, and the NUMA nodes that the host test measured."""
@@ -22,7 +19,7 @@ def passed_tests(report: Json) -> set[str]:
     return found
 
 
-def check_verdict(verdict: Json, report: Json, ending: Ending, undisturbed: Ending) -> None:
+def check_verdict(verdict: Json, report: Json, undisturbed: Ending) -> None:
     (node,) = verdict["nodes"]
     if "PASS" in (verdict["verdict"], node["verdict"]):
         missing = passed_tests(undisturbed.report) - passed_tests(report)
@@ -30,36 +27,32 @@ def check_verdict(verdict: Json, report: Json, ending: Ending, undisturbed: Endi
         require(report["status"] != "incomplete", "PASS on an unfinished report")
     problems = [*node["problems"], *verdict["problems"]]
     require(all(p["cause"] != "wrong-result" for p in problems), "a wrong result")
-    failing = [p for p in node["problems"] if p["grade"] == "fail"]
-    unexplained = {p["cause"] for p in failing} - FAILING_CAUSES.get(ending.fault, set())
-    require(not unexplained, f"the node fails for {sorted(unexplained)}")
-    require(len({p.get("uuid") for p in failing}) <= 1, "one fault fails both GPUs")
+    failing = {p["cause"] for p in node["problems"] if p["grade"] == "fail"}
+    require(not failing, f"the node fails for {sorted(failing)}")
 
 
-def check_saved(path: Path, ending: Ending, undisturbed: Ending) -> None:
+def check_saved(path: Path, undisturbed: Ending) -> None:
     """The verdict that a report holds, and the one that it gets when it is judged again."""
     report = load_report(path)
     if "acceptance" in report:
-        check_verdict(report["acceptance"], report, ending, undisturbed)
+        check_verdict(report["acceptance"], report, undisturbed)
     words = [f"{BUILD}/gpubench", "accept", str(path), "--format", "json"]
     judged = subprocess.run(words, capture_output=True, text=True, timeout=DEADLINE_SECONDS)
     require(judged.stdout, f"accept cannot judge {path.name}: {judged.stderr}")
-    check_verdict(json.loads(judged.stdout), report, ending, undisturbed)
+    check_verdict(json.loads(judged.stdout), report, undisturbed)
 
 
 def check(job: Job, ending: Ending, undisturbed: Ending) -> None:
     out = ending.home / "out"
     for path in [*out.glob("report.json"), *out.glob("nodes/*.json")]:
-        check_saved(path, ending, undisturbed)
+        check_saved(path, undisturbed)
     printed = set(re.findall(r"^(PASS|FAIL|UNTESTED)  ", ending.log, re.MULTILINE))
     stored = {node["verdict"] for node in ending.report.get("acceptance", {}).get("nodes", [])}
     require(ending.status != 0 or printed == {"PASS"}, f"status 0, and it printed {printed}")
     if ending.fault != "fill the report's disk":
         require(printed <= stored, f"it printed {printed}, and the report has {stored}")
     listed = (out / "failed").exists() and (out / "failed").read_text()
-    if listed or "FAIL" in printed:
-        require(ending.fault in FAILING_CAUSES, "the node fails")
-        require(listed and "FAIL" in printed, "--failed-nodes differs from the verdict")
+    require(not listed and "FAIL" not in printed, "the node fails")
 
 
 OPTIONS = "accept --size 64K --shape 24 --time 0.05"
