@@ -35,7 +35,7 @@ static void check(const struct lane_status lanes[4], enum result_status outcome,
 TEST(peers_of_a_dead_lane_are_not_blamed)
 {
     CHECK(RESULT_CRASHED, "3", "rank 3 on node1, GPU 0000:01:00.0 (GPU-1-1): the worker was killed",
-          STUCK, {LANE_FAILED, STATUS_PEER}, STUCK, {LANE_LOST, .text = "was killed"});
+          STUCK, {LANE_FAILED, STATUS_PEER}, STUCK, {LANE_LOST, .ending.text = "was killed"});
 }
 
 TEST(the_next_step_is_that_of_the_cause)
@@ -60,7 +60,7 @@ TEST(in_one_process_the_thread_that_faulted_is_blamed)
 TEST(only_the_lanes_of_one_process_share_its_ending)
 {
     const struct lane_status lanes[] = {
-        {LANE_LOST, .failure.cause = CAUSE_SIGNALLED, .text = "was killed"},
+        {LANE_DONE, .ending = {"was killed", {.cause = CAUSE_SIGNALLED}}},
         {LANE_LOST},
         {LANE_LOST},
         DONE};
@@ -69,9 +69,9 @@ TEST(only_the_lanes_of_one_process_share_its_ending)
         const struct measurement m = {
             .layout = &layout, .lanes = 4, .mode = single ? MODE_SINGLE : MODE_MULTI};
         struct fault fault = blame(&m, PHASE_MEASURE, lanes, 4);
-        assert_int_equal(fault.blamed[0].failure.cause, CAUSE_SIGNALLED);
-        assert_int_equal(fault.blamed[1].failure.cause, single ? CAUSE_SIGNALLED : CAUSE_CRASH);
-        assert_int_equal(fault.blamed[2].failure.cause, CAUSE_CRASH);
+        assert_int_equal(fault.count, 2);
+        assert_int_equal(fault.blamed[0].failure.cause, single ? CAUSE_SIGNALLED : CAUSE_CRASH);
+        assert_int_equal(fault.blamed[1].failure.cause, CAUSE_CRASH);
         free(fault.blamed);
     }
     free(layout.lanes);

@@ -47,7 +47,9 @@ static struct failure failure_of(const struct lane_status *lane, enum evidence e
         return (struct failure){.cause = evidence == STOPPED ? CAUSE_SIGNALLED : CAUSE_HANG};
     if (evidence == WRONG && !lane->failure.cause)
         return (struct failure){.cause = CAUSE_WRONG_RESULT};
-    if (evidence == CRASH || !lane->failure.cause)
+    if (evidence == LOST && lane->ending.failure.cause)
+        return lane->ending.failure;
+    if (evidence == CRASH || evidence == LOST || !lane->failure.cause)
         return (struct failure){.cause = CAUSE_CRASH};
     return lane->failure;
 }
@@ -62,7 +64,8 @@ static void describe(const struct lane_status *lane, enum evidence evidence, con
         text_format(out, size, "the worker crashed with signal %d (%s) in %s.", lane->signal,
                     strsignal(lane->signal), where);
     else if (evidence == LOST)
-        text_format(out, size, "the worker %s in %s.", *lane->text ? lane->text : "died", where);
+        text_format(out, size, "the worker %s in %s.",
+                    *lane->ending.text ? lane->ending.text : "died", where);
     else if (evidence <= STOPPED)
         text_format(out, size, "no progress for %.0f s in %s%s.", lane->silent_seconds, where,
                     evidence == STOPPED ? "; the worker's process is stopped" : "");
@@ -204,9 +207,8 @@ static const struct lane_status *witness(const struct measurement *m,
                                          const struct lane_status *lanes, int count, int lost)
 {
     const struct lane *places = m->layout->lanes;
-    for (int i = 0; m->mode == MODE_SINGLE && !*lanes[lost].text && i < count; i++)
-        if (lanes[i].state == LANE_LOST && *lanes[i].text &&
-            lanes_share_node(&places[i], &places[lost]))
+    for (int i = 0; m->mode == MODE_SINGLE && i < count; i++)
+        if (*lanes[i].ending.text && lanes_share_node(&places[i], &places[lost]))
             return &lanes[i];
     return &lanes[lost];
 }

@@ -12,6 +12,7 @@ struct lane_status {
     struct failure failure;
     int signal;
     bool stopped; /* its process */
+    struct worker_ending ending;
     double silent_seconds;
     char text[sizeof((struct reply){0}).text];
     bool arrived; /* its own work is done, and it waits for the others */

@@ -241,6 +241,7 @@ struct fault exchange_blame(const struct exchange *x, enum phase phase)
         own->silent_seconds = clock_seconds() - lane->since;
         own->arrived = lane->reply.kind == REPLY_ALIVE && lane->reply.arrived;
         own->stopped = workers_lane_is_stopped(x->workers, lane);
+        own->ending = workers_ending(x->workers, lane);
         if (lane->state >= LANE_DONE) {
             own->status = lane->reply.status;
             own->failure = lane->reply.failure;

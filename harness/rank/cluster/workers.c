@@ -89,24 +89,25 @@ static struct failure failure_of_end(int wait_status, bool timed_out)
                                                                                    : CAUSE_CRASH};
 }
 
-static void lose(const struct workers *workers, struct lane_link *lane)
+struct worker_ending workers_ending(const struct workers *workers, const struct lane_link *lane)
 {
     struct worker_process *worker = worker_of(workers, lane);
-    lane->state = LANE_LOST;
-    lane->reply.text[0] = '\0';
-    lane->reply.failure = (struct failure){0};
-    if (!has_ended(worker, EXIT_SECONDS))
-        return;
-    process_describe_end(worker->wait_status, lane->reply.text, sizeof lane->reply.text);
-    lane->reply.failure = failure_of_end(worker->wait_status, false);
+    struct worker_ending ending = {0};
+    struct pollfd link = {.fd =
+                              lane->link}; /* a lane with nothing to do has not been listened to */
+    if ((lane->state == LANE_LOST || poll(&link, 1, 0) > 0) && has_ended(worker, EXIT_SECONDS)) {
+        process_describe_end(worker->wait_status, ending.text, sizeof ending.text);
+        ending.failure = failure_of_end(worker->wait_status, false);
+    }
+    return ending;
 }
 
-static void receive(const struct workers *workers, struct lane_link *lane)
+static void receive(struct lane_link *lane)
 {
     lane->since = clock_seconds();
     file_close(&lane->attached_fd);
     if (!socket_receive(lane->link, &lane->reply, sizeof lane->reply, &lane->attached_fd))
-        lose(workers, lane);
+        lane->state = LANE_LOST;
     else if (lane->reply.kind == REPLY_DONE)
         lane->state = LANE_DONE;
     else if (lane->reply.kind == REPLY_FAILED)
@@ -134,10 +135,10 @@ void workers_listen(struct workers *workers, double seconds)
     for (int i = 0; i < count; i++) {
         struct lane_link *lane = &workers->lanes[i];
         if (watched[i].revents)
-            receive(workers, lane);
+            receive(lane);
         else if (lane->state == LANE_WORKING && lane->link < 0 && !watched[count].revents &&
                  has_ended(worker_of(workers, lane), 0))
-            lose(workers, lane);
+            lane->state = LANE_LOST;
     }
     if (watched[count].revents)
         accept_lane(workers);
