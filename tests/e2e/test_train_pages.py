@@ -241,6 +241,46 @@ def test_the_lost_time_is_split_only_as_far_as_the_run_can_tell(bench, made, wor
     assert not ("cannot tell" in shown and "ms is lost" in shown)
 
 
+@pytest.mark.parametrize(
+    ("made", "headline"),
+    [
+        (
+            study(ONE, measured(4, 32, 160, (109, 18, 30))),
+            "OK: train l6-w768 runs at 200000 tokens/s on 4 GPUs, with 62% efficiency; the largest "
+            "loss is to waiting for a slower rank",
+        ),
+        (study(ONE, measured(4, 32, 200, (110, 10, 0))), "on 4 GPUs, with 50% efficiency"),
+        (study(ONE, measured(4, 8, 20, (19, 1, 0))), "on 4 GPUs, with 125% efficiency"),
+        (study(ONE, measured(4, 32, 125, (99, 25, 0), 0.3)), "to tell what it loses in scaling"),
+        (study(ONE), "OK: train l6-w768 runs at 80000 tokens/s on 1 GPU"),
+        (study(ONE) | {"status": "failed"}, "0 skipped, 0 failed"),
+        (trained([4, 40]), "OK: the run finished, but its loss more than doubled"),
+        (trained([4, 3]), "0 skipped, 0 failed"),
+    ],
+)
+def test_the_headline_is_the_answer_as_far_as_there_is_one(bench, made, headline):
+    html = render(bench, "html", made)
+    (shown,) = Page(html).texts("h1")
+    assert shown.endswith(headline) and "0 skipped, 0 failed" in html
+
+
+@pytest.mark.parametrize(
+    ("changes", "doubt"),
+    [
+        ({}, None),
+        ({"samples": [200000], "rounds": 1}, "chance in so short a run"),
+        ({"samples": [170000, 200000, 230000]}, "noise"),
+        ({"gpus": 2}, "sharing"),
+    ],
+)
+def test_a_straggler_in_train_is_certain_only_in_a_steady_run(bench, changes, doubt):
+    made = trained([5, 4], straggler=STRAGGLER)
+    made["results"] = [measured(4, 32, 160, (109, 30, 18), straggler=STRAGGLER) | changes]
+    for shown in prose(bench, made), render(bench, "markdown", made):
+        assert ("SLOW" in shown) == ("can cause that" not in shown) == (doubt is None)
+        assert doubt is None or f"but {doubt} can cause that" in shown
+
+
 def test_the_curves_alone_have_a_row_for_each_step(bench):
     path = bench.directory / "=a,b.json"
     path.write_text(json.dumps(trained([5.5, None, 4.25], [(0, 5.75), (2, 5), (3, 4.5)])))

@@ -153,8 +153,7 @@ static void conclude_stragglers(const struct view *view, struct conclusions *out
     double most = 1;
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
         const double ratio = json_number(json_member(row->json, "straggler"), "ratio");
-        if (row->ranks <= row->devices && row_variation(row) <= LARGEST_QUIET_NOISE &&
-            ratio > most + row_variation(row)) {
+        if (ratio > most && !straggler_doubt(row)) {
             most = ratio;
             worst = row;
         }

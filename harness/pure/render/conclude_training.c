@@ -37,15 +37,22 @@ static void conclude_rates(const struct view *view, const struct row *row, struc
                     describe_devices(view, base).text, work);
 }
 
+/* The part that costs the most time (sign 1) or saves the most (-1). */
+static int largest_part(struct lost_time lost, int sign)
+{
+    int most = 0;
+    for (int part = 1; part < LOST_PARTS; part++)
+        if (sign * lost.seconds[part] > sign * lost.seconds[most])
+            most = part;
+    return most;
+}
+
 /* Lists the parts that cost time (sign 1) or save it (-1), largest first. */
 static void add_parts(struct lost_time lost, int sign, const char *lead, char *text)
 {
     int count = 0;
     for (; count < LOST_PARTS; count++) {
-        int most = 0;
-        for (int part = 1; part < LOST_PARTS; part++)
-            if (sign * lost.seconds[part] > sign * lost.seconds[most])
-                most = part;
+        const int most = largest_part(lost, sign);
         const double seconds = sign * lost.seconds[most];
         if (seconds < least_seconds_shown(lost.step_seconds))
             break;
@@ -91,17 +98,24 @@ static void conclude_split(const struct view *view, const struct row *row, struc
     conclusions_add(out, TOPIC_SCALING, "%s", text);
 }
 
-static void conclude_straggler(const struct row *row, struct conclusions *out)
+static void set_headline(const struct view *view, const struct row *row, struct conclusions *out)
 {
-    const struct description straggler = describe_straggler(row);
+    TEXT_SET(out->headline, "%s runs at %s on %s", row->label,
+             describe_figure(row->value, row->unit).text, describe_devices(view, row).text);
+    if (!row_in_mode(row, "multi"))
+        TEXT_ADD(out->headline, " in mode %s", describe_mode(row).text);
+}
+
+/* It names the largest loss only if nothing casts doubt on the split. */
+static void add_scaling_to_headline(const struct row *row, struct conclusions *out)
+{
     const struct lost_time lost = lost_time_of(row);
-    if (!*straggler.text)
-        return;
-    if (lost.noisy || lost.shared)
-        conclusions_add(out, TOPIC_SCALING, "There may be a straggler: %s, but %s can cause that.",
-                        straggler.text, lost.shared ? "sharing" : "noise");
-    else
-        conclusions_add(out, TOPIC_SCALING, "There is a straggler: %s.", straggler.text);
+    const int most = largest_part(lost, 1);
+    TEXT_ADD(out->headline, ", with %.0f%% efficiency",
+             100 * lost.ideal_seconds / lost.step_seconds);
+    if (!lost.shared && !lost.noisy && !lost.much_unexplained && most != LOST_UNEXPLAINED &&
+        lost.step_seconds - lost.ideal_seconds >= least_seconds_shown(lost.step_seconds))
+        TEXT_ADD(out->headline, "; the largest loss is %s", losses[most]);
 }
 
 void conclude_lost_time(const struct view *view, const struct row *row, bool too_noisy,
@@ -109,6 +123,13 @@ void conclude_lost_time(const struct view *view, const struct row *row, bool too
 {
     if (!row_has_lost_time(row))
         return;
+    if (!*out->headline && is_training_study(view)) {
+        set_headline(view, row, out);
+        if (too_noisy)
+            TEXT_ADD(out->headline, "; the run was too noisy to tell what it loses in scaling");
+        else
+            add_scaling_to_headline(row, out);
+    }
     conclude_rates(view, row, out);
     if (too_noisy) {
         conclusions_add(out, TOPIC_SCALING,
@@ -116,7 +137,8 @@ void conclude_lost_time(const struct view *view, const struct row *row, bool too
         return;
     }
     conclude_split(view, row, out);
-    conclude_straggler(row, out);
+    if (*describe_straggler(row).text)
+        conclusions_add(out, TOPIC_SCALING, "%s", describe_straggler_fully(row).text);
 }
 
 void conclude_training_rate(const struct view *view, struct conclusions *out)
@@ -124,6 +146,7 @@ void conclude_training_rate(const struct view *view, struct conclusions *out)
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
         if (row->status != ROW_OK)
             continue;
+        set_headline(view, row, out);
         conclusions_add(out, "Rate", "%s runs at %s on %s, in mode %s.", row->label,
                         describe_figure(row->value, row->unit).text,
                         describe_devices(view, row).text, describe_mode(row).text);

@@ -13,6 +13,7 @@ struct conclusion {
 struct conclusions {
     struct conclusion *items;
     int count;
+    char headline[256]; /* the one answer of a run that has one; otherwise empty */
 };
 
 /* An acceptance report has a verdict instead, and gets none. */

@@ -188,15 +188,17 @@ static void note_software(struct sheet *sheet, const struct view *view)
     sheet_note(sheet, "Run at %s%s.", *view->when ? view->when : "an unknown time", versions);
 }
 
-static void note_findings(struct sheet *sheet, const struct view *view)
+static void note_conclusions(struct sheet *sheet, const struct conclusions *conclusions)
 {
-    struct conclusions conclusions = conclusions_draw(view);
-    for (int i = 0; i < conclusions.count; i++) {
-        const struct conclusion *c = &conclusions.items[i];
+    for (int i = 0; i < conclusions->count; i++) {
+        const struct conclusion *c = &conclusions->items[i];
         sheet_note(sheet, "%s: %s%s%s", c->topic, c->text, c->command ? " " : "",
                    c->command ? c->command : "");
     }
-    conclusions_free(&conclusions);
+}
+
+static void note_messages(struct sheet *sheet, const struct view *view)
+{
     for (int i = 0; i < view->error_count; i++)
         sheet_note(sheet, "Error: %s", view->errors[i].text);
     const cJSON *warning = NULL;
@@ -204,14 +206,10 @@ static void note_findings(struct sheet *sheet, const struct view *view)
         sheet_note(sheet, "Warning: %s", cJSON_IsString(warning) ? warning->valuestring : "");
 }
 
-static void note_training(struct sheet *sheet, const cJSON *training)
+static void note_step(struct sheet *sheet, const struct view *view)
 {
-    const cJSON *step = json_member(training, "step"),
-                *straggler = json_member(training, "straggler");
-    struct conclusions summary = training_summary(training);
-    for (int i = 0; i < summary.count; i++)
-        sheet_note(sheet, "%s: %s", summary.items[i].topic, summary.items[i].text);
-    conclusions_free(&summary);
+    const cJSON *training = json_member(view->json, "training"),
+                *step = json_member(training, "step");
     if (!isnan(json_number(step, "compute_seconds")))
         sheet_note(sheet,
                    "A step is %.3g s of computing, %.3g s of communication and %.3g s of waiting.",
@@ -219,9 +217,8 @@ static void note_training(struct sheet *sheet, const cJSON *training)
                    json_number(step, "waiting_seconds"));
     if (!isnan(json_number(training, "mfu")))
         sheet_note(sheet, "MFU is %.1f%%.", 100 * json_number(training, "mfu"));
-    if (cJSON_IsObject(straggler))
-        sheet_note(sheet, "The straggler is rank %d on %s.", json_int(straggler, "rank"),
-                   json_text(straggler, "host"));
+    if (training && view->row_count && *describe_straggler(view->rows).text)
+        sheet_note(sheet, "%s", describe_straggler_fully(view->rows).text);
 }
 
 static void conclude_results(struct sheet *sheet, const struct run *runs, int count)
@@ -282,6 +279,15 @@ struct sheet result_rows(const struct run *run)
     return sheet;
 }
 
+/* The count of results then becomes a note. A failure stays the headline. */
+static void lead_with(struct sheet *sheet, const char *answer)
+{
+    if (!*answer || sheet->outcome != OUTCOME_PASS)
+        return;
+    sheet_note(sheet, "%s.", sheet->headline);
+    sheet_conclude(sheet, OUTCOME_PASS, "OK: %s", answer);
+}
+
 struct sheet results_sheet(const struct run *runs, int count)
 {
     const struct view *newest = &runs[count - 1].view;
@@ -291,8 +297,16 @@ struct sheet results_sheet(const struct run *runs, int count)
     if (count == 1)
         sheet.labels = labels_of_report(runs->report);
     conclude_results(&sheet, runs, count);
-    note_training(&sheet, json_member(newest->json, "training"));
-    note_findings(&sheet, newest);
+    struct conclusions summary = training_summary(json_member(newest->json, "training"));
+    struct conclusions findings = conclusions_draw(newest);
+    note_conclusions(&sheet, &summary);
+    note_step(&sheet, newest);
+    note_conclusions(&sheet, &findings);
+    if (count == 1)
+        lead_with(&sheet, *summary.headline ? summary.headline : findings.headline);
+    conclusions_free(&summary);
+    conclusions_free(&findings);
+    note_messages(&sheet, newest);
     note_command(&sheet, newest);
     note_hardware(&sheet, newest);
     note_software(&sheet, newest);
@@ -315,7 +329,10 @@ struct sheet verdict_sheet(const struct run *run)
         sheet = compare_sheet(regression);
         if (sheet.outcome == OUTCOME_PASS && run->view.status != REPORT_OK)
             sheet_conclude(&sheet, OUTCOME_FAIL, "FAIL: no result is slower, but the run failed");
-        note_findings(&sheet, &run->view);
+        struct conclusions findings = conclusions_draw(&run->view);
+        note_conclusions(&sheet, &findings);
+        conclusions_free(&findings);
+        note_messages(&sheet, &run->view);
     } else {
         sheet = acceptance_sheet(json_member(run->report, "acceptance"));
     }

@@ -36,7 +36,8 @@ static void add_row(struct table *table, const struct row *row)
     if (row->streams > 1)
         table_add_cell(table, "%d", row->streams);
     if (*straggler.text)
-        table_add_remark(table, "straggler: %s", straggler.text);
+        table_add_remark(table, "%sstraggler: %s", straggler_doubt(row) ? "possible " : "",
+                         straggler.text);
 }
 
 static void print_steps(const struct view *view, struct family model)

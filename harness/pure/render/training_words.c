@@ -3,8 +3,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "pure/report/differences.h"
 #include "pure/report/training.h"
 #include "shared/base/text.h"
+
+enum { LEAST_SAMPLES = 3 }; /* to see the noise */
 
 static void add_model(const cJSON *training, struct conclusions *out)
 {
@@ -62,10 +65,12 @@ static void add_divergence(const cJSON *training, struct conclusions *out)
         rose |= curves[i].count > 1 && points[curves[i].count - 1].loss > 2 * points[0].loss + 1;
         free(curves[i].points);
     }
-    if (rose)
-        conclusions_add(out, "Warning",
-                        "The loss more than doubled, so the model has become worse. Try a lower "
-                        "--learning-rate, or fewer --steps.");
+    if (!rose)
+        return;
+    TEXT_SET(out->headline, "the run finished, but its loss more than doubled");
+    conclusions_add(out, "Warning",
+                    "The loss more than doubled, so the model has become worse. Try a lower "
+                    "--learning-rate, or fewer --steps.");
 }
 
 struct conclusions training_summary(const cJSON *training)
@@ -95,15 +100,37 @@ void training_sample(const cJSON *training, struct document *d)
     document_verbatim(d, "Continuation", json_text(training, "sample"));
 }
 
+const char *straggler_doubt(const struct row *row)
+{
+    const double ratio = json_number(json_member(row->json, "straggler"), "ratio");
+    if (row->ranks > row->devices)
+        return "sharing";
+    if (row->sample_count < LEAST_SAMPLES)
+        return "chance in so short a run";
+    const double variation = row_variation(row);
+    return variation <= LARGEST_QUIET_NOISE && ratio > 1 + variation ? NULL : "noise";
+}
+
 struct description describe_straggler(const struct row *row)
 {
     const cJSON *straggler = json_member(row->json, "straggler");
     const char *pci = json_text(straggler, "pci");
     struct description out = {""};
-    if (cJSON_IsObject(straggler))
-        TEXT_SET(out.text, "rank %d on %s%s%s computes %.2fx as long as the others",
-                 json_int(straggler, "rank"), json_text(straggler, "host"), *pci ? ", GPU " : "",
-                 pci, json_number(straggler, "ratio"));
+    if (!cJSON_IsObject(straggler))
+        return out;
+    TEXT_SET(out.text, "rank %d on %s%s%s computes %.2fx as long as the others",
+             json_int(straggler, "rank"), json_text(straggler, "host"), *pci ? ", GPU " : "", pci,
+             json_number(straggler, "ratio"));
+    if (straggler_doubt(row))
+        TEXT_ADD(out.text, ", but %s can cause that", straggler_doubt(row));
+    return out;
+}
+
+struct description describe_straggler_fully(const struct row *row)
+{
+    struct description out;
+    TEXT_SET(out.text, "There %s a straggler: %s.", straggler_doubt(row) ? "may be" : "is",
+             describe_straggler(row).text);
     return out;
 }
 
