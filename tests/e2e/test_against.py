@@ -84,6 +84,14 @@ def test_an_interval_that_holds_the_threshold_is_never_the_same(bench):
     assert result["verdict"] == "inconclusive" and result["smallest_visible"] > 0.15
 
 
+def test_a_large_noisy_loss_does_not_claim_that_a_small_one_was_visible(bench):
+    count = f"$(grep -cx $PWD {bench.directory}/log)"
+    two_folders(bench, f"echo rate $(({count} == 3 ? 55 : 73))", "echo rate 100")
+    result = judged(bench.run(["--against", "base", *RATE, "--", "./bench"], status=1))
+    assert (result["verdict"], result["pairs"]) == ("slower", 7)
+    assert result["smallest_visible"] == pytest.approx(0.27)
+
+
 def test_a_noisy_gain_says_that_a_slow_down_is_ruled_out(bench):
     count = f"$(grep -cx $PWD {bench.directory}/log)"
     two_folders(bench, f"echo rate $(({count} == 3 ? 97 : 121))", "echo rate 100")

@@ -90,8 +90,10 @@ static void add_pairs(cJSON *out, const struct row *row, int comparisons,
     change.worst_same = clear ? -1 : 0;
     json_add_figure(out, "baseline", baseline);
     json_add_count(out, "pairs", count);
-    compare_judge_change(out, change, clear ? threshold : smallest_visible(change, threshold),
-                         options);
+    double visible = smallest_visible(change, threshold);
+    if (clear) /* a pass rules out any loss beyond the threshold; a failure has seen its own loss */
+        visible = fmin(visible, fmax(threshold, -change.value));
+    compare_judge_change(out, change, visible, options);
     free(against);
 
     char text[640];
