@@ -208,6 +208,15 @@ def test_a_test_that_began_is_not_called_untested(bench):
     assert "not completed" in page and "Not tested on any node: patterns," in page
 
 
+def test_a_test_that_the_job_cut_short_is_not_said_never_to_have_run(bench):
+    made = fleet(1)
+    made.report["accept"]["tests"] = ["health", "matmul"]
+    killed = failure("crashed", "the worker was killed", made.lanes[:1], cause="signalled")
+    made.measure_gpus("matmul").update(killed)
+    text = accept(bench, made.report, form="text").prose
+    assert "UNTESTED" in text and "matmul did not run to the end" in text
+
+
 def test_a_nodes_own_file_is_no_better_than_its_run_and_a_missing_one_is_untested(bench):
     made = fleet(4)
     made.speeds["allreduce", "node2"] = 0.86

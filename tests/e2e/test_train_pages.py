@@ -271,14 +271,24 @@ def test_the_headline_is_the_answer_as_far_as_there_is_one(bench, made, headline
         ({"samples": [200000], "rounds": 1}, "chance in so short a run"),
         ({"samples": [170000, 200000, 230000]}, "noise"),
         ({"gpus": 2}, "sharing"),
+        ({"gpus": 0, "cores": 4}, "other work on its cores"),
     ],
 )
 def test_a_straggler_in_train_is_certain_only_in_a_steady_run(bench, changes, doubt):
     made = trained([5, 4], straggler=STRAGGLER)
     made["results"] = [measured(4, 32, 160, (109, 30, 18), straggler=STRAGGLER) | changes]
+    made["backend"] = "cpu" if "cores" in changes else "cuda"
     for shown in prose(bench, made), render(bench, "markdown", made):
         assert ("SLOW" in shown) == ("can cause that" not in shown) == (doubt is None)
         assert doubt is None or f"but {doubt} can cause that" in shown
+
+
+def test_a_run_that_blew_up_does_not_read_as_a_hardware_fault(bench):
+    made = trained([5, None]) | {"status": "failed"}
+    for cause in "blew-up", "wrong-result":
+        made["results"][0] |= {"status": "wrong", "cause": cause, "reason": "NaN", "value": None}
+        (said,) = [s for s in Page(render(bench, "html", made)).texts("li") if "FAILED" in s]
+        assert ("hardware fault: training became NaN" in said) == (cause == "blew-up")
 
 
 def test_the_curves_alone_have_a_row_for_each_step(bench):

@@ -7,6 +7,7 @@
 #include "pure/report/describe.h"
 #include "pure/report/differences.h"
 #include "pure/report/lost_time.h"
+#include "shared/base/causes.h"
 #include "shared/base/text.h"
 
 void conclusions_add(struct conclusions *conclusions, const char *topic, const char *format, ...)
@@ -35,18 +36,21 @@ void conclusions_free(struct conclusions *conclusions)
 /* Counts the wrong results, or the other failed ones, and names the first rank that is blamed. */
 static void conclude_failures(const struct view *view, bool wrong, struct conclusions *out)
 {
-    char where[256] = "";
+    char where[256] = "", excuse[SENTENCE_MAX] = "";
+    enum cause shared = CAUSE_NONE;
     int count = 0;
     for (const struct row *row = view->rows; row < view->rows + view->row_count; row++) {
         if (!row_failed(row) || (row->status == ROW_WRONG) != wrong)
             continue;
         if (!where[0] && row->blamed_count > 0)
             TEXT_SET(where, ", first on rank %d on %s", row->blamed[0].rank, row->blamed[0].host);
-        count++;
+        shared = count++ == 0 || row->failure.cause == shared ? row->failure.cause : CAUSE_NONE;
     }
+    if (shared && !cause_is_nodes_fault(shared))
+        TEXT_SET(excuse, " This does not show a hardware fault: %s.", causes[shared].meaning);
     if (count)
-        conclusions_add(out, "FAILED", "%d result%s %s%s.", count, text_plural(count),
-                        wrong ? "gave wrong numbers" : "crashed or hung", where);
+        conclusions_add(out, "FAILED", "%d result%s %s%s.%s", count, text_plural(count),
+                        wrong ? "gave wrong numbers" : "crashed or hung", where, excuse);
 }
 
 static void conclude_gaps(const struct view *view, struct conclusions *out)

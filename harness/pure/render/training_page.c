@@ -88,9 +88,9 @@ static struct description doubts_about(const struct view *view, struct lost_time
     if (lost.shared)
         TEXT_SET(out.text, "ranks share %s", devices_title(view));
     if (lost.noisy)
-        text_list_once(out.text, sizeof out.text, "noisy");
+        TEXT_ADD(out.text, "%snoisy", *out.text ? ", " : "");
     if (lost.much_unexplained)
-        text_list_once(out.text, sizeof out.text, "much is unexplained");
+        TEXT_ADD(out.text, "%smuch is unexplained", *out.text ? ", " : "");
     return out;
 }
 
@@ -147,8 +147,9 @@ static void put_steps(const struct view *view, struct family model, struct docum
                                            {"straggler", TABLE_LABEL},
                                            {0}};
     document_heading(d, "Where does a step of %s go?", model.rows[0]->label);
-    document_text(d, "Times are in ms, as means over the ranks. Communication is the part that "
-                     "computing does not hide.");
+    document_text(d, "Times are in ms, as means over the ranks and steps. The rate is a median, so "
+                     "in a noisy run they do not add up to its step. Communication is the part "
+                     "that computing does not hide.");
     document_table(d, columns);
     for (int i = 0; i < model.count; i++) {
         put_setting(model.rows[i], d);

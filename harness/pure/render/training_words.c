@@ -105,6 +105,8 @@ const char *straggler_doubt(const struct row *row)
     const double ratio = json_number(json_member(row->json, "straggler"), "ratio");
     if (row->ranks > row->devices)
         return "sharing";
+    if (json_int(row->json, "gpus") == 0) /* as in accept, which only warns of slow cores */
+        return "other work on its cores";
     if (row->sample_count < LEAST_SAMPLES)
         return "chance in so short a run";
     const double variation = row_variation(row);

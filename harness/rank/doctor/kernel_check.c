@@ -130,7 +130,7 @@ static void report_failure(const struct trial *t, struct findings *findings)
                      "GPU %s: a small kernel hangs: %s", pci, t->helper.detail);
     else if (t->helper.end != HELPER_REPLIED)
         findings_add(findings, SEVERITY_ERROR, without_code(CAUSE_GPU_CRASH), pci,
-                     "GPU %s: a small kernel crashes the worker: %s", pci, t->helper.detail);
+                     "GPU %s: a small kernel crashes the worker: it %s", pci, t->helper.detail);
     else if (t->check.status == STATUS_WRONG)
         findings_add(findings, SEVERITY_ERROR, without_code(CAUSE_WRONG_RESULT), pci,
                      "GPU %s: in a small kernel, %s", pci, t->check.text);

@@ -214,8 +214,9 @@ const struct cause_row causes[CAUSE_COUNT] = {
     [CAUSE_SIGNALLED] =
         {.name = "signalled",
          .party = PARTY_JOB,
-         .meaning = "a signal from outside ended or stopped a worker, as the OOM killer's does",
-         .next_step = "run it again; if dmesg shows that memory ran out, give the job more",
+         .meaning = "a user, a scheduler or the kernel killed or stopped a worker",
+         .next_step =
+             "run it again. After signal 9, check dmesg first: the job may need more host memory",
          .exit_status = STATUS_FAULT},
 
     /* The user's own work. */

@@ -32,6 +32,16 @@ static void name_missed_devices(struct fleet *fleet, struct node *node, enum tes
     }
 }
 
+static bool failed_in(const struct node *node, enum test test)
+{
+    for (int i = 0; i < node->problems.count; i++) {
+        const struct problem *problem = &node->problems.items[i].problem;
+        if (problem->test == test && problem->row && row_failed(problem->row))
+            return true;
+    }
+    return false;
+}
+
 /* One problem for all the tests that no report gives a reason for. */
 static void list_missing_tests(struct fleet *fleet, struct node *node, unsigned missing,
                                int nodes_left)
@@ -44,6 +54,8 @@ static void list_missing_tests(struct fleet *fleet, struct node *node, unsigned 
         hint = " in this report; --tests names the ones to require";
     else if (strcmp(verdict_in_run(node), "FAIL") == 0)
         hint = ": in its run it had failed, and was left out. Test it again";
+    else if (failed_in(node, first))
+        hint = " to the end, after the failure above. Test it again";
     else if (!(missing & ~NETWORK_TESTS) && problems_have(&fleet->problems, GRADE_FAIL))
         hint = " to its end: see the problems of the cluster";
     else if (!(missing & ~NETWORK_TESTS) && nodes_left < 2)
