@@ -77,11 +77,14 @@ def site_daemon(bench, env=None):
 
 
 def wait_until(condition, what):
+    """The run makes and removes files meanwhile, so one that is missing only means "not yet"."""
     deadline = time.monotonic() + PATIENCE / 3
-    while not (found := condition()):
+    while True:
+        with contextlib.suppress(FileNotFoundError):
+            if found := condition():
+                return found
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
-    return found
 
 
 def cpu_list(text):

@@ -144,7 +144,7 @@ def test_when_mpi_dies_the_nodes_own_reports_remain(bench):
     under, env = on_hosts(bench, "abc", 1, "slow@b", "hang-network")
     process = start(bench, "--tests memory,pairs --timeout 100 --node-reports nodes", under, env)
     parts = [bench.directory / f"nodes/{host}.json" for host in "abc"]
-    wait_until(lambda: all(p.exists() and "attempt=2" in p.read_text() for p in parts), "saving")
+    wait_until(lambda: all("attempt=2" in p.read_text() for p in parts), "saving")
     os.kill(bench.ranks("gpubench accept")[0].pid, signal.SIGKILL)
     assert bench.finish(process, None).status != 0
     assert {rank["host"] for rank in json.loads(parts[2].read_text())["ranks"]} == {"c"}

@@ -120,7 +120,7 @@ def test_an_mps_daemon_that_cannot_end_a_hung_copy_is_reported(bench):
 def test_an_interrupted_run_ends_its_copies_safely(bench, number):
     with site_daemon(bench) as log:
         process = start_hung_mps_client(bench)
-        wait_until(lambda: log.exists() and log.read_text().count("code 0") == 2, "the copy")
+        wait_until(lambda: log.read_text().count("code 0") == 2, "the copy")
         process.send_signal(number)
         assert bench.finish(process, -number).report["status"] == "incomplete"
         wait_until(lambda: not bench.processes("vector-add"), "the copy's end")
@@ -140,7 +140,7 @@ def test_a_helper_that_dies_takes_its_copy_and_every_descendant_along(bench):
 def test_a_dead_helpers_mps_client_loses_its_gpu_work_before_it_is_killed(bench):
     with site_daemon(bench) as log:
         process = start_hung_mps_client(bench)
-        wait_until(lambda: log.exists() and log.read_text().count("code 0") == 2, "the copy")
+        wait_until(lambda: log.read_text().count("code 0") == 2, "the copy")
         (helper,) = bench.processes("gpubench-helper copy")
         os.kill(helper, signal.SIGKILL)
         bench.finish(process, 4)
