@@ -214,7 +214,7 @@ def test_a_test_that_the_job_cut_short_is_not_said_never_to_have_run(bench):
     killed = failure("crashed", "the worker was killed", made.lanes[:1], cause="signalled")
     made.measure_gpus("matmul").update(killed)
     text = accept(bench, made.report, form="text").prose
-    assert "UNTESTED" in text and "matmul did not run to the end" in text
+    assert "UNTESTED" in text and "matmul did not run to its end" in text
 
 
 def test_a_nodes_own_file_is_no_better_than_its_run_and_a_missing_one_is_untested(bench):

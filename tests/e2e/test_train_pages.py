@@ -285,10 +285,12 @@ def test_a_straggler_in_train_is_certain_only_in_a_steady_run(bench, changes, do
 
 def test_a_run_that_blew_up_does_not_read_as_a_hardware_fault(bench):
     made = trained([5, None]) | {"status": "failed"}
-    for cause in "blew-up", "wrong-result":
-        made["results"][0] |= {"status": "wrong", "cause": cause, "reason": "NaN", "value": None}
+    made["results"][0] |= {"status": "wrong", "cause": "blew-up", "reason": "NaN", "value": None}
+    for other in "blew-up", "wrong-result":
+        causes = enumerate(["blew-up", other])
+        made["results"][0]["blamed"] = [{"rank": i, "host": "a", "cause": c} for i, c in causes]
         (said,) = [s for s in Page(render(bench, "html", made)).texts("li") if "FAILED" in s]
-        assert ("hardware fault: training became NaN" in said) == (cause == "blew-up")
+        assert ("hardware fault: training became NaN" in said) == (other == "blew-up")
 
 
 def test_the_curves_alone_have_a_row_for_each_step(bench):

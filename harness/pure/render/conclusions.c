@@ -33,6 +33,15 @@ void conclusions_free(struct conclusions *conclusions)
     *conclusions = (struct conclusions){0};
 }
 
+/* CAUSE_NONE if its ranks failed in different ways. */
+static enum cause only_cause(const struct row *row)
+{
+    for (const struct view_blamed *b = row->blamed; b < row->blamed + row->blamed_count; b++)
+        if (b->failure.cause && b->failure.cause != row->failure.cause)
+            return CAUSE_NONE;
+    return row->failure.cause;
+}
+
 /* Counts the wrong results, or the other failed ones, and names the first rank that is blamed. */
 static void conclude_failures(const struct view *view, bool wrong, struct conclusions *out)
 {
@@ -44,7 +53,7 @@ static void conclude_failures(const struct view *view, bool wrong, struct conclu
             continue;
         if (!where[0] && row->blamed_count > 0)
             TEXT_SET(where, ", first on rank %d on %s", row->blamed[0].rank, row->blamed[0].host);
-        shared = count++ == 0 || row->failure.cause == shared ? row->failure.cause : CAUSE_NONE;
+        shared = count++ == 0 || only_cause(row) == shared ? only_cause(row) : CAUSE_NONE;
     }
     if (shared && !cause_is_nodes_fault(shared))
         TEXT_SET(excuse, " This does not show a hardware fault: %s.", causes[shared].meaning);

@@ -93,8 +93,8 @@ struct worker_ending workers_ending(const struct workers *workers, const struct 
 {
     struct worker_process *worker = worker_of(workers, lane);
     struct worker_ending ending = {0};
-    struct pollfd link = {.fd =
-                              lane->link}; /* a lane with nothing to do has not been listened to */
+    /* Nobody listens to an idle lane, so look whether its link has hung up. */
+    struct pollfd link = {.fd = lane->link};
     if ((lane->state == LANE_LOST || poll(&link, 1, 0) > 0) && has_ended(worker, EXIT_SECONDS)) {
         process_describe_end(worker->wait_status, ending.text, sizeof ending.text);
         ending.failure = failure_of_end(worker->wait_status, false);

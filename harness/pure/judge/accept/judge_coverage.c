@@ -55,7 +55,7 @@ static void list_missing_tests(struct fleet *fleet, struct node *node, unsigned 
     else if (strcmp(verdict_in_run(node), "FAIL") == 0)
         hint = ": in its run it had failed, and was left out. Test it again";
     else if (failed_in(node, first))
-        hint = " to the end, after the failure above. Test it again";
+        hint = " to its end, after the failure above. Test it again";
     else if (!(missing & ~NETWORK_TESTS) && problems_have(&fleet->problems, GRADE_FAIL))
         hint = " to its end: see the problems of the cluster";
     else if (!(missing & ~NETWORK_TESTS) && nodes_left < 2)
