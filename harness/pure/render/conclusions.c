@@ -53,7 +53,11 @@ static void conclude_failures(const struct view *view, bool wrong, struct conclu
             continue;
         if (!where[0] && row->blamed_count > 0)
             TEXT_SET(where, ", first on rank %d on %s", row->blamed[0].rank, row->blamed[0].host);
-        shared = count++ == 0 || only_cause(row) == shared ? only_cause(row) : CAUSE_NONE;
+        if (count == 0)
+            shared = only_cause(row);
+        else if (only_cause(row) != shared)
+            shared = CAUSE_NONE;
+        count++;
     }
     if (shared && !cause_is_nodes_fault(shared))
         TEXT_SET(excuse, " This does not show a hardware fault: %s.", causes[shared].meaning);

@@ -123,8 +123,9 @@ struct description describe_straggler(const struct row *row)
     TEXT_SET(out.text, "rank %d on %s%s%s computes %.2fx as long as the others",
              json_int(straggler, "rank"), json_text(straggler, "host"), *pci ? ", GPU " : "", pci,
              json_number(straggler, "ratio"));
-    if (straggler_doubt(row))
-        TEXT_ADD(out.text, ", but %s can cause that", straggler_doubt(row));
+    const char *doubt = straggler_doubt(row);
+    if (doubt)
+        TEXT_ADD(out.text, ", but %s can cause that", doubt);
     return out;
 }
 

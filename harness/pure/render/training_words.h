@@ -12,8 +12,8 @@ void training_sample(const cJSON *training, struct document *d);
 
 /* What else may have made the row's straggler look slow, such as "noise"; NULL if nothing. */
 const char *straggler_doubt(const struct row *row);
-/* "rank 2 on node1, GPU 0000:32:00.0 computes 1.12x as long as the others", with any doubt; or "".
- */
+/* "rank 2 on node1, GPU 0000:32:00.0 computes 1.12x as long as the others", followed by any doubt.
+ * It is "" if the row has no straggler. */
 struct description describe_straggler(const struct row *row);
 /* The same as a sentence, for a row that has a straggler. */
 struct description describe_straggler_fully(const struct row *row);

@@ -60,7 +60,7 @@ void workers_send(struct lane_link *lane);
 void workers_listen(struct workers *workers, double seconds);
 bool workers_lane_is_stopped(const struct workers *workers, const struct lane_link *lane);
 
-/* How a lane's process ended. It is empty unless that has ended, and this rank started it. */
+/* How a lane's process ended. Empty while it runs, and if another rank started it. */
 struct worker_ending {
     char text[80];
     struct failure failure;

@@ -67,8 +67,9 @@ struct process_info {
 bool process_inspect(pid_t pid, struct process_info *info);
 /* A variable as the process was started with it; false if it had none, or we may not look. */
 bool process_variable(pid_t pid, const char *name, char *value, size_t size);
-/* True if `ancestor` is its parent, or its parent's, and so on. */
+/* True if a signal has stopped it, and it has not been continued. */
 bool process_is_stopped(pid_t pid);
+/* True if `ancestor` is its parent, or its parent's, and so on. */
 bool process_descends_from(pid_t pid, pid_t ancestor);
 /* What it does with the signal. Blocking counts as handling: a thread may be waiting for it. */
 enum signal_response { SIGNAL_DEFAULT, SIGNAL_HANDLED, SIGNAL_IGNORED };
