@@ -112,10 +112,9 @@ static void release(int fd, const struct gpu *gpu, int *name_fd)
 static bool anyone_waits(int fd, off_t from, off_t to) /* NOLINT(misc-no-recursion) */
 {
     struct flock found;
-    struct process_info info;
     if (!find_lock(fd, from, to, &found))
         return false;
-    if (!process_inspect(found.l_pid, &info) || info.state != 'T')
+    if (!process_is_stopped(found.l_pid))
         return true;
     return anyone_waits(fd, from, found.l_start) ||
            (found.l_len > 0 && anyone_waits(fd, found.l_start + found.l_len, to));
